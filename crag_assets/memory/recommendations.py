@@ -25,7 +25,8 @@ from crag_assets.memory.shown import show, show_newest, top_memories
 from crag_assets.memory.usage import usage_scores
 from crag_assets.recommend.config import Wording
 from crag_assets.recommend.queries import column, records
-from crag_assets.recommend.steps import Shelf, recommend
+from crag_assets.recommend.shelf import Shelf
+from crag_assets.recommend.steps import recommend
 from crag_assets.store.output import Output
 from crag_assets.store.tables.memory import MEMORY_RECOMMENDATIONS
 

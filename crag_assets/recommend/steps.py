@@ -6,9 +6,7 @@ A turn that has failed is passed on as failed, and costs nothing more.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 from crag_assets.linking.replies import parse_titles
 from crag_assets.llm.messages import Ask, Reply
@@ -17,34 +15,10 @@ from crag_assets.recommend.judging import Candidate, Case, judge
 from crag_assets.recommend.listings import Entry, Listing, Listings
 from crag_assets.recommend.prompting import one_line, titles_request
 from crag_assets.recommend.query import Query
-
-if TYPE_CHECKING:
-    from crag_assets.linking.linker import Linker
+from crag_assets.recommend.shelf import Shelf
 
 VERDICTS = range(2)
 SCORES = range(-2, 3)
-
-
-@dataclass(frozen=True)
-class Shelf:
-    """The catalogue as a model sees it, and the way back from what it writes."""
-
-    titles: Mapping[str, str]
-    """By item id."""
-    linker: Linker
-
-    @cached_property
-    def _ids(self) -> dict[str, str]:
-        return {title: item_id for item_id, title in reversed(list(self.titles.items()))}
-
-    def entries(self, lists: Sequence[Sequence[str]]) -> list[list[Entry]]:
-        """Link each list's titles. One outside the catalogue is recorded as such."""
-        distinct = dict.fromkeys(title for titles in lists for title in titles)
-        unknown = [title for title in distinct if title not in self._ids]
-        linked = dict(zip(unknown, self.linker.link(unknown, prefer=self.titles.keys()), strict=True))
-        ids = {title: self._ids.get(title) or linked[title] for title in distinct}
-        entries = {title: Entry(item_id, title, item_id in self.titles) for title, item_id in ids.items()}
-        return [[entries[title] for title in titles] for titles in lists]
 
 
 def guess_seeds(queries: Sequence[Query], shelf: Shelf, ask: Ask, wording: Wording) -> list[Query]:

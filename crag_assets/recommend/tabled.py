@@ -17,6 +17,7 @@ from crag_assets.recommend.listings import Entry, Listing, listing_rows, read_li
 from crag_assets.recommend.queries import column, make_query, records, said_by_turn
 from crag_assets.recommend.query import Query, Retriever, queries_frame, read_queries
 from crag_assets.recommend.retrieval import Descriptions, Popularity, top_items
+from crag_assets.recommend.shelf import Shelf
 from crag_assets.store.tables.recommending import RECOMMENDATIONS, REFLECTIONS, RERANKS, RETRIEVALS
 
 if TYPE_CHECKING:
@@ -29,8 +30,8 @@ _PEOPLE = 3
 _PLOT_CHARS = 300
 
 
-def shelf_of(catalog: pd.DataFrame, linker: Linker) -> steps.Shelf:
-    return steps.Shelf(_titles(catalog), linker)
+def shelf_of(catalog: pd.DataFrame, linker: Linker) -> Shelf:
+    return Shelf(_titles(catalog), linker)
 
 
 def _titles(catalog: pd.DataFrame) -> dict[str, str]:

@@ -18,6 +18,7 @@ from crag_assets.llm.session import LlmSession
 from crag_assets.recommend import steps
 from crag_assets.recommend.listings import Entry, Listing, Listings
 from crag_assets.recommend.query import Query
+from crag_assets.recommend.shelf import Shelf
 from crag_assets.serving.stock import Stock
 
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ class Adviser:
     """The experiment's limits hold for as long as this lives."""
 
     def __init__(self, stock: Stock, experiment: Experiment) -> None:
-        self._experiment, self._shelf = experiment, steps.Shelf(stock.titles, stock.linker)
+        self._experiment, self._shelf = experiment, Shelf(stock.titles, stock.linker)
         self._session = LlmSession(stock.home.root, experiment.limits)
         self.breaker = Breaker()
         self.model = self._model("recommend")

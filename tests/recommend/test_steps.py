@@ -8,6 +8,7 @@ from crag_assets.recommend import steps
 from crag_assets.recommend.listings import Entry, Listing
 from crag_assets.recommend.prompting import transcript
 from crag_assets.recommend.query import Query, Utterance
+from crag_assets.recommend.shelf import Shelf
 from crag_assets.store.tables.sources import ITEMS
 from tests.support.llm_server import REFUSALS, LlmServer
 
@@ -22,7 +23,7 @@ def said(text="Something tense", turn_id="t", **fields):
 @pytest.fixture(scope="module")
 def shelf():
     items = ITEMS.frame({"item_id": key, "title": title} for key, title in {**TITLES, "d": "Dune"}.items())
-    return steps.Shelf(TITLES, fit_linker(items, LinkerConfig()))
+    return Shelf(TITLES, fit_linker(items, LinkerConfig()))
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
-@click.command(epilog="Example: crag run redial --model gpt-4o-mini --turns 200 --set k=10,20")
+@click.command(epilog="Example: crag run redial --model gpt-6-luna --turns 200 --set k=10,20")
 @experiment_options
 @click.option("--workers", is_flag=True, help="Let the processes of `crag worker` do the computing.")
 @_json
@@ -40,7 +40,7 @@ def run(experiment: Experiment, workers: bool, as_json: bool) -> None:
         print_results(home, result)
 
 
-@click.command(epilog="Example: crag plan redial_study --model gpt-4o")
+@click.command(epilog="Example: crag plan redial_study --model gpt-6.2-sol")
 @experiment_options
 @_json
 def plan(experiment: Experiment, as_json: bool) -> None:

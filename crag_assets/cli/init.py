@@ -29,7 +29,7 @@ systems = ["popularity", "ease", "ranker", "crag_ranker"]
 mode = "thrifty"
 
 [model]
-# "none" uses no LLM. Name one, such as "gpt-4o-mini", to have it read requests and refine the ranker's lists.
+# "none" uses no LLM. Name one, such as "gpt-6-luna", to have it read requests and refine the ranker's lists.
 # "local" is a small embedded model: free, but slow and weak.
 name = "none"
 # base_url = "http://localhost:11434/v1"   # any OpenAI-compatible endpoint; by default OpenAI

@@ -53,7 +53,7 @@ class Pipelines:
         """Planned now, not when the code was loaded: files may have come since."""
         if name not in self.opened:
             experiment = current_experiment(self.home, name)
-            limits = experiment.schedule.limits if self.is_tick else None
+            limits = experiment.schedule.tick_limits(experiment.limits) if self.is_tick else None
             runner = self.stack.enter_context(Runner(self.home, experiment, self.run_id, limits=limits))
             plan = make_plan(experiment, self.home)
             gather_inputs(plan)

@@ -70,7 +70,9 @@ def _describe(home: Home, say: Callable[[str], None]) -> None:
         when += [f"at '{schedule.cron}' UTC"] if schedule.cron else []
         if when:
             limits = [
-                f"{cap:,.10g} {unit}" for unit, cap in schedule.limits or experiment.limits if cap is not None
+                f"{cap:,.10g} {unit}"
+                for unit, cap in schedule.tick_limits(experiment.limits)
+                if cap is not None
             ]
             say(f"{name} runs {' and '.join(when)}. Limits of a tick: {', '.join(limits) or 'none'}.")
 

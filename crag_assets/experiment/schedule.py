@@ -21,7 +21,11 @@ class ScheduleConfig(Config):
     settle_seconds: float = Field(300, ge=0)
     """No tick runs until the dumps folder has been at rest for this long."""
     limits: LimitsConfig | None = None
-    """The most that one tick may spend, in place of `limits`."""
+    """The most that one tick may spend. A limit that is not given here is the one in `limits`."""
+
+    def tick_limits(self, limits: LimitsConfig) -> LimitsConfig:
+        """The experiment's `limits`, with those that are given for ticks in their place."""
+        return limits.model_copy(update=self.limits.model_dump(exclude_unset=True)) if self.limits else limits
 
     @field_validator("cron")
     @classmethod

@@ -22,7 +22,11 @@ SHARE = "-share"
 
 
 class CachedAsk:
-    def __init__(self, session: LlmSession, config: ModelConfig, progress: Progress | None) -> None:
+    def __init__(
+        self, session: LlmSession, config: ModelConfig, progress: Progress | None, prefix: str = ""
+    ) -> None:
+        self._prefix = prefix
+        """Starts every key that it stores under, so that one user's replies can be found and erased."""
         self._session, self._config, self._price = session, config, price_of(config)
         self._progress = progress or (lambda count: None)
 
@@ -72,7 +76,7 @@ class CachedAsk:
 
     def _key(self, request: Request) -> str:
         grammar = request.grammar if self._config.is_embedded else None
-        return cache_key(self._identity, request.messages, request.max_tokens, grammar)
+        return self._prefix + cache_key(self._identity, request.messages, request.max_tokens, grammar)
 
     def _stored(self, keys: Iterable[str], cached: bool = True) -> dict[str, Reply]:
         found = self._session.replies.get(keys)

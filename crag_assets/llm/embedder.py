@@ -34,8 +34,10 @@ class TokenVectors(NamedTuple):
 
 
 class Embedder:
-    def __init__(self, session: LlmSession, config: EmbeddingConfig) -> None:
+    def __init__(self, session: LlmSession, config: EmbeddingConfig, prefix: str = "") -> None:
         self.config, self._session = config, session
+        self._prefix = prefix
+        """Starts every key that it stores under, so that one user's vectors can be found and erased."""
         self._cache = session.vectors if config.is_embedded else session.replies
         self._lock = threading.Lock()
         self._loaded: Encoder | None = None
@@ -80,7 +82,7 @@ class Embedder:
 
     def _keys(self, texts: Iterable[str]) -> list[str]:
         identity = self._session.identity(self.config)
-        return [cache_key(identity, text) for text in texts]
+        return [self._prefix + cache_key(identity, text) for text in texts]
 
     def _embed(self, texts: list[str]) -> list[bytes]:
         keys = self._keys(texts)

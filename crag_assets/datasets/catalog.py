@@ -15,8 +15,9 @@ from crag_assets.datasets.delimited import Delimited
 from crag_assets.datasets.movielens import MovieLens, whole_release
 from crag_assets.datasets.sheet import Sheet
 from crag_assets.datasets.tabular import Layout, read_delimited, read_sheet
+from crag_assets.datasets.title_columns import read_titles
 from crag_assets.errors import CragError
-from crag_assets.store.schema import INT, TEXT, TEXTS
+from crag_assets.store.schema import INT, TEXTS
 from crag_assets.store.tables.sources import ITEMS
 
 if TYPE_CHECKING:
@@ -36,7 +37,6 @@ _USUAL = {
 }
 _IMDB_ID = r"^tt\d{7,}$"
 _IMDB_BASICS = "title.basics"
-_DATED = r"^(?P<title>.+?) ?\((?P<year>(?:1[5-9]|20)\d\d)\)$"
 
 
 def read_items(
@@ -70,20 +70,16 @@ def imdb_ratings_beside(path: Path) -> Path | None:
 
 def own_items(sheet: Sheet) -> pa.Table:
     """With no column of ids, an item's id is its title and year. A row that repeats another is dropped."""
-    written = pc.replace_substring_regex(sheet.text("title", required=True), r"[\s\p{Zs}]+", " ")
-    bare, dated = pc.extract_regex(written, _DATED).flatten()
-    years = pc.coalesce(sheet.years("year"), dated.cast(INT))
-    titles = pc.if_else(pc.equal(dated.cast(INT), years).fill_null(False), bare, written)
-    titles = pc.replace_substring_regex(titles, r"^(.+), (The|An?)$", r"\2 \1")
+    titles, years, others, labels = read_titles(sheet.text("title", required=True), sheet.years("year"))
     if "item_id" in sheet:
         ids = sheet.text("item_id", required=True)
         lost = "is an id that a spreadsheet has rounded. Format the column as text and export it again."
         sheet.refuse("item_id", pc.match_substring_regex(ids, r"^\d[.,]\d+E\+\d+$"), lost)
     else:
-        ids = pc.coalesce(pc.binary_join_element_wise(titles, " (", years.cast(TEXT), ")", ""), titles)
+        ids = labels
     items = ITEMS.conform(pa.table({**_details(sheet), "item_id": ids, "title": titles, "year": years}))
     return _without_repeats(
-        _with(items, "aliases", _merged(items["aliases"].combine_chunks(), but=titles)), sheet
+        _with(items, "aliases", _merged(items["aliases"].combine_chunks(), others, but=titles)), sheet
     )
 
 

@@ -18,7 +18,7 @@ from crag_assets.datasets.dialogues import Dialogue, Mark, Message, marks_table,
 from crag_assets.datasets.files import json_lines, read_json
 from crag_assets.datasets.pickles import read_pickle
 from crag_assets.datasets.tabular import Layout, read_sheet
-from crag_assets.datasets.titles import split_year
+from crag_assets.datasets.titles import read_title
 from crag_assets.errors import CragError
 from crag_assets.store.tables.outside import RELEASE_TURNS
 from crag_assets.store.tables.recommending import CATALOG
@@ -153,12 +153,10 @@ def _selected(order: list[str], table: Path) -> dict[str, int]:
 
 
 def _item(imdb_id: str, name: str, popularity: float) -> dict[str, Any]:
-    title, year = split_year(name)
-    lists: dict[str, list[str]] = {"aliases": [], "genres": [], "people": []}
+    lists: dict[str, list[str]] = {"genres": [], "people": []}
     return {
         "item_id": imdb_id,
-        "title": title,
-        "year": year,
+        **read_title(name, whole=True)._asdict(),
         "popularity": popularity,
         "imdb_id": imdb_id,
         **lists,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from crag_assets.datasets.dialogues import Dialogue, Mark, Message, counted_turns, marks_table, merge_runs
 from crag_assets.datasets.tabular import Layout, read_sheet
-from crag_assets.datasets.titles import split_year, with_year
+from crag_assets.datasets.titles import read_title, split_year, with_year
 from crag_assets.store.output import Output
 from crag_assets.store.tables.sources import ITEMS
 
@@ -26,15 +26,12 @@ def read_inspired_items(train: Path | None, dev: Path, test: Path) -> pd.DataFra
     return ITEMS.frame(
         {
             "item_id": name,
-            "title": title,
-            "year": year,
+            **read_title(name, whole=True)._asdict(),
             "popularity": count,
-            "aliases": [],
             "genres": [],
             "people": [],
         }
         for name, count in sorted(popularity.items())
-        for title, year in [split_year(name)]
     )
 
 

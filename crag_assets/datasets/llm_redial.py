@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from crag_assets.datasets.files import json_lines, opened, read_json
-from crag_assets.datasets.titles import split_year
+from crag_assets.datasets.titles import read_title
 from crag_assets.errors import CragError
 from crag_assets.store.output import Output
 from crag_assets.store.tables.memory import MEMORY_CASES
@@ -104,7 +104,7 @@ def _case(name: str, turns: list[Turn]) -> dict[str, Any]:
 def _titles(item_map: Path) -> tuple[dict[str, Title], dict[str, str]]:
     """Each ASIN's title, and the ASIN that stands for that title."""
     titles = {
-        asin: split_year(_EDITION.sub("", " ".join(html.unescape(name).split())))
+        asin: read_title(_EDITION.sub("", " ".join(html.unescape(name).split())), whole=True)[:2]
         for asin, name in read_json(item_map, dict[str, str | None]).items()
         if name and name.strip()
     }

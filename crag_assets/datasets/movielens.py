@@ -1,10 +1,8 @@
 """MovieLens (Harper and Konstan, 2015) as GroupLens publishes it: any release, zipped or unpacked."""
 
-import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +11,7 @@ from crag_assets.datasets.delimited import Delimited
 from crag_assets.datasets.files import File, opened
 from crag_assets.datasets.sheet import Sheet
 from crag_assets.datasets.tabular import Layout, read_delimited, read_sheet
-from crag_assets.datasets.titles import split_year
+from crag_assets.datasets.titles import read_title
 from crag_assets.errors import CragError
 from crag_assets.store.tables.sources import ITEMS
 
@@ -21,8 +19,6 @@ _RATINGS_OF = {"movies.csv": "ratings.csv", "movies.dat": "ratings.dat", "u.item
 _RATINGS = Layout(
     {"user_id": "", "item_id": "movieId", "rating": "", "time": "timestamp"}, ["user_id", "item_id"]
 )
-_ARTICLE = re.compile(r"(.+), (The|An?|L[ae]s?|Los|L'|Il|El|Un[ae]?|De[rnt]|Die|Das|Eine?|Het|Os?)")
-_OTHER_TITLE = re.compile(r"(.+?) \((?:a\.?k\.?a\.? )?((?:[^()]|\([^()]*\))+)\)")
 _GENRES_100K = (
     *("action", "adventure", "animation", "children's", "comedy", "crime", "documentary", "drama", "fantasy"),
     *("film-noir", "horror", "musical", "mystery", "romance", "sci-fi", "thriller", "war", "western"),
@@ -51,7 +47,7 @@ class MovieLens:
         rows = [
             {
                 "item_id": item_id,
-                **_titles(name),
+                **read_title(name)._asdict(),
                 "popularity": popularity.get(item_id, 0),
                 "genres": [genre.lower() for genre in genres if genre != "(no genres listed)"],
                 "people": [],
@@ -127,26 +123,3 @@ def _colon_row(line: str) -> tuple[str, str, list[str]]:
 def _flag_row(line: str) -> tuple[str, str, list[str]]:
     item_id, name, _released, _on_video, _url, _unknown, *flags = line.split("|")
     return item_id, name, [genre for genre, flag in zip(_GENRES_100K, flags, strict=True) if flag == "1"]
-
-
-def _titles(name: str) -> dict[str, Any]:
-    """`Postman, The (Postino, Il) (1994)` is The Postman, also called Il Postino."""
-    title, year = split_year(name)
-    aliases: list[str] = []
-    while other := _OTHER_TITLE.fullmatch(title):
-        title = other[1]
-        aliases.insert(0, _article_first(other[2]))
-    return {"title": _article_first(title), "year": year, "aliases": aliases}
-
-
-def _article_first(title: str) -> str:
-    main, colon, subtitle = title.partition(": ")
-    if moved := _ARTICLE.fullmatch(title):
-        colon = subtitle = ""
-    elif not (moved := _ARTICLE.fullmatch(main)):
-        return title
-    rest, article = moved.groups()
-    if rest.startswith(f"{article},"):  # Die, Mommie, Die
-        return title
-    space = "" if article == "L'" else " "
-    return f"{article}{space}{rest}{colon}{subtitle}"

@@ -17,7 +17,7 @@ from crag_assets.datasets.catalog import add_extras
 from crag_assets.datasets.dialogues import Dialogue, Mark, Message, marks_table, merge_runs, turns_table
 from crag_assets.datasets.files import json_lines, read_json
 from crag_assets.datasets.tabular import Layout, read_sheet
-from crag_assets.datasets.titles import split_year, with_year
+from crag_assets.datasets.titles import read_title, with_year
 from crag_assets.errors import CragError
 from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.tables.sources import ITEMS, LIKED_LABELS
@@ -119,7 +119,9 @@ def read_liked_labels(train: Path, test: Path, validation: int) -> pd.DataFrame:
 def _read_titles(movies: Path) -> dict[str, tuple[str, int | None]]:
     sheet = read_sheet(movies, Layout.of("movieId", "movieName"))
     ids, names = (sheet.text(name, required=True).to_pylist() for name in ("movieId", "movieName"))
-    return {item_id: split_year(unquote(name)) for item_id, name in zip(ids, names, strict=True)}
+    return {
+        item_id: read_title(unquote(name), whole=True)[:2] for item_id, name in zip(ids, names, strict=True)
+    }
 
 
 def _records(train: Path, test: Path, validation: int) -> list[tuple[str, _Record]]:

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 
 from rapidfuzz import fuzz
 
+from crag_assets.datasets.titles import YEAR, split_year
 from crag_assets.linking.index import LONGEST_NAME
 from crag_assets.linking.names import Kind, names_of, series_of
 from crag_assets.linking.prompts import shown
-from crag_assets.linking.spelling import SMALL_WORDS, YEAR, key_of, split_year, words_of
+from crag_assets.linking.spelling import SMALL_WORDS, key_of, words_of
 
 _RUNNING_TIME = re.compile(r"\d+ ?mins?\.?")
 _LEAST_SIMILARITY = 82
@@ -30,7 +31,7 @@ class Utterance:
 
         The year is the utterance's: a model may leave a stated one out, and a small one makes years up.
         """
-        name, year = split_year(title[:LONGEST_NAME])
+        name, year = split_year(title[:LONGEST_NAME], "among words")
         if _RUNNING_TIME.fullmatch(name):
             return None
         for words, kind in names_of(name, True, {series_of(name)} - {""}, self._rarities):

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from rapidfuzz import fuzz, process
 
-from crag_assets.datasets.titles import with_year
+from crag_assets.datasets.titles import reading_order, split_year, with_year
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.finder import Found, find_in_texts
 from crag_assets.linking.index import LONGEST_NAME, NameIndex
 from crag_assets.linking.names import Kind
-from crag_assets.linking.spelling import ARTICLES, key_of, reading_order, split_year, words_of
+from crag_assets.linking.spelling import ARTICLES, key_of, words_of
 from crag_assets.linking.titles import link_titles
 from crag_assets.store.output import Output
 
@@ -138,4 +138,4 @@ def _terms(title: str) -> list[str]:
 
 
 def _bare(title: str) -> str:
-    return reading_order(split_year(title[:LONGEST_NAME].strip())[0])
+    return reading_order(split_year(title[:LONGEST_NAME], "among words")[0])

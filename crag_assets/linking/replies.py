@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from rapidfuzz import fuzz, process
 
-from crag_assets.linking.spelling import YEAR, key_of, yearless_key
+from crag_assets.datasets.titles import YEAR
+from crag_assets.linking.spelling import key_of, yearless_key
 
 SEPARATOR = "####"
 LONGEST_LINE = 1000

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from crag_assets.datasets.titles import split_year
+
 
 def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
@@ -12,15 +14,11 @@ def word_set(words: str) -> frozenset[str]:
 ARTICLES = word_set("the a an")
 SMALL_WORDS = ARTICLES | word_set("of and or in on at to for from with by vs de la le as is n")
 WORD = re.compile(r"(\w[\w\u0300-\u036f]*(?:['’‘`´]\w+)*|&)")
-YEAR = r"(?:1[5-9]|20)\d\d"
 
 _LETTERS = str.maketrans(
     {"&": "and", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i"}
 )
 _DIGIT_AS_LETTER = re.compile(r"(?<=[a-z])[347](?=[a-z]{2})")
-_BRACKETED_YEAR = re.compile(rf"[(\[](?:[^()\[\]]{{0,30}}[ ,])?({YEAR})(?:\W[^()\[\]]{{0,30}})?[)\]]\W*$")
-_BARE_YEAR = re.compile(rf"(?:[ ,–—-]| from )({YEAR})\W*$")
-_LAST_ARTICLE = re.compile(r"^(.+), (the|an?|l[aeo]s?|el|il|der|die|das|l')(?=$|:| \()", re.IGNORECASE)
 
 
 @lru_cache(maxsize=1 << 17)
@@ -41,18 +39,5 @@ def key_of(text: str) -> str:
     return "".join(map(fold, WORD.findall(text)))
 
 
-def split_year(title: str, bare: bool = False) -> tuple[str, int | None]:
-    """Take a closing "(1999)" off a title. With `bare`, the year needs no brackets."""
-    found = (_BARE_YEAR if bare else _BRACKETED_YEAR).search(title)
-    if found and (rest := title[: found.start()].strip(" ,-–—")):
-        return rest, int(found[1])
-    return title, None
-
-
 def yearless_key(title: str) -> str:
-    return key_of(split_year(title)[0])
-
-
-def reading_order(title: str) -> str:
-    """ "Matrix, The" becomes "The Matrix"."""
-    return _LAST_ARTICLE.sub(r"\2 \1", title) if "," in title else title
+    return key_of(split_year(title, "among words")[0])

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
+from crag_assets.datasets.titles import reading_order, split_year
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.index import LONGEST_NAME, NameIndex
 from crag_assets.linking.names import COST, Kind
-from crag_assets.linking.spelling import key_of, reading_order, split_year, words_of
+from crag_assets.linking.spelling import key_of, words_of
 
 _LITERAL = 3.0
 """The log of how much better known an item must be to win over one with the very title."""
@@ -139,18 +140,18 @@ def _most_edits(index: NameIndex, text: str, key: str) -> int:
 
 
 def _readings(title: str) -> Iterator[Reading]:
-    text, year = split_year(title.strip())
+    text, year = split_year(title, "among words")
     text = reading_order(text)
     yield Reading(text, year)
     if year is None:
-        text, year = split_year(text, bare=True)
+        text, year = split_year(text, "bare")
         if year:
             yield Reading(reading_order(text), year)
     if aside := _ASIDE.search(text):
         text = reading_order(_ASIDE.sub("", text).strip())
         yield Reading(text, year)
         if " " in aside[1]:
-            yield Reading(aside[1].removeprefix("a.k.a. ").removeprefix("aka "), year, _LOOSE)
+            yield Reading(reading_order(aside[1].removeprefix("a.k.a. ").removeprefix("aka ")), year, _LOOSE)
     for pattern in _LEAD_IN, _TAG:
         if (rest := pattern.sub("", text)) != text:
             yield Reading(rest, year, _LOOSE)

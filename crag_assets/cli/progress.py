@@ -70,5 +70,5 @@ class ProgressWatcher(Watcher):
     def finished(self, stage: Stage, stored: Stored) -> None:
         self.bars.remove_task(self.tasks.pop(stage))
         if (self.console.is_terminal and self.has_spoken) or stored.seconds > _WORTH_A_LINE:
-            failed = f", {stored.usage['failed']:,} failed requests" if stored.incomplete else ""
+            failed = f", {count:,} failed requests" if (count := stored.usage.get("failed")) else ""
             self.say(f"  {stage.name}: {stored.rows:,} rows in {duration(stored.seconds)}{failed}")

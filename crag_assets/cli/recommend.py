@@ -85,7 +85,10 @@ def chat(recommender: Recommender, n: int, user: str | None) -> None:
 def forget(user: str) -> None:
     """Erase all that is remembered of a user, for good."""
     from crag_assets.memory.agent.memory import Memory
+    from crag_assets.store.home import Home
 
+    if not (home := Home.resolve()).exists():
+        raise CragError(f"{home.root} is not a home, so nothing was erased. Name one with --home.")
     with Memory() as memory:
         click.echo(f"Memories erased: {memory.forget_user(user)}.")
 

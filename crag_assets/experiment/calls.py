@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.stage import Stage
 from crag_assets.llm.messages import Ask, Reply, Request
+from crag_assets.llm.usable import Outcome
+from crag_assets.store import parquet
 from crag_assets.store.tables.results import LLM_CALLS
 
 _TOLERATED = 2
-"""So few failures never stop a run, however small its sample."""
+"""So few failures do not stop a small sample, unless they are over a quarter of it."""
+_DEFAULT_SHARE = Experiment.model_fields["max_failed"].default
 
 
 @dataclass
@@ -21,42 +28,71 @@ class CallLog:
     stage: str
     calls: list[tuple[str, str, Reply]] = field(default_factory=list)
     """The model, the request's subject and the reply."""
+    _asked: set[tuple[str, int]] = field(default_factory=set)
+    """The rows: each a subject, and which of a step's questions about it, such as a judge's criteria."""
+    _lost: dict[tuple[str, int], Outcome[Any]] = field(default_factory=dict)
+    _rejected: dict[str, Reply] = field(default_factory=dict)
+    _in_table: tuple[int, int] = (0, 0)
+    """How many of the output's turns or rows this or an earlier step lost, and how many there are."""
+
+    def count(self, outcomes: Sequence[Outcome[Any]]) -> None:
+        """A row counts once, however often it was asked about and whichever step lost it."""
+        seen: dict[str, int] = {}
+        for outcome in outcomes:
+            seen[outcome.subject] = question = seen.get(outcome.subject, -1) + 1
+            self._asked.add(row := (outcome.subject, question))
+            if outcome.status != "ok":
+                self._lost[row] = outcome
+            self._rejected.update((reply.key, reply) for reply in outcome.rejected)
+
+    def count_output(self, stage: Stage, paths: list[Path]) -> None:
+        """Losses add up from step to step, and each turn that any step lost scores zero."""
+        asks = stage.models or any(each.models and each.table is stage.table for each in stage.inputs)
+        if asks and stage.table.key and "status" in stage.table.schema.names:
+            names = [stage.table.key[0], *({"metric"} & set(stage.table.key))]
+            rows = parquet.read_rows(paths, [*names, "status"])
+            lost = rows.filter(pc.not_equal(rows["status"], "ok"))
+            count, total = (len(each.group_by(names).aggregate([])) for each in (lost, rows))
+            self._in_table = count, max(total, len(self._asked))  # a turn with no mention has no row
+
+    def problem(self, max_share: float) -> str | None:
+        """Why the stage's output must not be used, if too much of it failed or was refused."""
+        asked, lost = (Counter(question for _, question in rows) for rows in (self._asked, self._lost))
+        own = [(lost.total(), asked.total()), *((lost[question], asked[question]) for question in lost)]
+        for count, total in (*own, self._in_table):
+            if _is_too_many(count, total, max_share):
+                where = "" if (count, total) in own else " in this step or an earlier one"
+                return (
+                    f"{count:,} of {total:,} rows failed or were refused{where}{_commonest(self._lost)} "
+                    f"The replies are kept. {'Run again' if self._may_mend else 'Change the model or the prompt'}"
+                    f", or raise max_failed (now {max_share:g}) to score those rows as zero."
+                )
+        return None
 
     @property
-    def failures(self) -> list[Reply]:
-        return [reply for _, _, reply in self.calls if reply.status == "failed"]
+    def is_incomplete(self) -> bool:
+        """Whether the next run must look again: to retry a request, or because `max_failed` may be lower."""
+        return self._may_mend or self.problem(_DEFAULT_SHARE) is not None
 
-    def too_many_failed(self, max_share: float) -> str | None:
-        if not self._is_too_many(len(failures := self.failures), max_share):
-            return None
-        commonest = Counter(reply.error for reply in failures).most_common(1)[0][0]
-        return (
-            f"{len(failures):,} of {len(self.calls):,} requests failed, most often with: {commonest}. "
-            f"The other replies are kept: run again to retry these, or raise max_failed (now {max_share:g})."
-        )
+    @property
+    def _may_mend(self) -> bool:
+        return any(reply.status == "failed" for _, _, reply in self.calls)
 
-    def too_many_unread(self, failed_subjects: Set[str], max_share: float) -> str | None:
-        """A subject that has failed although all its replies came had one that held nothing to read."""
-        unread = failed_subjects - {subject for _, subject, reply in self.calls if reply.status != "ok"}
-        replies = {subject: reply.text for _, subject, reply in self.calls if subject in unread}
-        if not self._is_too_many(len(replies), max_share):
-            return None
-        return (
-            f"{len(replies):,} of {len(self.calls):,} replies are not in the form that was asked for, such as "
-            f"{next(iter(replies.values()))[:80]!r}. Change the model or the prompt, or raise max_failed "
-            f"(now {max_share:g}) to score those as zero."
-        )
-
-    def _is_too_many(self, count: int, max_share: float) -> bool:
-        is_tolerated = max_share > 0 and count <= _TOLERATED < len(self.calls)
-        return count > max_share * len(self.calls) and not is_tolerated
+    def _replies(self) -> list[Reply]:
+        """A reply that was of no use is recorded with the cause."""
+        return [
+            replace(reply, status=found.status, error=found.error)
+            if (found := self._rejected.get(reply.key))
+            else reply
+            for _, _, reply in self.calls
+        ]
 
     def usage(self) -> dict[str, Any]:
         """Equal requests count once, as they were paid for once."""
         if not self.calls:
             return {}
-        replies = list({reply.key: reply for _, _, reply in self.calls}.values())
-        costs = [reply.cost_usd for reply in replies if reply.status == "ok"]
+        replies = list({reply.key: reply for reply in self._replies()}.values())
+        costs = [reply.cost_usd for _, _, reply in self.calls if reply.status == "ok"]
         return {
             "requests": len(replies),
             "failed": sum(reply.status == "failed" for reply in replies),
@@ -67,7 +103,8 @@ class CallLog:
         }
 
     def rows(self) -> pa.Table:
-        models, subjects, replies = zip(*self.calls, strict=True)
+        models, subjects, _ = zip(*self.calls, strict=True)
+        replies = self._replies()
         same = ("status", "error", "prompt_tokens", "completion_tokens", "cost_usd", "latency_ms", "cached")
         columns = {
             "stage": [self.stage] * len(replies),
@@ -78,6 +115,20 @@ class CallLog:
             **{name: [getattr(reply, name) for reply in replies] for name in same},
         }
         return pa.table(columns, schema=LLM_CALLS.schema)
+
+
+def _is_too_many(count: int, total: int, max_share: float) -> bool:
+    is_tolerated = max_share > 0 and count <= min(_TOLERATED, total / 4)
+    return count > max_share * total and not is_tolerated
+
+
+def _commonest(lost: Mapping[Any, Outcome[Any]]) -> str:
+    if not lost:
+        return "."
+    [(cause, _)] = Counter(outcome.cause for outcome in lost.values()).most_common(1)
+    shown = (reply.text for each in lost.values() for reply in each.rejected if reply.error == cause)
+    example = next(shown, None)
+    return f", most often with: {cause}" + (f", as in {example[:80]!r}." if example else ".")
 
 
 @dataclass(frozen=True)
@@ -101,6 +152,9 @@ class LoggedAsk:
             (name, request.subject, reply) for request, reply in zip(requests, replies, strict=True)
         ]
         return replies
+
+    def count(self, outcomes: Sequence[Outcome[Any]]) -> None:
+        self.log.count(outcomes)
 
     def recall(self, requests: Sequence[Request]) -> list[Reply | None]:
         return self.ask.recall(requests)

@@ -13,8 +13,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import pyarrow.compute as pc
-
 from crag_assets.errors import CragError
 from crag_assets.experiment.calls import CallLog, LoggedAsk
 from crag_assets.experiment.lookup import Lookup
@@ -166,8 +164,6 @@ class Runner:
 
         arguments = self.arguments(stage, ask_for)
         result = stage.compute(**arguments)
-        if problem := log.too_many_failed(self.experiment.max_failed):
-            raise CheckFailed(stage, FAILED_REPLIES, problem)
         if isinstance(result, Fitted) and stage.load:
             result = result.save(folder)
         output = result if isinstance(result, Output) else Output(result)
@@ -175,9 +171,11 @@ class Runner:
         rows = self._until_stopped(output.rows) if isinstance(output.rows, Iterator) else output.rows
         paths = parquet.write_rows(stage.table, rows, folder / stage.table.name, output.partition_by)
         self.lookup.require_unchanged(stage)
+        log.count_output(stage, paths)
+        if problem := log.problem(self.experiment.max_failed):
+            failure = CheckFailed(stage, FAILED_REPLIES, problem)
+            raise failure if stage.models else CragError(str(failure))  # only an LLM stage has that check
         _check(stage, paths, arguments)
-        if log.calls and (problem := log.too_many_unread(_failed(stage, paths), self.experiment.max_failed)):
-            raise CheckFailed(stage, FAILED_REPLIES, problem)
         # Side tables are written after the digest: latencies and cache hits must not make later stages stale.
         content = sorted(path for path in folder.rglob("*") if path.is_file())
         digest = value_digest([(path.relative_to(folder).as_posix(), file_digest(path)) for path in content])
@@ -198,7 +196,7 @@ class Runner:
             files={table: [relative(path) for path in written] for table, written in files.items()},
             run_id=self.run_id,
             seconds=time.perf_counter() - started,
-            incomplete=bool(log.failures),
+            incomplete=log.is_incomplete,
             notes={name: _for_json(note) for name, note in output.notes.items()},
             usage=log.usage(),
         )
@@ -207,14 +205,6 @@ class Runner:
 def _for_json(note: Any) -> Any:
     """A NumPy number becomes Python's own."""
     return note.item() if hasattr(note, "item") else note
-
-
-def _failed(stage: Stage, paths: list[Path]) -> set[str]:
-    """The subjects, which are a table's first key column, that have a failed row."""
-    if not stage.table.key or "status" not in stage.table.schema.names:
-        return set()
-    rows = parquet.read_rows(paths, [stage.table.key[0], "status"])
-    return set(rows[0].filter(pc.equal(rows["status"], "failed")).to_pylist())
 
 
 def _check(stage: Stage, paths: list[Path], arguments: dict[str, Any]) -> None:

@@ -95,8 +95,8 @@ class Experiment(Config):
     max_dialogue_chars: int = Field(12_000, ge=200)
     """A longer dialogue loses its middle in prompts."""
     max_failed: float = Field(0.1, ge=0, le=1)
-    """A stage fails the run when more than this share of its requests fail, or of its replies cannot be
-    read. One or two are let pass."""
+    """A stage fails the run when more than this share of its turns or rows have failed or were refused, in it
+    or before it. One or two are let pass, up to a quarter."""
     model: ModelConfig = ModelConfig()
     """The LLM: a name, or a table. `none` leaves out every stage that needs one."""
     models: tuple[ModelConfig, ...] = ()

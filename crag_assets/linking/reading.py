@@ -1,8 +1,9 @@
 """Reads mentions and attitudes from plain texts. Nothing here needs pandas."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from crag_assets.linking.answers import extracted
+from crag_assets.linking.answers import answer_pairs, extracted
 from crag_assets.linking.attitude import may_be_unfavourable, rule_attitudes
 from crag_assets.linking.config import ExtractionConfig
 from crag_assets.linking.finder import Found
@@ -14,6 +15,7 @@ from crag_assets.linking.replies import answers_by_title, parse_score
 from crag_assets.linking.spelling import key_of
 from crag_assets.linking.thrift import UNSURE, ask_in_packs, evident_attitude
 from crag_assets.llm.messages import Ask
+from crag_assets.llm.usable import Task, ask_in_parts, ask_whole
 
 
 def match_mentions(texts: Sequence[str], linker: Linker, attitudes: bool = False) -> list[list[Mention]]:
@@ -39,13 +41,14 @@ def read_mentions(
                 rows[number] = _matched(found[number], [attitude] * len(found[number]))
         asked = [number for number in asked if evident[number] is None]
     subjects, wanted = [subjects[n] for n in asked], [texts[n] for n in asked]
+    requests = [extraction_request(*turn, config) for turn in zip(subjects, wanted, strict=True)]
+    replies = None
     if config.mode == "thrifty":
-        replies = ask_in_packs(subjects, wanted, [found[n] for n in asked], linker, ask, config)
-    else:
-        replies = ask([extraction_request(*turn, config) for turn in zip(subjects, wanted, strict=True)])
+        replies = ask_in_packs(requests, wanted, [found[n] for n in asked], linker, ask, config)
+    outcomes = ask_whole(ask, requests, lambda reply, _: answer_pairs(reply), replies)
     titles = [
-        extracted(text, reply, ask.name, linker.index.rarities)
-        for text, reply in zip(wanted, replies, strict=True)
+        extracted(text, outcome, ask.name, linker.index.rarities)
+        for text, outcome in zip(wanted, outcomes, strict=True)
     ]
     for number, row in zip(asked, link_mentions(subjects, wanted, titles, linker, ask, config), strict=True):
         rows[number] = once_each(row)
@@ -59,19 +62,25 @@ def read_attitudes(
     ask: Ask,
     config: ExtractionConfig,
 ) -> list[list[Mention]]:
-    """The marked mentions of each text, with attitudes. One that the reply passes over has none.
+    """The marked mentions of each text, with attitudes. The few that a reply may pass over have none.
 
     Thrifty mode takes a text with no unfavourable word as liking, and does not ask.
     """
     rows = [[mention._replace(attitude=1) for mention in row] for row in marked]
     asked = [at for at, text in enumerate(texts) if config.mode == "faithful" or may_be_unfavourable(text)]
     titles = [[mention.raw_title or "" for mention in row] for row in marked]
-    replies = ask([attitude_request(subjects[at], texts[at], titles[at], config) for at in asked])
-    for at, reply in zip(asked, replies, strict=True):
-        attitudes = list(map(parse_score, answers_by_title(reply.text, titles[at])))
-        judged = [mention._replace(attitude=one) for mention, one in zip(marked[at], attitudes, strict=True)]
-        rows[at] = [failure(marked[at][0].extractor, reply.status)] if set(attitudes) == {None} else judged
+    tasks = [
+        Task(subjects[at], titles[at], partial(attitude_request, subjects[at], texts[at], config=config))
+        for at in asked
+    ]
+    for at, outcome in zip(asked, ask_in_parts(ask, tasks, _attitudes), strict=True):
+        judged = [one._replace(attitude=read) for one, read in zip(marked[at], outcome.answers, strict=True)]
+        rows[at] = judged if outcome.status == "ok" else [failure(marked[at][0].extractor, outcome.status)]
     return rows
+
+
+def _attitudes(reply: str, titles: Sequence[str]) -> list[int | None]:
+    return list(map(parse_score, answers_by_title(reply, titles)))
 
 
 def _matched(found: Sequence[Found], attitudes: Sequence[int | None]) -> list[Mention]:

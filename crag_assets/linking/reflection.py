@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from crag_assets.linking.config import ExtractionConfig
 from crag_assets.linking.linker import Linker
@@ -9,7 +10,8 @@ from crag_assets.linking.mention import Mention, failure
 from crag_assets.linking.prompts import Choice, reflection_request
 from crag_assets.linking.replies import answers_by_title
 from crag_assets.linking.spelling import ARTICLES, words_of
-from crag_assets.llm.messages import Ask, Reply
+from crag_assets.llm.messages import Ask
+from crag_assets.llm.usable import Outcome, Task, ask_in_parts
 
 _VERDICT = re.compile(r"char|word|both|none", re.IGNORECASE)
 
@@ -47,18 +49,25 @@ def link_mentions(
     rows = [list(map(matched, row)) for row in extracted]
     choices = [[choice(one.raw_title) for one in row if one.raw_title and not one.method] for row in rows]
     unsure = [number for number, row in enumerate(choices) if row]
-    replies = ask([reflection_request(subjects[n], texts[n], choices[n], config) for n in unsure])
-    for number, reply in zip(unsure, replies, strict=True):
-        rows[number] = _reflected(rows[number], [one.name for one in choices[number]], reply)
+    tasks = [
+        Task(subjects[n], choices[n], partial(reflection_request, subjects[n], texts[n], config=config))
+        for n in unsure
+    ]
+    for number, outcome in zip(unsure, ask_in_parts(ask, tasks, _verdicts), strict=True):
+        rows[number] = _reflected(rows[number], outcome)
     return rows
 
 
-def _reflected(mentions: list[Mention], names: list[str], reply: Reply) -> list[Mention]:
-    """A name that the reply passes over is dropped. A reply that judges none is a failure."""
-    verdicts = [_VERDICT.match(answer) for answer in answers_by_title(reply.text, names)]
-    if not any(verdicts):
-        return [failure(mentions[0].extractor, reply.status)]
-    methods = (verdict[0].lower() if verdict else "none" for verdict in verdicts)
+def _verdicts(reply: str, choices: Sequence[Choice]) -> list[str | None]:
+    found = map(_VERDICT.match, answers_by_title(reply, [choice.name for choice in choices]))
+    return [verdict[0].lower() if verdict else None for verdict in found]
+
+
+def _reflected(mentions: list[Mention], outcome: Outcome[str]) -> list[Mention]:
+    """The few names that a reply may pass over are dropped."""
+    if outcome.status != "ok":
+        return [failure(mentions[0].extractor, outcome.status)]
+    methods = (verdict or "none" for verdict in outcome.answers)
     return [mention if mention.method else _decided(mention, next(methods)) for mention in mentions]
 
 

@@ -7,12 +7,18 @@ from rapidfuzz import fuzz, process
 
 from crag_assets.datasets.titles import YEAR
 from crag_assets.linking.spelling import key_of, yearless_key
+from crag_assets.llm.usable import UnusableReply
 
 SEPARATOR = "####"
 LONGEST_LINE = 1000
 """A longer line is prose, and is cut there."""
 
+ATTITUDES = range(-2, 3)
+
 _SAME_TITLE = 90
+_SCORE = re.compile(r"([-+]?\d{1,6}(?:[.,]\d{1,6})?)(?:\s*(?:/|out of)\s*(\d{1,6}))?")
+_SCORE_WORDS = {"yes": 1, "no": 0}
+_SENTENCE_WORDS = 6
 _MARKER = re.compile(
     r"(?:[-*+•–—>]\s+|•|#{1,6}\s+)*(?:\*\*)?(?:#?\d{1,3}(?:[.)]\s+|[.)](?=[^\d\s.]))|\(\d\d?\)\s+)?"
 )
@@ -70,10 +76,20 @@ def answers_by_title(text: str, titles: Sequence[str]) -> list[str]:
     return answers
 
 
-def parse_score(text: str) -> int | None:
-    """The attitude that opens the right side of a pair, if it is one."""
-    found = re.match(r"[+-]?[0-9]{1,3}(?![0-9])", text)
-    return int(found[0]) if found and abs(int(found[0])) <= 2 else None
+def parse_score(text: str, scale: range = ATTITUDES) -> int | None:
+    """The score in the right side of a pair. One off the scale casts doubt on all the others in its reply."""
+    found = _SCORE.search(text.replace("−", "-").replace("–", "-"))
+    if not found:
+        return _SCORE_WORDS.get(text.strip(" .*").lower())
+    score = float(found[1].replace(",", "."))
+    if score not in scale or int(found[2] or scale[-1]) != scale[-1]:
+        raise UnusableReply(f"the reply is off the scale of {scale[0]} to {scale[-1]}")
+    return int(score)
+
+
+def are_sentences(lines: Sequence[str]) -> bool:
+    """Whether most of a list's lines read like advice or an explanation, and not like titles."""
+    return 2 * sum(len(line.split()) >= _SENTENCE_WORDS and _is_wordy(line) for line in lines) > len(lines)
 
 
 def _lines(text: str) -> list[tuple[str, str]]:

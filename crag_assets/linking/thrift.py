@@ -10,10 +10,11 @@ from crag_assets.linking.english import UNLISTED
 from crag_assets.linking.finder import Found
 from crag_assets.linking.grounding import Utterance
 from crag_assets.linking.linker import Linker
-from crag_assets.linking.prompts import extraction_request, pack_request, shown
+from crag_assets.linking.prompts import pack_request, shown
 from crag_assets.linking.replies import SEPARATOR
 from crag_assets.linking.spelling import WORD, fold, words_of, yearless_key
-from crag_assets.llm.messages import Ask, Reply
+from crag_assets.llm.messages import Ask, Reply, Request
+from crag_assets.llm.usable import UnusableReply
 
 UNSURE, SURE = 0.05, 0.9
 """Between these confidences, a match in the text is a question for the LLM."""
@@ -48,7 +49,7 @@ def evident_attitude(text: str, found: Sequence[Found], rarities: Mapping[str, f
 
 
 def ask_in_packs(
-    subjects: Sequence[str],
+    singles: Sequence[Request],
     texts: Sequence[str],
     found: Sequence[Sequence[Found]],
     linker: Linker,
@@ -56,14 +57,13 @@ def ask_in_packs(
     config: ExtractionConfig,
 ) -> list[Reply]:
     """Each text's reply, as if it had been sent alone. Its share of a pack is stored, so packs may change."""
-    singles = [extraction_request(*turn, config) for turn in zip(subjects, texts, strict=True)]
     known = {number: reply for number, reply in enumerate(ask.recall(singles)) if reply}
     first: dict[str, int] = {}
     twins = [first.setdefault(shown(text), number) for number, text in enumerate(texts)]
     missing = [number for number in first.values() if number not in known]
 
     packs = _packs([n for n in missing if not _ADDRESSES_MODEL.search(texts[n])], texts, config.pack_size)
-    requests = [pack_request(subjects[pack[0]], [texts[n] for n in pack], config) for pack in packs]
+    requests = [pack_request(singles[pack[0]].subject, [texts[n] for n in pack], config) for pack in packs]
     for pack, reply in zip(packs, ask(requests), strict=True):
         utterances = [Utterance(texts[n], linker.index.rarities) for n in pack]
         for number, utterance, share in zip(pack, utterances, _shares(reply.text, utterances), strict=False):
@@ -89,7 +89,7 @@ def _packs(numbers: Sequence[int], texts: Sequence[str], size: int) -> list[list
 
 
 def _shares(reply: str, utterances: Sequence[Utterance]) -> list[str]:
-    """Each utterance's lines. None are kept of a pack that is misnumbered or moves a title between them."""
+    """Each utterance's lines. None are kept of a pack that is misnumbered or unusable, or that moves a title."""
     lines: dict[int, list[str]] = {}
     for number, line in _NUMBERED.findall(reply):
         lines.setdefault(int(number) - 1, []).append(line.strip())
@@ -98,8 +98,12 @@ def _shares(reply: str, utterances: Sequence[Utterance]) -> list[str]:
     shares = [
         "\n".join(line for line in lines[at] if SEPARATOR in line) or lines[at][0] for at in sorted(lines)
     ]
-    for share, own in zip(shares, utterances, strict=True):
-        for title, _ in answer_pairs(share) or ():
+    try:
+        answers = list(map(answer_pairs, shares))
+    except UnusableReply:
+        return []
+    for pairs, own in zip(answers, utterances, strict=True):
+        for title, _ in pairs:
             if not own.grounded(title) and any(other.grounded(title) for other in utterances):
                 return []
     return shares
@@ -114,9 +118,9 @@ def _is_borne_out(
     negative exactly where the wording is.
     """
     pairs = answer_pairs(share)
-    if pairs is None or not all(utterance.grounded(title) for title, _ in pairs):
+    if not all(utterance.grounded(title) for title, _ in pairs):
         return False
-    disliked = {title: attitude is not None and attitude < 0 for title, attitude in pairs}
+    disliked = {title: attitude < 0 for title, attitude in pairs}
     unmatched = set(disliked)
     for one, attitude in zip(found, rule_attitudes(text, found), strict=True):
         names = yearless_key(one.raw_title), yearless_key(linker.display(one.item_id))

@@ -19,6 +19,8 @@ REPLIES = Path("replies", "replies.sqlite")
 """Within a home: all that was asked of a chat model or of an endpoint."""
 VECTORS = Path("replies", "vectors.sqlite")
 """Within a home: what embedded models made of texts. It costs only time to make again."""
+PERSONAL = "user-"
+"""Starts the key of what was bought for one user. These sort after all other keys, which are hexadecimal."""
 
 _ROWS_PER_STATEMENT = 450
 _GATHER_SECONDS = 0.005
@@ -92,12 +94,12 @@ class Cache:
         return added
 
     def pages(self, size: int) -> Iterator[list[tuple[str, bytes]]]:
-        """Every entry, in key order. No lock is held between pages."""
+        """Every entry that is not one user's own, in key order. No lock is held between pages."""
         last = ""
         while self.path.exists():
             with self._file.open() as db:
-                query = "SELECT key, value FROM entries WHERE key > ? ORDER BY key LIMIT ?"
-                page = db.execute(query, (last, size)).fetchall()
+                query = "SELECT key, value FROM entries WHERE key > ? AND key < ? ORDER BY key LIMIT ?"
+                page = db.execute(query, (last, PERSONAL, size)).fetchall()
             if not page:
                 return
             last = page[-1][0]
@@ -113,6 +115,14 @@ class Cache:
         if erased:
             self._file.vacuum()
         return erased
+
+    def erase_prefixed(self, prefix: str) -> None:
+        """Delete for good every entry whose key starts so, even if an earlier try was killed halfway."""
+        self.flush()
+        if self.path.exists():
+            with self._file.writing() as db:
+                db.execute("DELETE FROM entries WHERE key >= ? AND key < ?", (prefix, f"{prefix}~"))
+            self._file.vacuum()
 
     def close(self) -> None:
         self._writer.shutdown()

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from crag_assets.llm.messages import Ask, Reply, Request, Role, Status
+from crag_assets.llm.messages import Ask, Request, Role, Status
+from crag_assets.llm.usable import UnusableReply, ask_whole, is_refusal
 from crag_assets.memory.config import AnnotationConfig
 from crag_assets.memory.prompts import Kind, Order, fill
 
@@ -16,6 +17,8 @@ TOKENS_PER_PAIR = 40
 
 _BRACKETED = re.compile(r"\[([^\[\]<>\n]{1,60})\][*`: \t]{0,6}<([^<>\n]{1,300})>")
 _LOOSE = re.compile(r"[-*•\d. \t]{0,8}[\[\"]?([^\W\d][\w /&-]{0,39})[\]*\"]{0,3}[:=\]]([^<>]{1,300})")
+_NAME_WORDS = 3
+"""More words than this before a colon are a sentence."""
 _EMPTY = {"", "none", "n/a", "unknown", "null", "not mentioned", "not specified", "value"}
 
 
@@ -24,8 +27,6 @@ class Annotation:
     status: Status
     pairs: tuple[Pair, ...] = ()
     """Empty when the model failed, refused or wrote no pair; the memory is then found by its text."""
-    key: str = ""
-    """The request's key in the reply cache."""
 
 
 def annotate_texts(
@@ -50,7 +51,8 @@ def annotate_texts(
         for subject, text in zip(ids or map(str, range(len(texts))), texts, strict=True)
     ]
     examples = "\n".join(text for _, text in opening[1:])
-    return [_read(reply, text, examples) for reply, text in zip(ask(requests), texts, strict=True)]
+    outcomes = ask_whole(ask, requests, lambda reply, at: _read(reply, texts[at], examples))
+    return [Annotation(outcome.status, outcome.answer or ()) for outcome in outcomes]
 
 
 def pair_limit(config: AnnotationConfig, kind: Kind) -> int:
@@ -79,7 +81,10 @@ def parse_pairs(reply: str) -> tuple[Pair, ...]:
     found: list[Pair] = []
     for line in reply.splitlines():
         loose = _LOOSE.fullmatch(line)
-        found += [(loose[1], loose[2].strip(' \t*",'))] if loose else _BRACKETED.findall(line)
+        if loose and len(loose[1].split()) <= _NAME_WORDS and not is_refusal(line):
+            found.append((loose[1], loose[2].strip(' \t*",')))
+        else:
+            found += _BRACKETED.findall(line)
     pairs: dict[Pair, Pair] = {}
     for raw_name, raw_value in found:
         name = " ".join(raw_name.replace("_", " ").lower().split())
@@ -107,9 +112,8 @@ def _is_copied(value: str, text: str, examples: str) -> bool:
     return is_particular and value in examples and value.lower() not in text.lower()
 
 
-def _read(reply: Reply, text: str, examples: str) -> Annotation:
-    pairs = tuple(pair for pair in parse_pairs(reply.text) if not _is_copied(pair[1], text, examples))
-    if reply.status == "ok" and not pairs:
-        # The reply is stored, so asking again would give the same words: it is as final as a refusal.
-        return Annotation("refused", key=reply.key)
-    return Annotation(reply.status, pairs, reply.key)
+def _read(reply: str, text: str, examples: str) -> tuple[Pair, ...]:
+    pairs = tuple(pair for pair in parse_pairs(reply) if not _is_copied(pair[1], text, examples))
+    if not pairs:
+        raise UnusableReply("the reply holds no attribute of the text")
+    return pairs

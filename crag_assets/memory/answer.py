@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import xxhash
 
 from crag_assets.llm.messages import Ask, Request, Role
+from crag_assets.llm.usable import NOT_IN_FORM, UnusableReply, ask_whole, is_refusal
 from crag_assets.memory.attributes import group_ids, turn_texts, with_attributes
 from crag_assets.memory.prompts import AnswerPrompts, fill
 from crag_assets.memory.shown import show, show_newest, top_memories
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
 ABSTENTION = "Not mentioned in the conversation"
 _MAX_TOKENS = 128
 _SHORT_LINE = r"root ::= [^\n]{1,120}"
+_ABSTAINS = re.compile(
+    r"mention|conversation|context|information (?:available|given|provided)|\bturns\b", re.I
+)
+"""To say that the memories hold no answer is to answer."""
 _LETTER = re.compile(r"\W*(?:option\W*)?([ab])\W*", re.IGNORECASE)
 
 
@@ -53,14 +58,15 @@ def answer_questions(
         prompt = f"{shown.text}\n\nQuestion: {text} {hint}".strip()
         requests.append(Request(question_id, (*opening, ("user", prompt)), _MAX_TOKENS, _grammar(options)))
         posed.append((shown.usage, options))
+    outcomes = ask_whole(ask, requests, lambda reply, at: _chosen(reply, posed[at][1]))
     return ANSWERS.frame(
         {
-            "question_id": request.subject,
-            "answer": _chosen(reply.text, options),
-            "status": reply.status,
+            "question_id": outcome.subject,
+            "answer": outcome.answer or "",
+            "status": outcome.status,
             **usage,
         }
-        for request, reply, (usage, options) in zip(requests, ask(requests), posed, strict=True)
+        for outcome, (usage, _) in zip(outcomes, posed, strict=True)
     )
 
 
@@ -86,5 +92,7 @@ def _grammar(options: dict[str, str]) -> str:
 
 
 def _chosen(reply: str, options: dict[str, str]) -> str:
+    if is_refusal(reply) and not _ABSTAINS.search(reply):
+        raise UnusableReply(NOT_IN_FORM)
     letter = _LETTER.fullmatch(reply) if options else None
     return options[letter[1].lower()] if letter else reply.strip()

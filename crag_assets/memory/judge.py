@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from crag_assets.evaluate.metrics import score_rows
+from crag_assets.linking.replies import parse_score
 from crag_assets.llm.messages import Ask, Request
+from crag_assets.llm.usable import ask_whole
 from crag_assets.memory.prompts import JudgeConfig, fill
 from crag_assets.recommend.queries import column
 from crag_assets.store.tables.memory import JUDGEMENTS
@@ -18,8 +20,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MAX_TOKENS = 64
-_SCALE = re.compile(r"\b\d ?(?:-|–|to) ?\d\b|(?:/|\bout of) ?\d\b", re.IGNORECASE)
-_NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?!\w)")
+_RANGE = re.compile(r"\b1 ?(?:-|–|to) ?\d\b")
+_NUMBER = r"(-?\d+(?:\.\d+)?(?: ?/ ?\d+| out of \d+)?)(?![\w/]|\.\d)"
+_GRADES = [
+    re.compile(rf"\b(?:grade|score|rating)(?: is| of)?[^\w-]*{_NUMBER}", re.IGNORECASE),
+    re.compile(rf"^[^\w-]*{_NUMBER}(?![.)] .*\n\s*2[.)] )"),
+    re.compile(rf"(?::[^\w-]*|\b(?:an?|it) \**){_NUMBER}(?! [a-z])"),
+]
+"""A number that is called the grade, one that opens a reply that is no list, and one that ends a phrase."""
 
 
 def judge(
@@ -48,14 +56,15 @@ def judge(
         if material is not None
         for metric, criterion in config.criteria.items()
     }
-    replies = dict(zip(requests, ask(list(requests.values())), strict=True))
+    scales = [config.criteria[metric].grades for _, metric in requests]
+    graded = ask_whole(ask, list(requests.values()), lambda reply, at: parse_grade(reply, scales[at]))
+    outcomes = dict(zip(requests, graded, strict=True))
     rows = []
     for subject_id in materials:
         for metric, criterion in config.criteria.items():
             status, grade = statuses[subject_id], None
-            if reply := replies.get((subject_id, metric)):
-                grade = parse_grade(reply.text, criterion.grades)
-                status = "refused" if reply.status == "ok" and grade is None else reply.status
+            if outcome := outcomes.get((subject_id, metric)):
+                status, grade = outcome.status, outcome.answer
             elif status == "ok":
                 grade = 1
             value = None if grade is None else (grade - 1) / (criterion.grades - 1)
@@ -66,9 +75,11 @@ def judge(
 
 
 def parse_grade(reply: str, grades: int) -> int | None:
-    """The first number that is not part of a scale, as in `Relevance (1-5): 4/5`, if it is a grade."""
-    found = _NUMBER.search(_SCALE.sub(" ", reply))
-    return int(number) if found and (number := float(found[0])) in range(1, grades + 1) else None
+    """The grade in a reply such as `Relevance (1-5): 4/5`. Other numbers in its reasoning are not taken."""
+    for form in _GRADES:
+        if found := form.search(_RANGE.sub("", reply)):
+            return parse_score(found[1], range(1, grades + 1))
+    return None
 
 
 def judged_scores(judgements: pd.DataFrame, dialogue_ids: Mapping[str, str]) -> Sequence[pa.Table]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from crag_assets.evaluate.metrics import summarise
 from crag_assets.llm.messages import Ask, Request
+from crag_assets.llm.usable import NOT_IN_FORM, UnusableReply, ask_whole, is_refusal
 from crag_assets.memory.annotate import format_pairs
 from crag_assets.memory.attributes import group_ids, pairs_by_subject, subject_texts, turn_texts
 from crag_assets.memory.judge import judge, judged_scores
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _MAX_TOKENS = 400
 _QUESTION = "In plain sentences, what happened?"
 """Without a last word from us, a small model goes on writing notes."""
+_QUOTED = re.compile(r'["“][^"”]*["”]')
 _SENTENCES = 'root ::= sentence (" " sentence){0,3}\nsentence ::= [^.:<\\[\\n]{1,200} "."'
 
 
@@ -55,13 +57,13 @@ def summarise_sessions(
         for name, each in shown.items()
         if each.text
     ]
-    replies = {request.subject: reply for request, reply in zip(requests, ask(requests), strict=True)}
+    outcomes = {each.subject: each for each in ask_whole(ask, requests, lambda reply, _: _summary(reply))}
     return SUMMARIES.frame(
         {
             "session_id": name,
             "user_id": users[name],
-            "summary": replies[name].text.strip() if name in replies else "",
-            "status": replies[name].status if name in replies else "ok",
+            "summary": (outcomes[name].answer or "") if name in outcomes else "",
+            "status": outcomes[name].status if name in outcomes else "ok",
             **each.usage,
         }
         for name, each in shown.items()
@@ -83,6 +85,12 @@ def score_summaries(summaries: pd.DataFrame, judgements: pd.DataFrame | None = N
     ids, users = column(summaries, "session_id"), column(summaries, "user_id")
     judged = [] if judgements is None else judged_scores(judgements, dict(zip(ids, users, strict=True)))
     return summarise(pa.concat_tables([*judged, usage_scores(ids, users, summaries)]))
+
+
+def _summary(reply: str) -> str:
+    if is_refusal(_QUOTED.sub("", reply)) or not any(map(str.isalpha, reply)):
+        raise UnusableReply(NOT_IN_FORM)
+    return reply.strip()
 
 
 def _event_lines(

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from rapidfuzz import fuzz, process, utils
 
-from crag_assets.linking.replies import parse_pairs
+from crag_assets.linking.replies import parse_pairs, parse_score
 from crag_assets.llm.messages import Ask, Request
+from crag_assets.llm.usable import Outcome, Task, ask_in_parts, is_too_much
 from crag_assets.recommend.config import Wording
 from crag_assets.recommend.prompting import one_line, request, scored_lines_grammar
 from crag_assets.recommend.query import Query
 
-_NUMBER = re.compile(r"[-+]?\d{1,6}")
-_NUMBERED_SCORE = re.compile(r"(?<![\w-])(\d{1,6})\W{0,2}?\s*[:=]\s*\**([-+]?\d{1,6})")
-_LISTED_SCORE = re.compile(r"^\W*(\d{1,6})[.)]\s.*?(?<![\w-])([-+]?\d)\W*$", re.MULTILINE)
+_SCORE = r"[-+]?\d{1,3}(?:\.\d+)?(?: ?/ ?\d+| out of \d+)?"
+_NUMBERED_SCORE = re.compile(rf"(?<![\w-])(\d{{1,6}})\W{{0,2}}?\s*[:=]\s*\**({_SCORE})")
+_LISTED_SCORE = re.compile(rf"^\W*(\d{{1,6}})[.)]\s.*?(?<![\w-])({_SCORE})\W*$", re.MULTILINE)
 _YEAR = re.compile(r"\s*\(\d{4}\)\s*$")
 _SEQUEL = re.compile(r"\b(?:\d+|[ivx]+)\b")
 _SAME_TITLE = 88
-_SCORE_WORDS = {"yes": 1, "no": 0}
+_PASSED_OVER = "passed over"
 
 
 class Candidate(NamedTuple):
@@ -34,54 +36,50 @@ class Case(NamedTuple):
     candidates: Sequence[Candidate]
 
 
-class Verdicts(NamedTuple):
-    scores: Sequence[int | None]
-    """One a candidate; None where the reply passed it over."""
-    status: str = "ok"
-
-
-def judge(ask: Ask, cases: Sequence[Case], wording: Wording, scale: range) -> list[Verdicts]:
-    """A case with no candidates costs nothing. A reply that scores none of them is a failure."""
+def judge(ask: Ask, cases: Sequence[Case], wording: Wording, scale: range) -> list[Outcome[int]]:
+    """A score for each candidate. A case with no candidates costs nothing."""
     return (_judge_thriftily if wording.mode == "thrifty" else _ask_all)(ask, cases, wording, scale)
 
 
-def _ask_all(ask: Ask, cases: Sequence[Case], wording: Wording, scale: range) -> list[Verdicts]:
+def _ask_all(ask: Ask, cases: Sequence[Case], wording: Wording, scale: range) -> list[Outcome[int]]:
     thrifty = wording.mode == "thrifty"
-    write = _by_number if thrifty else _by_title
-    replies = iter(ask([write(case, wording, scale) for case in cases if case.candidates]))
-    verdicts = []
-    for _, candidates in cases:
-        if not candidates:
-            verdicts.append(Verdicts(()))
-            continue
-        reply = next(replies)
+
+    def write(query: Query, candidates: Sequence[Candidate]) -> Request:
+        return (_by_number if thrifty else _by_title)(Case(query, candidates), wording, scale)
+
+    def read(reply: str, candidates: Sequence[Candidate]) -> list[int | None]:
         if thrifty:
-            scores = parse_numbered_scores(reply.text, len(candidates), scale)
-        else:
-            scores = parse_title_scores(reply.text, [candidate.title for candidate in candidates], scale)
-        unread = reply.status == "ok" and all(score is None for score in scores)
-        verdicts.append(Verdicts(scores, "failed" if unread else reply.status))
-    return verdicts
+            return parse_numbered_scores(reply, len(candidates), scale)
+        return parse_title_scores(reply, [candidate.title for candidate in candidates], scale)
+
+    tasks = [Task(query.turn_id, candidates, partial(write, query)) for query, candidates in cases]
+    return ask_in_parts(ask, tasks, read)
 
 
-def _judge_thriftily(ask: Ask, cases: Sequence[Case], wording: Wording, scale: range) -> list[Verdicts]:
+def _judge_thriftily(ask: Ask, cases: Sequence[Case], wording: Wording, scale: range) -> list[Outcome[int]]:
     """Each candidate's score is stored by itself, so a longer list later asks only about what is new."""
     slips = [_slips(case, wording, scale) for case in cases]
     recalled = iter(ask.recall([slip for row in slips for slip in row]))
-    known = [[next(recalled) for _ in row] for row in slips]
-    scores = [[_score(reply.text, scale) if reply else None for reply in row] for row in known]
-    wanted = [[at for at, reply in enumerate(row) if reply is None] for row in known]
+    known = [[reply.text if (reply := next(recalled)) else None for _ in row] for row in slips]
+    wanted = list(map(_wanted, known))
     asked = [
         Case(case.query, [case.candidates[at] for at in row]) for case, row in zip(cases, wanted, strict=True)
     ]
-    verdicts = []
-    for index, (fresh, status) in enumerate(_ask_all(ask, asked, wording, scale)):
-        if status == "ok":
-            for at, score in zip(wanted[index], fresh, strict=True):
-                scores[index][at] = score
-                ask.remember(slips[index][at], "passed over" if score is None else str(score))
-        verdicts.append(Verdicts(scores[index], status))
-    return verdicts
+    outcomes = _ask_all(ask, asked, wording, scale)
+    for index, outcome in enumerate(outcomes):
+        scores = [parse_score(text or "", scale) for text in known[index]]
+        if outcome.status == "ok":
+            for at, score in zip(wanted[index], outcome.answers, strict=True):
+                scores[at] = score
+                ask.remember(slips[index][at], _PASSED_OVER if score is None else str(score))
+        outcome.answers = scores
+    return outcomes
+
+
+def _wanted(known: Sequence[str | None]) -> list[int]:
+    """The places with no stored score. Those that were passed over stay so, if they are few."""
+    lacking = (None, _PASSED_OVER) if is_too_much(known.count(_PASSED_OVER), len(known)) else (None,)
+    return [at for at, text in enumerate(known) if text in lacking]
 
 
 def _slips(case: Case, wording: Wording, scale: range) -> list[Request]:
@@ -114,7 +112,7 @@ def parse_numbered_scores(text: str, n: int, scale: range) -> list[int | None]:
     text = text.replace("−", "-")
     for number, score in _LISTED_SCORE.findall(text) or _NUMBERED_SCORE.findall(text):
         if 1 <= int(number) <= n and scores[int(number) - 1] is None:
-            scores[int(number) - 1] = _score(score, scale)
+            scores[int(number) - 1] = parse_score(score, scale)
     return scores
 
 
@@ -122,33 +120,29 @@ def parse_title_scores(text: str, titles: Sequence[str], scale: range) -> list[i
     """Lines are matched by title, never by place: models drop, reorder, respell and invent them."""
     scores: list[int | None] = [None] * len(titles)
     waiting = dict(enumerate(map(one_line, titles)))
-    places = {title: at for at, title in reversed(waiting.items())}
-    respelt = []
-    for line in text.splitlines():
-        title, _, score = line.rpartition("####")
-        if (at := places.get(title.strip())) is None:
-            respelt.append(line)
-        elif waiting.pop(at, None) is not None:
-            scores[at] = _score(score, scale)
+    places: dict[str, list[int]] = {}
+    for at, title in waiting.items():
+        places.setdefault(title, []).append(at)
+
+    def take(title: str, score: str) -> bool:
+        """Namesakes take their lines in turn."""
+        if left := places.get(title):
+            del waiting[at := left.pop(0)]
+            scores[at] = parse_score(score, scale)
+        return title in places
+
+    lines = ((line, *line.rpartition("####")) for line in text.splitlines())
+    respelt = [line for line, title, _, score in lines if not take(title.strip(), score)]
     for title, score in parse_pairs("\n".join(respelt)) if respelt else ():
-        if (at := places.get(title)) in waiting:
-            del waiting[at]
-            scores[at] = _score(score, scale)
+        if places.get(title) and take(title, score):
             continue
         found = process.extractOne(
             title, waiting, scorer=fuzz.ratio, processor=_bare, score_cutoff=_SAME_TITLE
         )
         if found and _SEQUEL.findall(_bare(title)) == _SEQUEL.findall(_bare(found[0])):
-            del waiting[found[2]]
-            scores[found[2]] = _score(score, scale)
+            take(found[0], score)
     return scores
 
 
 def _bare(title: str) -> str:
     return utils.default_process(_YEAR.sub("", title.partition(" | ")[0])).removeprefix("the ")
-
-
-def _score(text: str, scale: range) -> int | None:
-    found = _NUMBER.search(text.replace("−", "-").replace("–", "-"))
-    score = int(found[0]) if found else _SCORE_WORDS.get(text.strip(" .*").lower())
-    return score if score in scale else None

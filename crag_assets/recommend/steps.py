@@ -8,8 +8,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from crag_assets.linking.replies import parse_titles
-from crag_assets.llm.messages import Ask, Reply
+from crag_assets.linking.replies import are_sentences, parse_titles
+from crag_assets.llm.messages import Ask, Request
+from crag_assets.llm.usable import UnusableReply, ask_whole, is_refusal
 from crag_assets.recommend.config import SEEDS, Wording
 from crag_assets.recommend.judging import Candidate, Case, judge
 from crag_assets.recommend.listings import Entry, Listing, Listings
@@ -25,9 +26,8 @@ def guess_seeds(queries: Sequence[Query], shelf: Shelf, ask: Ask, wording: Wordi
     """Give each dialogue that likes nothing some items that its seeker probably likes."""
     empty = [query for query in queries if query.status == "ok" and not query.liked]
     guessed = {}
-    for query, (entries, status) in zip(
-        empty, _listed(ask([titles_request(query, wording, SEEDS) for query in empty]), shelf), strict=True
-    ):
+    requests = [titles_request(query, wording, SEEDS) for query in empty]
+    for query, (entries, status) in zip(empty, _listed(ask, requests, shelf, SEEDS), strict=True):
         seeds = [
             *dict.fromkeys(
                 each.item_id for each in entries if each.item_id and each.item_id not in query.named
@@ -67,14 +67,14 @@ def recommend(
     ask: Ask,
     wording: Wording,
     n: int,
+    may_be_short: bool = False,
 ) -> Listings:
     """Have the model list `n` titles. With no hint for a turn, the prompt is the zero-shot one."""
     listings = {query.turn_id: Listing((), statuses.get(query.turn_id, query.status)) for query in queries}
     asked = [query for query in queries if listings[query.turn_id].status == "ok"]
-    replies = ask([titles_request(query, wording, n, hints.get(query.turn_id, "")) for query in asked])
-    return listings | {
-        query.turn_id: listing for query, listing in zip(asked, _listed(replies, shelf), strict=True)
-    }
+    requests = [titles_request(query, wording, n, hints.get(query.turn_id, "")) for query in asked]
+    listed = _listed(ask, requests, shelf, 1 if may_be_short else n)
+    return listings | {query.turn_id: listing for query, listing in zip(asked, listed, strict=True)}
 
 
 def hints_from(
@@ -104,7 +104,7 @@ def score_titles(queries: Sequence[Query], listed: Listings, ask: Ask, wording: 
 
 
 def order_by_score(listed: Listings, scored: Listings) -> Listings:
-    """A stable sort. A title that the model passed over counts as middling, and so keeps a place."""
+    """A stable sort. The few titles that a reply may pass over count as middling, and so keep a place."""
     ordered = {}
     for turn_id, (entries, status) in listed.items():
         status = scored[turn_id].status if status == "ok" else status
@@ -117,13 +117,21 @@ def order_by_score(listed: Listings, scored: Listings) -> Listings:
     return ordered
 
 
-def _listed(replies: Sequence[Reply], shelf: Shelf) -> list[Listing]:
-    """A reply that lists nothing is a failure."""
-    lists = shelf.entries([[*dict.fromkeys(parse_titles(reply.text))] for reply in replies])
-    return [
-        Listing(entries, "failed" if reply.status == "ok" and not entries else reply.status)
-        for reply, entries in zip(replies, lists, strict=True)
-    ]
+def _listed(ask: Ask, requests: Sequence[Request], shelf: Shelf, n: int) -> list[Listing]:
+    def read(reply: str, _: int) -> list[str]:
+        written = parse_titles(reply)
+        titles = [*dict.fromkeys(written)]
+        is_prose = are_sentences(titles) or (len(titles) == 1 and is_refusal(reply))
+        # Some items do have sentences for titles.
+        if not titles or (is_prose and set(shelf.titles.values()).isdisjoint(titles)):
+            raise UnusableReply("the reply is no list of titles")
+        if 2 * (len(written) if len(titles) > 1 else 1) < n:
+            raise UnusableReply(f"the reply lists fewer than half of the {n} titles that were asked for")
+        return titles
+
+    outcomes = ask_whole(ask, requests, read)
+    lists = shelf.entries([outcome.answer or [] for outcome in outcomes])
+    return [Listing(entries, outcome.status) for outcome, entries in zip(outcomes, lists, strict=True)]
 
 
 def _judged(
@@ -139,8 +147,8 @@ def _judged(
         Case(query, [candidate(entry) for entry in listings[query.turn_id].entries]) for query in queries
     ]
     judged = {}
-    for query, (scores, status) in zip(queries, judge(ask, cases, wording, scale), strict=True):
+    for query, outcome in zip(queries, judge(ask, cases, wording, scale), strict=True):
         entries, earlier = listings[query.turn_id]
-        status = status if earlier == "ok" else earlier
-        judged[query.turn_id] = Listing(combine(entries, scores) if status == "ok" else (), status)
+        status = outcome.status if earlier == "ok" else earlier
+        judged[query.turn_id] = Listing(combine(entries, outcome.answers) if status == "ok" else (), status)
     return judged

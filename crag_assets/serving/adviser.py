@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from crag_assets.linking.reading import read_mentions
 from crag_assets.llm.budget import BudgetExceeded
 from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.messages import Ask, Reply, Request
+from crag_assets.llm.personal import PersonalAsk
 from crag_assets.llm.session import LlmSession
 from crag_assets.recommend import steps
 from crag_assets.recommend.listings import Entry, Listing, Listings
@@ -90,12 +92,19 @@ class Adviser:
     def __init__(self, stock: Stock, experiment: Experiment) -> None:
         self._experiment, self._shelf = experiment, Shelf(stock.titles, stock.linker)
         self._session = LlmSession(stock.home.root, experiment.limits)
+        self._user: str | None = None
         self.breaker = Breaker()
         self.model = self._model("recommend")
         self.k = max(experiment.k)
 
     def close(self) -> None:
         self._session.close()
+
+    def of(self, user: str | None) -> Adviser:
+        """The same adviser, with what it buys stored as this user's, so that it is forgotten with them."""
+        personal = copy.copy(self)
+        personal._user = user
+        return personal
 
     def read(self, texts: Sequence[str]) -> list[list[Mention]]:
         return read_mentions(texts, self._shelf.linker, self._ask("extract"), self._experiment.reading)
@@ -121,8 +130,10 @@ class Adviser:
         verdicts = entries(reflected, "reflect")
         opening, ending = (wording(name).instruction for name in ("retrieved", experiment.endings[0]))
         hints = steps.hints_from(reflected, titles, opening, ending, reflected=True)
+        ask = self._ask("recommend")
+        # A short list does no harm here, since the retriever fills the places that are left.
         listed = steps.recommend(
-            queries, hints, {}, self._shelf, self._ask("recommend"), wording("recommend"), experiment.titles
+            queries, hints, {}, self._shelf, ask, wording("recommend"), experiment.titles, may_be_short=True
         )
         offerable = [entry for entry in entries(listed, "recommend") if entry.in_catalog]
         listed = {query.turn_id: Listing(offerable)}
@@ -137,4 +148,5 @@ class Adviser:
         return model.model_copy(update={"batch": False, "retries": 0, "timeout": model.timeout or TIMEOUT})
 
     def _ask(self, stage: LlmStage) -> Ask:
-        return _Insisting(self._session.ask(self._model(stage)))
+        session, model, user = self._session, self._model(stage), self._user
+        return _Insisting(session.ask(model) if user is None else PersonalAsk(session, model, user))

@@ -76,7 +76,7 @@ class Recommender:
         dialogue = read_dialogue(conversation, self._stock)
         past = {} if user is None else self._tastes.of(user)
         answer = (
-            self._advised(dialogue, past, n, self._adviser)
+            self._advised(dialogue, past, n, self._adviser.of(user))
             if self._adviser
             else self._answer(dialogue, past, n)
         )

@@ -51,7 +51,10 @@ class SqliteFile:
             yield db
 
     def vacuum(self) -> None:
-        """Rewrite the file, since a page split can leave a copy of a deleted row behind."""
+        """Rewrite the file, since a page split or a killed write can leave a copy of a row behind.
+
+        This also removes the journal of a killed write.
+        """
         with self.open() as db:
             db.execute("VACUUM")
 

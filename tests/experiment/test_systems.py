@@ -76,14 +76,14 @@ def test_invented_titles_are_recorded_and_never_ranked(finished):
 
 def test_unreadable_replies_fail_the_run_past_the_threshold(finished, monkeypatch):
     monkeypatch.setattr(finished.server, "answer", lambda messages: "They all seem fine.")
-    with pytest.raises(
-        CragError, match=r"reranks/sample/k20_rag: 26 of 26 replies .* 'They all seem fine\.'"
-    ):
+    with pytest.raises(CragError, match=r"reranks/sample/k20_rag: 26 of 26 rows .* 'They all seem fine\.'"):
         run(finished.home, finished.server, prompts__rerank="Rate.")
     assert run(finished.home, finished.server, prompts__rerank="Rate.", max_failed=1).llm_requests == 0
     assert query(finished.home, f"SELECT value, failed FROM metrics WHERE {RECALL} AND system = 'crag'") == [
         (0, 26)
     ]
+    with pytest.raises(CragError, match="26 of 26 rows"):
+        run(finished.home, finished.server, prompts__rerank="Rate.")
 
 
 def test_on_a_sample_every_system_is_scored_on_the_same_turns(finished):

@@ -215,16 +215,20 @@ def test_marked_mentions_get_attitudes_from_their_own_turn(server, ask):
         for turn, at, title in marked
     )
     server.answer = lambda messages: (
-        "Alien####-2\nHeat (1995)####2" if "Heat" in messages[-1]["content"] else "?"
+        "Alien####-2\nHeat (1995)####2"
+        if "Alien (" in (asked := messages[-1]["content"])
+        else "Up####0"
+        if "Up" in asked
+        else "?"
     )
     rows = judge_attitudes(turns_of(["Heat yes, Alien no, Up", "Her", "hello"]), marks, ask, FAITHFUL)
     assert listed(rows, "turn_id", "item_id", "attitude", "method", "status") == [
         ("t0", "He", 2, "marked", "ok"),
         ("t0", "Al", -2, "marked", "ok"),
-        ("t0", "Up", None, "marked", "ok"),
+        ("t0", "Up", 0, "marked", "ok"),
         ("t1", None, None, None, "failed"),
     ]
-    assert len(server.requests) == 2
+    assert len(server.requests) == 4
 
 
 def test_thrifty_mode_asks_for_attitudes_only_where_a_dislike_may_be(server, ask):

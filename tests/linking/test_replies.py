@@ -93,7 +93,7 @@ def test_answers_go_by_title_not_by_place():
     reply = "Heat (1986)####-1\nAmelie (2001)####2\nHeat (1995)####1\nToy Story 2####0"
     titles = ["Heat (1995)", "Amélie", "Up", "Heat (1986)", "Toy Story 3"]
     assert answers_by_title(reply, titles) == ["1", "2", "", "-1", ""]
-    assert list(map(parse_score, ["+2", "-1 (dull)", "3", "12", "good"])) == [2, -1, None, None, None]
+    assert list(map(parse_score, ["+2", "-1 (dull)", "1.0", "good"])) == [2, -1, 1, None]
 
 
 def _records(path):

@@ -35,7 +35,7 @@ def test_what_was_parsed_survives_being_written_and_read_again(reply):
     assert parse_pairs(format_pairs(pairs)) == pairs
 
 
-def test_each_text_gets_a_status_and_a_key_whatever_happened():
+def test_each_text_gets_a_status_whatever_happened():
     replies = {"a": "[x]<y>", "b": "I cannot help with that.", "c": Reply("failed", key="k")}
     found = annotate_texts(["a", "b", "c"], Scripted(replies.get), AnnotationConfig())
     assert [(each.status, each.pairs) for each in found] == [
@@ -43,7 +43,6 @@ def test_each_text_gets_a_status_and_a_key_whatever_happened():
         ("refused", ()),
         ("failed", ()),
     ]
-    assert [each.key for each in found] == [replies["a"], replies["b"], "k"]
 
 
 def test_names_and_phrases_copied_from_the_examples_are_dropped():

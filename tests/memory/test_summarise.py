@@ -1,6 +1,7 @@
 import pytest
 
 from crag_assets.llm.messages import Reply
+from crag_assets.llm.usable import UnusableReply
 from crag_assets.memory.judge import parse_grade
 from crag_assets.memory.prompts import SummaryJudge
 from crag_assets.memory.summarise import judge_summaries, score_summaries, summarise_sessions
@@ -54,13 +55,22 @@ def test_a_session_is_summarised_from_its_own_attributes():
         ("**4**.", 4),
         ("Relevance (1-5): 4/5", 4),
         ("Out of 5, a 4.0", 4),
-        ("7", None),
-        ("3.5", None),
+        ("It has 2 out of 3 events.\nGrade: 4", 4),
+        ("4 because it has 2 events", 4),
+        ("I would give it a 3.", 3),
+        ("It names 2 events and no more.", None),
+        ("1. It is clear.\n2. It is short.", None),
         ("", None),
     ],
 )
 def test_grades_are_read_as_models_write_them(reply, grade):
     assert parse_grade(reply, 5) == grade
+
+
+@pytest.mark.parametrize("reply", ["7", "0", "-1", "3.5", "Grade: 4/10", "Grade: 3 out of 10", "Grade: 85"])
+def test_a_grade_off_the_scale_is_of_no_use(reply):
+    with pytest.raises(UnusableReply, match="scale of 1 to 5"):
+        parse_grade(reply, 5)
 
 
 def test_empty_failed_and_ungraded_summaries_all_score_zero_and_only_failures_are_counted():
@@ -76,9 +86,13 @@ def test_empty_failed_and_ungraded_summaries_all_score_zero_and_only_failures_ar
         for name, (text, status) in rows.items()
     )
     labels = EVENT_LABELS.frame({"session_id": name, "text": f"Event {name}."} for name in rows)
-    ask = Scripted(lambda prompt: "4" if "good" in prompt else "Hm." if "odd" in prompt else Reply("failed"))
+    ask = Scripted(
+        lambda prompt: (
+            "4" if "Summary: good" in prompt else "Hm." if "Summary: odd" in prompt else Reply("failed")
+        )
+    )
     judged = judge_summaries(summaries, labels, ask, SummaryJudge())
-    assert len(ask.prompts) == 9 and "Event a." in ask.prompts[0]
+    assert len(ask.prompts) == 12 and "Event a." in ask.prompts[0]
     relevance = next(
         row for row in score_summaries(summaries, judged).rows.to_pylist() if row["metric"] == "relevance"
     )

@@ -43,19 +43,18 @@ def test_titles_outside_the_catalogue_are_recorded_as_such(shelf, server):
     ]
 
 
-def test_a_title_that_the_reranker_omits_keeps_a_place(server):
-    server.answer = lambda messages: "Dune####2\nAlien####-1\nCasino####0\nInvented####2"
-    listed = {"t": Listing([Entry(title=title) for title in ("Alien", "Brazil", "Casino", "Dune")])}
+def test_one_title_in_ten_that_the_reranker_omits_keeps_a_place(server):
+    scores = {"Alien": -1, "Brazil": None, "Casino": 0, "Dune": 2} | dict.fromkeys("EFGHIJ", -2)
+    server.answer = lambda messages: "\n".join(
+        f"{title}####{score}" for title, score in (scores | {"Invented": 2}).items() if score is not None
+    )
+    listed = {"t": Listing([Entry(title=title) for title in scores])}
     scored = steps.score_titles([said()], listed, server.ask, wording("rerank"))
     assert [
         (each.title, each.score, each.listed_rank)
-        for each in steps.order_by_score(listed, scored)["t"].entries
-    ] == [
-        ("Dune", 2, 4),
-        ("Brazil", None, 2),
-        ("Casino", 0, 3),
-        ("Alien", -1, 1),
-    ]
+        for each in steps.order_by_score(listed, scored)["t"].entries[:4]
+    ] == [("Dune", 2, 4), ("Brazil", None, 2), ("Casino", 0, 3), ("Alien", -1, 1)]
+    assert len(server.requests) == 1
 
 
 def test_only_survivors_reach_the_prompt_and_none_means_zero_shot(server):
@@ -74,9 +73,9 @@ def test_only_survivors_reach_the_prompt_and_none_means_zero_shot(server):
 
 
 @pytest.mark.parametrize(
-    ("reply", "status"), [("I cannot say.", "failed"), (REFUSALS["filtered_prompt"], "refused")]
+    ("reply", "status", "sent"), [("Hard to say.", "failed", 2), (REFUSALS["filtered_prompt"], "refused", 1)]
 )
-def test_a_turn_that_fails_stays_failed_and_costs_nothing_more(shelf, server, reply, status):
+def test_a_turn_that_fails_stays_failed_and_costs_nothing_more(shelf, server, reply, status, sent):
     server.answer = lambda messages: reply
     reflected = steps.reflect([said()], {"t": Listing([Entry("a")])}, TITLES, server.ask, wording("reflect"))
     listed = steps.recommend(
@@ -84,7 +83,7 @@ def test_a_turn_that_fails_stays_failed_and_costs_nothing_more(shelf, server, re
     )
     scored = steps.score_titles([said()], listed, server.ask, wording("rerank"))
     assert steps.order_by_score(listed, scored) == {"t": Listing([], status)}
-    assert len(server.requests) == 1
+    assert len(server.requests) == sent
 
 
 def test_seeds_are_guessed_only_for_dialogues_that_like_nothing(shelf, server):

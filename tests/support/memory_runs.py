@@ -44,7 +44,7 @@ def play_memory(messages):
         "answer": "Biscuit",
         "summarise": "Things happened.",
         "judge": "2",
-        "recommend": "1. Alien\n2. Heat",
+        "recommend": "1. Alien\n2. Heat\n3. Zqxv\n4. Wvut\n5. Qqrs",
     }[stage_of(messages)]
 
 

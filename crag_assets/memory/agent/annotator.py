@@ -26,7 +26,7 @@ class Annotator:
         try:
             self._annotate(ask)
         except BaseException as error:
-            # Replies that came before the fault are cached, and could not be forgotten without their keys.
+            # Replies that came before the fault are paid for, and in the cache.
             with suppress(CragError):
                 self._annotate(cast(Ask, arrived))
             if not isinstance(error, CragError):

@@ -40,7 +40,7 @@ class Stored(NamedTuple):
     """Rises with each memory added, and is never used again."""
     record: Record
     reply_key: str
-    """Where its annotation is in the reply cache."""
+    """The tag of its user's entries in the reply cache. In an older row, the key of its annotation, if any."""
 
 
 class Database:
@@ -51,11 +51,8 @@ class Database:
         self._file = SqliteFile(path, _SCHEMA, FORMAT, "PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON")
         self.erasures()  # a file that cannot be used is refused at once
 
-    def add(self, user: str, records: Sequence[Record], reply_keys: Sequence[str]) -> None:
-        rows = [
-            (record.id, _key(user), msgspec.json.encode(record).decode(), key)
-            for record, key in zip(records, reply_keys, strict=True)
-        ]
+    def add(self, user: str, records: Sequence[Record], tag: str) -> None:
+        rows = [(record.id, _key(user), msgspec.json.encode(record).decode(), tag) for record in records]
         with self._file.writing() as db:
             db.executemany("INSERT INTO memories (id, user, record, reply_key) VALUES (?, ?, ?, ?)", rows)
 
@@ -64,6 +61,10 @@ class Database:
 
     def with_id(self, memory_id: str) -> list[Stored]:
         return self._memories("id = ?", memory_id)
+
+    def user_of(self, memory_id: str) -> str | None:
+        rows = self._read("SELECT user FROM memories WHERE id = ?", memory_id)
+        return rows[0][0].decode(errors="surrogatepass") if rows else None
 
     def count(self, user: str, up_to: int) -> int:
         rows = self._read("SELECT count(*) FROM memories WHERE user = ? AND number <= ?", _key(user), up_to)
@@ -75,6 +76,9 @@ class Database:
         return rows[0][0] if rows else 0
 
     def erase(self, numbers: Sequence[int]) -> None:
+        """The file is rewritten even with nothing to erase, to clear what a killed process left in it."""
+        if not self.path.exists():
+            return
         with self._file.writing() as db:
             db.executemany("DELETE FROM memories WHERE number = ?", zip(numbers))
             db.execute("UPDATE erasures SET count = count + 1")

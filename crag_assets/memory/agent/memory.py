@@ -11,7 +11,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from crag_assets.errors import CragError
+from crag_assets.llm.cache import PERSONAL
 from crag_assets.llm.config import EmbeddingConfig, LimitsConfig, ModelConfig
+from crag_assets.llm.embedder import Embedder
+from crag_assets.llm.personal import PersonalAsk, erase_tagged, tag_of
 from crag_assets.llm.session import LlmSession
 from crag_assets.memory.agent.annotator import Annotator
 from crag_assets.memory.agent.database import Database, Stored
@@ -112,7 +115,12 @@ class Memory:
         shelf = self._shelf(_user(user))
         if shelf.is_empty():
             return []
-        embedder = self._session.embedder(self._embedding)
+        # An embedded model is loaded once for all users, and caches nothing here.
+        embedder = (
+            self._session.embedder(self._embedding)
+            if self._embedding.is_embedded
+            else Embedder(self._session, self._embedding, tag_of(user))
+        )
         return shelf.search(
             asked.query, asked.k, wanted, embedder, self._embedding_number, self._config.search.shortlist
         )
@@ -134,11 +142,14 @@ class Memory:
         """Erase a memory for good, with its cached annotation and vectors. Say whether there was one."""
         if not isinstance(memory_id, str):
             raise CragError(f"forget takes a memory's id, such as record.id, not {type(memory_id).__name__}.")
-        return memory_id.isascii() and bool(self._erase(self._database.with_id(memory_id)))
+        user = self._database.user_of(memory_id) if memory_id.isascii() else None
+        return user is not None and bool(self._erase(user, self._database.with_id(memory_id)))
 
     def forget_user(self, user: str) -> int:
-        """Erase all of a user's memories for good, and say how many there were."""
-        return self._erase(self._database.of_user(_user(user)))
+        """Erase a user's memories and all that is cached for them, and say how many memories there were."""
+        if not self._home.root.exists():
+            raise CragError(f"There is no home at {self._home.root}, so nothing was erased.")
+        return self._erase(user, self._database.of_user(_user(user)))
 
     def _add(self, new: Sequence[NewMemory], user: str) -> list[str]:
         _user(user)
@@ -162,25 +173,33 @@ class Memory:
         self._home.create()
         try:
             if self._model and bare:
-                annotator.run(self._session.ask(self._model))
+                annotator.run(PersonalAsk(self._session, self._model, user))
         finally:
             notes = [annotator.found.get(record.id) for record in records]
             noted = [
                 replace(record, pairs=note.pairs, annotation=note.status) if note else record
                 for record, note in zip(records, notes, strict=True)
             ]
-            self._database.add(user, noted, [note.key if note else "" for note in notes])
+            self._database.add(user, noted, tag_of(user))
         return [record.id for record in records]
 
-    def _erase(self, doomed: Sequence[Stored]) -> int:
+    def _erase(self, user: str, doomed: Sequence[Stored]) -> int:
         """The caches go first: after a crash, the memory is still there to be forgotten again."""
-        if doomed:
-            self._session.forget(one.reply_key for one in doomed if one.reply_key)
-            for config in map(EmbeddingConfig.model_validate_json, self._database.model_configs()):
-                if not config.is_embedded:  # an embedded model's vectors are only in the database
-                    self._session.embedder(config).forget(entry(one.record).searchable for one in doomed)
-            self._database.erase([one.number for one in doomed])
+        if untagged := [one for one in doomed if not one.reply_key.startswith(PERSONAL)]:
+            self._erase_untagged(untagged)
+        erase_tagged(self._session, tag_of(user))
+        self._database.erase([one.number for one in doomed])
         return len(doomed)
+
+    def _erase_untagged(self, doomed: Sequence[Stored]) -> None:
+        """What was cached for memories from before keys had tags. An experiment may share a reply."""
+        from crag_assets.store.calls import keys_in_use
+
+        keys = {one.reply_key for one in doomed if one.reply_key}
+        self._session.forget(keys - keys_in_use(self._home, keys))
+        for config in map(EmbeddingConfig.model_validate_json, self._database.model_configs()):
+            if not config.is_embedded:  # an embedded model's vectors are only in the database
+                self._session.embedder(config).forget(entry(one.record).searchable for one in doomed)
 
     @cached_property
     def _embedding_number(self) -> int:

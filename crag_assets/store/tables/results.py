@@ -64,7 +64,11 @@ LLM_CALLS = Table(
         Column("subject_id", TEXT, "The turn, question or memory that it was about."),
         Column("request_key", TEXT, "Its key in the reply cache. Equal keys were paid for once."),
         Column("model", TEXT, "The model's name."),
-        Column("status", TEXT, "`ok`, `failed` (tried again on the next run) or `refused` (final)."),
+        Column(
+            "status",
+            TEXT,
+            "`ok`, `failed` or `refused`. One that failed with no reply is tried on the next run.",
+        ),
         Column("reply", TEXT, "The reply, without any reasoning."),
         Column("error", TEXT, "Why it failed or was refused."),
         Column("prompt_tokens", INT, "Tokens read."),

@@ -28,7 +28,7 @@ def test_only_memories_without_attributes_are_annotated_each_by_its_kind(tmp_pat
 
 @pytest.mark.parametrize(
     ("reply", "status"),
-    [(FAILURES["server_error"], "failed"), (REFUSALS["filtered_prompt"], "refused"), ("No.", "refused")],
+    [(FAILURES["server_error"], "failed"), (REFUSALS["filtered_prompt"], "refused"), ("No.", "failed")],
 )
 def test_a_failed_annotation_loses_no_memory(tmp_path, server, reply, status):
     server.answer = lambda messages: reply
@@ -95,4 +95,4 @@ def test_vectors_cached_for_an_earlier_model_are_forgotten_too(tmp_path, server,
     server.embedding_requests.clear()
     memory.add("zanzibar", user="u")
     memory.search("where", user="u")
-    assert [body["input"] for body in server.embedding_requests] == [["zanzibar"]]
+    assert [body["input"] for body in server.embedding_requests] == [["zanzibar"], ["where"]]

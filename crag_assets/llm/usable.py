@@ -1,0 +1,148 @@
+"""Every LLM step asks through here, so that a reply of no use never passes for an answer.
+
+Such a reply is asked for once more, and then its row fails. The second request depends only on the first and on
+what that left unanswered, so the cache answers both on a later run.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
+
+from crag_assets.llm.messages import Ask, Reply, Request, Status
+
+P = TypeVar("P")
+A = TypeVar("A")
+
+NOT_IN_FORM = "the reply is not in the form that was asked for"
+REMINDER = "An earlier reply was of no use. Answer in full, in exactly the form and on the scale asked for."
+"""Ends the instruction of a second request. It is part of that request's cache key."""
+_REFUSAL = re.compile(
+    r"\bI(?:['’]m| am| will| must| have to|['’]ll)?(?: \w+ly)? "
+    r"(?:can ?not|can['’]?t|won['’]t|unable to|not (?:be )?(?:able|allowed|going|permitted) to|not|refuse to) "
+    r"(?:be able to )?(?:help(?! (?:it|but|myself|\w+ing)\b)|assist|comply|fulfil|do (?:that|this|so)|provide"
+    r"|answer|respond|continue|proceed|engage|discuss|process|complete|generate|create|produce|recommend|rate"
+    r"|grade|label|summari[sz]e)"
+    r"|\bI (?:must|have to) (?:\w+ly )?(?:decline|refuse)"
+    r"|\b(?:against|violates?) (?:my|our|the) (?:\w+ )?(?:guidelines|polic)"
+    r"|^\W*(?:sorry\W+(?:but )?)?(?:unable to|can ?not|can['’]t) (?:help|assist|comply|fulfil)",
+    re.IGNORECASE,
+)
+_OPENING_CHARS = 200
+
+
+class UnusableReply(Exception):
+    """Raised by a reader, with the cause, when nothing in a reply can be trusted."""
+
+
+class Task(NamedTuple, Generic[P]):
+    """One row's question, in parts such as the candidates to score. With no parts it costs nothing."""
+
+    subject: str
+    parts: Sequence[P]
+    write: Callable[[Sequence[P]], Request]
+    """The request for these parts."""
+
+
+@dataclass(slots=True)
+class Outcome(Generic[A]):
+    subject: str
+    answers: list[A | None]
+    """One a part; None for the few that were passed over, and for all unless the status is `ok`."""
+    status: Status = "ok"
+    cause: str | None = None
+    rejected: list[Reply] = field(default_factory=list)
+    """Replies that arrived whole and did not do, each with the status and the cause that it was given."""
+
+    @property
+    def answer(self) -> A | None:
+        return self.answers[0]
+
+
+@runtime_checkable
+class Counting(Protocol):
+    """An `Ask` that wants to know how each row ended."""
+
+    def count(self, outcomes: Sequence[Outcome[Any]]) -> None: ...
+
+
+def is_refusal(text: str) -> bool:
+    """Whether a reply opens by declining, in English."""
+    return bool(_REFUSAL.search(text[:_OPENING_CHARS]))
+
+
+def is_too_much(unanswered: int, parts: int) -> bool:
+    """Good models drop or garble a line of a long list now and then, so a tenth may be passed over."""
+    return 10 * unanswered > parts
+
+
+def ask_whole(
+    ask: Ask,
+    requests: Sequence[Request],
+    read: Callable[[str, int], A],
+    replies: Sequence[Reply] | None = None,
+) -> list[Outcome[A]]:
+    """`read` gets a reply and its request's place. `replies` are the first ones, if they came another way."""
+
+    def write(places: Sequence[int]) -> Request:
+        return requests[places[0]]
+
+    tasks = [Task(request.subject, (at,), write) for at, request in enumerate(requests)]
+    return ask_in_parts(ask, tasks, lambda text, places: [read(text, places[0])], replies)
+
+
+def ask_in_parts(
+    ask: Ask,
+    tasks: Sequence[Task[P]],
+    read: Callable[[str, Sequence[P]], Sequence[A | None]],
+    replies: Sequence[Reply] | None = None,
+) -> list[Outcome[A]]:
+    """`read` gives a reply's answer to each part that was asked about, or None where it has none."""
+    outcomes: list[Outcome[A]] = [Outcome(task.subject, [None] * len(task.parts)) for task in tasks]
+    asked = [(task, outcome) for task, outcome in zip(tasks, outcomes, strict=True) if task.parts]
+    if replies is None:
+        replies = ask([task.write(task.parts) for task, _ in asked])
+    for (task, outcome), reply in zip(asked, replies, strict=True):
+        _take(reply, task, outcome, read)
+
+    if again := [(task, outcome) for task, outcome in asked if outcome.rejected]:
+        requests = [_reminded(task.write(_unanswered(task, outcome))) for task, outcome in again]
+        for (task, outcome), reply in zip(again, ask(requests), strict=True):
+            _take(reply, task, outcome, read)
+            if outcome.status != "ok":
+                outcome.answers = [None] * len(task.parts)
+    if isinstance(ask, Counting):
+        ask.count(outcomes)
+    return outcomes
+
+
+def _take(
+    reply: Reply, task: Task[P], outcome: Outcome[A], read: Callable[[str, Sequence[P]], Sequence[A | None]]
+) -> None:
+    outcome.status, outcome.cause = reply.status, reply.error
+    if reply.status != "ok":
+        return
+    try:
+        answers = read(reply.text, _unanswered(task, outcome))
+        if all(answer is None for answer in answers):
+            raise UnusableReply(NOT_IN_FORM)
+    except UnusableReply as fault:
+        refuses = is_refusal(reply.text)
+        outcome.status = "refused" if refuses else "failed"
+        outcome.cause = "the reply is a refusal in words" if refuses else str(fault)
+    else:
+        fresh = iter(answers)
+        outcome.answers = [next(fresh) if answer is None else answer for answer in outcome.answers]
+        if not is_too_much(outcome.answers.count(None), len(task.parts)):
+            return
+        outcome.status, outcome.cause = "failed", "the reply leaves more than a tenth unanswered"
+    outcome.rejected.append(replace(reply, status=outcome.status, error=outcome.cause))
+
+
+def _unanswered(task: Task[P], outcome: Outcome[A]) -> list[P]:
+    return [part for part, answer in zip(task.parts, outcome.answers, strict=True) if answer is None]
+
+
+def _reminded(request: Request) -> Request:
+    (role, instruction), *rest = request.messages
+    return replace(request, messages=((role, f"{instruction}\n{REMINDER}"), *rest))

@@ -12,7 +12,8 @@ from crag_assets.errors import CragError
 _EXAMPLE = {"catalog": "books.csv", "interactions": "ratings.csv", "dialogues": "dialogues.jsonl"}
 _FILES = {
     "catalog": "The items: CSV, TSV, JSONL or Parquet with a title column, MovieLens, or IMDb's title.basics.",
-    "interactions": "Likes or ratings: a table of user_id, item_id and perhaps rating, or MovieLens.",
+    "interactions": "Likes or ratings: a table of user_id, item_id and perhaps rating, MovieLens, or "
+    "an export of IMDb, Letterboxd or Goodreads.",
     "dialogues": "Conversations, as OpenAI-style messages or a row per utterance. They give the metrics.",
     "dumps": "A folder of Pushshift or Arctic Shift dumps of Reddit.",
 }

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +14,13 @@ import pyarrow.compute as pc
 
 from crag_assets.datasets.config import CatalogColumns, ImdbConfig
 from crag_assets.datasets.delimited import Delimited
+from crag_assets.datasets.headers import OF_THE_CROWD, RATING, TIME, USER, plain, says
 from crag_assets.datasets.movielens import MovieLens, whole_release
 from crag_assets.datasets.sheet import Sheet
 from crag_assets.datasets.tabular import Layout, read_delimited, read_sheet
-from crag_assets.datasets.title_columns import read_titles
+from crag_assets.datasets.title_columns import Titles, read_titles
 from crag_assets.errors import CragError
+from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.schema import INT, TEXTS
 from crag_assets.store.tables.sources import ITEMS
 
@@ -24,40 +28,52 @@ if TYPE_CHECKING:
     import pandas as pd
 
 ITEM_ID_NAMES = "movie_id film_id book_id game_id product_id"
-_USUAL = {
-    "item_id": f"id {ITEM_ID_NAMES} tconst imdb_id isbn isbn13 asin sku",
+ITEM_NAMES = {
+    "item_id": f"id {ITEM_ID_NAMES} tconst const imdb_id isbn isbn13 asin sku",
     "title": "primary_title name movie_title movie_name book_title item_name product_name movie film book game",
-    "year": "start_year release_year publication_year original_publication_year year_of_publication release_date",
+    "year": "start_year release_year publication_year original_publication_year year_of_publication "
+    "year_published release_date",
     "popularity": "votes num_votes vote_count ratings_count num_ratings",
     "aliases": "alias titles alternate_titles alternative_titles other_titles aka original_title",
-    "genres": "genre categories category",
+    "genres": "genre categories category class",
     "people": "authors author book_author directors director cast actors artists artist creators",
     "description": "plot overview summary synopsis blurb lead",
-    "imdb_id": "tconst imdb",
+    "imdb_id": "tconst const imdb",
 }
 _IMDB_ID = r"^tt\d{7,}$"
 _IMDB_BASICS = "title.basics"
 
 
-def read_items(
+def read_catalog(
     path: Path,
     extras: Sequence[Path] = (),
     columns: CatalogColumns | None = None,
     imdb: ImdbConfig | None = None,
     ratings: Path | None = None,
-) -> pd.DataFrame:
+) -> Output:
     """`extras` add to the items whose id or IMDb id they hold. `ratings` is IMDb's `title.ratings`."""
-    if path.name.startswith(_IMDB_BASICS):
-        items = _read_imdb(path, ratings or imdb_ratings_beside(path), imdb or ImdbConfig())
+    if sheet := catalog_sheet(path, columns):
+        items = own_items(sheet)
+        said = f"read {sheet.described()}; kept {len(items):,} items of {len(sheet):,} rows"
     elif release := whole_release(path):
         items = MovieLens(release).items()
+        said = f"read MovieLens; kept all {len(items):,} items"
     else:
-        items = own_items(read_sheet(path, catalog_layout(columns)))
-    return ITEMS.frame(add_extras(items, extras))
+        items = _read_imdb(path, ratings or imdb_ratings_beside(path), imdb or ImdbConfig())
+        said = f"read IMDb's titles; kept the {len(items):,} that data.imdb allows"
+    return Output(ITEMS.frame(add_extras(items, extras)), {NOTICE: f"Catalogue: {said}."})
 
 
-def catalog_layout(columns: CatalogColumns | None = None) -> Layout:
-    return Layout(_USUAL, ["title"], "data.catalog_columns", dict(columns or ()))
+def read_items(path: Path, *args: Any, **options: Any) -> pd.DataFrame:
+    """The rows of `read_catalog`."""
+    return read_catalog(path, *args, **options).rows
+
+
+def catalog_sheet(path: Path, columns: CatalogColumns | None) -> Sheet | None:
+    """None for IMDb's and MovieLens's files, which have readers of their own."""
+    if path.name.startswith(_IMDB_BASICS) or whole_release(path):
+        return None
+    return read_sheet(path, Layout(ITEM_NAMES, ["title"], "data.catalog_columns", dict(columns or ())))
 
 
 def imdb_ratings_beside(path: Path) -> Path | None:
@@ -68,16 +84,25 @@ def imdb_ratings_beside(path: Path) -> Path | None:
     return plain if plain.exists() else path.with_name("title.ratings.tsv.gz")
 
 
+def titles_of(sheet: Sheet) -> Titles:
+    """As `read_titles`, and without the place in a series that Goodreads adds: `Dune (Dune, #1)`."""
+    written = pc.replace_substring_regex(
+        sheet.text("title", required=True), r"^(.+) \([^()]+ #\d[^()]*\)$", r"\1"
+    )
+    return read_titles(written, sheet.years("year"))
+
+
 def own_items(sheet: Sheet) -> pa.Table:
-    """With no column of ids, an item's id is its title and year. A row that repeats another is dropped."""
-    titles, years, others, labels = read_titles(sheet.text("title", required=True), sheet.years("year"))
+    """With no column of ids, an item's id is its title and year. Rows of one item are merged."""
+    titles, years, others, labels = titles_of(sheet)
+    details = _details(sheet)
     if "item_id" in sheet:
-        ids = sheet.text("item_id", required=True)
+        ids = sheet.ids("item_id", required=True)
         lost = "is an id that a spreadsheet has rounded. Format the column as text and export it again."
         sheet.refuse("item_id", pc.match_substring_regex(ids, r"^\d[.,]\d+E\+\d+$"), lost)
     else:
-        ids = labels
-    items = ITEMS.conform(pa.table({**_details(sheet), "item_id": ids, "title": titles, "year": years}))
+        ids = _namesakes_apart(labels, details["people"], sheet)
+    items = ITEMS.conform(pa.table({**details, "item_id": ids, "title": titles, "year": years}))
     return _without_repeats(
         _with(items, "aliases", _merged(items["aliases"].combine_chunks(), others, but=titles)), sheet
     )
@@ -86,7 +111,7 @@ def own_items(sheet: Sheet) -> pa.Table:
 def add_extras(items: pa.Table, extras: Sequence[Path]) -> pa.Table:
     """Lists gain the extra file's entries; other columns take its value where they have none."""
     for path in extras:
-        sheet = read_sheet(path, Layout(_USUAL, ["item_id|imdb_id"]))
+        sheet = read_sheet(path, Layout(ITEM_NAMES, ["item_id|imdb_id"]))
         details = _details(sheet)
         rows = pc.index_in(items["imdb_id"], details["imdb_id"], skip_nulls=True)
         if rows.null_count == len(items):
@@ -114,14 +139,29 @@ def imdb_ids(sheet: Sheet) -> pa.Array:
     return pc.if_else(pc.match_substring_regex(text, _IMDB_ID), text, None)
 
 
+def people_of(sheet: Sheet) -> pa.Array:
+    return sheet.lists("people", "|;", _names)
+
+
+def _names(cell: str) -> list[str]:
+    """A comma parts two full names, but not `Herbert, Frank`, `Le Guin, Ursula K.` or `Sammy Davis, Jr.`."""
+    parts = re.split(r",(?!\s*(?:[JS]r|I{2,3}|IV|Ph\.?D|M\.?D|Inc|Ltd)\b)", cell)
+    if len(parts) == 2:
+        full = [len(part.split()) > 1 for part in parts]
+        if not (all(full) if parts[1].startswith(" ") else any(full)) or re.search(r"\b\w\.$", cell):
+            return [cell]
+    return parts
+
+
 def _details(sheet: Sheet) -> dict[str, pa.Array]:
-    genres = sheet.lists("genres", "|;,")
+    is_spaced = sheet.headers.get("genres", "").endswith(":token_seq")  # RecBole parts a list by spaces.
+    genres = sheet.lists("genres", "|;, " if is_spaced else "|;,")
     return {
         "popularity": sheet.numbers("popularity"),
         # A column called `titles` is parted by `%`, which a title elsewhere may hold (100% Wolf).
         "aliases": sheet.lists("aliases", "%|" if sheet.headers.get("aliases") == "titles" else "|"),
         "genres": pa.ListArray.from_arrays(genres.offsets, pc.utf8_lower(genres.values)),
-        "people": sheet.lists("people", "|;"),
+        "people": people_of(sheet),
         "description": sheet.text("description"),
         "imdb_id": imdb_ids(sheet),
     }
@@ -130,7 +170,7 @@ def _details(sheet: Sheet) -> dict[str, pa.Array]:
 def _read_imdb(basics: Path, ratings: Path | None, config: ImdbConfig) -> pa.Table:
     if ratings is None or not ratings.exists():
         raise CragError(f"{ratings}: no such file. Put title.ratings.tsv.gz from datasets.imdbws.com there.")
-    layout = Layout({**_USUAL, "type": "titleType"}, ["item_id", "title", "type"])
+    layout = Layout({**ITEM_NAMES, "type": "titleType"}, ["item_id", "title", "type"])
     text = Delimited.find(basics, lambda header: len(layout.match(header)), quoted=False)
     items = add_extras(own_items(read_delimited(text, layout, only=("type", config.types))), [ratings])
     items = items.filter(pc.greater_equal(items["popularity"].fill_null(0), config.min_votes))
@@ -139,9 +179,13 @@ def _read_imdb(basics: Path, ratings: Path | None, config: ImdbConfig) -> pa.Tab
     return items
 
 
-def _merged(*columns: pa.Array, but: pa.Array | None = None) -> pa.Array:
-    """Each row's lists joined, without repeats, and without that row's entry of `but`."""
+def _merged(*columns: pa.Array, but: pa.Array | None = None, into: pa.Array | None = None) -> pa.Array:
+    """Each row's lists joined, without repeats, and without that row's entry of `but`.
+
+    `into` moves each row's entries to another row.
+    """
     rows = pa.concat_arrays([pc.list_parent_indices(column) for column in columns])
+    rows = rows if into is None else into.take(rows)
     entries = pa.concat_arrays([pc.list_flatten(column) for column in columns])
     listed = pa.table({"row": rows, "entry": entries, "place": np.arange(len(rows))})
     if but is not None:
@@ -156,6 +200,34 @@ def _with(items: pa.Table, name: str, values: pa.Array) -> pa.Table:
     return items.set_column(items.schema.get_field_index(name), name, values)
 
 
+def _namesakes_apart(ids: pa.Array, people: pa.Array, sheet: Sheet) -> pa.Array:
+    """Works of one title and year by different people get those people in their ids."""
+    if pc.count_distinct(ids).as_py() == len(ids):
+        return ids
+    rows = list(zip(ids.to_pylist(), (", ".join(sorted(names)) for names in people.to_pylist()), strict=True))
+    makers: dict[str, set[str]] = defaultdict(set)
+    for title, names in rows:
+        makers[title] |= {names} - {""}
+    ids = pa.array(
+        f"{title} by {names}" if names and len(makers[title]) > 1 else title for title, names in rows
+    )
+    # In a file of ratings or viewings, an item's rows are bound to differ.
+    is_log = any(says(one, USER, RATING, TIME) and not says(one, OF_THE_CROWD) for one in sheet.unread)
+    if not is_log and "item_id" not in sheet.settled:
+        firsts = pc.index_in(ids, ids)
+        others = {one: sheet.other(one).text(one) for one in sheet.unread if plain(one)}
+        if "description" in sheet:
+            others[sheet.headers["description"]] = sheet.text("description")
+        for header, values in others.items():
+            if (row := pc.index(pc.not_equal(values, values.take(firsts)), True).as_py()) >= 0:
+                raise sheet.error(
+                    row,
+                    f"{ids[row].as_py()!r} is there twice, with another {header}. If these are two items, name a "
+                    'column of ids in data.catalog_columns.item_id; if they are one, set that to "".',
+                )
+    return ids
+
+
 def _without_repeats(items: pa.Table, sheet: Sheet) -> pa.Table:
     ids = items["item_id"]
     if pc.count_distinct(ids).as_py() == len(items):
@@ -168,4 +240,6 @@ def _without_repeats(items: pa.Table, sheet: Sheet) -> pa.Table:
             raise sheet.error(
                 row, f"id {rows[row]['item_id']!r} is also that of {earlier}. Give each item its own."
             )
+    for name in ("aliases", "genres", "people"):
+        items = _with(items, name, _merged(items[name].combine_chunks(), into=firsts.combine_chunks()))
     return items.take(pc.unique(firsts))

@@ -36,11 +36,17 @@ class InteractionColumns(Config):
     """The interactions' own column names, where they are not common ones. An empty name leaves one out."""
 
     user_id: str | None = None
-    """Who."""
+    """Who. Without one, the file is one person's."""
     item_id: str | None = None
     """The item's id in the catalogue."""
     imdb_id: str | None = None
     """The item's IMDb id, which is tried first."""
+    title: str | None = None
+    """Without ids: the item's title."""
+    year: str | None = None
+    """Without ids: the item's year, which tells namesakes apart."""
+    people: str | None = None
+    """Without ids: the item's authors or directors, who tell namesakes apart."""
     rating: str | None = None
     """How much they liked it. Without one, every row is a like."""
     time: str | None = None
@@ -66,6 +72,25 @@ class DialogueColumns(Config):
     """When."""
     split: str | None = None
     """`train`, `validation` or `test`. Without one, dialogues are split 80/10/10 by time or order."""
+
+
+class RankingColumns(Config):
+    """The rankings' own column names, where they are not common ones. An empty name leaves one out."""
+
+    turn_id: str | None = None
+    """The turn that is answered."""
+    item_id: str | None = None
+    """With a row per entry: the item's id."""
+    title: str | None = None
+    """With a row per entry: the item's title."""
+    rank: str | None = None
+    """With a row per entry: its place, the lowest first."""
+    score: str | None = None
+    """With a row per entry and no rank: its score, the highest first."""
+    item_ids: str | None = None
+    """With a row per turn: its list of ids."""
+    titles: str | None = None
+    """With a row per turn: its list of titles."""
 
 
 class ImdbConfig(Config):
@@ -103,6 +128,9 @@ class DataConfig(Config):
     """The interactions' column names."""
     min_rating: float | None = None
     """The lowest rating that is a like. By default 3.5 out of 5, 7 out of 10, or 1 out of 1."""
+    max_unknown_share: float | None = Field(default=None, ge=0, le=1)
+    """The share of the interactions that may name items which the catalogue lacks; they are left out. By
+    default 0.05, or 0.5 where MovieLens is joined by IMDb id."""
     dialogues: Path | None = None
     """For `own`: a table with a row per utterance, or a row per dialogue with OpenAI-style `messages`."""
     dialogue_columns: DialogueColumns = DialogueColumns()

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from crag_assets.datasets.files import MAX_LINE_BYTES, File, opened
+from crag_assets.datasets.summaries import is_summary
 from crag_assets.errors import CragError
 
 _SEPARATORS = ",\t;|"
@@ -62,9 +63,7 @@ class Delimited:
                         delimiter=self.separator,
                         quote_char='"' if self.quoted else False,
                         newlines_in_values=self.quoted,
-                        invalid_row_handler=lambda row: (
-                            "error" if row.text.strip(f' \t"{self.separator}') else "skip"
-                        ),
+                        invalid_row_handler=lambda row: "skip" if self._is_no_row(row.text) else "error",
                     ),
                     arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
                 ):
@@ -75,6 +74,11 @@ class Delimited:
 
     def line_of(self, row: int) -> int:
         return next(islice(self._row_lines(), row, None))
+
+    def _is_no_row(self, line: str) -> bool:
+        """Of a line with too few or too many cells: whether it is blank, or a footer such as `(20 rows)`."""
+        cells = [cell.strip(' \t"') for cell in line.split(self.separator)]
+        return not any(cells) or is_summary(cells)
 
     def _has_quotes(self) -> bool:
         with opened(self.file) as stream:
@@ -96,8 +100,9 @@ class Delimited:
         line = self.header_line + 1
         try:
             for cells in rows:
-                if "".join(cells).strip():
-                    if len(cells) != len(self.header):
+                fits = len(cells) == len(self.header)
+                if "".join(cells).strip() and (fits or not is_summary(cells)):
+                    if not fits:
                         raise CragError(
                             f"{self.file}, line {line}: {len(cells)} cells where {len(self.header)} are expected. "
                             f"Complete or remove the row, and put quotes around text that holds {self.separator!r}."

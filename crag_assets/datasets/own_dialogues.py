@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import ast
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from crag_assets.datasets.config import DialogueColumns
 from crag_assets.datasets.dialogues import Dialogue, Message, counted_turns, merge_runs
+from crag_assets.datasets.headers import FACT, ID, ORDER, RATING, USER, plain, says
 from crag_assets.datasets.interactions import TIME_NAMES, USER_ID_NAMES
 from crag_assets.datasets.sheet import Sheet
 from crag_assets.datasets.tabular import Layout, read_records, read_sheet
 from crag_assets.errors import CragError
 from crag_assets.plugins import load_plugin
-from crag_assets.store.output import Output
+from crag_assets.store.output import NOTICE, Output
 
 _USUAL = {
     "dialogue_id": "dialog_id conversation_id conv_id session_id thread_id chat_id",
@@ -26,9 +27,9 @@ _USUAL = {
     "messages": "conversations conversation",
     "role": "speaker sender from",
     "text": "content utterance message body",
-    "position": "turn_index turn_number turn",
+    "position": "turn_index turn_number turn turn_idx message_index seq sequence",
     "user_id": USER_ID_NAMES,
-    "time": TIME_NAMES,
+    "time": f"sent_at {TIME_NAMES}",
     "split": "",
 }
 _SPLITS = {
@@ -59,21 +60,44 @@ def read_dialogues(
         ["text|messages", "role|messages", "dialogue_id|messages"],
         "data.dialogue_columns",
         dict(columns),
+        {"id": "dialogue_id"},
     )
     sheet = _read_plugin(plugin, path, layout) if plugin else read_sheet(path, layout)
     roles = {role.casefold(): False for role in recommender_roles} | {
         role.casefold(): True for role in seeker_roles
     }
+    if "time" not in sheet:
+        sheet.doubt("time", Sheet.holds_times)
+    if "split" not in sheet:
+        sheet.doubt("split", _holds_splits)
     dialogues = list(_dialogues(sheet, roles))
     if len({turn.is_seeker for dialogue in dialogues for turn in dialogue.turns}) < 2:
         raise CragError(
             f"{path} lacks a seeker's or a recommender's messages. List their roles in data.seeker_roles and "
             "data.recommender_roles; `system` counts only when it is listed."
         )
-    starts = [dialogue.turns[0].created_at for dialogue in dialogues]
-    if all(starts):
-        dialogues.sort(key=lambda dialogue: dialogue.turns[0].created_at or datetime.min)
-    return counted_turns(_with_splits(dialogues, path))
+    dialogues = _with_splits(sorted(dialogues, key=_start), path)
+    output, sizes = counted_turns(dialogues), Counter(dialogue.split for dialogue in dialogues)
+    by = "as the file says" if "split" in sheet else "by time" if "time" in sheet else "in the file's order"
+    said = (
+        f"Dialogues: read {sheet.described()}; kept {len(dialogues):,} dialogues of {len(sheet):,} rows, split {by} "
+        f"into {sizes['train']:,} for training, {sizes['validation']:,} for validation and "
+        f"{sizes['test']:,} for testing."
+    )
+    return replace(output, notes={**output.notes, NOTICE: said})
+
+
+def _start(dialogue: Dialogue) -> datetime:
+    """A dialogue with no time counts as the earliest, so that the latest are still the ones held out."""
+    times = (turn.created_at for turn in dialogue.turns if turn.created_at)
+    return next(times, datetime.min.replace(tzinfo=UTC))
+
+
+def _holds_splits(sheet: Sheet, header: str) -> bool:
+    values = {value.lower() for value in sheet.distinct(header).to_pylist()}
+    return len(values & _SPLITS.keys()) > 1 or (
+        says(header, frozenset({"train", "test"})) and len(values) == 2
+    )
 
 
 def _read_plugin(spec: str, path: Path, layout: Layout) -> Sheet:
@@ -120,11 +144,59 @@ def _from_utterances(sheet: Sheet, times: list[datetime | None]) -> dict[str, li
     found = defaultdict(list)
     for row, text in enumerate(sheet.text("text").to_pylist()):
         found[ids[row]].append(_Said(row, roles[row], text))
-    order: list[Any] = sheet.numbers("position").to_pylist() if "position" in sheet else times
-    for said in found.values():
-        if all(order[one.row] is not None for one in said):
-            said.sort(key=lambda one: order[one.row])
+    for name, order in (("time", times), ("position", sheet.numbers("position").to_pylist())):
+        if name in sheet:
+            for said in found.values():
+                _put_in_order(said, order, sheet, name)
+    if "position" not in sheet:
+        spoken = [
+            [one.row for one in said if one.role.casefold() not in _UNSPOKEN_ROLES] for said in found.values()
+        ]
+        sheet.doubt("position", lambda _, header: _numbers_otherwise(sheet, header, spoken))
+        sheet.doubt("time", lambda _, header: _dates_otherwise(sheet, header, spoken))
     return found
+
+
+def _put_in_order(said: list[_Said], order: list[Any], sheet: Sheet, name: str) -> None:
+    """By time and then again by position, so that times settle equal positions."""
+    given = [order[one.row] for one in said if order[one.row] is not None]
+    if given == sorted(given):
+        return
+    for one in said:
+        decides = name == "position" or "position" not in sheet
+        if order[one.row] is None and decides and one.text and one.role.casefold() not in _UNSPOKEN_ROLES:
+            raise sheet.error(
+                one.row, f"{sheet.headers[name]} is empty, in a dialogue that is out of order. Fill it in."
+            )
+    if given == sorted(given, reverse=True):  # Where the newest is first, it is so among equals too.
+        said.reverse()
+    earliest = min(given)
+    said.sort(key=lambda one: earliest if order[one.row] is None else order[one.row])
+
+
+def _numbers_otherwise(sheet: Sheet, header: str, dialogues: list[list[int]]) -> bool:
+    """Whether an unread column numbers the utterances, in another order than they now have."""
+    if not sheet.distinct_numbers(header) or says(header, USER, RATING, FACT - ORDER) or not plain(header):
+        return False
+    try:
+        values = sheet.other(header).numbers(header).to_pylist()
+    except CragError:
+        return says(header, ORDER)
+    lists = [[values[row] for row in rows if values[row] is not None] for rows in dialogues]
+    counts = all(sorted(one) == [min(one) + step for step in range(len(one))] for one in lists)
+    is_named = says(header, ORDER) or (
+        says(header, ID) and "time" not in sheet and all(len(set(one)) == len(one) for one in lists)
+    )
+    return (counts or is_named) and any(one != sorted(one) for one in lists)
+
+
+def _dates_otherwise(sheet: Sheet, header: str, dialogues: list[list[int]]) -> bool:
+    """Whether a second column of times gives another order, as when the first holds only the day."""
+    if not sheet.holds_times(header) or says(header, frozenset({"updated", "modified", "edited"})):
+        return False
+    values = sheet.other(header).text(header).to_pylist()
+    lists = ([values[row] for row in rows if values[row]] for rows in dialogues)
+    return any(one != sorted(one) for one in lists)
 
 
 def _from_messages(sheet: Sheet) -> dict[str, list[_Said]]:

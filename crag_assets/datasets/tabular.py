@@ -1,9 +1,8 @@
 """The one reader of users' tables: CSV, TSV, JSONL and Parquet, plain or gzipped."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
@@ -11,10 +10,14 @@ import pyarrow.compute as pc
 
 from crag_assets.datasets.delimited import Delimited
 from crag_assets.datasets.files import File, check_size, json_lines, opened
+from crag_assets.datasets.headers import plain
 from crag_assets.datasets.sheet import Sheet
+from crag_assets.datasets.summaries import is_summary_row
 from crag_assets.errors import CragError
 
 _SPREADSHEETS = ("xlsx", "xls", "ods", "numbers")
+_PROSE_BYTES = 60
+"""An unread column whose cells are longer than this on average holds no id, rating, time or order."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Layout:
     """The setting in which a user names their own columns."""
     named: Mapping[str, str | None] = field(default_factory=dict)
     """That setting's value. An empty name leaves the column out."""
+    unless: Mapping[str, str] = field(default_factory=dict)
+    """Standard names that are not looked for when another, which comes earlier, is found."""
 
     @classmethod
     def of(cls, *names: str) -> "Layout":
@@ -37,15 +42,17 @@ class Layout:
 
     def match(self, header: Sequence[str]) -> dict[str, list[int]]:
         """For each column found, the positions that bear its name."""
-        plain = [_plain(name) for name in header]
-        taken = {_plain(name) for name in self.named.values() if name}
-        found = {}
+        names = [plain(name) for name in header]
+        taken = {plain(name) for name in self.named.values() if name}
+        found: dict[str, list[int]] = {}
         for name, others in self.usual.items():
             given = self.named.get(name)
-            usual = [other for other in map(_plain, (name, *others.split())) if other not in taken]
-            for wanted in usual if given is None else [_plain(given)]:
-                if wanted and wanted in plain:
-                    found[name] = [position for position, other in enumerate(plain) if other == wanted]
+            if not given and self.unless.get(name) in found:
+                continue
+            usual = [other for other in map(plain, (name, *others.split())) if other not in taken]
+            for wanted in usual if given is None else [plain(given)]:
+                if wanted and wanted in names:
+                    found[name] = [position for position, other in enumerate(names) if other == wanted]
                     break
         return found
 
@@ -63,6 +70,25 @@ class Layout:
             if others:
                 raise CragError(f"{place}: two columns are called {header[first]!r}. Rename one.")
         return {name: position for name, (position,) in found.items()}
+
+    def unread(self, header: Sequence[str], positions: Mapping[str, int]) -> list[int]:
+        """The other columns' positions. In a published file, which has no setting, none can be in doubt."""
+        return [at for at in range(len(header)) if self.setting and at not in positions.values()]
+
+    def sheet(self, sheet: Sheet) -> Sheet:
+        """The columns as they were read, with what is known of their names, and without rows of totals."""
+        rows = len(sheet)
+        while self.setting and rows > 1 and _ends_in_summary(sheet, rows):
+            rows -= 1
+        return replace(
+            sheet,
+            columns={name: values[:rows] for name, values in sheet.columns.items()},
+            unread={name: values[:rows] for name, values in sheet.unread.items() if not _is_prose(values)},
+            setting=self.setting,
+            settled={name for name, given in self.named.items() if given is not None},
+            usual=self.usual,
+            summary_rows=len(sheet) - rows,
+        )
 
 
 def read_sheet(file: File, layout: Layout) -> Sheet:
@@ -85,6 +111,7 @@ def read_delimited(text: Delimited, layout: Layout, only: tuple[str, Sequence[st
     """With `only`, a column and its wanted values, other rows are dropped as they are read."""
     positions = layout.positions(text.header, f"{text.file}, line {text.header_line}")
     parts: dict[str, list[pa.Array]] = {name: [] for name in positions}
+    unread: dict[int, list[pa.Array]] = {at: [] for at in layout.unread(text.header, positions)}
     masks, size = [], 0
     for batch in text.batches():
         if only:
@@ -94,6 +121,7 @@ def read_delimited(text: Delimited, layout: Layout, only: tuple[str, Sequence[st
             parts[name].append(batch[position])
             size += batch[position].nbytes
         check_size(text.file, size)
+        unread = {at: [*held, batch[at]] for at, held in unread.items() if not _is_prose(batch[at])}
 
     def place(row: int) -> str:
         row = pc.indices_nonzero(pa.chunked_array(masks))[row].as_py() if masks else row
@@ -101,16 +129,23 @@ def read_delimited(text: Delimited, layout: Layout, only: tuple[str, Sequence[st
 
     columns = {name: pa.chunked_array(parts.pop(name), pa.string()).combine_chunks() for name in positions}
     headers = {name: text.header[position].strip() for name, position in positions.items()}
-    return Sheet(columns, headers, place, continental=text.separator == ";")
+    others = {
+        text.header[at].strip(): pa.chunked_array(held, pa.string()).combine_chunks()
+        for at, held in unread.items()
+    }
+    return layout.sheet(Sheet(columns, headers, place, text.separator == ";", str(text.file), others))
 
 
 def read_records(
     records: Sequence[Mapping[str, Any]], layout: Layout, source: str, place: Callable[[int], str]
 ) -> Sheet:
     header = list(dict.fromkeys(key for record in records for key in record))
-    headers = {name: header[position] for name, position in layout.positions(header, source).items()}
+    positions = layout.positions(header, source)
+    headers = {name: header[position] for name, position in positions.items()}
     columns = {name: _as_text(record.get(key) for record in records) for name, key in headers.items()}
-    return Sheet(columns, headers, place)
+    others = (header[at] for at in layout.unread(header, positions))
+    unread = {key: _as_text(record.get(key) for record in records) for key in others}
+    return layout.sheet(Sheet(columns, headers, place, source=source, unread=unread))
 
 
 def _read_json_lines(file: File, layout: Layout) -> Sheet:
@@ -125,17 +160,40 @@ def _read_parquet(file: File, layout: Layout) -> Sheet:
         try:
             parquet = pq.ParquetFile(stream)
             header = parquet.schema_arrow.names
-            headers = {
-                name: header[position] for name, position in layout.positions(header, str(file)).items()
-            }
+            positions = layout.positions(header, str(file))
+            headers = {name: header[position] for name, position in positions.items()}
             table = parquet.read(list(dict.fromkeys(headers.values())))
             check_size(file, table.nbytes)
+            others = (parquet.schema_arrow.field(at) for at in layout.unread(header, positions))
+            simple = ((one.name, parquet.read([one.name])[0]) for one in others if _is_simple(one.type))
+            unread = {name: values.combine_chunks() for name, values in simple if not _is_prose(values)}
         except pa.ArrowException as error:
             raise CragError(
                 f"{file} is not a whole Parquet file ({error}). Write or copy it again."
             ) from None
     columns = {name: _flat(table[key].combine_chunks()) for name, key in headers.items()}
-    return Sheet(columns, headers, lambda row: f"{file}, row {row + 1}")
+    return layout.sheet(
+        Sheet(columns, headers, lambda row: f"{file}, row {row + 1}", source=str(file), unread=unread)
+    )
+
+
+def _is_simple(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return (
+        pa.types.is_primitive(kind) or pa.types.is_decimal(kind) or kind in (pa.string(), pa.large_string())
+    )
+
+
+def _is_prose(values: pa.Array | pa.ChunkedArray) -> bool:
+    return bool(values.nbytes > _PROSE_BYTES * (len(values) + 1))
+
+
+def _ends_in_summary(sheet: Sheet, rows: int) -> bool:
+    last = replace(sheet, columns={name: values[rows - 1 : rows] for name, values in sheet.columns.items()})
+    row = {name: last.text(name)[0].as_py() or "" for name in sheet.columns}
+    # The label may stand in a column that is not read, such as one of row numbers.
+    labels = (str(values[rows - 1].as_py() or "") for values in sheet.unread.values())
+    return is_summary_row(row) or (not all(row.values()) and is_summary_row(row | {"": next(labels, "")}))
 
 
 def _flat(values: pa.Array) -> pa.Array:
@@ -153,7 +211,3 @@ def _cell(value: Any) -> str:
     if isinstance(value, list | tuple | dict):
         return json.dumps(value, default=str, ensure_ascii=False)
     return str(value).removesuffix(".0")
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())

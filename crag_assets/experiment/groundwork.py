@@ -116,6 +116,7 @@ class Groundwork:
             "mentions": self.mentions,
             "liked_labels": self.source.liked_labels,
             "outside": self.source.outside,
+            "same_users": self.experiment.data.kind == "own",
             "threshold": self.experiment.positive,
         }
         return self.plan.add(INTERACTIONS, "", training.build_interactions, args, checks=(_NO_LEAK,))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crag_assets.datasets import public
+from crag_assets.datasets.config import RankingColumns
 from crag_assets.datasets.he import read_recorded_replies
 from crag_assets.datasets.outside import read_outside_rankings
 from crag_assets.errors import CragError
@@ -19,6 +20,8 @@ from crag_assets.linking.replies import parse_titles
 from crag_assets.recommend.listings import Entry, Listing, listing_rows, read_listings
 from crag_assets.recommend.queries import column
 from crag_assets.recommend.tabled import shelf_of
+from crag_assets.store.output import Output
+from crag_assets.store.tables.outside import OUTSIDE_RANKINGS
 from crag_assets.store.tables.recommending import RECOMMENDATIONS
 
 if TYPE_CHECKING:
@@ -40,6 +43,7 @@ def imported_systems(ground: Groundwork, family: Family) -> Iterator[tuple[str, 
             compute, labels = import_replies, {"system": "zero_shot", "model": label, "k": 0}
         else:
             args |= {"items": ground.items, "turns": ground.turns}
+            args |= {"columns": ground.experiment.outside[name].columns, "system": name}
             compute, labels = import_rankings, {"system": label, "model": "none"}
         yield name, ground.plan.add(RECOMMENDATIONS, f"{prefix(family)}/{name}", compute, args), labels
 
@@ -74,10 +78,17 @@ def import_replies(
 
 
 def import_rankings(
-    path: Path, items: pd.DataFrame, turns: pd.DataFrame, catalog: pd.DataFrame, linker: Linker
-) -> pa.Table:
+    path: Path,
+    items: pd.DataFrame,
+    turns: pd.DataFrame,
+    catalog: pd.DataFrame,
+    linker: Linker,
+    columns: RankingColumns | None = None,
+    system: str = "NAME",
+) -> Output:
     """An id is taken as it is, and a title is linked. A turn that the file lacks is scored as a failure."""
-    rows = read_outside_rankings(path).assign(status="ok")
+    read = read_outside_rankings(path, columns, system)
+    rows = OUTSIDE_RANKINGS.frame(read.rows).assign(status="ok")
     for name, known, table in (("turn_id", turns, "turns"), ("item_id", items, "items")):
         given = rows[name].dropna().drop_duplicates()
         if len(unknown := given[~given.isin(known[name])]) > len(given) / 2:
@@ -94,6 +105,5 @@ def import_rankings(
             return linked.get(given.title, given)
         return Entry(given.item_id, given.title, given.item_id in shelf.titles)
 
-    return listing_rows(
-        RECOMMENDATIONS, {turn: Listing([*map(entry, each.entries)]) for turn, each in listings.items()}
-    )
+    lists = {turn: Listing([*map(entry, each.entries)]) for turn, each in listings.items()}
+    return Output(listing_rows(RECOMMENDATIONS, lists), read.notes)

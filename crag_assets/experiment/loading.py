@@ -17,6 +17,7 @@ from pydantic import BaseModel, ValidationError
 from crag_assets.errors import CragError
 from crag_assets.experiment.settings import Experiment
 from crag_assets.store.atomic import write_if_changed
+from crag_assets.store.digest import value_digest
 from crag_assets.store.home import Home
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
@@ -48,10 +49,24 @@ def load_experiment(
     settings = _read(path)
     if data := data or os.environ.get("CRAG_DATA"):
         changes.setdefault("data_dir", str(data))
-    settings.setdefault(
-        "name", re.sub(r"[^a-z0-9]+", "_", path.stem.lower()).lstrip("_0123456789") or "experiment"
-    )
+    if path.name != "experiment.json":
+        settings["origin"] = f"$BUNDLED/{path.name}" if path.parent == BUNDLED else str(path)
+    if "name" not in settings:
+        settings["name"] = _free_name(path.stem, settings.get("origin", ""), home)
     return changed_experiment(settings, changes, str(source), path.parent)
+
+
+def _free_name(stem: str, origin: str, home: Home) -> str:
+    """A run replaces the results under its name, so no file takes the name of another that still exists."""
+    name = re.sub(r"[^a-z0-9]+", "_", stem.lower()).lstrip("_")
+    name = (name if name[:1].isalpha() else f"experiment_{name}".rstrip("_"))[:60]
+    longer = f"{name[:53]}_{value_digest(origin)[:6]}"
+    if saved_path(home, longer).exists():
+        return longer
+    saved = saved_path(home, name)
+    holder = _read(saved).get("origin", "") if saved.exists() else ""
+    is_taken = holder not in ("", origin) and _absolute(Path(holder), "origin", BUNDLED, None).exists()
+    return longer if is_taken else name
 
 
 def changed_experiment(

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from crag_assets.config import Config
-from crag_assets.datasets.config import DataConfig
+from crag_assets.datasets.config import DataConfig, RankingColumns
 from crag_assets.evaluate.protocols import ProtocolName
 from crag_assets.experiment.schedule import ScheduleConfig
 from crag_assets.linking.config import ExtractionConfig, ExtractionSettings, LinkerConfig
@@ -54,11 +54,15 @@ class OutsideConfig(Config):
     """The file."""
     format: Literal["rankings", "he"] = "rankings"
     """`rankings` for ids or titles by turn; `he` for recorded LLM replies in He et al.'s `extracted.jsonl`."""
+    columns: RankingColumns = RankingColumns()
+    """The file's column names."""
 
 
 class Experiment(Config):
     name: Name = "experiment"
     """Its name in tables and asset keys; by default the file's. A run replaces the results under its name."""
+    origin: str = ""
+    """The file that it came from, filled in when that is loaded. Another file of a like name gets a longer name."""
     task: Literal["recommend", "memory", "linking"] = "recommend"
     """CRAG and its baselines, MemInsight's tasks, or the accuracy of linking."""
     note: str = ""

@@ -237,7 +237,14 @@ class _Planner:
     def outside(self, path: Path, items: Stage) -> Stage:
         from crag_assets.datasets.interactions import read_interactions
 
-        settings = {"columns": self.config.interaction_columns, "min_rating": self.config.min_rating}
+        config = self.config
+        settings = {
+            "columns": config.interaction_columns,
+            "min_rating": config.min_rating,
+            "max_unknown": config.max_unknown_share,
+            "catalog": config.catalog and self._whole(config.catalog),
+            "catalog_columns": config.catalog_columns,
+        }
         return self.plan.add(
             INTERACTIONS,
             "outside",
@@ -246,7 +253,7 @@ class _Planner:
         )
 
     def items(self, path: Path, variant: str = "") -> Stage:
-        from crag_assets.datasets.catalog import imdb_ratings_beside, read_items
+        from crag_assets.datasets.catalog import imdb_ratings_beside, read_catalog
 
         args = {
             "path": self._whole(path),
@@ -255,7 +262,7 @@ class _Planner:
             "imdb": self.config.imdb,
             "ratings": imdb_ratings_beside(path),
         }
-        return self.plan.add(ITEMS, variant, read_items, args)
+        return self.plan.add(ITEMS, variant, read_catalog, args)
 
     def films(self) -> Path:
         if films := self._if_there("catalog/films.parquet"):

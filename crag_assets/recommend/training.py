@@ -7,7 +7,7 @@ import pandas as pd
 from crag_assets.errors import CragError
 from crag_assets.recommend.config import CatalogConfig
 from crag_assets.recommend.queries import ancestors, is_positive, parents_of, records, said_by_turn
-from crag_assets.store.output import Output
+from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.tables.recommending import CATALOG
 from crag_assets.store.tables.sources import INTERACTIONS
 
@@ -18,13 +18,34 @@ def build_interactions(
     liked_labels: pd.DataFrame | None,
     outside: pd.DataFrame | None,
     threshold: int,
+    same_users: bool = False,
 ) -> Output:
-    """One row of the matrix per training dialogue, which in a thread is one path from the post to a leaf."""
+    """One row of the matrix per training dialogue, which in a thread is one path from the post to a leaf.
+
+    With `same_users`, an id means the same person in `outside` as in `turns`.
+    """
+    notes: dict[str, int | str] = {}
+    if same_users and outside is not None and turns is not None and mentions is not None:
+        held_out = _told_in_held_out(outside, turns, mentions)
+        outside = outside[~held_out]
+        if held_out.any():
+            notes[NOTICE] = (
+                f"{held_out.sum():,} likes of data.interactions are not trained on, since a validation or test "
+                "dialogue of the same user names the same item."
+            )
     parts = [] if outside is None else [outside]
     if turns is not None and mentions is not None:
         parts.append(_mined(turns[turns["split"] == "train"], mentions, liked_labels, threshold))
     rows = pd.concat(parts, ignore_index=True) if parts else INTERACTIONS.frame()
-    return Output(rows, {"users": rows["user_id"].nunique(), "items": rows["item_id"].nunique()})
+    return Output(rows, {"users": rows["user_id"].nunique(), "items": rows["item_id"].nunique(), **notes})
+
+
+def _told_in_held_out(outside: pd.DataFrame, turns: pd.DataFrame, mentions: pd.DataFrame) -> pd.Series:
+    """A log of ratings often holds what users took from the very dialogues that are evaluated."""
+    held_out = turns.loc[(turns["split"] != "train") & turns["user_id"].notna(), ["turn_id", "user_id"]]
+    told = held_out.merge(mentions[["turn_id", "item_id"]].dropna())
+    pairs = pd.MultiIndex.from_arrays(["outside/" + told["user_id"], told["item_id"]])
+    return pd.Series(pd.MultiIndex.from_frame(outside[["user_id", "item_id"]]).isin(pairs), outside.index)
 
 
 def _mined(
@@ -61,16 +82,22 @@ def leaked_dialogues(rows: pd.DataFrame, turns: pd.DataFrame | None) -> str | No
     return f"dialogue {leaked.iloc[0]} is both held out and in the training matrix. Give each dialogue one split."
 
 
-def training_catalog(items: pd.DataFrame, interactions: pd.DataFrame, config: CatalogConfig) -> pd.DataFrame:
+def training_catalog(items: pd.DataFrame, interactions: pd.DataFrame, config: CatalogConfig) -> Output:
     likes = interactions["item_id"].value_counts()
     chosen = items["item_id"] if config.source == "items" else likes.index[likes >= config.min_count]
-    catalog = catalog_of(items, chosen, interactions).head(config.max_items)
+    catalog = catalog_of(items, chosen, interactions)
     if catalog.empty:
         raise CragError(
             "No item is liked in the training data, so nothing can be recommended. Check that the catalogue "
             "holds what the dialogues talk about, or set catalog.source = 'items'."
         )
-    return catalog
+    if len(catalog) <= config.max_items:
+        return Output(catalog)
+    cut = (
+        f"Only the {config.max_items:,} most liked of {len(catalog):,} items can be recommended. "
+        "Raise catalog.max_items to keep more."
+    )
+    return Output(catalog.head(config.max_items), {NOTICE: cut})
 
 
 def replies_catalog(

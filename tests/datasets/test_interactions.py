@@ -62,11 +62,14 @@ def test_imdb_ids_decide_and_the_better_known_item_takes_a_shared_one(likes):
     assert likes("user,item\nu,tt0000001\n") == ["u:007"]
 
 
-def test_unknown_ids_are_counted_and_refused_when_they_are_most(save, likes):
-    output = read_interactions(save("a.csv", "user,item\nu,a\nu,b\nu,zz\n"), KNOWN)
-    assert (len(output.rows), output.notes) == (2, {"rows_read": 3, "rows_with_unknown_item": 1})
-    with pytest.raises(CragError, match=r"line 3: item 'yy' is not in the catalogue.* 2 of the 3 rows"):
-        likes("user,item\nu,a\nu,yy\nu,zz\n")
+def test_unknown_items_are_refused_with_the_setting_that_allows_them(save, likes):
+    text = "user,item\n" + "".join(f"u{n},{'a' if n < 11 else 'zz'}\n" for n in range(20))
+    with pytest.raises(CragError, match=r"line 13: item 'zz' .* 9 of the 20 rows.*max_unknown_share = 0.45"):
+        likes(text)
+    output = read_interactions(save("a.csv", text), KNOWN, max_unknown=0.45)
+    assert (len(output.rows), output.notes["rows_with_unknown_item"]) == (11, 9)
+    assert output.notes["notice"].endswith("kept 11 of 20 rows as likes; rows with unknown items: 9.")
+    assert likes("user,item\nu,a\nu,b\nu,zz\n") == ["u:a", "u:b"]
     with pytest.raises(CragError, match=r"line 4: item '7' .* leading zeros"):
         likes("user,item\nu,a\nu,b\nu,7\n")
 

@@ -16,7 +16,7 @@ from crag_assets.errors import CragError
     ],
 )
 def test_every_form_gives_the_same_ranking(save, name, content):
-    rows = read_outside_rankings(save(name, content))
+    rows = read_outside_rankings(save(name, content)).rows
     assert rows[["turn_id", "rank", "item_id"]].fillna("").values.tolist() == [
         ["t1", 1, "007"],
         ["t1", 2, "5"],
@@ -27,7 +27,8 @@ def test_every_form_gives_the_same_ranking(save, name, content):
 def test_titles_stay_as_written(save):
     titles = ["I, Robot (2004)", "None", "1917", "None"]
     assert (
-        read_outside_rankings(save("a.jsonl", [{"turn_id": 1, "titles": titles}]))["title"].tolist() == titles
+        read_outside_rankings(save("a.jsonl", [{"turn_id": 1, "titles": titles}])).rows["title"].tolist()
+        == titles
     )
 
 

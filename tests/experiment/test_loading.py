@@ -88,3 +88,33 @@ def test_a_saved_experiment_comes_back_equal(load, tmp_path):
     )
     save_experiment(Home.resolve(tmp_path), experiment)
     assert saved_experiment(Home.resolve(tmp_path), "my_study") == experiment
+
+
+def test_no_two_files_share_a_name(tmp_path):
+    home = Home.resolve(tmp_path)
+    files = [
+        "2023",
+        "2024",
+        "1_base",
+        "2_base",
+        "my study",
+        "my-study",
+        "old/my study",
+        "映画",
+        "本",
+        "x" * 70,
+    ]
+
+    def run(source):
+        experiment = load_experiment(source, home)
+        save_experiment(home, experiment)
+        return experiment.name
+
+    paths = [tmp_path / f"{name}.toml" for name in (*files, "books")]
+    for path in paths:
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+    names = [*map(run, [*paths, "books"])]
+    assert names[:2] == ["experiment_2023", "experiment_2024"] and len(set(names)) == len(names)
+    assert [*map(run, [*paths, "books"])] == names
+    assert run(paths[4].rename(tmp_path / "My Study.toml")) == "my_study"

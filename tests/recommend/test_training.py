@@ -75,7 +75,23 @@ def test_the_catalogue_is_what_training_liked_with_years_on_remakes():
     items = ITEMS.frame(dict(zip(("item_id", "title", "year"), film, strict=True)) for film in films)
     rows = training.training_catalog(
         items, INTERACTIONS.frame({"item_id": each} for each in "cbcab"), CatalogConfig()
-    )
+    ).rows
     assert rows["title"].tolist() == ["Dune (2021)", "Up", "Dune (1984)"]
     with pytest.raises(CragError, match=r"catalog\.source"):
         training.training_catalog(items, INTERACTIONS.frame(), CatalogConfig())
+
+
+def test_a_cut_catalogue_says_so():
+    items = ITEMS.frame({"item_id": name, "title": name} for name in "abc")
+    likes = INTERACTIONS.frame([{"item_id": "c"}])
+    cut = training.training_catalog(items, likes, CatalogConfig(source="items", max_items=2))
+    assert cut.rows["item_id"].tolist() == ["c", "a"]
+    assert "2 most liked of 3 items" in cut.notes["notice"] and "catalog.max_items" in cut.notes["notice"]
+
+
+def test_a_users_rating_of_what_their_held_out_dialogue_names_is_not_trained_on():
+    turns = DIALOGUES.assign(user_id="ann", split="test")
+    pairs = [("outside/ann", "b"), ("outside/ann", "unnamed"), ("outside/bob", "b")]
+    outside = INTERACTIONS.frame({"user_id": user, "item_id": item} for user, item in pairs)
+    rows = training.build_interactions(turns, SAID, None, outside, 0, same_users=True).rows
+    assert list(zip(rows["user_id"], rows["item_id"], strict=True)) == pairs[1:]

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import struct
 import zlib
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ BLOCK_BYTES = 2 << 20
 _WINDOW_BYTES = 1 << 31
 _HALF_END = b" \t\r" * 11
 _END = _HALF_END * 2
-_DAMAGE = (zstandard.ZstdError, lzma.LZMAError, zlib.error, EOFError, OSError)
+_DAMAGE = (zstandard.ZstdError, lzma.LZMAError, zlib.error, EOFError, OSError, struct.error)
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,34 @@ def _open_zstd(file: BinaryIO) -> zstandard.ZstdDecompressionReader:
     return decompressor.stream_reader(source, BLOCK_BYTES, read_across_frames=True)
 
 
+class _ZstBlocks:
+    """Arctic Shift's `.zst_blocks` as lines.
+
+    The file is a series of zstd frames, each after its size. A frame holds a count of records, the offset and
+    size of each, and then the records. All numbers are little-endian and of 32 bits.
+    """
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._lines = file, io.BytesIO()
+        self._decompressor = zstandard.ZstdDecompressor()
+
+    def readinto(self, buffer: memoryview) -> int:
+        count = self._lines.readinto(buffer)
+        while count < len(buffer) and (size := self._file.read(4)):
+            self._lines = io.BytesIO(self._unpacked(self._file.read(*struct.unpack("<I", size))))
+            count += self._lines.readinto(buffer[count:])
+        return count
+
+    def _unpacked(self, frame: bytes) -> bytes:
+        block = self._decompressor.decompress(frame)
+        start = 4 + 8 * struct.unpack_from("<I", block)[0]
+        places = struct.iter_unpack("<II", block[4:start])
+        return b"".join(block[start + at : start + at + size].rstrip() + b"\n" for at, size in places)
+
+
 DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
     ".zst": _open_zstd,
+    ".zst_blocks": _ZstBlocks,
     ".bz2": bz2.open,
     ".xz": lzma.open,
     ".gz": gzip.open,

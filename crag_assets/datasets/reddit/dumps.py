@@ -14,15 +14,22 @@ from crag_assets.datasets.reddit.records import Record
 from crag_assets.datasets.reddit.rows import to_rows
 from crag_assets.datasets.reddit.scanner import Scanner
 from crag_assets.errors import CragError
-from crag_assets.store.output import Output
+from crag_assets.store.output import NOTICE, Output
 
 _DUMP_NAME = re.compile(
     r"""(?ix)
-    .* (?<!\.csv) (?<!\.tsv) (?<!\.tar) \.zst
+    .* (?<!\.csv) (?<!\.tsv) (?<!\.tar) \.zst (?:_blocks)?
     | (?: .*\.(?:ndjson|jsonl) | (?: R[CS]_[^.]* | .*(?:comments|submissions|posts)[^.a-z]* ) (?:\.json)? )
       (?:\.bz2|\.xz|\.gz)?
     """
 )
+_UNREADABLE_NAME = re.compile(
+    r"""(?ix)
+    (?: R[CS]_\d.* | .*[_-](?:comments|submissions|posts)[^a-z]* (?:\.\w+)? | .*\.(?:ndjson|jsonl) )
+    \.(?:7z|zip|rar|tar|tgz|tar\.\w+|lz4|br|zstd)
+    """
+)
+"""Dumps in a wrapping that we do not open. Passing over one would lose a month without a word."""
 _DOWNLOAD_MARKERS = (".aria2", ".part")
 """Beside a file of the final name, these say that it is still being downloaded."""
 _CONVERT_BYTES = 4 << 20
@@ -35,8 +42,8 @@ def find_dumps(folder: Path) -> list[Path]:
     found = [path for path in all_dumps(folder) if not is_downloading(path)]
     if not found:
         raise CragError(
-            f"{folder} holds no Reddit dumps. Put .zst, .ndjson or .jsonl files of posts and comments there, "
-            "such as RS_2020-09.zst and RC_2020-09.zst."
+            f"{folder} holds no Reddit dumps. Put .zst, .zst_blocks, .ndjson or .jsonl files of posts and "
+            "comments there, such as RS_2020-09.zst and RC_2020-09.zst."
         )
     return found
 
@@ -68,15 +75,25 @@ def _dumps_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
                 yield from _dumps_under(path, visited)
         elif _DUMP_NAME.fullmatch(name):
             yield path
+        elif _UNREADABLE_NAME.fullmatch(name) and not _is_unpacked(name, names):
+            raise CragError(
+                f"{path} is packed in a way that is not read. Unpack it, or take it out of the folder."
+            )
+
+
+def _is_unpacked(archive: str, names: set[str]) -> bool:
+    stem = archive.partition(".")[0]
+    return stem in names or any(_DUMP_NAME.fullmatch(name) and name.startswith(f"{stem}.") for name in names)
 
 
 def read_dump(path: Path, config: DumpConfig) -> Output:
     """Decompressing, parsing and the caller's writing each get a thread."""
+    notes: dict[str, int | str] = {}
+    return Output(ahead(_batches(path, config, notes), 2), notes, partition_by="month")
+
+
+def _batches(path: Path, config: DumpConfig, notes: dict[str, int | str]) -> Generator[pa.Table, None, None]:
     scanner = Scanner(path, config)
-    return Output(ahead(_batches(path, config, scanner), 2), scanner.counts, partition_by="month")
-
-
-def _batches(path: Path, config: DumpConfig, scanner: Scanner) -> Generator[pa.Table, None, None]:
     records: list[Record] = []
     held = 0
     tables: list[pa.Table] = []
@@ -92,4 +109,7 @@ def _batches(path: Path, config: DumpConfig, scanner: Scanner) -> Generator[pa.T
                     yield pa.concat_tables(tables)
                     tables = []
     scanner.check()
+    notes |= scanner.counts
+    if scanner.skipped:
+        notes[NOTICE] = f"{path.name}: left out {scanner.skipped:,} lines that are unreadable or too long."
     yield pa.concat_tables([*tables, to_rows(records, config.bots)])

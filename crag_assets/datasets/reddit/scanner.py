@@ -54,13 +54,13 @@ class Scanner:
         self._mostly_wanted = size > len(block.lines) / 2
         self.counts["lines_parsed"] += len(parsed)
         self.counts["lines_kept"] += len(kept)
-        if self._skipped > _FEWEST_LINES and not self.counts["lines_parsed"]:
+        if self.skipped > _FEWEST_LINES and not self.counts["lines_parsed"]:
             self.check()
         return kept, size
 
     def check(self) -> None:
         """Refuse a file of which too little could be read."""
-        read, skipped = self.counts["lines_parsed"], self._skipped
+        read, skipped = self.counts["lines_parsed"], self.skipped
         if not read:
             cause = _NO_RECORDS if skipped else "it is empty"
             raise CragError(
@@ -77,7 +77,7 @@ class Scanner:
             )
 
     @property
-    def _skipped(self) -> int:
+    def skipped(self) -> int:
         return self.counts["lines_bad"] + self.counts["lines_too_long"]
 
     def _hits(self, lines: bytearray) -> bytearray:

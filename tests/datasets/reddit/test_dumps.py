@@ -2,6 +2,7 @@ import bz2
 import gzip
 import json
 import lzma
+import struct
 import subprocess
 import sys
 import threading
@@ -367,3 +368,34 @@ def test_twenty_gigabytes_go_through_in_flat_memory(tmp_path):
         peaks[size] = peak // 1024
     print("Peak MB by GB of input:", peaks)
     assert peaks[20] < 1.2 * peaks[4]
+
+
+def test_zst_blocks_give_the_same_rows_and_a_cut_one_is_refused(tmp_path, rows, small_blocks):
+    packed = b""
+    for start in range(0, len(GOOD), 7):
+        records = [json.dumps(record).encode() for record in GOOD[start : start + 7]]
+        places = (struct.pack("<II", len(b"".join(records[:n])), len(one)) for n, one in enumerate(records))
+        frame = zstandard.compress(b"".join([struct.pack("<I", len(records)), *places, *records]))
+        packed += struct.pack("<I", len(frame)) + frame
+    path = tmp_path / "RC_2023-04.zst_blocks"
+    path.write_bytes(packed)
+    assert find_dumps(tmp_path) == [path]
+    assert read(path)[0] == rows(*GOOD)
+    for faulty in (packed[:-5], packed + b"\1"):
+        path.write_bytes(faulty)
+        with pytest.raises(CragError, match="truncated, corrupt"):
+            read(path)
+
+
+def test_a_dump_in_an_archive_is_refused_until_it_is_unpacked(tmp_path):
+    write_dump(tmp_path / "RC_2020-01.zst", GOOD)
+    (tmp_path / "RC_2020-02.7z").touch()
+    with pytest.raises(CragError, match=r"RC_2020-02.7z is packed in a way that is not read"):
+        find_dumps(tmp_path)
+    write_dump(tmp_path / "RC_2020-02", GOOD)
+    assert len(find_dumps(tmp_path)) == 2
+
+
+def test_the_run_is_told_of_skipped_lines(tmp_path):
+    notes = read(write_dump(tmp_path / "RC.ndjson", [*GOOD, b"{broken", *GOOD]))[1]
+    assert notes["notice"].startswith("RC.ndjson: left out 1 ")

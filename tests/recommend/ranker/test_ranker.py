@@ -193,7 +193,7 @@ def movielens(data):
     items = read_items(release)
     likes = INTERACTIONS.frame(read_interactions(release, items).rows)
     ranker = fit_ranker(
-        items, training_catalog(items, likes, CatalogConfig()), None, None, likes, RankerConfig()
+        items, training_catalog(items, likes, CatalogConfig()).rows, None, None, likes, RankerConfig()
     )
     return lambda query: items.set_index("item_id").loc[best(ranker, query, 10)]
 

@@ -1,0 +1,133 @@
+"""Which column of a table is the rating, what its scale is, and so which rows are likes."""
+
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crag_assets.datasets.headers import FACT, ID, OF_THE_CROWD, ORDER, RATING, TIME, plain, says
+from crag_assets.datasets.sheet import Sheet
+from crag_assets.errors import CragError
+
+RATING_NAMES = (
+    "your_rating you_rated my_rating my_score user_rating user_score stars star_rating score book_rating "
+    "overall liked is_liked"
+)
+_LIKE_FROM = {1: 1.0, 5: 3.5, 10: 7.0}
+"""By the top of the scale."""
+_EXPORT_SCALES = {
+    ("const", "yourrating"): 10,
+    ("letterboxduri",): 5,
+    ("bookid", "myrating", "exclusiveshelf"): 5,
+}
+"""IMDb, Letterboxd and Goodreads, by the headers that mark their exports."""
+_STRAY_SHARE = 0.25
+"""On a true scale of 10, far more ratings than this are above 5."""
+_FEW = 10
+"""So few ratings may miss the top of their scale by chance."""
+_AMOUNTS = frozenset({"likes", "votes", "num", "number", "total"})
+"""Under these, small numbers may still be one person's rating."""
+_DISLIKE = r"(?i)^(dislike|thumbs?.?down|down(vote)?$|negative|hate|bad$|not.interested|★|⭐|👎)"
+
+
+class Likes(NamedTuple):
+    liked: pa.Array
+    """Null for a row that is unrated."""
+    threshold: float | None
+    described: str
+
+
+def export_scale(sheet: Sheet) -> int | None:
+    headers = set(map(plain, (*sheet.headers.values(), *sheet.unread)))
+    return next((scale for marks, scale in _EXPORT_SCALES.items() if headers.issuperset(marks)), None)
+
+
+def find_likes(sheet: Sheet, threshold: float | None) -> Likes:
+    known_scale = export_scale(sheet)
+    if not known_scale:
+        sheet.doubt("rating", _is_another_rating if "rating" in sheet else _could_be_rating)
+    ratings = sheet.numbers("rating")
+    if ratings.null_count == len(ratings):
+        if threshold is not None:
+            raise CragError(
+                f"{sheet.source} has no ratings for data.min_rating. Name them in data.interaction_columns.rating."
+            )
+        return Likes(pa.repeat(True, len(sheet)), None, "no ratings, so every row is a like")
+    if known_scale:  # Goodreads writes 0 for a book that is not rated.
+        ratings = pc.if_else(pc.equal(ratings, 0), None, ratings)
+    if threshold is None:
+        scale = known_scale or _scale(ratings.drop_null())
+        _check_scale(sheet, ratings, scale, is_known=bool(known_scale))
+        threshold = _LIKE_FROM[scale]
+        described = f"ratings out of {scale}, a like from {threshold:g}"
+    else:
+        described = (
+            f"ratings up to {pc.max(ratings).as_py() or 0:g}, a like from {threshold:g} (data.min_rating)"
+        )
+    return Likes(pc.greater_equal(ratings, threshold), threshold, described)
+
+
+def _scale(ratings: pa.Array) -> int:
+    """The smallest usual scale that holds all but a few strays; failing that, the largest."""
+    fits = (top for top in _LIKE_FROM if pc.greater(ratings, top).true_count <= _STRAY_SHARE * len(ratings))
+    return next(fits, max(_LIKE_FROM))
+
+
+def _check_scale(sheet: Sheet, ratings: pa.Array, scale: int, is_known: bool) -> None:
+    # Some data sets write -1 for a dislike, or for no rating.
+    strays = pc.or_(pc.greater(ratings, scale), pc.less(ratings, -1))
+    if not is_known and (fault := _unusual(sheet, ratings, strays, scale)):
+        raise CragError(
+            f"{sheet.source}: the column {sheet.headers['rating']} is on no usual scale: {fault}. "
+            "Set data.min_rating to the lowest rating that is a like, or count every row as a like with "
+            'data.interaction_columns.rating = "".'
+        )
+    cure = "Correct it, or set data.min_rating to the lowest rating that is a like."
+    sheet.refuse("rating", strays, f"is off the scale of the other ratings, which ends at {scale}. {cure}")
+
+
+def _unusual(sheet: Sheet, ratings: pa.Array, strays: pa.Array, scale: int) -> str | None:
+    count = len(ratings) - ratings.null_count
+    low, top = (bound.as_py() for bound in pc.min_max(ratings).values())
+    if scale == 1:
+        falls_short = pc.not_equal(ratings, pc.round(ratings)).true_count > 0
+    else:
+        falls_short = top <= 0.8 * scale and low < _LIKE_FROM[scale] and (count >= _FEW or low <= 0)
+    if falls_short or strays.true_count > _STRAY_SHARE * count:
+        return f"it runs from {low:g} to {top:g}"
+    if scale == 10 and "user_id" in sheet:
+        rated = pa.table({"user": sheet.text("user_id"), "rating": ratings}).filter(pc.greater(ratings, 0))
+        users = rated.group_by("user").aggregate([("rating", "max"), ("rating", "count")])
+        tops = users["rating_max"].filter(pc.greater_equal(users["rating_count"], _FEW)).combine_chunks()
+        if pc.less_equal(tops, 5).true_count > _STRAY_SHARE * len(tops):
+            return "some users rate out of 5 and others out of 10"
+    return None
+
+
+def _could_be_rating(sheet: Sheet, header: str) -> bool:
+    if says(header, TIME, ID, OF_THE_CROWD - _AMOUNTS):
+        return False
+    values, numbers = sheet.distinct(header), sheet.distinct_numbers(header)
+    is_small = len(numbers) > 1 and sum(abs(number) <= 10 for number in numbers) >= 0.7 * len(numbers)
+    are_few_words = not numbers and 0 < len(values) <= 12
+    if says(header, RATING):
+        return is_small if says(header, _AMOUNTS) else bool(numbers) or are_few_words
+    if says(header, FACT - {"review", "event", "action", "type", "status"}, ORDER, frozenset({"is", "has"})):
+        return False
+    if are_few_words:
+        return bool(pc.match_substring_regex(values, _DISLIKE).true_count)
+    numbers_rows = not plain(header) and len(values) == len(sheet)
+    return is_small and not numbers_rows and not says(header, FACT - {"review"})
+
+
+def _is_another_rating(sheet: Sheet, header: str) -> bool:
+    word = frozenset({"rating"})
+    is_usual = plain(header) in map(plain, RATING_NAMES.split())
+    is_likelier = says(header, word) and (
+        not says(sheet.headers["rating"], word) or says(header, frozenset({"my", "own", "personal", "user"}))
+    )
+    return (
+        (is_usual or (is_likelier and not says(header, OF_THE_CROWD, TIME, ID)))
+        and bool(sheet.distinct_numbers(header))
+        and not sheet.other(header).text(header).equals(sheet.text("rating"))
+    )

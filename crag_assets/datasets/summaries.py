@@ -1,0 +1,34 @@
+"""The rows of totals that spreadsheets and database shells put under a table."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from crag_assets.datasets.titles import YEAR
+
+_LABEL = re.compile(
+    r"(?i)\W*((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt\w*|average|avg|mean|median|count|overall"
+    r"|summary|合计|合計)( (of )?(rows|records|items|turns|count|\w+ rows))?[\W\d]*(rows|records|items)?\W*"
+    r"|\W*\d+ (rows?|records?)( \w+)?\W*"
+)
+_NAME_OR_LABEL = re.compile(r"(?i)(all|min|max|std)\W*")
+_FIGURE = re.compile(r"[\W\d]*|=.*")
+
+
+def is_summary(cells: Sequence[str]) -> bool:
+    """One label such as `Total`, and otherwise only figures."""
+    labels = [cell.strip() for cell in cells if not _FIGURE.fullmatch(cell.strip())]
+    if len(labels) != 1:
+        return False
+    return bool(_LABEL.fullmatch(labels[0]) or (_NAME_OR_LABEL.fullmatch(labels[0]) and not all(cells)))
+
+
+def is_summary_row(row: Mapping[str, str]) -> bool:
+    """By standard column names. A film may be called Total, but then it has an id or a year like the others."""
+    if not is_summary(list(row.values())):
+        return False
+    said = next(
+        (row[name] for name in ("title", "titles", "text") if not _FIGURE.fullmatch(row.get(name, ""))), None
+    )
+    has_id = any(cell for name, cell in row.items() if name.endswith("_id"))
+    is_item = has_id or len(row) == 1 or re.fullmatch(YEAR, row.get("year", ""))
+    return said is None or not (is_item or _NAME_OR_LABEL.fullmatch(said))

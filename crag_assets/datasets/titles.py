@@ -8,7 +8,7 @@ TO_TAKE_APART = r"[,)\]]"
 """A name with none of these marks, and single spaces, is a plain title. Readers of long tables skip it."""
 
 _YEARS = {
-    "alone": re.compile(rf"[(\[]({YEAR})(?:[-–] ?\d{{0,4}}| film| novel)?[)\]]$"),
+    "alone": re.compile(rf"[(\[]({YEAR})(?:[-–] ?\d{{0,4}})?[)\]]$"),
     "among words": re.compile(rf"[(\[](?:[^()\[\]]{{0,30}}[ ,])?({YEAR})(?:\W[^()\[\]]{{0,30}})?[)\]]\W*$"),
     "bare": re.compile(rf"(?:[ ,–—-]| from )({YEAR})\W*$"),
 }

@@ -18,7 +18,7 @@ from crag_assets.experiment.sources import plan_public_file
 from crag_assets.experiment.stage import Stage
 from crag_assets.linking.replies import parse_titles
 from crag_assets.recommend.listings import Entry, Listing, listing_rows, read_listings
-from crag_assets.recommend.queries import column
+from crag_assets.recommend.queries import column, records
 from crag_assets.recommend.tabled import shelf_of
 from crag_assets.store.output import Output
 from crag_assets.store.tables.outside import OUTSIDE_RANKINGS
@@ -68,13 +68,11 @@ def import_replies(
         raise CragError(
             f"{path} has a reply for turn {min(beyond)}, but there are {len(turn_of)}. Is it of another data set?"
         )
+    turn_ids = [turn_of[index] for index in replies["index"]]
     lists = shelf_of(catalog, linker).entries(
-        [*map(reply_lines if as_he_does else parse_titles, replies["reply"])]
+        [*map(reply_lines if as_he_does else parse_titles, replies["reply"])], turn_ids
     )
-    listings = {
-        turn_of[index]: Listing(entries) for index, entries in zip(replies["index"], lists, strict=True)
-    }
-    return listing_rows(RECOMMENDATIONS, listings)
+    return listing_rows(RECOMMENDATIONS, dict(zip(turn_ids, map(Listing, lists), strict=True)))
 
 
 def import_rankings(
@@ -97,13 +95,22 @@ def import_rankings(
                 f'`crag sql "FROM {table}"` shows the ids to use.'
             )
     shelf, listings = shelf_of(catalog, linker), read_listings(rows)
-    titles = rows.loc[rows["item_id"].isna(), "title"].dropna().unique().tolist()
-    linked = dict(zip(titles, shelf.entries([titles])[0], strict=True))
+    times = dict(records(turns, "turn_id", "created_at"))
+    titles = [
+        [one.title for one in each.entries if one.item_id is None and one.title] for each in listings.values()
+    ]
 
-    def entry(given: Entry) -> Entry:
-        if given.item_id is None:
-            return linked.get(given.title, given)
-        return Entry(given.item_id, given.title, given.item_id in shelf.titles)
+    def listing(given: Listing, linked: list[Entry]) -> Listing:
+        by_title = {one.title: one for one in linked}
+        return Listing(
+            [
+                Entry(one.item_id, one.title, one.item_id in shelf.titles)
+                if one.item_id
+                else by_title.get(one.title, one)
+                for one in given.entries
+            ]
+        )
 
-    lists = {turn: Listing([*map(entry, each.entries)]) for turn, each in listings.items()}
+    linked = shelf.during(times).entries(titles, [*listings])
+    lists = dict(zip(listings, map(listing, listings.values(), linked), strict=True))
     return Output(listing_rows(RECOMMENDATIONS, lists), read.notes)

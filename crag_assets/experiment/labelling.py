@@ -27,8 +27,14 @@ def label_turns(
 
 
 def context_turns(queries: pd.DataFrame) -> pd.DataFrame:
+    """A query has one time for all its turns, that of the last. A turn takes that of its shortest query."""
+    longest_first = sorted(
+        zip(queries["context"], column(queries, "created_at"), strict=True), key=lambda row: -len(row[0])
+    )
+    times = {each["turn_id"]: time for context, time in longest_first for each in context}
     said = {each["turn_id"]: each for context in queries["context"] for each in context}
-    return pd.DataFrame(said.values(), columns=["turn_id", "text", "item_ids"])
+    rows = pd.DataFrame(said.values(), columns=["turn_id", "text", "item_ids"])
+    return rows.assign(created_at=[times[turn_id] for turn_id in said])
 
 
 def read_context(queries: pd.DataFrame, linker: Linker, ask: Ask, config: ExtractionConfig) -> pd.DataFrame:

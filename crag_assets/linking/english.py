@@ -44,6 +44,8 @@ AFTERWORDS = word_set(
 """Words that often follow a title."""
 DETERMINERS = word_set("a an the my your his her their our this that some any no very so really of i you")
 CREDITS = word_set("by with starring director actor actress")
+WITH, BEFORE_WITH = word_set("with"), word_set("wrong go start begin obsessed love")
+SINGULAR = word_set("is was has")
 LINKS = word_set("of the de")
 """Words that join two capitalised words into one longer name."""
 

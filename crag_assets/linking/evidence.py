@@ -32,20 +32,24 @@ class Evidence:
     def __init__(self, tokens: Tokens, index: NameIndex) -> None:
         self._tokens, self._index = tokens, index
         self._joiner, self._cues = tokens.among(english.JOINERS), tokens.among(english.CUES)
+        self._chosen_with = tokens.among(english.WITH) & np.roll(tokens.among(english.BEFORE_WITH), 1)
+        """The "with" of "start with" brings in a title, where any other brings in an actor."""
+        self._cues = self._cues | self._chosen_with
         opens_sentence = (tokens.gaps[:-1] == STOP) | (tokens.gaps[:-1] == LINE)
         self._telling = tokens.capital & ~opens_sentence & ~tokens.among(english.SELF)
         """Capitals that grammar does not explain."""
 
-    def odds(self, spans: Spans, entries: Ints, dated: Flags) -> Odds:
-        """`entries` are the spans' items; `dated` says where the year after a span is its item's."""
-        return _BASE + self._of_name(spans, entries) + self._of_case(spans) + self._of_context(spans, dated)
+    def odds(self, spans: Spans, entries: Ints, dated: Flags, signed: Flags) -> Odds:
+        """`entries` are the spans' items; the flags say where a span's year, or the "#" before it, is its item's."""
+        wording = self._of_name(spans, entries) + self._of_case(spans) + self._of_context(spans, dated)
+        return _BASE + wording + 6.0 * signed
 
     def hopeful(self, spans: Spans) -> Flags:
         """False for ordinary lower-case words in running text, which most spans are."""
         tokens, index, first = self._tokens, self._index, spans.first
         plain = tokens.lower[first] & (tokens.gaps[first] < QUOTE) & (tokens.years[spans.stop] == 0)
         fame = self._fame(index.first_entry[spans.key])
-        return ~plain | self._cues[first - 1] | (fame + self._rarity(spans) > -2.5)
+        return ~plain | tokens.hashed[first] | self._cues[first - 1] | (fame + self._rarity(spans) > -2.5)
 
     def of_list(self, spans: Spans, sure: Spans) -> Odds:
         """What a span gains when a sure mention is the entry just before or after it."""
@@ -114,6 +118,9 @@ class Evidence:
             (tokens.gaps[stop + 1] >= PAUSE) & (~tokens.number | (tokens.years > 0))[stop + 1]
         )
         is_year = (tokens.years[first] > 0) & (stop == first + 1) & (left != LINE) & ~dated
+        chosen_with = self._chosen_with[first - 1] & (left == SPACE)
+        # In "The commitments is good", a plural with a singular verb can only be a name.
+        is_one_thing = tokens.plural[stop - 1] & self._before(spans, english.SINGULAR) & (left >= PAUSE)
         return (
             3.0 * ((left == LINE) & (right == LINE))
             + 3.5 * ((left >= QUOTE) & (right >= QUOTE) & ((left == QUOTE) | (right == QUOTE)))
@@ -121,13 +128,15 @@ class Evidence:
             + ends * (1.2 * self._after(spans, english.CUES) + 1.2 * self._after(spans, english.VERDICTS))
             + 4.5 * (likened & ends & ~tokens.among(english.PRONOUNS)[first])
             + 0.8 * self._before(spans, english.AFTERWORDS)
+            + 1.2 * (chosen_with & ends)
+            + 2.0 * is_one_thing
             + 6.0 * dated
             - 1.0 * (year & ~dated & tokens.bracket[stop])
             - 7.0 * is_year
             - numbered * (3.0 + 8.0 * is_sequel)
             - 4.0 * ((left == JOINED) | ((right == JOINED) & ~year))
             - 1.5 * (self._after(spans, english.DETERMINERS) & tokens.lower[first])
-            - 2.0 * self._after(spans, english.CREDITS)
+            - 2.0 * (self._after(spans, english.CREDITS) & ~chosen_with)
         )
 
     def _opens(self, spans: Spans) -> Flags:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from crag_assets.linking.config import ExtractionConfig
 from crag_assets.linking.linker import Linker
 from crag_assets.linking.mention import Mention
+from crag_assets.linking.namesakes import Clues
 from crag_assets.linking.reading import match_mentions, read_attitudes, read_mentions
 from crag_assets.llm.messages import Ask
 from crag_assets.store.tables.sources import MENTIONS
@@ -21,13 +22,13 @@ if TYPE_CHECKING:
 def find_mentions(turns: pd.DataFrame, linker: Linker) -> pd.DataFrame:
     """Mentions by text matching alone, with no attitudes."""
     turn_ids, texts = _columns(turns)
-    return _frame(turn_ids, match_mentions(texts, linker))
+    return _frame(turn_ids, match_mentions(texts, linker, clues=_clues(turns)))
 
 
 def extract_mentions(turns: pd.DataFrame, linker: Linker, ask: Ask, config: ExtractionConfig) -> pd.DataFrame:
     """Mentions and attitudes as an LLM reads them. A mention that reflection dropped has no item."""
     turn_ids, texts = _columns(turns)
-    return _frame(turn_ids, read_mentions(texts, linker, ask, config, turn_ids))
+    return _frame(turn_ids, read_mentions(texts, linker, ask, config, turn_ids, _clues(turns)))
 
 
 def judge_attitudes(
@@ -46,6 +47,11 @@ def judge_attitudes(
 
 def _columns(turns: pd.DataFrame) -> tuple[list[str], list[str]]:
     return turns["turn_id"].tolist(), turns["text"].fillna("").tolist()
+
+
+def _clues(turns: pd.DataFrame) -> list[Clues]:
+    times = pa.array(turns["created_at"], from_pandas=True).to_pylist() if "created_at" in turns else ()
+    return list(map(Clues, times))
 
 
 def _frame(turn_ids: Sequence[str], mentions: Sequence[Sequence[Mention]]) -> pd.DataFrame:

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crag_assets.linking.config import LinkerConfig
-from crag_assets.linking.evidence import Evidence, years_after
+from crag_assets.linking.evidence import Evidence
 from crag_assets.linking.index import Ints, NameIndex
+from crag_assets.linking.meanings import Meanings
+from crag_assets.linking.namesakes import Clues
 from crag_assets.linking.spans import Spans, exact_spans, misspelt_spans
-from crag_assets.linking.titles import SAME_YEAR
 from crag_assets.linking.tokens import Tokens
 
 LONGEST_TEXT = 100_000
@@ -37,14 +38,20 @@ class Found(NamedTuple):
 
 
 def find_in_texts(
-    index: NameIndex, config: LinkerConfig, texts: Sequence[str], min_confidence: float
+    index: NameIndex,
+    config: LinkerConfig,
+    texts: Sequence[str],
+    min_confidence: float,
+    clues: Sequence[Clues],
 ) -> list[list[Found]]:
     found = []
     texts = [text[:LONGEST_TEXT] for text in texts]
     batches = np.cumsum([len(text) + 1 for text in texts]) // _CHARACTERS_AT_ONCE
     for start, stop in pairwise([0, *(np.flatnonzero(np.diff(batches)) + 1), len(texts)]):
         batch = texts[start:stop]
-        named = _find_names(index, config, batch, np.log(min_confidence / (1 - min_confidence)))
+        named = _find_names(
+            index, config, batch, np.log(min_confidence / (1 - min_confidence)), clues[start:stop]
+        )
         found += [
             _with_links(index, text, row) if "imdb.com/" in text else row
             for text, row in zip(batch, named, strict=True)
@@ -52,55 +59,33 @@ def find_in_texts(
     return found
 
 
-def _find_names(index: NameIndex, config: LinkerConfig, texts: list[str], least: float) -> list[list[Found]]:
+def _find_names(
+    index: NameIndex, config: LinkerConfig, texts: list[str], least: float, clues: Sequence[Clues]
+) -> list[list[Found]]:
     tokens = Tokens(texts, index.rarities)
-    evidence = Evidence(tokens, index)
+    evidence, meanings = Evidence(tokens, index), Meanings(tokens, index, config.year_tolerance, clues)
 
-    def weigh(spans: Spans) -> tuple[Ints, NDArray[np.float64]]:
-        entries, dated = _entries(index, spans, years_after(tokens, spans), config.year_tolerance)
-        return entries, evidence.odds(spans, entries, dated)
+    def weigh(spans: Spans) -> NDArray[np.float64]:
+        return evidence.odds(spans, *meanings.likeliest(spans))
 
     spans = exact_spans(tokens, index)
     spans = spans.take(evidence.hopeful(spans))
-    entries, odds = weigh(spans)
+    odds = weigh(spans)
     misspelt = misspelt_spans(tokens, index, spans.take(odds > 0), config.max_typos)
-    spans = spans.join(misspelt)
-    more_entries, more_odds = weigh(misspelt)
-    entries, odds = np.concatenate([entries, more_entries]), np.concatenate([odds, more_odds])
+    spans, odds = spans.join(misspelt), np.concatenate([odds, weigh(misspelt)])
     odds += evidence.of_list(spans, spans.take(odds > 1))
 
     chosen = _apart(spans, odds, least)
-    rows = tokens.rows[spans.first[chosen]]
-    starts = tokens.starts[spans.first[chosen]] - tokens.text_starts[rows]
-    ends = tokens.ends[spans.stop[chosen] - 1] - tokens.text_starts[rows]
-    columns = (
-        rows,
-        index.entry_items[entries[chosen]],
-        starts,
-        ends,
-        (1 / (1 + np.exp(-odds[chosen]))).round(4),
-    )
+    confidences = (1 / (1 + np.exp(-odds[chosen]))).round(4).tolist()
     found: list[list[Found]] = [[] for _ in texts]
-    for row, item, start, end, confidence in zip(*(column.tolist() for column in columns), strict=True):
-        found[row].append(Found(texts[row][start:end], index.item_ids[item], start, end, confidence, "text"))
+    for (row, start, end, item), confidence in zip(
+        meanings.meant(spans.take(chosen)), confidences, strict=True
+    ):
+        if item is not None:
+            found[row].append(
+                Found(texts[row][start:end], index.item_ids[item], start, end, confidence, "text")
+            )
     return found
-
-
-def _entries(index: NameIndex, spans: Spans, years: Ints, tolerance: int) -> tuple[Ints, NDArray[np.bool_]]:
-    """Each span's likeliest entry, and whether the year after the span fits it."""
-    entries = index.first_entry[spans.key].astype(np.int64)
-    places = np.flatnonzero(years)
-    counts = index.first_entry[spans.key[places] + 1] - entries[places]
-    owners, starts = np.repeat(places, counts), np.cumsum(counts) - counts
-    options = entries[owners] + np.arange(len(owners)) - np.repeat(starts, counts)
-    own = index.years[index.entry_items[options]]
-    fits = (np.abs(own - years[owners]) <= tolerance) | (own == 0)
-    best = np.lexsort((-index.entry_priors[options] - SAME_YEAR * (own == years[owners]), ~fits, owners))[
-        starts
-    ]
-    dated = np.zeros(len(entries), bool)
-    entries[places], dated[places] = options[best], fits[best]
-    return entries, dated
 
 
 def _apart(spans: Spans, odds: NDArray[np.float64], least: float) -> Ints:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _WELL_KNOWN = 2000
+_PORTRAIT = 12.0
+"""In raw text "Robin Williams" is far more often the man than Robin Williams: Come Inside My Mind."""
+_PERSON = re.compile(r"(?!The )[^\W\da-z][\w.'’-]*(?: [^\W\da-z][\w.'’-]*){1,2}: ")
 _MARK = r"[^\pL\pN\s&]+\s|\s[^\pL\pN\s&]+|/|(?i)\b(mr|mrs|dr|vs|vol|part)\b"
 
 
@@ -35,9 +39,8 @@ def build_index(items: pd.DataFrame) -> NameIndex:
     word_counts: dict[str, int] = {}
     # Among items of equal popularity none is well known, unless the catalogue is small.
     least = weights[_WELL_KNOWN] if len(weights) > _WELL_KNOWN else 0
-    for item, words, kind in _names(
-        titles, rows["aliases"].to_pylist(), int((weights > least).sum()), rarities
-    ):
+    well_known = int((weights > least).sum())
+    for item, words, kind in _names(titles, rows["aliases"].to_pylist(), well_known, rarities):
         key = "".join(words)
         if len(key) <= LONGEST_NAME:
             entries[key, item] = min(kind, entries.get((key, item), kind))
@@ -51,6 +54,10 @@ def build_index(items: pd.DataFrame) -> NameIndex:
     entry_items = np.array([item for _, item in entries], np.int32)
     kinds = np.array(list(entries.values()), np.int8)
     priors = fame[entry_items] - np.array(COST, np.float32)[kinds]
+    for entry in np.flatnonzero((kinds == Kind.MAIN) & (entry_items >= well_known)).tolist():
+        item = entry_items[entry]
+        if _may_be_a_portrait(titles[item], rows["genres"][item].as_py()):
+            priors[entry] -= _PORTRAIT
     order = np.lexsort((entry_items, -priors, entry_keys))
     hashes = fingerprints(keys)[0]
     by_hash = np.argsort(hashes, kind="stable").astype(np.int32)
@@ -74,6 +81,10 @@ def build_index(items: pd.DataFrame) -> NameIndex:
         entry_kinds=kinds[order],
         entry_priors=priors[order],
     )
+
+
+def _may_be_a_portrait(title: str, genres: list[str] | None) -> bool:
+    return "documentary" in (genres or ()) and bool(_PERSON.match(title))
 
 
 def _names(

@@ -57,7 +57,7 @@ class NameIndex:
     entry_items: NDArray[np.int32]
     entry_kinds: NDArray[np.int8]
     entry_priors: NDArray[np.float32]
-    """The item's fame, less the cost of this kind of name."""
+    """The item's fame, less how unlikely raw text is to mean it by this name."""
 
     def save(self, folder: Path) -> None:
         parts = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence, Set
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,8 +16,9 @@ from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.finder import Found, find_in_texts
 from crag_assets.linking.index import LONGEST_NAME, NameIndex
 from crag_assets.linking.names import Kind
+from crag_assets.linking.namesakes import NO_CLUES, Clues, Namesake, pick
 from crag_assets.linking.spelling import ARTICLES, key_of, words_of
-from crag_assets.linking.titles import link_titles
+from crag_assets.linking.titles import title_namesakes
 from crag_assets.store.output import Output
 
 if TYPE_CHECKING:
@@ -37,27 +39,40 @@ class Linker:
     def __init__(self, index: NameIndex, config: LinkerConfig) -> None:
         self.index, self.config = index, config
 
-    def link(self, titles: Sequence[str], prefer: Collection[str] = ()) -> list[str | None]:
-        """Each title's item id, or None when the catalogue lacks it.
+    def link(self, titles: Sequence[str], clues: Sequence[Clues] = ()) -> list[str | None]:
+        """Each title's item id, or None when the catalogue lacks it. `clues` has one entry a title, or none."""
+        options, index = self.namesakes(titles), self.index
+        chosen = map(partial(pick, index), map(options.__getitem__, titles), clues or repeat(NO_CLUES))
+        return [index.item_ids[one.item] if one else None for one in chosen]
 
-        A year tells remakes apart. Otherwise an id in `prefer` wins a shared title, and then the better known.
-        """
-        ids, wanted = self.index.item_ids, prefer if isinstance(prefer, Set) else set(prefer)
-        items = link_titles(self.index, self.config, titles, lambda item: ids[item] in wanted)
-        return [None if item is None else ids[item] for item in items]
+    def namesakes(self, titles: Iterable[str]) -> dict[str, list[Namesake]]:
+        return title_namesakes(self.index, self.config, titles)
 
-    def nearest(self, titles: Sequence[str]) -> list[Nearest]:
+    def nearest(self, titles: Sequence[str], clues: Sequence[Clues] = ()) -> list[Nearest]:
         """Each title's nearest item by characters and by words (BM25), however far off they are."""
         distinct = list(dict.fromkeys(titles))
         linked = dict(zip(distinct, self.link(distinct), strict=True))
         unlinked = [title for title in distinct if linked[title] is None]
         by_characters = linked | dict(zip(unlinked, self._by_characters(unlinked), strict=True))
         by_words = dict(zip(distinct, self._by_words(distinct, by_characters), strict=True))
-        return [Nearest(by_characters[title], by_words[title]) for title in titles]
 
-    def find(self, texts: Sequence[str], min_confidence: float | None = None) -> list[list[Found]]:
-        """The mentions in each text, in order, none overlapping another."""
-        return find_in_texts(self.index, self.config, texts, min_confidence or self.config.min_confidence)
+        def namesake(matches: dict[str, str | None]) -> list[str | None]:
+            """A match stands for its title, among whose items the clues pick."""
+            names = {
+                title: title if item_id == linked[title] else self.index.titles[self._numbers[item_id]]
+                for title, item_id in matches.items()
+                if item_id
+            }
+            return self.link([names.get(title, "") for title in titles], clues)
+
+        return list(map(Nearest, namesake(by_characters), namesake(by_words)))
+
+    def find(
+        self, texts: Sequence[str], min_confidence: float | None = None, clues: Sequence[Clues] = ()
+    ) -> list[list[Found]]:
+        """The mentions in each text, in order, none overlapping another. `clues` has one entry a text, or none."""
+        least = min_confidence or self.config.min_confidence
+        return find_in_texts(self.index, self.config, texts, least, clues or [NO_CLUES] * len(texts))
 
     def display(self, item_id: str) -> str:
         """ "Title (Year)"."""

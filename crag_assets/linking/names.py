@@ -1,6 +1,7 @@
 """The names that people use for a title."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Set
 from enum import IntEnum
 from itertools import islice, product
@@ -47,12 +48,17 @@ _RESPELLINGS = {
 }
 for _digit, (_word, _roman) in enumerate(zip(_IN_WORDS.split(), _IN_ROMAN.split(), strict=True), 1):
     _RESPELLINGS |= {str(_digit): (_word, _roman), _word: (str(_digit), _roman), _roman: (str(_digit), _word)}
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth"
+for _digit, _word in enumerate(_ORDINALS.split(), 1):
+    _short = f"{_digit}{_word[-2:]}"
+    _RESPELLINGS |= {_word: (_short,), _short: (_word,)}
 _RESPELLINGS["v"] += ("vs",)
 _NUMERALS = {word for word, others in _RESPELLINGS.items() if word.isdigit() or others[0].isdigit()}
 _PARTS = {"part": ("pt",), "vol": ("volume", "part"), "volume": ("vol",), "chapter": (), "episode": ("ep",)}
 _RESPELT = _RESPELLINGS.keys() | _PARTS.keys()
 _BREAK = re.compile(r": | [-–—] |,? or,? (?=[(A-Z]\S* \S+ \S)| or: |(?<=\.[A-Z]\.) (?=the )| \(|\.\.\. ")
 _MOST_SPELLINGS = 18
+_ASCII_SPELLINGS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": "oe"})
 _LEAST_RARITY = {Kind.SUBTITLE: 11.0, Kind.SHORT: UNLISTED, Kind.INITIALS: 13.0}
 """A made-up name that is a more ordinary word than this is just that word."""
 
@@ -86,6 +92,8 @@ def _parts(title: str, well_known: bool, series: Set[str]) -> Iterator[Name]:
     if not whole:
         return
     yield whole, Kind.TITLE
+    if not title.isascii():
+        yield words_of(unicodedata.normalize("NFC", title).lower().translate(_ASCII_SPELLINGS)), Kind.RESPELT
     pieces = title.split(" and the ", 1) if series_of(title) in series else _BREAK.split(title)
     parts = [words for piece in pieces if (words := words_of(piece))] if len(pieces) > 1 else [whole]
     if len(parts) > 1:
@@ -102,7 +110,7 @@ def _parts(title: str, well_known: bool, series: Set[str]) -> Iterator[Name]:
 
 
 def _shortened(words: list[str]) -> Iterator[list[str]]:
-    """ "Eternal Sunshine", "Benjamin Button", "Cloverfield Lane" and "Shawshank"."""
+    """ "Eternal Sunshine", "Benjamin Button", "Mr Ripley", "Cloverfield Lane" and "Shawshank"."""
     for cut, word in enumerate(words):
         if word in {"of", "in", "and", "on", "at", "for", "from", "vs", "outside"}:
             head, tail = words[:cut], words[cut + 1 :]
@@ -110,6 +118,8 @@ def _shortened(words: list[str]) -> Iterator[list[str]]:
                 yield head
             if len(tail) > 1 and SMALL_WORDS.isdisjoint(tail):
                 yield tail
+        if word in {"mr", "mrs", "ms", "miss", "dr"} and 0 < cut == len(words) - 2:
+            yield words[cut:]
     if len(words) > 2 and words[0].isdigit():
         yield words[1:]
     if len(words) == 3 and words[0] == "the" and _NUMERALS.isdisjoint(words):

@@ -9,6 +9,7 @@ from crag_assets.linking.config import ExtractionConfig
 from crag_assets.linking.finder import Found
 from crag_assets.linking.linker import Linker
 from crag_assets.linking.mention import Mention, failure, once_each
+from crag_assets.linking.namesakes import NO_CLUES, Clues
 from crag_assets.linking.prompts import attitude_request, extraction_request, shown
 from crag_assets.linking.reflection import link_mentions
 from crag_assets.linking.replies import answers_by_title, parse_score
@@ -18,23 +19,31 @@ from crag_assets.llm.messages import Ask
 from crag_assets.llm.usable import Task, ask_in_parts, ask_whole
 
 
-def match_mentions(texts: Sequence[str], linker: Linker, attitudes: bool = False) -> list[list[Mention]]:
+def match_mentions(
+    texts: Sequence[str], linker: Linker, attitudes: bool = False, clues: Sequence[Clues] = ()
+) -> list[list[Mention]]:
     """Each text's mentions, with no LLM. With `attitudes`, rules read those too."""
     return [
         _matched(row, rule_attitudes(text, row) if attitudes else [None] * len(row))
-        for text, row in zip(texts, linker.find(texts), strict=True)
+        for text, row in zip(texts, linker.find(texts, clues=clues), strict=True)
     ]
 
 
 def read_mentions(
-    texts: Sequence[str], linker: Linker, ask: Ask, config: ExtractionConfig, subjects: Sequence[str] = ()
+    texts: Sequence[str],
+    linker: Linker,
+    ask: Ask,
+    config: ExtractionConfig,
+    subjects: Sequence[str] = (),
+    clues: Sequence[Clues] = (),
 ) -> list[list[Mention]]:
     """Each text's mentions, as the LLM reads them. `subjects` name the texts in the record of LLM calls."""
     subjects = subjects or [str(number) for number in range(len(texts))]
+    clues = clues or [NO_CLUES] * len(texts)
     rows: list[list[Mention]] = [[] for _ in texts]
     asked = [number for number, text in enumerate(texts) if key_of(shown(text))]
     if config.mode == "thrifty":
-        found = linker.find(texts, UNSURE)
+        found = linker.find(texts, UNSURE, clues)
         evident = {n: evident_attitude(texts[n], found[n], linker.index.rarities) for n in asked}
         for number, attitude in evident.items():
             if attitude is not None:
@@ -50,7 +59,8 @@ def read_mentions(
         extracted(text, outcome, ask.name, linker.index.rarities)
         for text, outcome in zip(wanted, outcomes, strict=True)
     ]
-    for number, row in zip(asked, link_mentions(subjects, wanted, titles, linker, ask, config), strict=True):
+    linked = link_mentions(subjects, wanted, titles, linker, ask, config, [clues[n] for n in asked])
+    for number, row in zip(asked, linked, strict=True):
         rows[number] = once_each(row)
     return rows
 

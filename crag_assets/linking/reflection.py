@@ -4,15 +4,20 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
+from rapidfuzz.distance import OSA
+
+from crag_assets.datasets.titles import split_year
 from crag_assets.linking.config import ExtractionConfig
 from crag_assets.linking.linker import Linker
 from crag_assets.linking.mention import Mention, failure
+from crag_assets.linking.namesakes import Clues
 from crag_assets.linking.prompts import Choice, reflection_request
 from crag_assets.linking.replies import answers_by_title
-from crag_assets.linking.spelling import ARTICLES, words_of
+from crag_assets.linking.spelling import ARTICLES, SMALL_WORDS, words_of
 from crag_assets.llm.messages import Ask
 from crag_assets.llm.usable import Outcome, Task, ask_in_parts
 
+_SHORTEST_MISSPELT = 5
 _VERDICT = re.compile(r"char|word|both|none", re.IGNORECASE)
 
 
@@ -23,31 +28,38 @@ def link_mentions(
     linker: Linker,
     ask: Ask,
     config: ExtractionConfig,
+    clues: Sequence[Clues],
 ) -> list[list[Mention]]:
     """In thrifty mode, a title that is one of an item's names needs no verdict."""
-    titles = list({mention.raw_title: None for row in extracted for mention in row if mention.raw_title})
-    nearest = dict(zip(titles, linker.nearest(titles), strict=True))
-    sure = dict(zip(titles, linker.link(titles), strict=True))
+    asked = [(n, one.raw_title) for n, row in enumerate(extracted) for one in row if one.raw_title]
+    titles, around = [title for _, title in asked], [clues[n] for n, _ in asked]
+    nearest = dict(zip(asked, linker.nearest(titles, around), strict=True))
+    sure = dict(zip(asked, linker.link(titles, around), strict=True))
     thrifty = config.mode == "thrifty"
 
-    def matched(mention: Mention) -> Mention:
-        if mention.raw_title is None:
+    def matched(n: int, mention: Mention) -> Mention:
+        if not (title := mention.raw_title):
             return mention
-        char, word = nearest[mention.raw_title]
-        method = "both" if char == word else "char" if thrifty and sure[mention.raw_title] else None
+        char, word = nearest[n, title]
         mention = mention._replace(char_item_id=char, word_item_id=word)
-        return _decided(mention, method) if method else mention
+        if char == word:
+            is_right = sure[n, title] or (char and _may_be(title, linker.display(char), linker))
+            return _decided(mention, "both" if is_right else "none")
+        return _decided(mention, "char") if thrifty and sure[n, title] else mention
 
-    def choice(name: str) -> Choice:
-        char, word = (linker.display(item_id) if item_id else "nothing" for item_id in nearest[name])
+    def choice(n: int, name: str) -> Choice:
+        char, word = (linker.display(item_id) if item_id else "nothing" for item_id in nearest[n, name])
         # Left free, a very small model takes the match by words whatever it is: "Ray" for "Blu-ray".
         covers = set(words_of(name)) - ARTICLES <= set(words_of(word))
         return Choice(
-            name, char, word, ("char",) if sure[name] else ("word", "none") if covers else ("none",)
+            name, char, word, ("char",) if sure[n, name] else ("word", "none") if covers else ("none",)
         )
 
-    rows = [list(map(matched, row)) for row in extracted]
-    choices = [[choice(one.raw_title) for one in row if one.raw_title and not one.method] for row in rows]
+    rows = [[matched(n, one) for one in row] for n, row in enumerate(extracted)]
+    choices = [
+        [choice(n, one.raw_title) for one in row if one.raw_title and not one.method]
+        for n, row in enumerate(rows)
+    ]
     unsure = [number for number, row in enumerate(choices) if row]
     tasks = [
         Task(subjects[n], choices[n], partial(reflection_request, subjects[n], texts[n], config=config))
@@ -56,6 +68,21 @@ def link_mentions(
     for number, outcome in zip(unsure, ask_in_parts(ask, tasks, _verdicts), strict=True):
         rows[number] = _reflected(rows[number], outcome)
     return rows
+
+
+def _may_be(written: str, match: str, linker: Linker) -> bool:
+    """Both searches always find something, so they can agree on the neighbour of a title that is missing.
+
+    The match must hold each written word, but for a slip, and no other year.
+    """
+    (name, year), (title, own_year) = split_year(written, "among words"), split_year(match)
+    if year and own_year and abs(year - own_year) > linker.config.year_tolerance:
+        return False
+    theirs = words_of(title)
+    return all(
+        any(OSA.distance(word, other) <= (len(word) >= _SHORTEST_MISSPELT) for other in theirs)
+        for word in set(words_of(name)) - SMALL_WORDS
+    )
 
 
 def _verdicts(reply: str, choices: Sequence[Choice]) -> list[str | None]:

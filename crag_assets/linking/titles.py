@@ -1,8 +1,8 @@
-"""From a title as someone wrote it to its item, or to none."""
+"""From a title as someone wrote it to the items that it may mean."""
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
@@ -10,13 +10,9 @@ from rapidfuzz.distance import OSA
 from crag_assets.datasets.titles import reading_order, split_year
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.index import LONGEST_NAME, NameIndex
-from crag_assets.linking.names import COST, Kind
+from crag_assets.linking.namesakes import Namesake, namesakes
 from crag_assets.linking.spelling import key_of, words_of
 
-_LITERAL = 3.0
-"""The log of how much better known an item must be to win over one with the very title."""
-SAME_YEAR = 2.0
-_TYPO = 4.5
 _STRAY_LETTER = 2.5
 """Any one wrong letter is far less likely than a letter left out or swapped."""
 _LOOSE = 2.5
@@ -41,29 +37,25 @@ class Reading(NamedTuple):
     """Above 0 for a reading that leaves some of the title out."""
 
 
-class Match(NamedTuple):
-    key: int
-    reading: Reading
-    edits: int = 0
-    cost: float = 0.0
-
-
-def link_titles(
-    index: NameIndex, config: LinkerConfig, titles: Sequence[str], preferred: Callable[[int], bool]
-) -> list[int | None]:
-    """Each title's item number. Only a title that is no known name is read loosely, or as misspelt."""
-    readings = {title: list(_readings(title)) for title in titles if len(title) <= LONGEST_NAME}
+def title_namesakes(
+    index: NameIndex, config: LinkerConfig, titles: Iterable[str]
+) -> dict[str, list[Namesake]]:
+    """The items that each title may mean. Only a title that is no known name is read loosely, or as misspelt."""
+    found: dict[str, list[Namesake]] = {title: [] for title in titles}
+    readings = {title: list(_readings(title)) for title in found if len(title) <= LONGEST_NAME}
     texts = list({reading.text for options in readings.values() for reading in options})
     keys = {text: key_of(text)[:LONGEST_NAME] for text in texts}
     numbers = dict(zip(texts, index.lookup(list(keys.values())), strict=True))
 
-    linked: dict[str, int | None] = {}
-    unknown: list[tuple[str, Reading, list[Match]]] = []
+    def named(key: int, reading: Reading, edits: int = 0) -> list[Namesake]:
+        text, year, loose = reading
+        return list(namesakes(index, key, text, year, config.year_tolerance, edits, loose))
+
+    unknown: list[tuple[str, Reading, list[Reading]]] = []
     for title, options in readings.items():
-        known = [Match(numbers[reading.text], reading) for reading in options if numbers[reading.text] >= 0]
-        literal = [match for match in known if not match.reading.cost]
-        items = (_choose(index, config, [match], preferred) for match in literal)
-        linked[title] = next((item for item in items if item is not None), None)
+        known = [reading for reading in options if numbers[reading.text] >= 0]
+        literal = [named(numbers[reading.text], reading) for reading in known if not reading.cost]
+        found[title] = next(filter(None, literal), [])
         # A known title of another year is a missing remake, not a typo.
         if not literal:
             plain = dict.fromkeys(reading for reading in options if not reading.cost)
@@ -71,17 +63,17 @@ def link_titles(
 
     near = index.near([keys[reading.text] for _, reading, _ in unknown], config.max_typos)
     for (title, reading, loose), names in zip(unknown, near, strict=True):
-        if linked[title] is None:
+        if not found[title]:
             key = keys[reading.text]
             most = _most_edits(index, reading.text, key) if names else 0
             numeral = key[-1] if reading.text.lower().endswith((" v", " x")) else ""
-            typos = [
-                Match(name, reading, edits, _STRAY_LETTER * _has_stray_letter(key, index.keys[name]))
+            found[title] = [one for each in loose for one in named(numbers[each.text], each)] + [
+                one._replace(fit=one.fit - _STRAY_LETTER * _has_stray_letter(key, index.keys[name]))
                 for name, edits in names
                 if edits <= most and is_typo(key, index.keys[name]) and _ends_in(index.keys[name], numeral)
+                for one in named(name, reading, edits)
             ]
-            linked[title] = _choose(index, config, loose + typos, preferred)
-    return [linked.get(title) for title in titles]
+    return found
 
 
 def is_typo(written: str, name: str) -> bool:
@@ -98,33 +90,6 @@ def is_typo(written: str, name: str) -> bool:
 def _ends_in(name: str, numeral: str) -> bool:
     """A numeral of one letter shows only by the space before it, which keys lack."""
     return not numeral or (name.endswith(numeral) and not _NUMERAL.search(name))
-
-
-def _choose(
-    index: NameIndex, config: LinkerConfig, matches: Sequence[Match], preferred: Callable[[int], bool]
-) -> int | None:
-    """The likeliest item: a preferred one first, then one of that very title and year, then the better known."""
-    best = None
-    for key, (text, year, loose), edits, cost in matches:
-        for entry in index.entries(key):
-            item, kind = int(index.entry_items[entry]), int(index.entry_kinds[entry])
-            gap = abs(int(index.years[item]) - year) if year and index.years[item] else None
-            if (gap is not None and gap > config.year_tolerance) or (loose and kind > Kind.BARE):
-                continue
-            literal = (
-                OSA.distance(index.titles[item].casefold(), text.casefold(), score_cutoff=edits) <= edits
-            )
-            score = float(index.entry_priors[entry]) - loose - cost - _TYPO * edits + SAME_YEAR * (gap == 0)
-            exact = not edits and not loose
-            score += _LITERAL * (literal and not loose) - COST[kind] * bool(edits)
-            rank = (
-                exact and kind <= Kind.RESPELT and preferred(item),
-                exact and literal and gap == 0,
-                score,
-                -item,
-            )
-            best = max(best or rank, rank)
-    return -best[-1] if best else None
 
 
 def _has_stray_letter(written: str, name: str) -> bool:

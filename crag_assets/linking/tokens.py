@@ -22,6 +22,7 @@ quotation marks, emphasis or a link's brackets; a line break."""
 _URL = re.compile(r"https?://[^\s)\]]*")
 _AFTER_NUMBER = re.compile(r"\\?[.)].*")
 _YEAR = re.compile(YEAR)
+_PLURAL = re.compile(r"\w\w[^\Wisu]s$")
 _PADDING = "\n0\n0\n"
 """Words at both ends, so that every real word has two neighbours on each side."""
 
@@ -46,6 +47,7 @@ class Tokens:
         self.lower = self._spread([word[0].islower() for word in vocabulary])
         self.upper = self._spread(list(map(str.isupper, vocabulary)))
         self.number = self._spread(list(map(str.isdigit, vocabulary)))
+        self.plural = self._spread([_PLURAL.search(word) is not None for word in vocabulary])
         self.years = self._spread([int(word) if _YEAR.fullmatch(word) else 0 for word in vocabulary])
         self._among: dict[frozenset[str], NDArray[np.bool_]] = {}
         self.small = self.among(SMALL_WORDS)
@@ -53,6 +55,7 @@ class Tokens:
         gap_texts, gaps = _encode(parts[::2])
         self.gaps = np.array(list(map(_gap, gap_texts)), np.int8)[gaps]
         self.bracket = np.array(["(" in text or "[" in text for text in gap_texts])[gaps]
+        self.hashed = np.array([text.endswith("#") for text in gap_texts])[gaps]
         self.comma = np.array([not set(",;/").isdisjoint(text) for text in gap_texts])[gaps]
         # The number of a list's entry is not part of the line.
         dotted = np.array([_AFTER_NUMBER.fullmatch(text) is not None for text in gap_texts])[gaps]

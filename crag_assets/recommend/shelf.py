@@ -3,31 +3,57 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from copy import copy
+from datetime import datetime
 from typing import TYPE_CHECKING
 
-from crag_assets.recommend.listings import Entry
+from crag_assets.linking.namesakes import Clues, pick
+from crag_assets.recommend.listings import Entry, Listings
 
 if TYPE_CHECKING:
     from crag_assets.linking.linker import Linker
 
 
-@dataclass(frozen=True)
 class Shelf:
-    titles: Mapping[str, str]
-    """By item id."""
-    linker: Linker
+    def __init__(
+        self, titles: Mapping[str, str], linker: Linker, likes: Mapping[str, int] | None = None
+    ) -> None:
+        """`titles` and `likes` are by item id."""
+        self.titles, self.linker, self._likes = titles, linker, likes or dict.fromkeys(titles, 0)
+        self._ids = {title: item_id for item_id, title in reversed(list(titles.items()))}
+        self._times: Mapping[str, datetime | None] = {}
+        self._shown: Mapping[str, set[str]] = {}
 
-    @cached_property
-    def _ids(self) -> dict[str, str]:
-        return {title: item_id for item_id, title in reversed(list(self.titles.items()))}
+    def during(
+        self, times: Mapping[str, datetime | None], retrieved: Listings | None = None, reflected: bool = False
+    ) -> Shelf:
+        """The same shelf, knowing when each turn was written and which retrieved items its prompt showed."""
+        shelf = copy(self)
+        shelf._times = times
+        shelf._shown = {
+            turn_id: {each.item_id for each in entries if each.item_id and (each.keep or not reflected)}
+            for turn_id, (entries, _) in (retrieved or {}).items()
+        }
+        return shelf
 
-    def entries(self, lists: Sequence[Sequence[str]]) -> list[list[Entry]]:
-        """Link each list's titles. One outside the catalogue is recorded as such."""
-        distinct = dict.fromkeys(title for titles in lists for title in titles)
-        unknown = [title for title in distinct if title not in self._ids]
-        linked = dict(zip(unknown, self.linker.link(unknown, prefer=self.titles.keys()), strict=True))
-        ids = {title: self._ids.get(title) or linked[title] for title in distinct}
-        entries = {title: Entry(item_id, title, item_id in self.titles) for title, item_id in ids.items()}
-        return [[entries[title] for title in titles] for titles in lists]
+    def entries(self, lists: Sequence[Sequence[str]], turn_ids: Sequence[str]) -> list[list[Entry]]:
+        """Link the titles of each turn's list. One outside the catalogue is recorded as such."""
+        index = self.linker.index
+        options = self.linker.namesakes(title for titles in lists for title in titles)
+
+        def entry(title: str, clues: Clues) -> Entry:
+            chosen = pick(index, options[title], clues)
+            item_id = index.item_ids[chosen.item] if chosen else None
+            # The linker does not know every title as it stands: one of signs alone, or a very long one.
+            same = self._ids.get(title, item_id)
+            if same != item_id and all(index.item_ids[one.item] != same for one in options[title]):
+                item_id = same
+            return Entry(item_id, title, item_id in self.titles)
+
+        def linked(titles: Sequence[str], turn_id: str) -> list[Entry]:
+            # An item that one line names with its year is not what another line means without one.
+            dated = {index.item_ids[one.item] for title in titles for one in options[title] if one.is_certain}
+            clues = Clues(self._times.get(turn_id), self._shown.get(turn_id, set()) - dated, self._likes)
+            return [entry(title, clues) for title in titles]
+
+        return list(map(linked, lists, turn_ids))

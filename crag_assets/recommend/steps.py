@@ -130,7 +130,7 @@ def _listed(ask: Ask, requests: Sequence[Request], shelf: Shelf, n: int) -> list
         return titles
 
     outcomes = ask_whole(ask, requests, read)
-    lists = shelf.entries([outcome.answer or [] for outcome in outcomes])
+    lists = shelf.entries([outcome.answer or [] for outcome in outcomes], [each.subject for each in requests])
     return [Listing(entries, outcome.status) for outcome, entries in zip(outcomes, lists, strict=True)]
 
 

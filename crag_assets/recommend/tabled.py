@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,11 +32,15 @@ _PLOT_CHARS = 300
 
 
 def shelf_of(catalog: pd.DataFrame, linker: Linker) -> Shelf:
-    return Shelf(_titles(catalog), linker)
+    return Shelf(_titles(catalog), linker, dict(records(catalog, "item_id", "likes")))
 
 
 def _titles(catalog: pd.DataFrame) -> dict[str, str]:
     return dict(records(catalog, "item_id", "title"))
+
+
+def _times(queries: pd.DataFrame) -> dict[str, datetime | None]:
+    return dict(records(queries, "turn_id", "created_at"))
 
 
 def reread_queries(queries: pd.DataFrame, mentions: pd.DataFrame, threshold: int) -> pd.DataFrame:
@@ -61,7 +66,8 @@ def reread_queries(queries: pd.DataFrame, mentions: pd.DataFrame, threshold: int
 def seed_queries(
     queries: pd.DataFrame, catalog: pd.DataFrame, linker: Linker, ask: Ask, wording: Wording
 ) -> pd.DataFrame:
-    return queries_frame(steps.guess_seeds(read_queries(queries), shelf_of(catalog, linker), ask, wording))
+    shelf = shelf_of(catalog, linker).during(_times(queries))
+    return queries_frame(steps.guess_seeds(read_queries(queries), shelf, ask, wording))
 
 
 def retrieve(queries: pd.DataFrame, retriever: Retriever, k: int, fill: bool = False) -> pa.Table:
@@ -136,10 +142,10 @@ def recommend(
     items: pd.DataFrame | None = None,
 ) -> pa.Table:
     """`retrieved` holds retrievals or reflections. Given `items`, the prompt describes each, as Naive-RAG's does."""
-    shelf = shelf_of(catalog, linker)
     lists = {} if retrieved is None else read_listings(retrieved)
-    shown, separator = (shelf.titles, "; ") if items is None else (_described(catalog, items), "\n")
     reflected = retrieved is not None and "keep" in retrieved
+    shelf = shelf_of(catalog, linker).during(_times(queries), lists, reflected)
+    shown, separator = (shelf.titles, "; ") if items is None else (_described(catalog, items), "\n")
     hints = steps.hints_from(lists, shown, opening, ending, reflected, separator)
     statuses = {turn_id: listing.status for turn_id, listing in lists.items()}
     listed = steps.recommend(read_queries(queries), hints, statuses, shelf, ask, wording, n)

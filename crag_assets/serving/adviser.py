@@ -21,6 +21,7 @@ from crag_assets.recommend import steps
 from crag_assets.recommend.listings import Entry, Listing, Listings
 from crag_assets.recommend.query import Query
 from crag_assets.recommend.shelf import Shelf
+from crag_assets.serving.dialogue import Dialogue
 from crag_assets.serving.stock import Stock
 
 if TYPE_CHECKING:
@@ -90,7 +91,7 @@ class Adviser:
     """The experiment's limits hold for as long as this lives."""
 
     def __init__(self, stock: Stock, experiment: Experiment) -> None:
-        self._experiment, self._shelf = experiment, Shelf(stock.titles, stock.linker)
+        self._experiment, self._shelf = experiment, Shelf(stock.titles, stock.linker, stock.likes)
         self._session = LlmSession(stock.home.root, experiment.limits)
         self._user: str | None = None
         self.breaker = Breaker()
@@ -106,8 +107,12 @@ class Adviser:
         personal._user = user
         return personal
 
-    def read(self, texts: Sequence[str]) -> list[list[Mention]]:
-        return read_mentions(texts, self._shelf.linker, self._ask("extract"), self._experiment.reading)
+    def read(self, dialogue: Dialogue) -> list[list[Mention]]:
+        texts = [said.text for said in dialogue.requests]
+        clues = [dialogue.clues[said.turn_id] for said in dialogue.requests]
+        return read_mentions(
+            texts, self._shelf.linker, self._ask("extract"), self._experiment.reading, clues=clues
+        )
 
     def seeded(self, query: Query) -> Query:
         wording = self._experiment.wording("guess")
@@ -130,10 +135,11 @@ class Adviser:
         verdicts = entries(reflected, "reflect")
         opening, ending = (wording(name).instruction for name in ("retrieved", experiment.endings[0]))
         hints = steps.hints_from(reflected, titles, opening, ending, reflected=True)
+        shelf = self._shelf.during({}, reflected, reflected=True)
         ask = self._ask("recommend")
         # A short list does no harm here, since the retriever fills the places that are left.
         listed = steps.recommend(
-            queries, hints, {}, self._shelf, ask, wording("recommend"), experiment.titles, may_be_short=True
+            queries, hints, {}, shelf, ask, wording("recommend"), experiment.titles, may_be_short=True
         )
         offerable = [entry for entry in entries(listed, "recommend") if entry.in_catalog]
         listed = {query.turn_id: Listing(offerable)}

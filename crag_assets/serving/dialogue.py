@@ -10,6 +10,7 @@ from typing import Any
 from crag_assets.errors import CragError
 from crag_assets.linking.attitude import rule_attitudes
 from crag_assets.linking.mention import Mention
+from crag_assets.linking.namesakes import Clues
 from crag_assets.recommend.query import Utterance
 from crag_assets.serving.answer import listed_titles
 from crag_assets.serving.phrases import for_retriever, read_request
@@ -37,6 +38,8 @@ class Dialogue:
     `item_ids`, since an offer says nothing of the seeker's taste."""
     retold: dict[str, str]
     """By `turn_id`, a seeker's text as a retriever gets it."""
+    clues: dict[str, Clues]
+    """By `turn_id`, what tells apart the namesakes in a seeker's text."""
     offered: set[str]
     notices: list[str]
 
@@ -83,21 +86,28 @@ def read_dialogue(conversation: Conversation, stock: Stock) -> Dialogue:
     """By text matching and rules."""
     said: list[Utterance] = []
     retold: dict[str, str] = {}
+    clues: dict[str, Clues] = {}
     offered: set[str] = set()
     latest: list[list[str]] = []
     for number, (is_seeker, text) in enumerate(_turns(conversation)):
+        known = clues[str(number)] = Clues(shown=frozenset(offered), likes=stock.likes)
         if is_seeker:
-            text, found = (text, []) if _only_asks_for_more(text) else read_request(text, latest, stock)
+            text, found = (
+                (text, []) if _only_asks_for_more(text) else read_request(text, latest, stock, known)
+            )
             attitudes = dict(zip((one.item_id for one in found), rule_attitudes(text, found), strict=True))
             said.append(Utterance(str(number), True, text, [*attitudes], [*attitudes.values()]))
             retold[str(number)] = for_retriever(text, found, stock)
             continue
         titles = listed_titles(text)
-        places = _places(titles, stock) if titles else [[one.item_id] for one in stock.linker.find([text])[0]]
+        if titles:
+            places = _places(titles, stock, known)
+        else:
+            places = [[one.item_id] for one in stock.linker.find([text], clues=[known])[0]]
         offered.update(*places)
         latest = places or latest
         said.append(Utterance(str(number), False, "; ".join(titles) or text))
-    return Dialogue(said, retold, offered, [])
+    return Dialogue(said, retold, clues, offered, [])
 
 
 def _turns(conversation: Conversation) -> list[tuple[bool, str]]:
@@ -130,10 +140,14 @@ def _text(content: Any) -> str:
     return content.encode(errors="replace").decode()
 
 
-def _places(titles: list[str], stock: Stock) -> list[list[str]]:
+def _places(titles: list[str], stock: Stock, clues: Clues) -> list[list[str]]:
     """The ids at each place of a list: several where items share title and year, none for an unknown title."""
     foreign = [title for title in titles if title not in stock.by_label]
-    found = dict(zip(foreign, stock.linker.find(foreign), strict=True)) if foreign else {}
+    found = (
+        dict(zip(foreign, stock.linker.find(foreign, clues=[clues] * len(foreign)), strict=True))
+        if foreign
+        else {}
+    )
     return [stock.by_label.get(title) or [one.item_id for one in found[title][:1]] for title in titles]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from crag_assets.linking.finder import Found
+from crag_assets.linking.namesakes import Clues
 from crag_assets.linking.spelling import words_of
 from crag_assets.serving.stock import Stock
 
@@ -27,19 +28,22 @@ _NEXT_IN_LIST = re.compile(rf"{_JOINT} ([A-Z][\w'-]+(?: [A-Z][\w'-]+){{0,3}})")
 _MOST_PHRASES = 20
 
 
-def read_request(text: str, places: list[list[str]], stock: Stock) -> tuple[str, list[Found]]:
+def read_request(text: str, places: list[list[str]], stock: Stock, clues: Clues) -> tuple[str, list[Found]]:
     """The text with references to `places` spelt out, and the items in it, in order."""
     text, found = _spelt_out(text, places, stock)
 
     def is_free(start: int, end: int) -> bool:
         return all(one.end <= start or end <= one.start for one in found)
 
-    found += [one for one in stock.linker.find([text])[0] if is_free(one.start, one.end)]
-    # In "not saw" and "like toy stroy" the finder sees no title. Asked of a recommender, a well-known one is meant.
+    found += [one for one in stock.linker.find([text], clues=[clues])[0] if is_free(one.start, one.end)]
+    # In "not saw" and "like toy stroy" the finder sees no title. Asked of a recommender, a well-known one is meant,
+    # and so is any that has several words, one of them unusual.
     objects = [each for each in islice(_OBJECT.finditer(text), _MOST_PHRASES) if is_free(*each.span(1))]
-    ids = stock.linker.link([each[1] for each in objects]) if objects else []
+    ids = stock.linker.link([each[1] for each in objects], [clues] * len(objects)) if objects else []
     for each, item_id in zip(objects, ids, strict=True):
-        if item_id and item_id in stock.widely_liked and is_free(*each.span(1)):
+        words = words_of(each[1])
+        is_distinctive = len(words) > 1 and not _are_ordinary(words, stock)
+        if item_id and (item_id in stock.widely_liked or is_distinctive) and is_free(*each.span(1)):
             found.append(Found(each[1], item_id, *each.span(1), 1.0, "text"))
     # In "loved Spirited Away and Totoro", part of a title stands for it.
     listed = (_NEXT_IN_LIST.match(text, one.end) for one in found[:_MOST_PHRASES])
@@ -49,9 +53,13 @@ def read_request(text: str, places: list[list[str]], stock: Stock) -> tuple[str,
     return text, sorted(found, key=lambda one: one.start)
 
 
+def _are_ordinary(words: list[str], stock: Stock) -> bool:
+    return all(word in stock.linker.index.rarities for word in words)
+
+
 def _only_holder(name: str, stock: Stock) -> str | None:
     """The one widely liked item whose title holds the name, unless that is only ordinary words."""
-    if all(word in stock.linker.index.rarities for word in words_of(name)):
+    if _are_ordinary(words_of(name), stock):
         return None
     holders = [item_id for item_id in stock.widely_liked if f" {name} " in f" {stock.titles[item_id]} "]
     return holders[0] if len(holders) == 1 else None

@@ -97,7 +97,7 @@ class Recommender:
     def _advised(self, dialogue: Dialogue, past: dict[str, int], n: int, adviser: Adviser) -> Answer:
         try:
             with adviser.breaker:
-                read = dialogue.reread(adviser.read([said.text for said in dialogue.requests]))
+                read = dialogue.reread(adviser.read(dialogue))
                 return self._answer(read, past, n, adviser)
         except CragError as error:
             notice = f"The LLM is unavailable, so the retriever answered alone. {error}"

@@ -53,6 +53,7 @@ class Stock:
         catalog = read_rows(self._paths(self._catalog)).to_pydict()
         self.titles: dict[str, str] = dict(zip(catalog["item_id"], catalog["title"], strict=True))
         """The items that may be recommended, as prompts name them."""
+        self.likes: dict[str, int] = dict(zip(catalog["item_id"], catalog["likes"], strict=True))
         self.popularity = Popularity(catalog["item_id"], np.array(catalog["likes"], np.float32))
         self.widely_liked = set(catalog["item_id"][: np.count_nonzero(catalog["likes"]) // 4])
         self.retriever_name = self._choose(retriever)

@@ -21,7 +21,6 @@ NAMES = {
     "Seven (a.k.a. Se7en)": ("Seven", None, ["Se7en"]),
     "Hobbit, The: An Unexpected Journey  [2012]": ("The Hobbit: An Unexpected Journey", 2012, []),
     "Fawlty Towers (1975–1979)": ("Fawlty Towers", 1975, []),
-    "Heat (1995 film)": ("Heat", 1995, []),
     **{
         name: (name, None, [])
         for name in ("I Am Curious (Yellow)", "Run, Hide, Die", "Shreveport, LA", "I, Robot", "(2015)", "Up")

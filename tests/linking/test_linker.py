@@ -15,6 +15,7 @@ from crag_assets.errors import CragError
 from crag_assets.linking.bm25 import WordIndex
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.linker import Linker, fit_linker
+from crag_assets.linking.namesakes import Clues
 from crag_assets.linking.spelling import words_of
 from crag_assets.store.tables.linking import LINKERS
 
@@ -101,7 +102,7 @@ def test_every_displayed_title_links_back(linker, items):
 
 
 def test_a_preferred_item_wins_a_shared_title_but_not_against_a_year(linker):
-    assert linker.link(["Heat", "Heat (1995)", "Rocky"], prefer=["heat86", "rocky4"]) == [
+    assert linker.link(["Heat", "Heat (1995)", "Rocky"], [Clues(likes={"heat86": 0, "rocky4": 9})] * 3) == [
         "heat86",
         "heat",
         "rocky",

@@ -1,0 +1,80 @@
+"""Which item each run of words in a batch of texts means."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from rapidfuzz.distance import Hamming
+
+from crag_assets.linking.evidence import Flags, years_after
+from crag_assets.linking.index import Ints, NameIndex
+from crag_assets.linking.namesakes import Clues, Namesake, namesakes, pick
+from crag_assets.linking.spans import Spans
+from crag_assets.linking.tokens import Tokens
+
+
+class Meanings:
+    def __init__(self, tokens: Tokens, index: NameIndex, tolerance: int, clues: Sequence[Clues]) -> None:
+        self._tokens, self._index, self._tolerance, self._clues = tokens, index, tolerance, clues
+        self._now = np.array([each.year or 0 for each in clues], np.int64)
+        self._options: dict[tuple[int, str, int], list[Namesake]] = {}
+
+    def likeliest(self, spans: Spans) -> tuple[Ints, Flags, Flags]:
+        """The entry that each span is weighed by, and whether its year, and the sign before it, are that item's.
+
+        Likes play no part here: they say which item a title means, not whether some words are a title.
+        """
+        entries = self._index.first_entry[spans.key].astype(np.int64)
+        dated, signed = np.zeros((2, len(entries)), bool)
+        odd = np.flatnonzero(self._is_odd(spans))
+        for at, (row, _, _, text, options) in zip(odd.tolist(), self._read(spans.take(odd)), strict=True):
+            if one := pick(self._index, options, Clues(self._clues[row].written_at)):
+                entries[at], dated[at] = one.entry, one.stated_year > 0
+                signed[at] = text[0] == "#"
+        return entries, dated, signed
+
+    def meant(self, spans: Spans) -> Iterator[tuple[int, int, int, int | None]]:
+        """Each span's text, its start and end there, and its item; None for one that the catalogue lacks."""
+        for row, start, end, _, options in self._read(spans):
+            one = pick(self._index, options, self._clues[row])
+            yield row, start, end, one.item if one else None
+
+    def _is_odd(self, spans: Spans) -> Flags:
+        """Where the best-known item of the name may be the wrong one."""
+        tokens, index = self._tokens, self._index
+        now = self._now[tokens.rows[spans.first]]
+        is_later = (now > 0) & (index.years[index.entry_items[index.first_entry[spans.key]]] > now)
+        return is_later | (years_after(tokens, spans) > 0) | tokens.hashed[spans.first]
+
+    def _read(self, spans: Spans) -> Iterator[tuple[int, int, int, str, list[Namesake]]]:
+        tokens = self._tokens
+        rows = tokens.rows[spans.first]
+        columns = (
+            rows,
+            tokens.text_starts[rows],
+            tokens.starts[spans.first],
+            tokens.ends[spans.stop - 1],
+            spans.key,
+            years_after(tokens, spans),
+            tokens.bracket[spans.stop],
+            tokens.hashed[spans.first],
+        )
+        for row, base, start, end, key, year, bracket, hashed in zip(
+            *map(np.ndarray.tolist, columns), strict=True
+        ):
+            if hashed and any(one.is_certain for one in self._named(key, tokens.text[start - 1 : end], 0)):
+                start -= 1
+            text = tokens.text[start:end]
+            # A bare year may belong to the words after it. One in brackets means a missing remake, or is a slip.
+            options = self._named(key, text, year) or [
+                one
+                for one in self._named(key, text, 0)
+                if not bracket or Hamming.distance(str(year), str(self._index.years[one.item])) == 1
+            ]
+            yield row, start - base, end - base, text, options
+
+    def _named(self, key: int, text: str, year: int) -> list[Namesake]:
+        if (key, text, year) not in self._options:
+            self._options[key, text, year] = list(
+                namesakes(self._index, key, text, year, self._tolerance, casual=True)
+            )
+        return self._options[key, text, year]

@@ -146,6 +146,8 @@ class DataConfig(Config):
     defaults to `reddit_v2/test_turns.jsonl` in the data folder."""
     validation_dialogues: int = Field(default=1000, ge=1)
     """For `redial`: how many of the latest training dialogues are held out for validation."""
+    redial_info: bool = True
+    """For `redial`: whether films get genres, people and plots from `id2info.json`. The ranker is weaker without."""
     inspired_training: Literal["train", "dev"] = "train"
     """For `inspired`: `train` trains on train.tsv and validates on dev.tsv. `dev` needs no train.tsv: it trains
     on four fifths of dev.tsv and validates on the rest."""

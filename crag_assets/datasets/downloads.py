@@ -21,6 +21,8 @@ class PublicFile:
     url: str
     member: str | None = None
     """Its name inside the zip archive at `url`, when it is published in one."""
+    sha256: str | None = None
+    """What the download must hash to, where the address is pinned to one version."""
 
     def locate(self, data: Path | None, home: Path) -> Path:
         """Where it is, or will be after `fetch`."""
@@ -37,7 +39,7 @@ class PublicFile:
             if self.member:
                 _unpack(url, self.member, path)
             else:
-                _download(url, path)
+                _download(url, path, self.sha256)
         except (OSError, zipfile.BadZipFile, zlib.error, KeyError) as error:
             wanted = f"{self.member} from {self.url}" if self.member else self.url
             raise CragError(
@@ -53,7 +55,7 @@ def _mirrored(url: str) -> str:
     return f"{mirror.rstrip('/')}/{url.partition('://')[2]}" if mirror else url
 
 
-def _download(url: str, path: Path) -> None:
+def _download(url: str, path: Path, sha256: str | None = None) -> None:
     import pooch
 
     with replacing(path) as draft:
@@ -66,6 +68,8 @@ def _download(url: str, path: Path) -> None:
         # A proxy's sign-in page comes with status 200, and would be kept for good.
         if not start or start.startswith(b"<"):
             raise OSError("the server sent a web page or nothing, not the file")
+        if sha256 and pooch.file_hash(str(draft)) != sha256:
+            raise OSError(f"the file that came does not have the SHA-256 {sha256}")
 
 
 def _unpack(url: str, member: str, path: Path) -> None:

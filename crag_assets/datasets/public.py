@@ -14,6 +14,16 @@ def redial(name: str) -> PublicFile:
     return PublicFile(f"redial/{name}", url, member=name)
 
 
+def redial_info() -> PublicFile:
+    """The genres, people and plots that iEvaLM (Wang et al., 2023) gathered for ReDial's films."""
+    commit = "918ae381953d5ee7fd2d0a795337b00ad6cd7901"
+    return PublicFile(
+        "redial/id2info.json",
+        f"{_GITHUB}/txy77/iEvaLM-CRS/{commit}/data/redial/id2info.json",
+        sha256="7bdfe9a9c7f1b4d59aa9a5aeba0029071fd5a7232b61c8257212a335ffe424f7",
+    )
+
+
 def inspired(name: str) -> PublicFile:
     return PublicFile(f"inspired/{name}", f"{_GITHUB}/sweetpeach/Inspired/master/data/dialog_data/{name}")
 

@@ -62,7 +62,11 @@ class _Info(msgspec.Struct):
 def read_redial_items(
     movies: Path, train: Path, validation: int, info: Path | None = None, extras: Sequence[Path] = ()
 ) -> pd.DataFrame:
-    """Popularity counts the training dialogues that name a film: `nbMentions` counts the test set's too."""
+    """Popularity counts the training dialogues that name a film: `nbMentions` counts the test set's too.
+
+    A film that training does not name gets nothing from `info`. Of those, the file covers just the films that
+    the held-out dialogues name, so having a plot would give them away.
+    """
     popularity = Counter(
         item_id
         for split, record in _training_records(train, validation)
@@ -72,7 +76,7 @@ def read_redial_items(
     known: dict[str, _Info] = read_json(info, dict[str, _Info]) if info else {}
     rows = []
     for item_id, (title, year) in _read_titles(movies).items():
-        more = known.get(item_id, _Info())
+        more = known.get(item_id, _Info()) if popularity[item_id] else _Info()
         people = [*(more.director or ()), *(more.writer or ()), *(more.star or ())]
         rows.append(
             {

@@ -30,10 +30,11 @@ def train_ranker(
 ) -> Ranker:
     from crag_assets.recommend.ranker.fit import fit_ranker
 
-    if turns is not None and mentions is not None:
-        turns = turns[turns["split"].isin(splits)]
-        mentions = mentions[mentions["turn_id"].isin(turns["turn_id"])]
-    return fit_ranker(items, catalog, turns, mentions, interactions, config)
+    return fit_ranker(items, catalog, _of_splits(turns, splits), mentions, interactions, config)
+
+
+def _of_splits(turns: pd.DataFrame | None, splits: Sequence[str]) -> pd.DataFrame | None:
+    return None if turns is None else turns[turns["split"].isin(splits)]
 
 
 def load_ranker(folder: Path) -> Ranker:

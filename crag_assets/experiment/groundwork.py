@@ -13,11 +13,11 @@ from typing import Any
 from crag_assets.errors import CragError
 from crag_assets.evaluate.protocols import Family
 from crag_assets.evaluate.turn_sets import sample_turns
-from crag_assets.experiment import demands, fitting, labelling
+from crag_assets.experiment import demands, fitting, labelling, leaks
 from crag_assets.experiment.linking_plan import plan_linker
 from crag_assets.experiment.settings import NONE, Experiment
 from crag_assets.experiment.sources import plan_he_turns, plan_source
-from crag_assets.experiment.stage import Check, Plan, Stage
+from crag_assets.experiment.stage import Plan, Stage
 from crag_assets.linking.extract import find_mentions
 from crag_assets.plugins import plugin_file
 from crag_assets.recommend import tabled, training
@@ -28,12 +28,6 @@ from crag_assets.store.tables.recommending import CATALOG, EASE_WEIGHTS, QUERIES
 from crag_assets.store.tables.sources import INTERACTIONS, MENTIONS
 
 LOCAL_LABELS = 250
-_NO_LEAK = Check(
-    "no_held_out_dialogue",
-    "No validation or test dialogue is in the training matrix.",
-    training.leaked_dialogues,
-    ("turns",),
-)
 
 
 @dataclass(frozen=True)
@@ -65,7 +59,9 @@ class Groundwork:
 
     @cached_property
     def linker(self) -> Stage:
-        return plan_linker(self.plan, self.items, self.experiment.linker)
+        is_unmarked = self.turns is not None and self.source.marks is None
+        outside = self.source.outside if is_unmarked else None
+        return plan_linker(self.plan, self.items, self.experiment.linker, outside)
 
     @property
     def _labelled_turns(self) -> int | None:
@@ -119,7 +115,7 @@ class Groundwork:
             "same_users": self.experiment.data.kind == "own",
             "threshold": self.experiment.positive,
         }
-        return self.plan.add(INTERACTIONS, "", training.build_interactions, args, checks=(_NO_LEAK,))
+        return self.plan.add(INTERACTIONS, "", training.build_interactions, args, checks=(leaks.MATRIX,))
 
     @cached_property
     def he(self) -> tuple[Stage, Path]:
@@ -199,7 +195,10 @@ class Groundwork:
                 "targets": self.targets(family, tuning=True),
             }
         variant = f"{prefix(family)}/{choice.suffix}"
-        return self.plan.add(EASE_WEIGHTS, variant, fit_ease, {**args, "config": config}, load=Ease.load)
+        checks = (leaks.TUNING,) if "queries" in args else ()
+        return self.plan.add(
+            EASE_WEIGHTS, variant, fit_ease, {**args, "config": config}, load=Ease.load, checks=checks
+        )
 
     def retrievals(
         self,
@@ -212,9 +211,9 @@ class Groundwork:
     ) -> Stage:
         args: dict[str, Any] = {"queries": queries, "k": k, "fill": fill}
         if choice.name in ("ease", "ranker"):
-            return self.plan.add(
-                RETRIEVALS, variant, tabled.retrieve, {**args, "retriever": self.fitted(family, choice)}
-            )
+            args["retriever"] = self.fitted(family, choice)
+            checks = (leaks.RANKER,) if choice.name == "ranker" else ()
+            return self.plan.add(RETRIEVALS, variant, tabled.retrieve, args, checks=checks)
         args["catalog"] = self.catalog(family)
         if choice.name == "popularity":
             return self.plan.add(RETRIEVALS, variant, tabled.retrieve_popular, args)

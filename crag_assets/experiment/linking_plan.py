@@ -10,8 +10,9 @@ from crag_assets.store.tables.linking import LINKERS
 from crag_assets.store.tables.results import METRICS
 
 
-def plan_linker(plan: Plan, items: Stage, config: LinkerConfig) -> Stage:
-    return plan.add(LINKERS, "", fit_linker, {"items": items, "config": config}, load=Linker.load)
+def plan_linker(plan: Plan, items: Stage, config: LinkerConfig, outside: Stage | None = None) -> Stage:
+    args = {"items": items, "config": config, **({"outside": outside} if outside else {})}
+    return plan.add(LINKERS, "", fit_linker, args, load=Linker.load)
 
 
 def plan_linking(plan: Plan, linker: Stage, data: Path | None) -> list[Stage]:

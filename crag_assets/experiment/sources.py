@@ -132,11 +132,9 @@ class _Planner:
 
         names = ("movies_with_mentions.csv", "train_data.jsonl", "test_data.jsonl")
         movies, train, test = (self._want(public.redial(name)) for name in names)
-        info = self._if_there("redial/id2info.json")
+        info = self._want(public.redial_info()) if self.config.redial_info else None
         if info is None:
-            self.plan.notice(
-                "ReDial's films have no genres or plots: redial/id2info.json is not in the data folder."
-            )
+            self.plan.notice("ReDial's films have no genres or plots: data.redial_info is false.")
         training = {"train": train, "validation": self.config.validation_dialogues}
         items = {"movies": movies, **training, "info": info, "extras": list(self.config.catalog_extras)}
         dialogues = {"movies": movies, **training, "test": test}

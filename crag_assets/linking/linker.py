@@ -140,10 +140,15 @@ class Linker:
         return WordIndex([_terms(title) for title in self.index.titles])
 
 
-def fit_linker(items: pd.DataFrame, config: LinkerConfig) -> Linker:
-    """`items` has the columns of the `items` table; only `item_id` and `title` are needed."""
+def fit_linker(items: pd.DataFrame, config: LinkerConfig, outside: pd.DataFrame | None = None) -> Linker:
+    """`items` has the columns of the `items` table; only `item_id` and `title` are needed.
+
+    Where it has no popularity, the likes in `outside` say which items are well known.
+    """
     from crag_assets.linking.fitting import build_index
 
+    if outside is not None and not items["popularity"].fillna(0).any():
+        items = items.assign(popularity=items["item_id"].map(outside["item_id"].value_counts()))
     return Linker(build_index(items), config)
 
 

@@ -1,12 +1,19 @@
+import hashlib
 import io
+import re
+import shutil
 import threading
 import zipfile
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from crag_assets.datasets.config import DataConfig
 from crag_assets.datasets.downloads import PublicFile
 from crag_assets.errors import CragError
+from crag_assets.experiment.sources import plan_source
+from crag_assets.experiment.stage import Plan
 
 PLAIN = PublicFile("set/a.csv", "https://publisher.invalid/files/a.csv")
 PACKED = [PublicFile(f"set/{name}", "https://publisher.invalid/all.zip", name) for name in ("a.csv", "b.csv")]
@@ -44,6 +51,31 @@ def test_a_missing_file_is_downloaded_once_into_the_home(mirror, tmp_path):
         assert PLAIN.fetch(data, tmp_path) == tmp_path / "downloads/set/a.csv"
     assert PLAIN.locate(None, tmp_path).read_text() == "rows"
     assert mirror.asked == ["/publisher.invalid/files/a.csv"]
+
+
+def test_only_the_pinned_content_is_kept(mirror, tmp_path):
+    pinned = replace(PLAIN, sha256=hashlib.sha256(b"right rows").hexdigest())
+    with pytest.raises(CragError, match="does not have the SHA-256"):
+        pinned.fetch(None, tmp_path)
+    assert not pinned.locate(None, tmp_path).exists()
+    mirror.body = b"right rows"
+    assert pinned.fetch(None, tmp_path).read_bytes() == b"right rows"
+
+
+def test_a_redial_run_fetches_the_plots_from_one_commit(mirror, data, tmp_path):
+    folder = shutil.copytree(data / "redial", tmp_path / "data/redial", ignore=shutil.ignore_patterns("id2*"))
+    mirror.body = (data / "redial/id2info.json").read_bytes()
+    plan = Plan("x")
+    source = plan_source(plan, DataConfig(kind="redial"), folder.parent, tmp_path)
+    assert [fetch() for fetch in plan.fetches] == [source.items.args["info"]]
+    (asked,) = mirror.asked
+    assert re.search(r"/txy77/iEvaLM-CRS/[0-9a-f]{40}/data/redial/id2info.json$", asked)
+
+
+def test_redial_runs_without_the_plots_only_when_told_to(tmp_path):
+    plan = Plan("x")
+    source = plan_source(plan, DataConfig(kind="redial", redial_info=False), None, tmp_path)
+    assert source.items.args["info"] is None and "no genres or plots" in plan.notices[0]
 
 
 def test_one_archive_serves_its_members_and_a_bad_one_is_not_kept(mirror, tmp_path):

@@ -72,6 +72,14 @@ def test_popularity_counts_training_dialogues_only(files, save):
     assert (list(items["genres"][0]), list(items["people"][0])) == (["crime"], ["Mann"])
 
 
+def test_an_entry_tells_nothing_of_a_film_that_training_does_not_name(files, save):
+    entry = {"genre": ["Drama"], "plot": "A plot.", "star": ["A Name"], "imdb_id": "tt0000001"}
+    full, least = (json.dumps(dict.fromkeys(ids, entry)) for ids in ("123", "1"))
+    items = redial.read_redial_items(*files[:2], 1, save("full.json", full))
+    assert items.equals(redial.read_redial_items(*files[:2], 1, save("least.json", least)))
+    assert items["description"].notna().tolist() == [True, False, False]
+
+
 def test_liked_labels(files):
     labels = redial.read_liked_labels(*files[1:])
     assert labels["split"].tolist() == ["train", "validation", "test"]

@@ -51,7 +51,7 @@ def test_planning_downloads_nothing_and_lists_what_is_missing(tmp_path):
         "he_turns/x",
     ]
     assert source.outside.args["path"] == tmp_path / "home/downloads/movielens/ml-1m.zip"
-    assert len(plan.fetches) == 6 and not list(tmp_path.iterdir())
+    assert len(plan.fetches) == 7 and not list(tmp_path.iterdir())
 
 
 def test_inspired_trains_on_dev_only_when_told_to(tmp_path, data):

@@ -108,12 +108,22 @@ def test_every_reader_takes_a_title_of_2020_alike(linker, tmp_path, title, item_
     assert linked(extract_mentions(turns, linker, extractor, ExtractionConfig())) == item_id
     assert linked(read_context(asked(title, THEN), linker, extractor, ExtractionConfig())) == item_id
     assert listed(linker, [title], THEN) == [item_id]
-    assert import_rankings(path, ITEM_ROWS, turns, CATALOG, linker)["item_id"].to_pylist() == [item_id]
+    assert import_rankings(path, ITEM_ROWS, turns, CATALOG, linker).rows["item_id"].to_pylist() == [item_id]
 
 
 @pytest.mark.parametrize("when", [None, datetime.fromtimestamp(17, UTC)])
 def test_with_no_real_time_the_better_known_wins(linker, when):
     assert linker.link(["The Guilty"], [Clues(when)]) == ["guilty21"]
+
+
+def test_outside_likes_stand_in_for_a_missing_popularity():
+    outside = pd.DataFrame({"item_id": ["heights26", "guilty18", "guilty18"]})
+    titles = ["Wuthering Heights", "The Guilty"]
+    assert fit_linker(ITEM_ROWS.assign(popularity=None), LinkerConfig(), outside).link(titles) == [
+        "heights26",
+        "guilty18",
+    ]
+    assert fit_linker(ITEM_ROWS, LinkerConfig(), outside).link(titles) == ["heights26", "guilty21"]
 
 
 def test_the_more_liked_wins_over_a_duplicate_with_no_year(linker):

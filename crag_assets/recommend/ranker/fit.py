@@ -51,6 +51,7 @@ def fit_ranker(
         )
     if turns is None or mentions is None:
         turns, mentions = TURNS.frame(), MENTIONS.frame()
+    mentions = mentions[mentions["turn_id"].isin(turns["turn_id"])]
     outside = interactions[~interactions["dialogue_id"].isin(turns["dialogue_id"])]
     queries, named, is_seeker = naming_turns(turns, mentions, config.max_turns)
     catalog_ids = catalog["item_id"].tolist()
@@ -76,7 +77,8 @@ def fit_ranker(
         "outside_likes": len(outside),
         "items_known": len(items),
     }
-    return Ranker(signals, vocabulary, rarity, blend, config.candidates, notes)
+    seen = pd.concat([turns["dialogue_id"], interactions["dialogue_id"]]).dropna().unique().tolist()
+    return Ranker(signals, vocabulary, rarity, blend, config.candidates, notes, seen)
 
 
 def _fame(items: pd.DataFrame, mentions: pd.DataFrame, outside_likes: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -33,6 +33,8 @@ class Ranker:
     blend: Blend | None
     candidates: int
     notes: dict[str, int | float | str]
+    dialogue_ids: list[str] = field(default_factory=list)
+    """Every dialogue that it was given, so that a check can hold them against those that it is scored on."""
 
     @cached_property
     def catalog(self) -> list[str]:

@@ -1,0 +1,62 @@
+"""No fitted model sees a test dialogue, and a run in which one does fails."""
+
+import pandas as pd
+import pytest
+
+from crag_assets.errors import CragError
+from crag_assets.experiment import fitting, labelling
+from crag_assets.experiment.loading import load_experiment
+from crag_assets.experiment.planning import make_plan
+from crag_assets.experiment.runner import Runner
+from crag_assets.recommend import training
+from crag_assets.store.home import Home
+from tests.support.scripted import run
+
+PLUGIN = """
+import numpy as np
+class Flat:
+    def __init__(self, items, catalog, interactions):
+        self.catalog = list(catalog["item_id"])
+    def score(self, queries):
+        return np.ones((len(queries), len(self.catalog)), np.float32)
+"""
+
+
+@pytest.mark.parametrize(("split", "allowed"), [("test", {"train", "validation"}), ("validation", {"train"})])
+def test_the_ranker_learns_from_the_earlier_splits_alone(tmp_path, split, allowed):
+    home = Home.resolve(tmp_path)
+    experiment = load_experiment("sample", home, {"model": "none", "systems": "ranker", "split": split}, None)
+    stages = make_plan(experiment, home).stages
+    with Runner(home, experiment) as runner:
+        turns, ranker = (runner.load(stages[f"{table}/sample"]) for table in ("turns", "ranker_features"))
+    assert set(turns.loc[turns["dialogue_id"].isin(ranker.dialogue_ids), "split"]) == allowed
+
+
+def test_a_ranker_trained_on_every_split_fails_the_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(fitting, "_of_splits", lambda turns, splits: turns)
+    with pytest.raises(CragError, match="the ranker was trained on dialogue"):
+        run(tmp_path, systems="ranker")
+
+
+@pytest.mark.parametrize("system", ["ease", "popularity", "flat"])
+def test_a_test_dialogue_in_the_matrix_fails_the_run(tmp_path, monkeypatch, system):
+    build = training.build_interactions
+
+    def build_interactions(turns: pd.DataFrame, **others):
+        return build(turns.assign(split="train"), **others)
+
+    monkeypatch.setattr(training, "build_interactions", build_interactions)
+    (tmp_path / "flat.py").write_text(PLUGIN)
+    with pytest.raises(CragError, match="both held out and in the training matrix"):
+        run(tmp_path / "home", systems=system, retrievers__flat=f"{tmp_path}/flat.py:Flat")
+
+
+def test_ease_tuned_on_test_turns_fails_the_run(tmp_path, monkeypatch):
+    make = labelling.make_targets
+
+    def make_targets(split, **others):
+        return make(split="test", **others)
+
+    monkeypatch.setattr(labelling, "make_targets", make_targets)
+    with pytest.raises(CragError, match="EASE was tuned on the test dialogue"):
+        run(tmp_path, systems="ease")

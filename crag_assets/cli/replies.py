@@ -25,10 +25,14 @@ def export(file: Path) -> None:
 
 @replies.command("import", epilog="Example: crag replies import replies.parquet")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "--same-servers", is_flag=True, help="A model that this home knows at another port is the same model."
+)
 @home_options
-def import_(file: Path) -> None:
+def import_(file: Path, same_servers: bool) -> None:
     """Add a file's replies to this home. Those already here are kept."""
     from crag_assets.llm.transfer import import_replies
     from crag_assets.store.home import Home
 
-    click.echo(f"{import_replies(Home.resolve().create().root, file):,} replies added from {file}.")
+    added = import_replies(Home.resolve().create().root, file, same_servers)
+    click.echo(f"{added:,} replies added from {file}.")

@@ -10,9 +10,9 @@ from functools import cache
 from crag_assets.experiment.keys import paths_of
 from crag_assets.experiment.runner import Runner
 from crag_assets.experiment.stage import CHARS_A_TOKEN, Plan, Stage
-from crag_assets.llm.config import LimitsConfig
+from crag_assets.llm.config import LimitsConfig, ModelConfig
 from crag_assets.llm.messages import Ask, Reply, Request
-from crag_assets.llm.prices import ASSUMED
+from crag_assets.llm.prices import counted_price, lacks_price, price_settings
 from crag_assets.store.published import Published, read_published
 
 CHEAP_BYTES = 200_000_000
@@ -44,6 +44,8 @@ class Forecast:
     """LLM stages whose turns cannot be counted before large inputs are read or labelled."""
     limits_passed: list[str] = field(default_factory=list)
     """The limits at which the run would probably stop."""
+    unpriced: list[ModelConfig] = field(default_factory=list)
+    """Remote models at which the run would stop, to ask for their prices."""
 
     @property
     def total(self) -> Spend:
@@ -60,6 +62,9 @@ class Forecast:
             text += "No LLM requests: no cost, and no wait for a model."
         if self.limits_passed:
             text += f" The run would stop at {' and '.join(self.limits_passed)}: raise with --set, or use --turns."
+        if self.unpriced:
+            model = self.unpriced[0]
+            text += f" The run needs the price of {model.label} per million tokens: {price_settings(model)}."
         if self.uncounted:
             text += (
                 f" {len(self.uncounted)} LLM stages cannot be counted until the data is read and labelled, "
@@ -99,15 +104,21 @@ def forecast(plan: Plan, runner: Runner) -> Forecast:
             result.spends[stage.name] = _estimated(stage, runner)
         else:
             result.uncounted.append(stage.name)
-    billed = (spend for name, spend in result.spends.items() if not plan.stages[name].models[0].is_embedded)
-    result.limits_passed = _limits_passed(sum(billed, Spend()), runner.experiment.limits)
+    limits = runner.experiment.limits
+    asked = [(plan.stages[name].models[0], spend) for name, spend in result.spends.items() if spend.requests]
+    result.limits_passed = _limits_passed([pair for pair in asked if not pair[0].is_embedded], limits)
+    result.unpriced = [model for model, _ in asked if limits.usd is not None and lacks_price(model)]
     return result
 
 
-def _limits_passed(spend: Spend, limits: LimitsConfig) -> list[str]:
-    tokens = spend.prompt_tokens, spend.completion_tokens
-    usd = ASSUMED.cost(*tokens) if spend.cost_usd is None else spend.cost_usd
-    wanted = {"requests": spend.requests, "tokens": sum(tokens), "usd": usd}
+def _limits_passed(billed: list[tuple[ModelConfig, Spend]], limits: LimitsConfig) -> list[str]:
+    total = sum((spend for _, spend in billed), Spend())
+    usd = sum(
+        counted_price(model).cost(spend.prompt_tokens, spend.completion_tokens, model.batch)
+        for model, spend in billed
+        if not lacks_price(model)
+    )
+    wanted = {"requests": total.requests, "tokens": total.prompt_tokens + total.completion_tokens, "usd": usd}
     return [f"limits.{name} = {cap:,.15g}" for name, cap in limits if cap is not None and wanted[name] > cap]
 
 

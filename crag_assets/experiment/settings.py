@@ -37,6 +37,7 @@ Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,59}$")]
 
 _ENDPOINT = (
     "base_url",
+    "server",
     "api_key_env",
     "api_version",
     "concurrency",

@@ -46,7 +46,7 @@ class CachedAsk:
                 reported = answered
 
         while missing := {key: one for key, one in zip(keys, requests, strict=True) if key not in replies}:
-            replies.update(self._obtain(missing, lambda done: report(len(replies) + done)))
+            replies.update(self._obtain(missing, lambda done: report(len(replies) + done), len(replies)))
         report(len(requests))
 
         in_order = []
@@ -79,10 +79,11 @@ class CachedAsk:
         return self._prefix + cache_key(self._identity, request.messages, request.max_tokens, grammar)
 
     def _stored(self, keys: Iterable[str], cached: bool = True) -> dict[str, Reply]:
-        found = self._session.replies.get(keys)
+        if found := self._session.replies.get(keys):
+            self._session.identity(self._config)  # raises if another server has just taken the name
         return {key: stored_reply(key, value, self._price, cached) for key, value in found.items()}
 
-    def _obtain(self, missing: dict[str, Request], report: Progress) -> dict[str, Reply]:
+    def _obtain(self, missing: dict[str, Request], report: Progress, answered: int) -> dict[str, Reply]:
         """Replies to all but those that another call took on and then left."""
         from crag_assets.llm.chat import Job
 
@@ -93,13 +94,13 @@ class CachedAsk:
             jobs.sort(key=lambda job: job.request.messages)
             try:
                 if jobs:
-                    self._session.sender().chat(self._config, jobs, report)
+                    self._session.sender().chat(self._config, jobs, report, answered)
             finally:
                 self._session.count(sent=sum(job.done for job in jobs))
                 self._session.replies.flush()
             for job in jobs:
                 if job.error:
-                    cost = self._price.cost(*job.tokens, self._config.batch) if self._price else None
+                    cost = job.usage.cost(self._price, self._config.batch) if self._price else None
                     claim.failures[job.key] = Reply("failed", "", job.error, job.key, *job.tokens, cost)
             replies |= claim.failures | self._stored((job.key for job in jobs), cached=False)
         for rival in claim.rivals:

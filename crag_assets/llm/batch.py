@@ -109,7 +109,7 @@ class BatchRun:
                 lines, worst, size, waiting = {}, Spend(), 0, True
             if not self._budget.reserve(order.worst):
                 if not (lines or waiting):
-                    raise self._budget.exceeded(order.worst, self._chat.price, "model")
+                    raise self._budget.exceeded(order.worst, self._chat.config)
                 break
             lines[job.key] = line
             worst = worst.plus(order.worst)
@@ -188,7 +188,7 @@ class BatchRun:
         rounds = self._unanswered[job.key] = self._unanswered.get(job.key, 0) + (not excused)
         if not fault.may_pass or rounds >= _ROUNDS:
             self._chat.take_fault(job, fault)
-        return Spend()
+        return self._chat.worst(job) if fault.billed else Spend()
 
     def _turned_away(self, note: Note, batch: Batch) -> None:
         problems = (batch.errors.data if batch.errors else None) or []

@@ -8,34 +8,21 @@ import openai
 from openai.types import Batch
 
 from crag_assets.errors import CragError
+from crag_assets.llm.client import backoff
 from crag_assets.llm.endpoint import Endpoint
 from crag_assets.llm.faults import Fault, response_fault
-from crag_assets.llm.transport import backoff, parse_body
+from crag_assets.llm.sdk import parse_body, sync_client
 
 T = TypeVar("T")
 
 _CLOCK_SLACK = 24 * 3600
-_PLAIN_HEADERS = {"host", "accept", "accept-encoding", "content-length", "content-type", "user-agent"}
 
 
 class BatchApi:
     def __init__(self, endpoint: Endpoint, pause: Callable[[float], None]) -> None:
         self._endpoint, self._pause, self._key = endpoint, pause, endpoint.key()
-        version = endpoint.config.api_version
-        self.path: Any = "/chat/completions" if version else "/v1/chat/completions"
-        self._headers = endpoint.headers()
-        self._client = openai.OpenAI(
-            base_url=endpoint.root,
-            api_key="unused",
-            default_query={"api-version": version} if version else None,
-            max_retries=0,
-            timeout=openai.Timeout(endpoint.config.timeout or 600, connect=5),
-            http_client=openai.DefaultHttpxClient(
-                follow_redirects=False,
-                trust_env=not endpoint.is_loopback,
-                event_hooks={"request": [self._sign]},
-            ),
-        )
+        self.path: Any = "/chat/completions" if endpoint.config.api_version else "/v1/chat/completions"
+        self._client = sync_client(endpoint, endpoint.config.timeout or 600)
         self._reached = False
         self.in_doubt = False
         """Whether the latest call may have taken effect, though no answer said so."""
@@ -87,12 +74,6 @@ class BatchApi:
     def close(self) -> None:
         self._client.close()
 
-    def _sign(self, request: Any) -> None:
-        """The SDK adds the environment's OpenAI account and custom headers, whichever the host."""
-        for name in set(request.headers) - _PLAIN_HEADERS:
-            del request.headers[name]
-        request.headers.update(self._headers)
-
     def _call(self, call: Callable[..., T], *args: Any, **options: Any) -> T:
         config, tries, self.in_doubt = self._endpoint.config, 0, False
         while True:
@@ -104,7 +85,7 @@ class BatchApi:
                 fault = self._fault(error)
             except (openai.APIError, ValueError) as error:
                 fault = Fault("passing" if self._reached else "unreachable", type(error).__name__)
-            self.in_doubt |= fault.kind == "passing"
+            self.in_doubt |= fault.kind in ("passing", "late")
             never_there = fault.kind == "unreachable" and tries >= 1
             if never_there or not fault.may_pass or tries >= config.retries:
                 raise BatchApiError(self._endpoint, fault)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crag_assets.errors import CragError
-from crag_assets.llm.config import LimitsConfig
-from crag_assets.llm.prices import ASSUMED, Price
+from crag_assets.llm.config import EmbeddingConfig, LimitsConfig, ModelConfig
+from crag_assets.llm.prices import Price, lacks_price, price_of, price_settings
 from crag_assets.store.sqlite import SqliteFile
 
 _TOKENS_AROUND_A_TEXT = 16
@@ -28,8 +28,11 @@ class Spend(NamedTuple):
     usd: float = 0.0
 
     @classmethod
-    def of(cls, price: Price | None, read: int, written: int, batch: bool = False) -> "Spend":
-        return cls(1, read + written, (price or ASSUMED).cost(read, written, batch))
+    def of(cls, price: Price, read: int, written: int, batch: bool = False) -> "Spend":
+        return cls(1, read + written, price.bill(read, written, batch))
+
+    def at_least(self, other: "Spend") -> "Spend":
+        return Spend(max(self[0], other[0]), max(self[1], other[1]), max(self[2], other[2]))
 
     def plus(self, other: "Spend", times: int = 1) -> "Spend":
         return Spend(self[0] + times * other[0], self[1] + times * other[1], self[2] + times * other[2])
@@ -81,7 +84,14 @@ class Budget:
                 self._execute(_ADD, Spend().plus(self._in_hand, -1)._asdict())
                 self._in_hand = Spend()
 
-    def exceeded(self, worst: Spend, price: Price | None, section: str) -> BudgetExceeded:
+    def require_price(self, config: ModelConfig | EmbeddingConfig) -> None:
+        if self._caps["usd"] < math.inf and lacks_price(config):
+            raise CragError(
+                f"The price of '{config.label}' at this endpoint is not known, so limits.usd could not be "
+                f"kept. Give it per million tokens, as 0 for your own server: {price_settings(config)}"
+            )
+
+    def exceeded(self, worst: Spend, config: ModelConfig | EmbeddingConfig) -> BudgetExceeded:
         """The error for a request that does not fit."""
         with self._lock:
             spent = Spend(*self._execute("SELECT requests, tokens, usd FROM spent", {}).fetchone())
@@ -92,11 +102,8 @@ class Budget:
             f"{spent.tokens:,} tokens and ${abs(spent.usd):.2f}. Every reply is kept. Run again to go on with "
             f"a fresh allowance, or raise it: --set limits.{name}={math.ceil(max(cap, wanted[name]) * 10)}"
         )
-        if name == "usd" and price is None:
-            fields = (
-                "model.input_price and model.output_price" if section == "model" else "embedding.input_price"
-            )
-            message += f" (the price is unknown, so a high one was assumed: set {fields}, 0 if it is free)"
+        if name == "usd" and price_of(config) is None:
+            message += f" (a high price was assumed; give it, as 0 if it is free: {price_settings(config)})"
         return BudgetExceeded(message)
 
     def close(self) -> None:

@@ -3,26 +3,22 @@
 import json
 import logging
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from crag_assets.errors import CragError
 from crag_assets.llm.budget import Spend, likely_tokens, most_tokens
 from crag_assets.llm.cache import Cache
-from crag_assets.llm.completion import (
-    CUT_OFF,
-    likely_written,
-    read_completion,
-    reported_tokens,
-    shows_reasoning,
-)
+from crag_assets.llm.client import Client, Order
+from crag_assets.llm.completion import CUT_OFF, read_completion, shows_reasoning, written_texts
 from crag_assets.llm.concurrency import Crew
 from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.endpoint import Endpoint
-from crag_assets.llm.faults import Fault, error_in
+from crag_assets.llm.faults import Fault, error_in, error_message
 from crag_assets.llm.messages import Request
-from crag_assets.llm.prices import price_of
-from crag_assets.llm.transport import Order, Transport
+from crag_assets.llm.prices import counted_price
+from crag_assets.llm.usage import Usage, read_report
 
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 _PAID_TRIES = 3
@@ -30,7 +26,9 @@ _PAID_TRIES = 3
 _VAIN_ENLARGEMENTS = 20
 """With this many more than good replies, the model is taken to ramble whatever room it gets."""
 _TOO_LONG = "the prompt is too long for the embedded model; see model.context_tokens"
-_OBJECTION = re.compile(r"unsupported|not support|unrecognized|unknown|not permitted|not allowed|only ", re.I)
+_OBJECTION = re.compile(
+    r"unsupported|not support|unrecognized|unknown|not permitted|not allowed|only |deprecated|no longer", re.I
+)
 _WORDS_AND_MARKS = re.compile(r"\w+|[^\w\s]+")
 
 log = logging.getLogger(__name__)
@@ -46,11 +44,15 @@ class Job:
     """What its latest try held, besides the model and messages."""
     growth: int = 1
     paid_tries: int = 0
-    tokens: tuple[int, int] = (0, 0)
-    """Read and written, over all tries."""
+    usage: Usage = field(default_factory=Usage)
+    """Over all tries."""
     done: bool = False
     error: str | None = None
     """Why it failed, if it is done and not stored."""
+
+    @property
+    def tokens(self) -> tuple[int, int]:
+        return self.usage.read, self.usage.written
 
     @property
     def texts(self) -> list[str]:
@@ -65,8 +67,12 @@ class Job:
 class Chat:
     """One model at one endpoint, and what has been learnt of its ways."""
 
-    def __init__(self, config: ModelConfig, endpoint: Endpoint, cache: Cache) -> None:
-        self.config, self.endpoint, self.cache, self.price = config, endpoint, cache, price_of(config)
+    def __init__(
+        self, config: ModelConfig, endpoint: Endpoint, cache: Cache, confirm: Callable[[], None]
+    ) -> None:
+        """`confirm` is called before each reply is stored."""
+        self.config, self.endpoint, self.cache, self._confirm = config, endpoint, cache, confirm
+        self._price = counted_price(config)
         first_party = endpoint.is_openai or endpoint.is_azure
         self._limit_field: str = config.max_tokens_field or _LIMIT_FIELDS[first_party]
         self._limit_field_switched = False
@@ -74,15 +80,17 @@ class Chat:
         self._reasons = False
         self._vain_enlargements = 0
 
-    async def send(self, transport: Transport, job: Job, crew: Crew[Job]) -> None:
+    async def send(self, client: Client, job: Job, crew: Crew[Job]) -> None:
         while not job.done:
             try:
-                body, seconds = await transport.post(
-                    "chat/completions", "choices", lambda: self.order(job), crew, again=job.paid_tries > 0
+                body, seconds = await client.post(
+                    "/chat/completions", "choices", lambda: self.order(job), crew, again=job.paid_tries > 0
                 )
                 self.take(job, body, seconds)
             except Fault as fault:
                 self.take_fault(job, fault)
+                if not job.error or fault.kind in ("too_long", "cut_off"):
+                    crew.streak.end()  # the endpoint works: the trouble was this request's own
 
     def order(self, job: Job) -> Order:
         config, request = self.config, job.request
@@ -98,23 +106,32 @@ class Chat:
         body = {"model": config.name, "messages": messages, **job.settings}
         if config.is_embedded and request.grammar:
             body["grammar"] = request.grammar
-        worst = Spend.of(self.price, most_tokens(job.texts), room, config.batch)
-        return Order(body, worst, lambda reply: self.bill(job, reply))
+        return Order(body, self.worst(job), lambda reply: self.bill(job, reply))
+
+    def worst(self, job: Job) -> Spend:
+        return Spend.of(self._price, most_tokens(job.texts), job.room, self.config.batch)
 
     def bill(self, job: Job, body: dict[str, Any]) -> Spend:
-        return Spend.of(self.price, *_tokens(job, body), self.config.batch)
+        """A count that the endpoint leaves out is taken high, since its model may also think unseen."""
+        texts = written_texts(body)
+        usage = read_report(body, *texts).usage
+        usage = usage._replace(
+            read=usage.read or most_tokens(job.texts) // 2,
+            written=usage.written or max(job.room, most_tokens(texts) // 2),
+        )
+        return Spend(1, usage.read + usage.written, usage.cost(self._price, self.config.batch))
 
     def take(self, job: Job, body: dict[str, Any], seconds: float = 0.0) -> None:
         """Store the reply, fail the job, or leave it to be sent again."""
-        read, written = _tokens(job, body)
-        job.tokens = (job.tokens[0] + read, job.tokens[1] + written)
+        usage = _likely_usage(job, body)
+        job.usage = job.usage.plus(usage)
         job.paid_tries += 1
         completion = read_completion(body)
         self._reasons |= shows_reasoning(body)
         if _prompt_was_cut(job, body):
             self._fail(
                 job,
-                f"the server read only {read:,} tokens of a longer prompt; give it a larger context "
+                f"the server read only {usage.read:,} tokens of a longer prompt; give it a larger context "
                 "(for Ollama, set OLLAMA_CONTEXT_LENGTH)",
             )
         elif completion.status != "failed":
@@ -123,7 +140,7 @@ class Chat:
         elif self._room(job) > job.room and job.paid_tries < _PAID_TRIES:
             return  # the model turns out to reason, and this try left no room for that
         elif self.config.is_embedded:
-            if completion.error == CUT_OFF and written < job.room:
+            if completion.error == CUT_OFF and usage.written < job.room:
                 self._fail(job, _TOO_LONG)
             elif self._temperature == 0:  # kept as the failure that it is: another try would only repeat it
                 self._store(job, body, seconds)
@@ -140,6 +157,9 @@ class Chat:
     def take_fault(self, job: Job, fault: Fault) -> None:
         if fault.kind == "refused":
             self._store(job, fault.body, 0.0)
+        elif fault.kind == "cut_off":  # OpenAI answers so when thinking has taken all the room
+            self._reasons = True
+            self.take(job, {"choices": [{"finish_reason": "length"}], "usage": {"output_tokens": job.room}})
         elif self.config.is_embedded and "context" in str(fault):
             self._fail(job, f"{_TOO_LONG} ({fault})")
         elif fault.kind != "rejected" or not self._adapt(job, fault):
@@ -147,13 +167,15 @@ class Chat:
 
     def _room(self, job: Job) -> int:
         """Unused room is free in an embedded model, so it gets more at once, not after a wasted try."""
-        growth = 2 if self.config.is_embedded else job.growth
-        return job.request.max_tokens * growth + self.config.reasoning_tokens * self._reasons
+        thinking = self.config.reasoning_tokens * self._reasons
+        if self.config.is_embedded:
+            return 2 * job.request.max_tokens + thinking
+        return (job.request.max_tokens + thinking) * job.growth
 
     def _adapt(self, job: Job, fault: Fault) -> bool:
         """Drop or rename a parameter that the endpoint objects to. True if another try will differ."""
         error = error_in(fault.body) or {}
-        complaint = f"{error.get('param')} {error.get('code')} {error.get('message')}"
+        complaint = f"{error.get('param')} {error.get('code')} {error_message(error)}"
         if not _OBJECTION.search(complaint):
             return False
         named = [name for name in job.settings if re.search(rf"\b{re.escape(name)}\b", complaint)]
@@ -174,10 +196,14 @@ class Chat:
     def _store(self, job: Job, body: Any, seconds: float) -> None:
         if self.config.is_embedded:
             body["model"] = self.config.label  # the server gives the file's full path
+        else:
+            self._confirm()
         record = {
             "model": self.config.label,
             "settings": job.settings,
             "tokens": job.tokens,
+            "cache_tokens": (job.usage.cache_read, job.usage.cache_written),
+            "usd": job.usage.usd,
             "batch": self.config.batch,
             "latency_ms": round(seconds * 1000, 1),
             "body": body,
@@ -190,17 +216,20 @@ class Chat:
         job.error, job.done = error, True
 
 
-def _tokens(job: Job, body: dict[str, Any]) -> tuple[int, int]:
-    """Estimated where the endpoint reports none, so that the limits hold there too."""
-    return (
-        reported_tokens(body, "prompt_tokens") or likely_tokens(job.texts),
-        reported_tokens(body, "completion_tokens") or likely_written(body),
+def _likely_usage(job: Job, body: dict[str, Any]) -> Usage:
+    """For the tables: estimated where the endpoint reports none."""
+    texts = written_texts(body)
+    usage = read_report(body, *texts).usage
+    return usage._replace(
+        read=usage.read or likely_tokens(job.texts), written=usage.written or sum(map(len, texts)) // 4 + 1
     )
 
 
 def _prompt_was_cut(job: Job, body: dict[str, Any]) -> bool:
     """Ollama drops what does not fit, and says nothing. A word or a run of marks is a token at least."""
-    read = reported_tokens(body, "prompt_tokens")
-    if read is None or (read < 1000 and body.get("system_fingerprint") != "fp_ollama"):
+    read, is_ollama = read_report(body).usage.read, body.get("system_fingerprint") == "fp_ollama"
+    if not read or (read < 1000 and not is_ollama):
         return False
+    if is_ollama and read >= 2047 and 1 in (read.bit_count(), (read + 1).bit_count()):
+        return True  # the prompt fills a context of a usual size to the brim, so it was cut to fit
     return read < 0.85 * sum(len(_WORDS_AND_MARKS.findall(text)) for text in job.texts)

@@ -4,9 +4,10 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from crag_assets.llm.faults import error_in, error_message
+from crag_assets.llm.faults import BROKEN_OFF, error_in, error_message
 from crag_assets.llm.messages import Reply, Status
 from crag_assets.llm.prices import Price
+from crag_assets.llm.usage import Usage, as_object, read_report
 
 CUT_OFF = "the reply was cut off at its token limit"
 _THOUGHT_END = re.compile(r"</think(?:ing)?>")
@@ -28,7 +29,7 @@ def read_completion(body: dict[str, Any]) -> Completion:
         return Completion("refused", error=reason)
     if finish == "length":
         return Completion("failed", error=CUT_OFF)
-    if finish in ("error", "abort"):
+    if finish in BROKEN_OFF:
         return Completion("failed", error="the endpoint broke off the reply")
     # Some chat templates open the thought in the prompt, so that only its closing tag is in the reply.
     text = _THOUGHT_END.split(_content(message))[-1].strip()
@@ -37,25 +38,25 @@ def read_completion(body: dict[str, Any]) -> Completion:
     return Completion("ok", text.encode(errors="replace").decode())
 
 
-def shows_reasoning(body: dict[str, Any]) -> bool:
+def written_texts(body: dict[str, Any]) -> tuple[str, str]:
+    """The reply's content, and the thinking that is shown apart from it."""
     message = _message(body)
-    content = _content(message)
+    content = message.get("content")
+    parts = (
+        [part for part in content if as_object(part).get("type") != "text"] if type(content) is list else []
+    )
+    thought = message.get("reasoning_content") or message.get("reasoning") or message.get("reasoning_details")
+    return _content(message), str(thought or parts or "")
+
+
+def shows_reasoning(body: dict[str, Any]) -> bool:
+    content, thought = written_texts(body)
     return bool(
-        _object(_object(body.get("usage")).get("completion_tokens_details")).get("reasoning_tokens")
-        or message.get("reasoning_content")
-        or message.get("reasoning")
+        thought
+        or read_report(body, content).thinking
         or _THOUGHT_START.match(content)
         or _THOUGHT_END.search(content)
     )
-
-
-def reported_tokens(body: dict[str, Any], field: str) -> int | None:
-    count = _object(body.get("usage")).get(field)
-    return count if isinstance(count, int) and count > 0 else None
-
-
-def likely_written(body: dict[str, Any]) -> int:
-    return len(_content(_message(body))) // 4 + 1
 
 
 def stored_reply(key: str, stored: bytes, price: Price | None, cached: bool) -> Reply:
@@ -64,20 +65,20 @@ def stored_reply(key: str, stored: bytes, price: Price | None, cached: bool) -> 
         Completion("ok", record["share"]) if "share" in record else read_completion(record["body"])
     )
     read, written = record.get("tokens", (0, 0))
-    cost = price.cost(read, written, record.get("batch", False)) if price else None
+    cache_read, cache_written = record.get("cache_tokens", (0, 0))
+    usage = Usage(read, written, cache_read, cache_written, record.get("usd", 0.0))
+    cost = usage.cost(price, record.get("batch", False)) if price else usage.usd or None
     return Reply(status, text, error, key, read, written, cost, record.get("latency_ms", 0.0), cached)
 
 
 def _message(body: dict[str, Any]) -> dict[str, Any]:
-    return _object(body["choices"][0].get("message"))
+    return as_object(body["choices"][0].get("message"))
 
 
 def _content(message: dict[str, Any]) -> str:
     content = message.get("content")
     if isinstance(content, list):
-        return "".join(str(part.get("text")) for part in map(_object, content) if part.get("type") == "text")
+        return "".join(
+            str(part.get("text")) for part in map(as_object, content) if part.get("type") == "text"
+        )
     return content if isinstance(content, str) else ""
-
-
-def _object(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}

@@ -11,12 +11,14 @@ from typing import Any, Generic, TypeVar
 
 from crag_assets.errors import CragError
 from crag_assets.llm.budget import BudgetExceeded
+from crag_assets.llm.faults import Fault
 
 T = TypeVar("T")
 
 _SPARE_WORKERS = 512
 """Workers beyond those in flight, so that requests which wait to be retried hold up no others."""
 _GRACE_SECONDS = 3.0
+_LONG_STREAK = 16
 STOPPED = "The run was stopped while it waited for the model."
 
 
@@ -53,6 +55,7 @@ class Background:
             await asyncio.gather(*tasks, return_exceptions=True)
             for close in closers:
                 await close()
+            await self._loop.shutdown_default_executor()
 
         asyncio.run_coroutine_threadsafe(wind_up(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
@@ -60,11 +63,60 @@ class Background:
         self._loop.close()
 
 
+class Streak:
+    """The requests that have met a fault since the last reply.
+
+    Once they are many, no new request is sent. If none of those under way gets a reply, the run stops.
+    """
+
+    def __init__(self, longest: int) -> None:
+        self._longest = longest
+        self._length = self._pending = 0
+        self._cause = ""
+        self._decided = asyncio.Event()
+
+    @property
+    def is_long(self) -> bool:
+        return self._length >= self._longest
+
+    def add(self, fault: Fault, is_new: bool) -> None:
+        self._length += is_new
+        self._cause = str(fault)
+
+    def end(self) -> None:
+        self._length = 0
+        self._decided.set()
+
+    @contextmanager
+    def pending(self) -> Iterator[None]:
+        """Around all the tries of one request."""
+        self._pending += 1
+        try:
+            yield
+        finally:
+            self._pending -= 1
+            if not self._pending:
+                self._decided.set()
+
+    async def wait(self, host: str) -> None:
+        while self.is_long:
+            if not self._pending:
+                raise CragError(
+                    f"{self._length} requests in a row to {host} failed ({self._cause}), so the rest were "
+                    "not sent. Every reply is kept; run again when the cause is gone."
+                )
+            self._decided.clear()
+            await self._decided.wait()
+
+
 class Crew(Generic[T]):
     """Works through one call's jobs. After an error it sends nothing more, but awaits what was paid for."""
 
-    def __init__(self, jobs: Sequence[T]) -> None:
+    def __init__(self, jobs: Sequence[T], answered: int = 0) -> None:
+        """`answered` is how many more requests of the call the cache has answered."""
         self._jobs = jobs
+        # On a second run only the rows that failed are left, and their failing again shows no outage.
+        self.streak = Streak(_LONG_STREAK + answered // 4)
         self._sending: set[asyncio.Task[Any] | None] = set()
         self._error: Exception | None = None
 

@@ -52,7 +52,10 @@ class EndpointConfig(Config):
     api_version: str | None = None
     """For Azure's dated API, such as `2024-10-21`. Its `/openai/v1` API needs none."""
     input_price: float | None = Field(default=None, ge=0)
-    """US dollars per million tokens read. Known for OpenAI's common models; give 0 for your own server."""
+    """US dollars per million tokens read. By default the provider's list price; give 0 for your own server."""
+    server: int | None = Field(default=None, ge=1)
+    """Which of the servers on one host that use this model's name it is. Addresses with the same number
+    share their replies. A run asks for it when it cannot tell."""
     concurrency: int | None = Field(default=None, ge=1, le=4096)
     """The most requests in flight; fewer while the endpoint throttles. By default 16, or 1 if embedded."""
     timeout: float | None = Field(default=None, gt=0)
@@ -153,4 +156,4 @@ class LimitsConfig(Config):
     tokens: int | None = Field(default=10_000_000, ge=0)
     """Tokens read and written."""
     usd: float | None = Field(default=5.0, ge=0)
-    """US dollars. A model of unknown price counts at $5 per million tokens read and $25 written."""
+    """US dollars. While it is set, a remote model with no known price is not used until you give one."""

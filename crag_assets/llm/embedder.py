@@ -78,14 +78,17 @@ class Embedder:
 
     def forget(self, texts: Iterable[str]) -> int:
         """Erase this model's cached vectors of the texts for good, and say how many there were."""
-        return self._cache.erase(self._keys(texts)) if self._cache.path.exists() else 0
+        if not self._cache.path.exists():
+            return 0
+        identities = self._session.identities(self.config)
+        return self._cache.erase([self._key(identity, text) for text in texts for identity in identities])
 
-    def _keys(self, texts: Iterable[str]) -> list[str]:
-        identity = self._session.identity(self.config)
-        return [self._prefix + cache_key(identity, text) for text in texts]
+    def _key(self, identity: str | None, text: str) -> str:
+        return self._prefix + cache_key(identity, text)
 
     def _embed(self, texts: list[str]) -> list[bytes]:
-        keys = self._keys(texts)
+        identity = self._session.identity(self.config)
+        keys = [self._key(identity, text) for text in texts]
         found = self._cache.get(set(keys))
         while missing := {key: text for key, text in zip(keys, texts, strict=True) if key not in found}:
             with self._session.claims.take(missing) as claim:

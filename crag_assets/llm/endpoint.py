@@ -2,9 +2,10 @@
 
 import ipaddress
 import os
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from crag_assets.errors import CragError
 from crag_assets.llm.config import EndpointConfig, ModelConfig, checked_url
@@ -55,19 +56,21 @@ class Endpoint:
         return ("localhost" if self.is_loopback else self.host) + path
 
     @property
-    def root(self) -> str:
-        """The URL above `files` and `batches`."""
-        if not self.is_azure:
-            return self.url
-        parts = urlsplit(self.url)
-        resource = f"{parts.scheme}://{parts.netloc}{parts.path.partition('/openai')[0]}"
-        return f"{resource}/openai" if self.config.api_version else f"{resource}/openai/v1"
+    def model(self) -> str:
+        """The provider and the model's name, as a cache key has them."""
+        return f"{self.provider}:{self.config.name}"
 
-    def address(self, path: str) -> str:
-        if version := self.config.api_version:
-            deployment = quote(self.config.name, safe="")
-            return f"{self.root}/deployments/{deployment}/{path}?api-version={quote(version)}"
-        return f"{self.root}/{path}"
+    @property
+    def address(self) -> str:
+        """The host and port, with this machine's usual names as one."""
+        parts = urlsplit(self.url)
+        host = "localhost" if self.host in ("127.0.0.1", "::1") else self.host
+        return f"{host}:{parts.port or (443 if parts.scheme == 'https' else 80)}"
+
+    @property
+    def resource(self) -> str:
+        """On Azure, the part that all the URLs of a resource share."""
+        return re.sub(r"(?<!/)/openai(/.*)?$", "", self.url)
 
     @property
     def key_variable(self) -> str | None:
@@ -103,13 +106,6 @@ class Endpoint:
             billing = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
             headers |= {header: os.environ[name] for header, name in billing.items() if os.environ.get(name)}
         return headers
-
-    def proxy(self) -> str | None:
-        from urllib.request import getproxies, proxy_bypass
-
-        if self.is_loopback or proxy_bypass(self.host):
-            return None
-        return getproxies().get(urlsplit(self.url).scheme)
 
 
 def _environment_url() -> str:

@@ -1,18 +1,40 @@
 """Tells apart the ways in which an endpoint says no."""
 
+import json
 import re
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Literal
 
 from crag_assets.errors import CragError
 from crag_assets.llm.endpoint import Endpoint
 
-Kind = Literal["passing", "late", "throttled", "unreachable", "rejected", "refused"]
+Kind = Literal["passing", "late", "throttled", "unreachable", "rejected", "too_long", "cut_off", "refused"]
 
-_NO_CREDIT = {"insufficient_quota", "billing_hard_limit_reached", "billing_not_active", "budget_exceeded"}
+BROKEN_OFF = ("error", "abort", "network_error", "insufficient_system_resource")
+"""The values of `finish_reason` with which servers admit a fault of their own."""
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|billing_(hard_limit_reached|not_active|error)|credit_balance|budget_exceeded"
+    r"|(spend|usage)_limit_exceeded"
+)
+_SAYS_NO_CREDIT = re.compile(r"credit balance|insufficient (balance|credit|funds)|API usage limits", re.I)
+_SAYS_WRONG_KEY = re.compile(r"api.key (is )?(not valid|invalid|expired)|(invalid|incorrect) api.key", re.I)
+_SAYS_CUT_OFF = re.compile(r"(output|max_\w*tokens)( token)?( limit)? (was|has been) reached", re.I)
+_SAYS_TOO_LONG = re.compile(
+    r"context.(length|size|window)|(prompt|input|message|request)\b.{0,30}(too long|too large|token count)",
+    re.I,
+)
+_GATEWAY_TIMEOUTS = (504, 524)
+"""The model behind the gateway may have gone on with the request, and billed it."""
 _NO_MODEL = {"model_not_found", "deploymentnotfound", "unknown_model", "invalid_model"}
-_FILTERED = {"content_filter", "content_policy_violation", "responsibleaipolicyviolation"}
+_FILTERED = {
+    "content_filter",
+    "content_policy_violation",
+    "responsibleaipolicyviolation",
+    "cyber_policy",
+    "misalignment_policy_violation",
+}
 _UNKNOWN_MODEL = re.compile(
     r"invalid model|not a valid model|model\b.{0,100}(not found|does not exist)", re.I
 )
@@ -20,7 +42,7 @@ _MESSAGE_LENGTH = 300
 
 
 class Fault(Exception):
-    """One request went wrong. Unless it was rejected or refused, another try may do better."""
+    """One request went wrong. If it `may_pass`, the same request may do better on another try."""
 
     def __init__(
         self, kind: Kind, message: str, *, billed: bool = False, body: Any = None, wait: float | None = None
@@ -35,7 +57,7 @@ class Fault(Exception):
 
     @property
     def may_pass(self) -> bool:
-        return self.kind not in ("rejected", "refused")
+        return self.kind in ("passing", "late", "throttled", "unreachable")
 
 
 def response_fault(
@@ -52,11 +74,16 @@ def response_fault(
             return Fault(
                 "passing", f"the reply holds no {expected}", billed=True, wait=_asked_wait(headers or {})
             )
+        if items[0].get("finish_reason") in BROKEN_OFF:
+            return Fault("passing", "the endpoint broke off the reply", billed=True)
         return None
     error = error or {}
     # Codes decide, not wording: some providers speak of quota when they mean an ordinary rate limit.
     code = str(error.get("code") or error.get("type") or "").lower()
-    if status == 200:
+    if error.get("type") == "insufficient_quota" and "rate_limit" not in code:
+        code = "insufficient_quota"
+    was_accepted = status == 200
+    if was_accepted:
         status = _inner_status(code)
     message = error_message(error) or "no explanation"
     if code in _FILTERED or (status in (400, 403) and re.search("moderation|flagged|guardrail", message)):
@@ -66,8 +93,9 @@ def response_fault(
         status = 429
     if reason := _reason_to_stop(endpoint, status, code, message):
         raise CragError(reason)
-    kind: Kind = "passing" if status in (408, 409) or status >= 500 else "rejected"
-    return Fault("throttled" if status == 429 else kind, f"HTTP {status}: {message}", body=body, wait=wait)
+    kind = _kind(status, f"{code} {message}")
+    billed = kind in ("late", "cut_off") or (was_accepted and ("usage" in body or "choices" in body))
+    return Fault(kind, f"HTTP {status}: {message}", billed=billed, body=body, wait=wait)
 
 
 def error_in(body: Any) -> dict[str, Any] | None:
@@ -86,8 +114,27 @@ def error_in(body: Any) -> dict[str, Any] | None:
 
 def error_message(error: Mapping[str, Any]) -> str:
     """One short line, with nothing in it that a terminal would act on."""
-    message = str(error.get("message") or error.get("code") or "")[:_MESSAGE_LENGTH]
-    return " ".join("".join(char if char.isprintable() else " " for char in message).split())
+    message = str(error.get("message") or error.get("code") or "")
+    metadata = error.get("metadata")
+    if isinstance(metadata, dict) and (cause := metadata.get("raw")):  # OpenRouter wraps its provider's error
+        with suppress(ValueError, TypeError, RecursionError):
+            cause = json.loads(cause)
+        message = f"{message}: {(error_in(cause) or {}).get('message') or cause}"
+    return " ".join(
+        "".join(char if char.isprintable() else " " for char in message[:_MESSAGE_LENGTH]).split()
+    )
+
+
+def _kind(status: int, words: str) -> Kind:
+    if status == 429:
+        return "throttled"
+    if status in _GATEWAY_TIMEOUTS:
+        return "late"
+    if status in (408, 409) or status >= 500:
+        return "passing"
+    if words.startswith("max_output_tokens ") or _SAYS_CUT_OFF.search(words):
+        return "cut_off"
+    return "too_long" if status == 413 or _SAYS_TOO_LONG.search(words) else "rejected"
 
 
 def _asked_wait(headers: Mapping[str, str]) -> float | None:
@@ -106,14 +153,15 @@ def _inner_status(code: str) -> int:
         return int(code)
     if "rate_limit" in code:
         return 429
-    return 400 if code in ("context_length_exceeded", "invalid_request_error") else 502
+    return 400 if code in ("context_length_exceeded", "invalid_request_error", "max_output_tokens") else 502
 
 
 def _reason_to_stop(endpoint: Endpoint, status: int, code: str, message: str) -> str | None:
     host, name, section = endpoint.host, endpoint.config.name, endpoint.section
-    if code in _NO_CREDIT or status == 402:
+    # Anthropic and Gemini give these two as ordinary bad requests, so that only the wording tells.
+    if _NO_CREDIT.search(code) or status == 402 or (status == 400 and _SAYS_NO_CREDIT.search(message)):
         return f"The account at {host} has no credit left. Add some and run again; every reply is kept."
-    if status == 401 or code == "invalid_api_key":
+    if status == 401 or code == "invalid_api_key" or (status == 400 and _SAYS_WRONG_KEY.search(message)):
         # The endpoint's own words are left out, because they quote part of the key.
         if endpoint.key():
             return f"{host} does not accept the key in {endpoint.key_variable}. Export the right one."

@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crag_assets.errors import CragError
-from crag_assets.llm.budget import Spend, likely_tokens, most_tokens
+from crag_assets.llm.budget import Spend, most_tokens
 from crag_assets.llm.cache import chunks
-from crag_assets.llm.completion import reported_tokens
+from crag_assets.llm.client import Client, Order
 from crag_assets.llm.concurrency import Crew
 from crag_assets.llm.config import EmbeddingConfig
 from crag_assets.llm.faults import Fault
-from crag_assets.llm.prices import price_of
+from crag_assets.llm.prices import counted_price
 from crag_assets.llm.session import LlmSession
-from crag_assets.llm.transport import Order, Transport
 from crag_assets.llm.unit import unit
+from crag_assets.llm.usage import read_report
 
 _TEXTS_PER_REQUEST = 32
 _LONGEST_TEXT = 8000
@@ -26,24 +26,25 @@ _LONGEST_TEXT = 8000
 
 def fetch_vectors(session: LlmSession, config: EmbeddingConfig, texts: dict[str, str]) -> None:
     """Store a vector under each key, or raise: a search with holes in its index would look like a result."""
-    price = price_of(config)
+    price = counted_price(config)
 
-    async def send(transport: Transport, keys: list[str], crew: Crew[list[str]]) -> None:
+    async def send(client: Client, keys: list[str], crew: Crew[list[str]]) -> None:
         inputs = [_acceptable(texts[key]) for key in keys]
         order = Order(
             {"model": config.name, "input": inputs, "encoding_format": "float"},
             Spend.of(price, most_tokens(inputs), 0),
-            lambda body: Spend.of(price, reported_tokens(body, "prompt_tokens") or likely_tokens(inputs), 0),
+            lambda body: Spend.of(price, sum(read_report(body).usage[:2]) or most_tokens(inputs) // 2, 0),
         )
         try:
-            body, _ = await transport.post("embeddings", "data", lambda: order, crew)
+            body, _ = await client.post("/embeddings", "data", lambda: order, crew)
             vectors = _read_vectors(body, len(keys))
         except Fault as fault:
             raise CragError(
-                f"{config.name} at {transport.endpoint.host} gave no embeddings: {fault}. "
+                f"{config.name} at {client.endpoint.host} gave no embeddings: {fault}. "
                 "Those that arrived are kept; run again to go on."
             ) from None
         session.count(sent=1)
+        session.servers.confirm(config)
         for key, vector in zip(keys, vectors, strict=True):
             record = {"model": config.label, "vector": base64.b64encode(vector.astype("<f4")).decode()}
             session.replies.put(key, json.dumps(record).encode())

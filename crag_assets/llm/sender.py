@@ -11,33 +11,38 @@ from crag_assets.llm.batch_notes import Notes
 from crag_assets.llm.budget import Budget
 from crag_assets.llm.cache import Cache, cache_key
 from crag_assets.llm.chat import Chat, Job
+from crag_assets.llm.client import Client
 from crag_assets.llm.concurrency import STOPPED, Background, Crew
 from crag_assets.llm.config import EmbeddingConfig, ModelConfig
 from crag_assets.llm.embedded.files import gguf_file
 from crag_assets.llm.embedded.server import EmbeddedServer
 from crag_assets.llm.endpoint import Endpoint
 from crag_assets.llm.messages import Progress
-from crag_assets.llm.prices import price_of
-from crag_assets.llm.transport import Transport
+from crag_assets.llm.meter import Meter
+from crag_assets.llm.servers import Servers
 
 T = TypeVar("T")
 
 
 class Sender:
-    def __init__(self, home: Path, cache: Cache, budget: Budget) -> None:
-        self._home, self._cache, self._budget = home, cache, budget
+    def __init__(self, home: Path, cache: Cache, budget: Budget, servers: Servers) -> None:
+        self._home, self._cache, self._budget, self._servers = home, cache, budget, servers
         self._background = Background()
         self._lock = threading.RLock()
         self._closing = threading.Event()
-        self._servers: dict[tuple[Path, int, int], EmbeddedServer] = {}
-        self._transports: dict[Endpoint, Transport] = {}
+        self._embedded: dict[tuple[Path, int, int], EmbeddedServer] = {}
+        self._clients: dict[Endpoint, Client] = {}
         self._chats: dict[Endpoint, Chat] = {}
 
-    def chat(self, config: ModelConfig, jobs: Sequence[Job], report: Progress) -> None:
-        """See each job done. `report` is told, in the calling thread, how many are."""
+    def chat(self, config: ModelConfig, jobs: Sequence[Job], report: Progress, answered: int) -> None:
+        """See each job done. `report` is told, in the calling thread, how many are.
+
+        `answered` is how many more requests of the same call have a reply already.
+        """
         with self._lock:
             endpoint = self._endpoint(config)
-            chat = self._chats.setdefault(endpoint, Chat(config, endpoint, self._cache))
+            confirm = partial(self._servers.confirm, config)
+            chat = self._chats.setdefault(endpoint, Chat(config, endpoint, self._cache, confirm))
         notes = Notes(self._cache.path.parent / "batches" / cache_key(endpoint.provider, config.name))
         if config.batch:
             from crag_assets.llm.batch import BatchRun
@@ -51,28 +56,29 @@ class Sender:
             )
         done = 0
 
-        async def send(transport: Transport, job: Job, crew: Crew[Job]) -> None:
+        async def send(client: Client, job: Job, crew: Crew[Job]) -> None:
             nonlocal done
-            await chat.send(transport, job, crew)
+            await chat.send(client, job, crew)
             done += 1
 
-        self.each(config, jobs, send, lambda: report(done))
+        self.each(config, jobs, send, lambda: report(done), answered)
 
     def each(
         self,
         config: ModelConfig | EmbeddingConfig,
         jobs: Sequence[T],
-        send: Callable[[Transport, T, Crew[T]], Awaitable[None]],
+        send: Callable[[Client, T, Crew[T]], Awaitable[None]],
         tick: Callable[[], None] = lambda: None,
+        answered: int = 0,
     ) -> None:
         with self._lock:
             endpoint = self._endpoint(config)
-            if endpoint not in self._transports:
-                budget = None if config.is_embedded else self._budget
-                self._transports[endpoint] = Transport(endpoint, budget, price_of(config), self._cache)
-            transport = self._transports[endpoint]
+            if endpoint not in self._clients:
+                meter = None if config.is_embedded else Meter(self._budget, config)
+                self._clients[endpoint] = Client(endpoint, meter, self._cache)
+            client = self._clients[endpoint]
         try:
-            self._background.run(Crew(jobs).run(partial(send, transport), transport.gate.most), tick)
+            self._background.run(Crew(jobs, answered).run(partial(send, client), client.gate.most), tick)
         finally:
             self._budget.give_back()
 
@@ -80,9 +86,9 @@ class Sender:
         self._closing.set()
         with self._lock:
             try:
-                self._background.close([transport.close for transport in self._transports.values()])
+                self._background.close([client.close for client in self._clients.values()])
             finally:
-                for server in self._servers.values():
+                for server in self._embedded.values():
                     server.stop()
                 self._budget.close()
 
@@ -93,9 +99,11 @@ class Sender:
     def _endpoint(self, config: ModelConfig | EmbeddingConfig) -> Endpoint:
         self._pause(0)
         if not (isinstance(config, ModelConfig) and config.is_embedded):
+            self._budget.require_price(config)
+            self._servers.inspect(config)
             return Endpoint.of(config)
         launch = (gguf_file(config.name), config.context_tokens, config.concurrency or 1)
-        server = self._servers.get(launch)
+        server = self._embedded.get(launch)
         if server is None or not server.is_running:
-            server = self._servers[launch] = EmbeddedServer(*launch, self._home / "logs" / "embedded.log")
+            server = self._embedded[launch] = EmbeddedServer(*launch, self._home / "logs" / "embedded.log")
         return Endpoint(config, server.url, server.key)

@@ -19,6 +19,7 @@ from crag_assets.llm.embedded import files
 from crag_assets.llm.endpoint import Endpoint
 from crag_assets.llm.messages import Ask, Progress
 from crag_assets.llm.prices import price_of
+from crag_assets.llm.servers import Servers
 from crag_assets.store.digest import file_digest
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class LlmSession:
         self.cached = 0
         """Requests answered from the cache, or by an equal request."""
         self.replies, self.vectors = Cache(self.home / REPLIES), Cache(self.home / VECTORS)
-        self.claims = Claims()
+        self.claims, self.servers = Claims(), Servers(self.replies)
         self._budget = Budget(
             limits, self.home / "budgets" / f"{cache_key(run_id)}.sqlite" if run_id else None
         )
@@ -77,12 +78,21 @@ class LlmSession:
             return self._embedders.setdefault(config, Embedder(self, config))
 
     def identity(self, config: ModelConfig | EmbeddingConfig, fetch: bool = True) -> str | None:
-        """All that decides a model's answers. None if its files would have to be fetched, and may not be."""
+        """All that decides a model's answers. None if its files would have to be fetched, and may not be.
+
+        Raises if a known name has turned up at another server, which may or may not be the same model.
+        """
+        server = 1 if config.is_embedded else self.servers.number(config)
         if config not in self._identities:
             if config.is_embedded and not fetch and not files.is_here(config):
                 return None
-            self._identities[config] = self._identify(config)
+            self._identities[config] = self._identify(config, server)
         return self._identities[config]
+
+    def identities(self, config: ModelConfig | EmbeddingConfig) -> list[str]:
+        """Those of every server that has had its name: for erasing, which no doubt may hold up."""
+        numbers = {1} if config.is_embedded else self.servers.numbers(config)
+        return [self._identify(config, server) for server in numbers]
 
     def cost(
         self, model: ModelConfig | EmbeddingConfig, prompt_tokens: float, completion_tokens: float
@@ -115,15 +125,15 @@ class LlmSession:
         with self._lock:
             if self._closed:
                 raise CragError("This LLM session is closed. Ask inside its `with` block.")
-            self._sender = self._sender or Sender(self.home, self.replies, self._budget)
+            self._sender = self._sender or Sender(self.home, self.replies, self._budget, self.servers)
             return self._sender
 
-    def _identify(self, config: ModelConfig | EmbeddingConfig) -> str:
+    def _identify(self, config: ModelConfig | EmbeddingConfig, server: int) -> str:
         settings: dict[str, object] = {}
         if isinstance(config, ModelConfig):
             settings = {"temperature": config.temperature, **config.extra_body}
         if not config.is_embedded:
-            source = f"{Endpoint.of(config).provider}:{config.name}"
+            source = (f"server {server} of " if server > 1 else "") + Endpoint.of(config).model
         elif isinstance(config, ModelConfig):
             source = f"gguf:{self._digest(files.gguf_file(config.name))}"
         else:

@@ -14,6 +14,7 @@ from crag_assets.errors import CragError
 from crag_assets.llm.cache import FORMAT, REPLIES, Cache
 from crag_assets.llm.completion import stored_reply
 from crag_assets.llm.prices import ASSUMED
+from crag_assets.llm.servers import Record, Sighting, dump_sightings, parse_sightings
 from crag_assets.store.atomic import replacing
 from crag_assets.store.sqlite import refuse_newer
 
@@ -21,6 +22,7 @@ _MARK = b"crag_replies_format"
 _SCHEMA = pa.schema(
     [("request_key", pa.string()), ("record", pa.large_string())], metadata={_MARK: str(FORMAT)}
 )
+_SERVERS = b"crag_servers"
 _PAGE = 10_000
 
 
@@ -36,17 +38,48 @@ def export_replies(home: Path, path: Path) -> int:
             for page in cache.pages(_PAGE):
                 writer.write_table(pa.table(list(map(list, zip(*page, strict=True))), _SCHEMA))
                 count += len(page)
+            writer.add_key_value_metadata({_SERVERS: dump_sightings(Record(cache).read())})
     except OSError as error:
         raise CragError(f"Cannot write {path}: {error.strerror or error}.") from None
     return count
 
 
-def import_replies(home: Path, path: Path) -> int:
-    """Add the replies that this home lacks, and return how many. A faulty file adds none."""
+def import_replies(home: Path, path: Path, same_servers: bool = False) -> int:
+    """Add the replies that this home lacks, and return how many. A faulty file adds none.
+
+    `same_servers` vouches that a name which both know, at different addresses, is one model.
+    """
     for _ in _pages(path):  # checked in full first, so that runs need not wait on one long transaction
         pass
     with closing(Cache(home / REPLIES)) as cache:
+        if text := (pq.read_metadata(path).metadata or {}).get(_SERVERS):
+            theirs = parse_sightings(text, path)
+            try:
+                Record(cache).change(lambda ours: _merged(ours, theirs, path, same_servers))
+            except OSError as error:
+                raise CragError(f"Cannot write to {home}: {error.strerror}.") from None
         return sum(map(cache.write, _pages(path)))
+
+
+def _merged(ours: list[Sighting], theirs: list[Sighting], path: Path, same_servers: bool) -> list[Sighting]:
+    """Servers with the same number share their keys, so they must be the same model."""
+
+    def rivals(one: Sighting, sightings: list[Sighting]) -> list[Sighting]:
+        return [each for each in sightings if (each.model, each.server) == (one.model, one.server)]
+
+    def agree(one: Sighting, other: Sighting) -> bool:
+        differ = one.weights and other.weights and one.weights != other.weights
+        return one.proves(other.weights) or (one.address == other.address and not differ)
+
+    for one in () if same_servers else theirs:
+        known = rivals(one, ours)
+        if known and not any(agree(mine, other) for mine in known for other in rivals(one, theirs)):
+            raise CragError(
+                f"{path} holds replies of '{one.model}' from {one.address}, and this home has its own from "
+                f"{known[-1].address}. If they are the same model, add --same-servers. If they differ, import "
+                "the file into another home."
+            )
+    return [*(one for one in theirs if all(one[:3] != each[:3] for each in ours)), *ours]
 
 
 def _pages(path: Path) -> Iterator[list[tuple[str, bytes]]]:

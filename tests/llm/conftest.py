@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from crag_assets.llm.endpoint import Endpoint
 from crag_assets.llm.session import LlmSession
 from tests.support.llm_server import LlmServer
 
@@ -9,6 +10,14 @@ from tests.support.llm_server import LlmServer
 @pytest.fixture(autouse=True)
 def no_real_account(monkeypatch):
     for name in [name for name in os.environ if "OPENAI" in name]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def remote(monkeypatch):
+    """The client takes the loopback servers for hosts elsewhere."""
+    monkeypatch.setattr(Endpoint, "is_loopback", False)
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
 
 

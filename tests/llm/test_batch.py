@@ -31,7 +31,7 @@ def submit_and_stop(home, server, model, requests):
 def test_unordered_results_land_on_their_rows_at_half_price(home, server, model):
     replies = run(home, model, questions(30))
     assert texts(replies) == echoes(30)
-    assert (sizes(server), server.files, list(home.rglob("*.json"))) == ([30], {}, [])
+    assert (sizes(server), server.files, list(home.rglob("batches/*/*.json"))) == ([30], {}, [])
     assert replies[0].cost_usd == pytest.approx(
         (replies[0].prompt_tokens + 2 * replies[0].completion_tokens) / 1e6
     )

@@ -6,6 +6,7 @@ from pydantic import ValidationError
 from crag_assets.errors import CragError
 from crag_assets.llm.config import EmbeddingConfig, ModelConfig
 from crag_assets.llm.endpoint import Endpoint
+from crag_assets.llm.sdk import sync_client
 from tests.llm.asking import all_bytes, questions, request, run
 from tests.support.llm_server import LlmServer, Raw, error
 
@@ -93,10 +94,10 @@ def test_a_bare_name_goes_to_the_url_in_the_environment(home, server, monkeypatc
 
 def test_a_missing_key_is_named(monkeypatch):
     with pytest.raises(CragError, match="export OPENAI_API_KEY"):
-        Endpoint.of(ModelConfig(name="gpt-4o")).headers()
+        Endpoint.of(ModelConfig(name="gpt-6-luna")).headers()
     monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\nX-Other: 1")
     with pytest.raises(CragError, match="line break"):
-        Endpoint.of(ModelConfig(name="gpt-4o")).headers()
+        Endpoint.of(ModelConfig(name="gpt-6-luna")).headers()
 
 
 def test_a_key_that_the_endpoint_echoes_is_neither_shown_nor_stored(home, server, monkeypatch, caplog):
@@ -133,6 +134,8 @@ def test_azure_is_addressed_by_deployment_with_its_own_header(home, server, monk
 
 
 @pytest.mark.parametrize("path", ["", "/", "/openai/v1/", "/openai/deployments/d/chat/completions"])
-def test_azures_undated_api_is_found_from_any_url_of_the_resource(path):
+def test_azures_undated_api_is_found_from_any_url_of_the_resource(path, monkeypatch):
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", KEY)
     endpoint = Endpoint.of(ModelConfig(name="d", base_url=f"https://mine.openai.azure.com{path}"))
-    assert endpoint.address("embeddings") == "https://mine.openai.azure.com/openai/v1/embeddings"
+    with sync_client(endpoint, 1) as client:
+        assert client.base_url == "https://mine.openai.azure.com/openai/v1/"

@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crag_assets.errors import CragError
+from crag_assets.llm.client import backoff
 from crag_assets.llm.completion import read_completion, shows_reasoning
 from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.endpoint import Endpoint
 from crag_assets.llm.faults import response_fault
-from crag_assets.llm.transport import backoff
 from tests.llm.asking import asked, echoes, questions, request, run, stored, texts
 from tests.support.llm_server import (
     FAILURES,

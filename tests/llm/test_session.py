@@ -83,13 +83,15 @@ def test_identity_holds_what_changes_answers_and_nothing_else(session):
         return session.identity(ModelConfig(**{"name": "m", "base_url": "http://localhost:1/v1", **settings}))
 
     same = [
-        {"base_url": "http://127.0.0.1:2/v1/"},
+        {"base_url": "http://127.0.0.1:1/v1/"},
+        {"base_url": "http://127.0.0.1:2/v1/", "server": 1},
         {"api_key_env": "KEY", "concurrency": 3, "batch": True, "timeout": 1, "retries": 0},
         {"input_price": 1, "output_price": 2, "temperature": 0},
     ]
     others = [
         {},
         {"name": "n"},
+        {"server": 2},
         {"temperature": 0.5},
         {"extra_body": {"seed": 1}},
         {"base_url": "https://gateway.example/a/v1"},

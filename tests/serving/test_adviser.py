@@ -19,7 +19,9 @@ def llm():
 @pytest.fixture
 def opened(finished, llm):
     def open_(**settings):
-        return Recommender(home=finished.home, settings={"model.base_url": llm.base_url, **settings})
+        return Recommender(
+            home=finished.home, settings={"model.base_url": llm.base_url, "model.server": 1, **settings}
+        )
 
     return open_
 
@@ -98,7 +100,7 @@ def test_a_silent_llm_is_not_waited_for_twice(opened, llm):
 
 def test_an_llm_that_is_gone_is_told(finished):
     with LlmServer() as gone:
-        settings = {"model.base_url": gone.base_url}
+        settings = {"model.base_url": gone.base_url, "model.server": 1}
     with Recommender(home=finished.home, settings=settings) as recommender:
         assert "Cannot reach" in recommender.recommend(REQUEST).notices[0]
 
@@ -121,7 +123,7 @@ def test_the_spending_limit_holds(opened, llm):
 
 def test_a_model_can_be_added_to_an_experiment_that_had_none(shop_home, llm):
     llm.answer = Scripted(["Dune", "Hyperion", "Matilda"])
-    settings = {"model.base_url": llm.base_url, "mode": "thrifty", "model.batch": True}
+    settings = {"model.base_url": llm.base_url, "model.server": 1, "mode": "thrifty", "model.batch": True}
     with Recommender(home=shop_home, model="other", settings=settings) as recommender:
         answer = recommender.recommend("I loved Dune", 50)
     assert (answer.model, answer.retriever) == ("other", "ranker")

@@ -55,7 +55,16 @@ def run_words(server, **settings):
     """`crag run` of the sample against a server. `__` in a setting's name stands for a dot."""
     settings = {**QUICK, "model__retry_seconds": 0.001, **settings}
     changes = [f"--set={name.replace('__', '.')}={value}" for name, value in settings.items()]
-    return ["run", "--model", "scripted", "--base-url", server.base_url, "--json", *changes]
+    return [
+        "run",
+        "--model",
+        "scripted",
+        "--base-url",
+        server.base_url,
+        "--set=model.server=1",
+        "--json",
+        *changes,
+    ]
 
 
 def crag_run(home, server, env=None, **settings):

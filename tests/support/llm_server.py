@@ -133,8 +133,9 @@ def bag_of_words(text, size=64):
 class LlmServer:
     """All attributes may be changed while it runs."""
 
-    def __init__(self, answer=echo, latency=0.0, faults=None, key=None, check=None):
+    def __init__(self, answer=echo, latency=0.0, faults=None, key=None, check=None, tls=None):
         self.answer, self.latency, self.faults, self.key = answer, latency, faults, key
+        self._tls = tls
         self.check = check
         """Sees each chat request's whole body first, and may return a `Raw` in place of the answer."""
         self.requests = []
@@ -156,6 +157,8 @@ class LlmServer:
         """Given in turn to the next attempts to open a batch."""
         self.batch_receipt = None
         """Given in place of the receipt for a batch, which is opened all the same."""
+        self.card = None
+        """Its entry under `/models`, with no such page if None. A `digest` is shown as Ollama shows it."""
         self._tries = Counter()
 
     def model(self, **settings):
@@ -169,7 +172,7 @@ class LlmServer:
 
     def __enter__(self):
         listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
-        self.base_url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        self.base_url = f"{'https' if self._tls else 'http'}://127.0.0.1:{listener.getsockname()[1]}/v1"
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -181,7 +184,7 @@ class LlmServer:
                 app, access_log=None, shutdown_timeout=0.01, handler_cancellation=True
             )
             await self._runner.setup()
-            await web.SockSite(self._runner, listener, backlog=1024).start()
+            await web.SockSite(self._runner, listener, backlog=1024, ssl_context=self._tls).start()
 
         asyncio.run_coroutine_threadsafe(start(), self._loop).result()
         return self
@@ -220,6 +223,10 @@ class LlmServer:
                 return raw
             case "POST", ["embeddings"]:
                 return self._embed(await request.json())
+            case "GET", ["models"] if self.card:
+                return Raw(200, {"data": [{k: v for k, v in self.card.items() if k != "digest"}]})
+            case "GET", ["api", "tags"] if self.card and "digest" in self.card:
+                return Raw(200, {"models": [{"name": self.card["id"], "digest": self.card["digest"]}]})
             case "POST", ["files"]:
                 name = self._keep((await request.post())["file"].file.read().decode())
                 return Raw(200, {"id": name, "status": "pending"})

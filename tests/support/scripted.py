@@ -82,6 +82,7 @@ class Scripted:
 def run(folder, server=None, source="sample", data=None, **changes):
     """Run an experiment against a server, or with no model. `__` in a setting's name stands for a dot."""
     settings = {"model": "scripted", "model.base_url": server.base_url} if server else {"model": "none"}
+    settings |= {"model.server": 1} if server else {}  # every scripted server plays the same model
     settings |= QUICK if source == "sample" else {}
     settings |= {name.replace("__", "."): value for name, value in changes.items()}
     home = Home.resolve(folder)

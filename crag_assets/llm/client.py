@@ -1,0 +1,195 @@
+"""Sees one request through the SDK: the only layer that retries, and the one that keeps to the budget."""
+
+import asyncio
+import json
+import random
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+import aiohttp
+import httpx2
+import openai
+
+from crag_assets.errors import CragError
+from crag_assets.llm.budget import Spend
+from crag_assets.llm.cache import Cache
+from crag_assets.llm.concurrency import Crew, Gate
+from crag_assets.llm.config import CONCURRENCY
+from crag_assets.llm.endpoint import Endpoint
+from crag_assets.llm.faults import Fault, response_fault
+from crag_assets.llm.meter import Meter
+from crag_assets.llm.sdk import async_client, parse_body
+
+_LONGEST_WAIT = 120.0
+_TIMEOUTS = 3
+"""Fewer than other retries, since each takes minutes and may be billed."""
+_FIRST_CONTACT_SECONDS = 1.0
+_LARGEST_REPLY = 64 << 20
+
+
+class Order(NamedTuple):
+    """What to send. It is drawn up when its turn comes, so that it follows what has been learnt so far."""
+
+    body: dict[str, Any]
+    worst: Spend
+    bill: Callable[[dict[str, Any]], Spend]
+    """From the reply, what it did cost."""
+
+
+class Client:
+    def __init__(self, endpoint: Endpoint, meter: Meter | None, cache: Cache) -> None:
+        """Without a meter, the endpoint is the embedded server."""
+        self.endpoint, self._config = endpoint, endpoint.config
+        self.gate = Gate(self._config.concurrency or (CONCURRENCY if meter else 1))
+        self._timeout = self._config.timeout or (300 if meter else 3600)
+        # The embedded server has no bad moments, and each try of it takes long.
+        self._retries = self._config.retries if meter else min(self._config.retries, 1)
+        self._meter, self._cache, self._key = meter, cache, endpoint.key()
+        self._sdk = async_client(endpoint, self.gate.most)
+        self._reserving = asyncio.Lock()
+        self._open: list[float] = []
+        """When each request in flight was sent, oldest first."""
+        self._reached = False
+
+    async def post(
+        self, path: str, expected: str, draw_up: Callable[[], Order], crew: Crew[Any], again: bool = False
+    ) -> tuple[dict[str, Any], float]:
+        """The reply's body and the seconds that it took; or the last `Fault`, or a `CragError`."""
+        tries = timeouts = 0
+        began = 0.0
+        with ExitStack() as stack:
+            while True:
+                if not tries:
+                    await crew.streak.wait(self.endpoint.host)
+                try:
+                    async with self.gate.turn(again or tries > 0):
+                        if not tries:
+                            if crew.streak.is_long:
+                                continue
+                            stack.enter_context(crew.streak.pending())
+                        order, held = await self._reserve(draw_up, crew)
+                        sent_at = time.monotonic()
+                        began = began or sent_at
+                        with crew.sending():
+                            body = await self._try(path, expected, order, held, sent_at)
+                        crew.streak.end()
+                        return body, time.monotonic() - sent_at
+                except Fault as fault:
+                    crew.streak.add(fault, is_new=not tries)
+                    timeouts += fault.kind == "late"
+                    spent = tries >= self._retries or timeouts >= _TIMEOUTS
+                    # A server that holds earlier requests open is busy, not absent.
+                    if fault.kind == "unreachable" and not (self._open and self._open[0] < sent_at):
+                        long_tried = tries and time.monotonic() - began > _FIRST_CONTACT_SECONDS
+                        if spent or (long_tried and not self._reached):
+                            raise self._unreachable(fault) from None
+                    if spent or not fault.may_pass:
+                        raise
+                    wait = backoff(fault, tries, self._config.retry_seconds)
+                tries += 1
+                crew.check()
+                await asyncio.sleep(wait)
+
+    async def close(self) -> None:
+        await self._sdk.close()
+
+    async def _reserve(self, draw_up: Callable[[], Order], crew: Crew[Any]) -> tuple[Order, Spend]:
+        async with self._reserving:
+            while True:
+                crew.check()
+                if self._cache.error:
+                    raise self._cache.error
+                order = draw_up()
+                if held := self._meter.reserve(order.worst) if self._meter else order.worst:
+                    return order, held
+                await asyncio.sleep(0.005)
+
+    async def _try(
+        self, path: str, expected: str, order: Order, held: Spend, sent_at: float
+    ) -> dict[str, Any]:
+        billed: Spend | None = None
+        self._open.append(sent_at)
+        try:
+            body = await self._exchange(path, expected, order.body)
+            billed = order.bill(body)
+            self.gate.answered()
+            return body
+        except (Fault, CragError) as error:
+            if not (isinstance(error, Fault) and error.billed):
+                billed = Spend()
+            if isinstance(error, Fault) and error.kind == "throttled":
+                self.gate.throttled(
+                    sent_at, min(error.wait or 0, _LONGEST_WAIT) if self._config.retries else 0
+                )
+            raise
+        finally:
+            self._open.remove(sent_at)
+            if self._meter:
+                self._meter.settle(held, order.worst, billed)
+
+    async def _exchange(self, path: str, expected: str, body: dict[str, Any]) -> dict[str, Any]:
+        try:
+            async with asyncio.timeout(self._timeout):
+                # The raw call spares the SDK's typed models, which take time and reject odd replies.
+                response = await self._sdk.post(
+                    path, cast_to=httpx2.Response, content=json.dumps(body).encode(), stream=True
+                )
+                raw = await self._read(response)
+        except openai.APIStatusError as error:
+            response, raw = error.response, error.response.content
+        except TimeoutError:
+            raise Fault("late", f"no reply within {self._timeout:g} s", billed=True) from None
+        except (openai.APIError, httpx2.HTTPError, aiohttp.ClientError) as error:
+            raise _connection_fault(error) from None
+        self._reached = True
+        reply = parse_body(raw, self._key)
+        if fault := response_fault(self.endpoint, response.status_code, reply, expected, response.headers):
+            raise fault
+        return reply
+
+    async def _read(self, response: httpx2.Response) -> bytes:
+        raw = bytearray()
+        try:
+            if not self._reached and response.headers.get("content-type", "").startswith("text/html"):
+                raise Fault("unreachable", "it serves a web page, not an API")
+            async for block in response.aiter_bytes():
+                raw += block
+                if len(raw) > _LARGEST_REPLY:
+                    raise Fault("rejected", f"the reply is over {_LARGEST_REPLY >> 20} MB", billed=True)
+        finally:
+            await response.aclose()
+        return bytes(raw)
+
+    def _unreachable(self, fault: Fault) -> CragError:
+        if self._meter is None:
+            return CragError("The embedded model's server stopped, perhaps for lack of memory. Run again.")
+        return CragError(
+            f"Cannot reach {self.endpoint.url}: {fault}. Start the server, or check the network, any proxy "
+            f"and {self.endpoint.section}.base_url."
+        )
+
+
+def backoff(fault: Fault, tries: int, first: float) -> float:
+    """Never sooner than the endpoint asked, up to a cap. Jitter keeps workers from returning in step."""
+    if fault.wait is not None:
+        return min(fault.wait * random.uniform(1, 1.25), _LONGEST_WAIT)
+    minute_long = 5 if fault.kind == "throttled" else 1  # rate limits are mostly counted by the minute
+    return min(first * minute_long * 2**tries, _LONGEST_WAIT / 2) * random.uniform(0.5, 1)
+
+
+def _connection_fault(error: BaseException) -> Fault:
+    """The SDK's classes do not say whether a request was sent, but their causes do.
+
+    An error's own text is left out, since it may quote the request's headers.
+    """
+    while error.__cause__ and not isinstance(error, aiohttp.ClientError):
+        error = error.__cause__
+    name = type(error).__name__
+    if isinstance(error, aiohttp.ClientConnectorError):
+        refused = isinstance(error.os_error, ConnectionRefusedError)
+        return Fault("unreachable", "nothing listens there" if refused else error.os_error.strerror or name)
+    if isinstance(error, aiohttp.ConnectionTimeoutError | aiohttp.ClientHttpProxyError | aiohttp.InvalidURL):
+        return Fault("unreachable", name)
+    return Fault("passing", f"the connection broke ({name})", billed=True)

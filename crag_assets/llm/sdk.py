@@ -1,0 +1,83 @@
+"""Clients of the `openai` SDK, held to our rules: our keys alone, no redirects and no retries of its own."""
+
+import json
+from typing import Any
+
+import httpx2
+import openai
+
+from crag_assets.errors import CragError
+from crag_assets.llm.endpoint import Endpoint
+
+CONNECT_SECONDS = 5.0
+_SHORTEST_SECRET = 12
+"""Keys such as `ollama` or `EMPTY` are placeholders, and may be ordinary words of a reply."""
+
+
+def sync_client(endpoint: Endpoint, seconds: float) -> openai.OpenAI:
+    signer = _Signer(endpoint)
+    http = _http(openai.DefaultHttpxClient, endpoint, event_hooks={"request": [signer.sign]})
+    kind = openai.AzureOpenAI if endpoint.config.api_version else openai.OpenAI
+    return kind(http_client=http, **_options(endpoint, seconds))
+
+
+def async_client(endpoint: Endpoint, connections: int) -> openai.AsyncOpenAI:
+    """It has no time limit but for connecting: the SDK's starts anew with each byte of a reply."""
+    http = _http(
+        openai.DefaultAioHttpClient,
+        endpoint,
+        event_hooks={"request": [_Signer(endpoint).sign_async]},
+        limits=httpx2.Limits(max_connections=connections),
+    )
+    kind = openai.AsyncAzureOpenAI if endpoint.config.api_version else openai.AsyncOpenAI
+    return kind(http_client=http, **_options(endpoint, None))
+
+
+def parse_body(raw: bytes | bytearray, key: str) -> Any:
+    """None unless it is JSON. A key that the endpoint echoes goes no further."""
+    text = raw.decode(errors="replace")
+    try:
+        return json.loads(text.replace(key, "[key]") if len(key) >= _SHORTEST_SECRET else text)
+    except (ValueError, RecursionError):
+        return None
+
+
+class _Signer:
+    """Replaces a request's headers, since the SDK adds the environment's secrets whichever the host."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        plain = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "crag-assets"}
+        self._headers = {"Host": httpx2.URL(endpoint.url).netloc.decode(), **plain, **endpoint.headers()}
+
+    def sign(self, request: httpx2.Request) -> None:
+        given = request.headers
+        of_body = {name: given[name] for name in ("Content-Type", "Content-Length") if name in given}
+        request.headers = httpx2.Headers(self._headers | of_body)
+
+    async def sign_async(self, request: httpx2.Request) -> None:
+        self.sign(request)
+
+
+def _options(endpoint: Endpoint, seconds: float | None) -> dict[str, Any]:
+    config = endpoint.config
+    options = {
+        "api_key": "unused",
+        "max_retries": 0,
+        "timeout": openai.Timeout(seconds, connect=CONNECT_SECONDS),
+    }
+    if config.api_version:
+        azure = {"azure_endpoint": endpoint.resource, "azure_deployment": config.name}
+        return options | azure | {"api_version": config.api_version}
+    return options | {"base_url": f"{endpoint.resource}/openai/v1" if endpoint.is_azure else endpoint.url}
+
+
+def _http(kind: Any, endpoint: Endpoint, **options: Any) -> Any:
+    """What is meant for this machine never goes to a proxy."""
+    try:
+        trusted = httpx2.create_ssl_context()
+        return kind(follow_redirects=False, trust_env=not endpoint.is_loopback, verify=trusted, **options)
+    except (ValueError, OSError, ImportError, httpx2.InvalidURL) as error:  # its text may hold a password
+        raise CragError(
+            f"Cannot connect to {endpoint.host} ({type(error).__name__}). Check that HTTPS_PROXY, HTTP_PROXY "
+            "and ALL_PROXY name an HTTP proxy, and that SSL_CERT_FILE names a file of certificates."
+        ) from None

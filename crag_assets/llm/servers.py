@@ -1,0 +1,181 @@
+"""Tells apart servers on one host that give their models the same name.
+
+A cache key holds no port. So the home numbers the servers of each name, and keeps the addresses at which
+each was seen. The first has the plain keys, which are also those of replies from before there was a record.
+"""
+
+import json
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from crag_assets.errors import CragError
+from crag_assets.llm.cache import FORMAT, Cache
+from crag_assets.llm.config import EmbeddingConfig, ModelConfig
+from crag_assets.llm.endpoint import Endpoint
+from crag_assets.store.atomic import write_text
+from crag_assets.store.sqlite import refuse_newer
+
+Hosted = ModelConfig | EmbeddingConfig
+
+
+class Sighting(NamedTuple):
+    model: str
+    """The provider and the name, as in a cache key."""
+    address: str
+    server: int
+    weights: dict[str, Any]
+    """What the server said of its weights, if anything."""
+
+    def proves(self, weights: dict[str, Any]) -> bool:
+        """Only a digest does: paths and sizes are shared by containers, fine-tunes and quantisations."""
+        return "digest" in weights and weights["digest"] == self.weights.get("digest")
+
+
+class Record:
+    """The file of sightings, oldest first."""
+
+    def __init__(self, replies: Cache) -> None:
+        self.path = replies.path.with_name("servers.json")
+
+    def read(self) -> list[Sighting]:
+        try:
+            return parse_sightings(self.path.read_bytes(), self.path)
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise CragError(f"Cannot read {self.path}: {error.strerror}.") from None
+
+    def change(self, edit: Callable[[list[Sighting]], list[Sighting]]) -> None:
+        from filelock import FileLock
+
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.path.with_suffix(".lock")):
+            write_text(self.path, dump_sightings(edit(self.read())))
+
+
+def dump_sightings(sightings: Iterable[Sighting]) -> str:
+    return json.dumps({"format": FORMAT, "sightings": [each._asdict() for each in sightings]}, indent=1)
+
+
+def parse_sightings(text: bytes, path: Path) -> list[Sighting]:
+    with suppress(ValueError, TypeError, KeyError):
+        stored = json.loads(text)
+        refuse_newer(path, stored["format"], FORMAT)
+        sightings = [Sighting(**fields) for fields in stored["sightings"]]
+        if all(list(map(type, each)) == [str, str, int, dict] for each in sightings):
+            return sightings
+    raise CragError(f"{path} is damaged: its record of servers cannot be read. Restore it from a backup.")
+
+
+class Servers:
+    """One session's view of the record."""
+
+    def __init__(self, replies: Cache) -> None:
+        self._replies, self._record = replies, Record(replies)
+        self._lock = threading.RLock()
+        self._seen: dict[Hosted, Sighting] = {}
+        self._asked: dict[Hosted, dict[str, Any]] = {}
+        self._confirmed: set[Hosted] = set()
+
+    def number(self, config: Hosted) -> int:
+        """Which of the servers of its name this is. Raises where only the user can say."""
+        with self._lock:
+            if config not in self._confirmed:
+                recorded = self._record.read()
+                if config not in self._seen:
+                    seen = self._seen[config] = self._recognise(config, [*recorded, *self._seen.values()])
+                    # Replies may be reused with nothing sent. But an address that gave none, such as a
+                    # mistyped one, must not take the name.
+                    if _latest(recorded, seen) != seen and (
+                        any(each.model == seen.model for each in recorded) or self._has_replies(config)
+                    ):
+                        self._write(config)
+                self._require_no_rival(config, recorded)
+            return self._seen[config].server
+
+    def numbers(self, config: Hosted) -> set[int]:
+        """Of every server that has had its name."""
+        model = Endpoint.of(config).model
+        return {1, *(each.server for each in self._record.read() if each.model == model)}
+
+    def inspect(self, config: Hosted) -> None:
+        """Before anything is sent: learn what the server says of its weights."""
+        self.number(config)
+        with self._lock:
+            if weights := self._weights(config):
+                self._seen[config] = self._seen[config]._replace(weights=weights)
+
+    def confirm(self, config: Hosted) -> None:
+        """Before a reply is stored: record whose it is."""
+        if config not in self._confirmed:
+            if _latest(self._record.read(), self._seen[config]) != self._seen[config]:
+                self._write(config)
+            self._confirmed.add(config)
+
+    def _recognise(self, config: Hosted, sightings: list[Sighting]) -> Sighting:
+        endpoint = Endpoint.of(config)
+        new = Sighting(endpoint.model, endpoint.address, config.server or 1, {})
+        known = [each for each in sightings if each.model == new.model]
+        here = _latest(known, new)
+        if config.server or not known:
+            return here if here and here.server == new.server else new
+        # A server that is down, or that never told of its weights, is known by its address.
+        if here and (not here.weights or self._weights(config) in ({}, here.weights)):
+            return here
+        for each in reversed(known):
+            if "digest" in each.weights and each.proves(self._weights(config)):
+                return new._replace(server=each.server, weights=each.weights)
+        raise _doubt(config, known, has_changed=here is not None)
+
+    def _require_no_rival(self, config: Hosted, recorded: list[Sighting]) -> None:
+        """A run that began at the same time may have taken the name since this one looked."""
+        seen = self._seen[config]
+        known = [each for each in recorded if each.model == seen.model]
+        rivals = [each for each in known if each.server == seen.server]
+        is_vouched_for = _latest(rivals, seen) or any(each.proves(seen.weights) for each in rivals)
+        if rivals and not config.server and not is_vouched_for:
+            raise _doubt(config, known, has_changed=False)
+
+    def _write(self, config: Hosted) -> None:
+        seen = self._seen[config]
+
+        def add(recorded: list[Sighting]) -> list[Sighting]:
+            self._require_no_rival(config, recorded)
+            return [*(each for each in recorded if each[:3] != seen[:3]), seen]
+
+        # A read-only home can still be read, and the cache itself tells of a disk that takes no replies.
+        with suppress(OSError):
+            self._record.change(add)
+
+    def _weights(self, config: Hosted) -> dict[str, Any]:
+        if config not in self._asked:
+            from crag_assets.llm.weights import ask_about_weights
+
+            self._asked[config] = ask_about_weights(Endpoint.of(config))
+        return self._asked[config]
+
+    def _has_replies(self, config: Hosted) -> bool:
+        name = json.dumps(config.label).encode()
+        openings = (b'{"model":' + name, b'{"model": ' + name)
+        return any(value.startswith(openings) for page in self._replies.pages(1000) for _, value in page)
+
+
+def _latest(sightings: list[Sighting], like: Sighting) -> Sighting | None:
+    """The last one of the same model at the same address."""
+    return next((each for each in reversed(sightings) if each[:2] == like[:2]), None)
+
+
+def _doubt(config: Hosted, known: list[Sighting], has_changed: bool) -> CragError:
+    endpoint = Endpoint.of(config)
+    setting = f"--set {endpoint.section}.server="
+    addresses = {each.server: each.address for each in known}
+    same = ", or ".join(f"{setting}{number} (seen at {at})" for number, at in sorted(addresses.items()))
+    trouble = "now reports other weights for" if has_changed else "is a new address for"
+    return CragError(
+        f"{endpoint.address} {trouble} '{config.label}', and cannot show that it is the model whose replies "
+        f"this home holds. If it is the same model, add {same}. If it is a different one, add "
+        f"{setting}{max(addresses) + 1}."
+    )

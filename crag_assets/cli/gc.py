@@ -12,15 +12,24 @@ from crag_assets.cli.options import home_options
 from crag_assets.errors import CragError
 
 if TYPE_CHECKING:
+    from crag_assets.experiment.deleted_text import DeletedText
     from crag_assets.store.gc import Garbage
+    from crag_assets.store.home import Home
 
 
 @click.command(epilog="Example: crag gc --drop old_sweep --yes")
 @click.option("--drop", multiple=True, metavar="EXPERIMENT", help="Forget this experiment; may be repeated.")
+@click.option(
+    "--deleted-replies", is_flag=True, help="Also erase the paid replies about deleted Reddit text."
+)
 @click.option("--yes", "-y", is_flag=True, help="Remove without asking.")
 @home_options
-def gc(drop: tuple[str, ...], yes: bool) -> None:
-    """Free the outputs that no experiment uses. It shows them first, and never removes an LLM reply."""
+def gc(drop: tuple[str, ...], deleted_replies: bool, yes: bool) -> None:
+    """Free the outputs that no experiment uses, and clear the text that a newer dump marks as deleted.
+
+    It shows what it would remove first. It removes no LLM reply unless you ask.
+    """
+    from crag_assets.experiment.deleted_text import deleted_text
     from crag_assets.experiment.loading import saved_names
     from crag_assets.experiment.needs import needs_of
     from crag_assets.store import warehouse
@@ -38,17 +47,57 @@ def gc(drop: tuple[str, ...], yes: bool) -> None:
         needs = needs_of(home, names, lambda text: None if quiet else click.echo(text, err=True))
         return find_garbage(home, needs, dropped)
 
-    with alone(home):
+    with alone(home), deleted_text(home, dropped) as deleted:
         total = _show(shown := garbage(quiet=False))
-    if not shown:
+        to_clear = _show_deleted(home, deleted, deleted_replies)
+    work = f"{total}, and the deleted text" if to_clear else total
+    if not (shown or to_clear):
         click.echo("Nothing to remove.")
-    elif yes or (sys.stdin.isatty() and click.confirm(f"Remove {total}?")):
-        with alone(home):  # a run may have come and gone while the question stood
-            remove(path for path in garbage(quiet=True) if path in shown)
+    elif yes or (sys.stdin.isatty() and click.confirm(f"Remove {work}?")):
+        # A run may have come and gone while the question stood.
+        with alone(home), deleted_text(home, dropped) as deleted:
+            if runs := _runs_showing(home, deleted):
+                from crag_assets.defs.previews import erase_runs
+
+                erase_runs(home, runs, deleted.among)
+            unused = [path for path in garbage(quiet=True) if path in shown]
+            deleted.clear(deleted_replies)
+            remove(unused)
         warehouse.refresh(home)
-        click.echo(f"Freed {total}. Every LLM reply is kept.")
+        click.echo(f"Freed {work}. Every {'other ' * deleted_replies}LLM reply is kept.")
     else:
-        click.echo(f"Nothing was removed. `crag gc --yes` frees {total}.")
+        click.echo(f"Nothing was removed. With --yes, it frees {work}.")
+
+
+def _show_deleted(home: Home, deleted: DeletedText, with_replies: bool) -> bool:
+    """Say where deleted text lies, and whether any of it is to be cleared."""
+    counts = {
+        "files in the store hold deleted text": len(deleted.copies),
+        "reports are out of date, and may quote deleted text": len(deleted.reports()),
+        "runs in Dagster's history may show deleted text": len(_runs_showing(home, deleted)),
+        "paid replies are about deleted text": len(deleted.replies) * with_replies,
+    }
+    for words, count in counts.items():
+        if count:
+            click.echo(f"{count:>10,}  {words}")
+    if deleted.replies and not with_replies:
+        click.echo(
+            f"Paid replies about deleted text are kept: {len(deleted.replies):,}. "
+            "`crag gc --deleted-replies` erases them."
+        )
+    for name in deleted.behind():
+        click.echo(
+            f"The results of {name} still hold deleted text. Run it on the newer dump, or use --drop {name}."
+        )
+    return any(counts.values())
+
+
+def _runs_showing(home: Home, deleted: DeletedText) -> set[str]:
+    if not (deleted.is_any and home.dagster.exists()):
+        return set()
+    from crag_assets.defs.previews import runs_showing
+
+    return runs_showing(home, deleted.among)
 
 
 def _show(garbage: Garbage) -> str:

@@ -12,7 +12,7 @@ from crag_assets.cli.options import home_options
 @click.option(
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="The page; by default reports/EXPERIMENT.html in the home.",
+    help="The page; by default reports/EXPERIMENT.html in the home, or in a temporary folder if that is read-only.",
 )
 @click.option(
     "--export",
@@ -32,6 +32,8 @@ def report(experiment: str | None, output: Path | None, export: Path | None, tur
 
     EXPERIMENT is the name or the TOML file of one that has run; by default the one whose results changed last.
     """
+    import tempfile
+
     from crag_assets.report.page import make_report
     from crag_assets.store.atomic import write_text
     from crag_assets.store.home import Home
@@ -42,7 +44,9 @@ def report(experiment: str | None, output: Path | None, export: Path | None, tur
 
         experiment = load_experiment(experiment, home).name
     made = make_report(home, experiment, turns)
-    output = output or home.root / "reports" / f"{made.experiment}.html"
+    if output is None:
+        folder = Path(tempfile.mkdtemp(prefix="crag-")) if home.is_read_only else home.root / "reports"
+        output = folder / f"{made.experiment}.html"
     write_text(output, made.html)
     if export:
         for name, text in made.exports.items():

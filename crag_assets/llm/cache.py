@@ -107,22 +107,10 @@ class Cache:
 
     def erase(self, keys: Iterable[str]) -> int:
         """Delete the entries for good, and say how many there were."""
-        self.flush()
-        if not self.path.exists():
-            return 0
-        with self._file.writing() as db:
-            erased = db.executemany("DELETE FROM entries WHERE key = ?", zip(keys)).rowcount
-        if erased:
-            self._file.vacuum()
-        return erased
+        return self._erase("key = ?", zip(keys))
 
-    def erase_prefixed(self, prefix: str) -> None:
-        """Delete for good every entry whose key starts so, even if an earlier try was killed halfway."""
-        self.flush()
-        if self.path.exists():
-            with self._file.writing() as db:
-                db.execute("DELETE FROM entries WHERE key >= ? AND key < ?", (prefix, f"{prefix}~"))
-            self._file.vacuum()
+    def erase_prefixed(self, prefix: str) -> int:
+        return self._erase("key >= ? AND key < ?", [(prefix, f"{prefix}~")])
 
     def close(self) -> None:
         self._writer.shutdown()
@@ -130,6 +118,16 @@ class Cache:
             self.flush()
         finally:
             self._file.close()
+
+    def _erase(self, condition: str, values: Iterable[tuple[str, ...]]) -> int:
+        """The file is rewritten even if nothing is deleted, in case an earlier try was killed halfway."""
+        self.flush()
+        if not self.path.exists():
+            return 0
+        with self._file.writing() as db:
+            erased = db.executemany(f"DELETE FROM entries WHERE {condition}", values).rowcount
+        self._file.vacuum()
+        return erased
 
     def _commit_soon(self) -> None:
         time.sleep(_GATHER_SECONDS)

@@ -144,6 +144,7 @@ class Adviser:
         offerable = [entry for entry in entries(listed, "recommend") if entry.in_catalog]
         listed = {query.turn_id: Listing(offerable)}
         scored = steps.score_titles(queries, listed, self._ask("rerank"), wording("rerank"))
+        self._session.replies.flush()  # a score that was stored after the answer could outlive `forget`
         return verdicts, entries(steps.order_by_score(listed, scored), "rerank")
 
     def _model(self, stage: LlmStage) -> ModelConfig:

@@ -57,7 +57,13 @@ def find_garbage(home: Home, needs: Needs, dropped: Set[str]) -> Garbage:
     for path in sorted(home.outputs.glob("*/*/")):
         if (folder := path.relative_to(home.outputs).as_posix()) not in kept:
             garbage[path] = f"unused {path.parent.name}" if folder in whole else "drafts and replaced outputs"
-    for pattern in (".*.draft*", "store/*/.*.draft", "experiments/*/.*.draft"):
+    for pattern in (
+        ".*.draft*",
+        "store/*/.*.draft",
+        "store/*/*/*/.*.draft",
+        "reports/.*.draft",
+        "experiments/*/.*.draft",
+    ):
         garbage |= dict.fromkeys(home.root.glob(pattern), "drafts and replaced outputs")
     return garbage | dict.fromkeys(_leftovers(home, needs), "locks, ledgers and digests")
 

@@ -35,6 +35,11 @@ class Home:
     def exists(self) -> bool:
         return self._marker.exists()
 
+    @property
+    def is_read_only(self) -> bool:
+        places = (self.root, self.locks, self.locks / "warehouse.lock")
+        return any(path.exists() and not os.access(path, os.W_OK) for path in places)
+
     def create(self) -> Home:
         if not self.exists():
             write_text(self._marker, f"{FORMAT}\n")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,12 +17,24 @@ if TYPE_CHECKING:
 
 def connect(home: Home) -> duckdb.DuckDBPyConnection:
     """A read-only connection to an up-to-date warehouse. It blocks no run, and no run blocks it."""
+    if not home.is_read_only:
+        refresh(home)
+    elif not _is_current(home):
+        from crag_assets.store.warehouse_build import build
+
+        # The connection keeps the file open, and so outlasts the folder.
+        with tempfile.TemporaryDirectory(prefix="crag-", ignore_cleanup_errors=True) as folder:
+            build(home, path := Path(folder, home.warehouse.name))
+            return _attached(path)
+    return _attached(home.warehouse)
+
+
+def _attached(path: Path) -> duckdb.DuckDBPyConnection:
     import duckdb
 
-    refresh(home)
     # Attached to a private database: DuckDB would otherwise hand back a file that a run has since replaced.
     connection = duckdb.connect()
-    connection.execute(f"ATTACH {quote(home.warehouse)} AS crag (READ_ONLY); USE crag; SET TimeZone = 'UTC'")
+    connection.execute(f"ATTACH {quote(path)} AS crag (READ_ONLY); USE crag; SET TimeZone = 'UTC'")
     return connection
 
 
@@ -35,7 +48,7 @@ def refresh(home: Home) -> None:
     with lock(home.create(), "warehouse"):
         if not _is_current(home):
             stamp = _stamp(home)
-            build(home)
+            build(home, home.warehouse)
             write_text(_stamp_path(home), stamp)
 
 

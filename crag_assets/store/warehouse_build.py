@@ -43,13 +43,13 @@ def warehouse_columns(table: Table) -> tuple[Column, ...]:
     return (EXPERIMENT, VARIANT_ID, *(by_name[name] for name in table.labels), *table.columns)
 
 
-def build(home: Home) -> None:
+def build(home: Home, path: Path) -> None:
     experiments = all_published(home)
     notices = [{"experiment": each.name, "notice": text} for each in experiments for text in each.notices]
     given = {VARIANTS.name: _variants(experiments), NOTICES.name: notices}
     parts = _parts(home, experiments)
     try:
-        with replacing(home.warehouse) as draft, duckdb.connect() as connection:
+        with replacing(path) as draft, duckdb.connect() as connection:
             connection.execute(f"ATTACH {quote(draft)} AS crag (STORAGE_VERSION 'v1.0.0'); USE crag; BEGIN")
             tables = all_tables().values()
             for table in sorted(tables, key=lambda each: (each is not VARIANTS, each.name in _WITHDRAWN)):
@@ -58,9 +58,9 @@ def build(home: Home) -> None:
                 connection.execute(view.read_text(encoding="utf-8"))
             connection.execute("COMMIT; CHECKPOINT; USE memory; DETACH crag")
             # A log left by a shell that wrote to the old file would be replayed onto the new one.
-            Path(f"{home.warehouse}.wal").unlink(missing_ok=True)
+            Path(f"{path}.wal").unlink(missing_ok=True)
     except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
-        raise CragError(f"Cannot write {home.warehouse}: {str(error).splitlines()[0]}") from error
+        raise CragError(f"Cannot write {path}: {str(error).splitlines()[0]}") from error
 
 
 def _parts(home: Home, experiments: Iterable[Published]) -> dict[str, list[Part]]:

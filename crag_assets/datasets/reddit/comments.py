@@ -28,9 +28,9 @@ HAVING earliest != max(created_at) OR ever_submitter != bool_and(is_submitter IS
     OR ever_bot != bool_and(is_bot)
 """
 # A sort spills to disk however many copies there are, which a window function does not. A deletion of unknown
-# date wins, since keeping withdrawn text is the worse mistake.
+# date wins, since keeping withdrawn text is the worse mistake. An empty text is one that `crag gc` cleared.
 _BEST_COPY_FIRST = """
-SELECT * EXCLUDE (dump) FROM (
+SELECT * EXCLUDE (dump) REPLACE (nullif(text, '') AS text) FROM (
     SELECT copies.* REPLACE (
         coalesce(earliest, created_at) AS created_at, coalesce(first_month, month) AS month,
         coalesce(ever_submitter, is_submitter) AS is_submitter, coalesce(ever_bot, is_bot) AS is_bot

@@ -115,7 +115,7 @@ def add_extras(items: pa.Table, extras: Sequence[Path]) -> pa.Table:
         details = _details(sheet)
         rows = pc.index_in(items["imdb_id"], details["imdb_id"], skip_nulls=True)
         if rows.null_count == len(items):
-            rows = pc.index_in(items["item_id"], sheet.text("item_id"), skip_nulls=True)
+            rows = pc.index_in(items["item_id"], sheet.ids("item_id"), skip_nulls=True)
         if rows.null_count == len(items):
             raise CragError(
                 f"{path}: none of its ids or IMDb ids is in the catalogue. Check data.catalog_extras."

@@ -40,7 +40,7 @@ def read_outside_rankings(path: Path, columns: RankingColumns | None = None, nam
         named["rank"] = ""
     required = ["turn_id", "item_id|title|item_ids|titles"]
     sheet = read_sheet(path, Layout(_USUAL, required, f"outside.{name}.columns", named))
-    turn_ids = sheet.text("turn_id", required=True).to_pylist()
+    turn_ids = sheet.ids("turn_id", required=True).to_pylist()
     read = _from_lists if "item_ids" in sheet or "titles" in sheet else _from_rows
     rows = OUTSIDE_RANKINGS.frame(
         {"turn_id": turn_id, "rank": rank, "item_id": item_id, "title": title}
@@ -76,7 +76,7 @@ def _from_rows(sheet: Sheet, turn_ids: list[str]) -> Iterator[tuple[str, list[En
     order = next((name for name in ("rank", "score") if name in sheet), None)
     _doubt_order(sheet, order, turn_ids)
     places = sheet.numbers(order).to_pylist() if order else range(len(sheet))
-    entries = zip(sheet.text("item_id").to_pylist(), sheet.text("title").to_pylist(), strict=True)
+    entries = zip(sheet.ids("item_id").to_pylist(), sheet.text("title").to_pylist(), strict=True)
     lists: dict[str, dict[tuple[float, int], Entry]] = defaultdict(dict)
     for row, (turn_id, place, entry) in enumerate(zip(turn_ids, places, entries, strict=True)):
         ranking = lists[turn_id]

@@ -71,6 +71,8 @@ def read_dialogues(
     if "split" not in sheet:
         sheet.doubt("split", _holds_splits)
     dialogues = list(_dialogues(sheet, roles))
+    if not dialogues:
+        raise CragError(f"{path}: no message of a seeker or a recommender has any text. Export it again.")
     if len({turn.is_seeker for dialogue in dialogues for turn in dialogue.turns}) < 2:
         raise CragError(
             f"{path} lacks a seeker's or a recommender's messages. List their roles in data.seeker_roles and "
@@ -141,6 +143,8 @@ def _dialogues(sheet: Sheet, roles: Mapping[str, bool]) -> Iterator[Dialogue]:
 
 def _from_utterances(sheet: Sheet, times: list[datetime | None]) -> dict[str, list[_Said]]:
     ids, roles = (sheet.text(name, required=True).to_pylist() for name in ("dialogue_id", "role"))
+    if not plain(sheet.headers["dialogue_id"]).startswith(("dialog", "conv")):
+        sheet.doubt("dialogue_id", _groups_otherwise)
     found = defaultdict(list)
     for row, text in enumerate(sheet.text("text").to_pylist()):
         found[ids[row]].append(_Said(row, roles[row], text))
@@ -155,6 +159,14 @@ def _from_utterances(sheet: Sheet, times: list[datetime | None]) -> dict[str, li
         sheet.doubt("position", lambda _, header: _numbers_otherwise(sheet, header, spoken))
         sheet.doubt("time", lambda _, header: _dates_otherwise(sheet, header, spoken))
     return found
+
+
+def _groups_otherwise(sheet: Sheet, header: str) -> bool:
+    """Whether a second usual column of ids, such as `chat_id` beside `session_id`, makes other dialogues."""
+    if not sheet.is_usual("dialogue_id", header):
+        return False
+    ours, other = sheet.text("dialogue_id"), sheet.other(header).text(header)
+    return not ours.dictionary_encode().indices.equals(other.dictionary_encode().indices)
 
 
 def _put_in_order(said: list[_Said], order: list[Any], sheet: Sheet, name: str) -> None:

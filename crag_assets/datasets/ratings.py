@@ -48,6 +48,11 @@ def find_likes(sheet: Sheet, threshold: float | None) -> Likes:
         sheet.doubt("rating", _is_another_rating if "rating" in sheet else _could_be_rating)
     ratings = sheet.numbers("rating")
     if ratings.null_count == len(ratings):
+        if "rating" in sheet and not known_scale:
+            raise CragError(
+                f"{sheet.source}: the column {sheet.headers['rating']} is empty. Fill it in, or count every row "
+                'as a like with data.interaction_columns.rating = "".'
+            )
         if threshold is not None:
             raise CragError(
                 f"{sheet.source} has no ratings for data.min_rating. Name them in data.interaction_columns.rating."

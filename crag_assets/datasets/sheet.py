@@ -137,11 +137,13 @@ class Sheet:
         return values
 
     def ids(self, name: str, required: bool = False) -> pa.Array:
-        """Goodreads writes `="0441"`, so that a spreadsheet keeps the zero."""
+        """Goodreads writes `="0441"` to keep a zero, and pandas writes every id like `7.0` if one is missing."""
         ids = self.text(name, required)
         if pc.starts_with(ids, '="').true_count:
             ids = pc.replace_substring_regex(ids, r'^="(.*)"$', r"\1")
             return replace(self, columns={name: ids}).text(name, required)
+        if pc.all(pc.ends_with(ids, ".0")).as_py():
+            return pc.replace_substring_regex(ids, r"^(\d+)\.0$", r"\1")
         return ids
 
     def numbers(self, name: str) -> pa.Array:

@@ -58,6 +58,11 @@ def test_ratings_in_words_or_in_two_columns_are_doubted(count):
         count(LOG.assign(rating=4.2, my_rating=RATINGS["rating"]))
 
 
+def test_an_empty_column_of_ratings_makes_no_likes(count):
+    with pytest.raises(CragError, match="the column rating is empty"):
+        count(LOG.assign(rating=None))
+
+
 def test_a_plain_log_runs(count):
     small = RATINGS["rating"]
     extras = {
@@ -231,7 +236,7 @@ def test_an_unread_split_is_doubted_and_an_undated_dialogue_trains(save):
 
 
 def ranked(path, **columns):
-    return "".join(read_outside_rankings(path, RankingColumns(**columns), "mine").rows["item_id"])
+    return "".join(read_outside_rankings(path, RankingColumns(**columns), "mine").rows["item_id"].dropna())
 
 
 @pytest.mark.parametrize(
@@ -251,6 +256,18 @@ def test_the_order_of_outside_rankings(save, header, values, setting):
             ranked(path)
         assert ranked(path, **{setting: ""}) == "ba"
     assert ranked(path, **({setting: header} if setting else {})) == "ab"
+
+
+def test_ids_that_pandas_wrote_as_fractions(save):
+    assert ranked(save("a.csv", "turn_id,item_id\nt,1.0\nt,20.0\nu,\n")) == "120"
+
+
+def test_two_columns_that_make_different_dialogues(save):
+    rows = "".join(f"s,d{n},user,Hi\ns,d{n},bot,Up\n" for n in range(3))
+    path = save("a.csv", f"session_id,chat_id,role,text\n{rows}")
+    with pytest.raises(CragError, match="either 'session_id' or 'chat_id' could be the dialogue_id"):
+        spoken(path)
+    assert spoken(path, dialogue_id="chat_id") == IN_ORDER
 
 
 def test_scores_called_ranks_and_mixed_systems_are_refused(save):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from crag_assets.datasets.files import opened
 from crag_assets.datasets.reddit.ahead import ahead
 from crag_assets.datasets.reddit.blocks import read_blocks
 from crag_assets.datasets.reddit.config import DumpConfig
@@ -27,9 +28,10 @@ _UNREADABLE_NAME = re.compile(
     r"""(?ix)
     (?: R[CS]_\d.* | .*[_-](?:comments|submissions|posts)[^a-z]* (?:\.\w+)? | .*\.(?:ndjson|jsonl) )
     \.(?:7z|zip|rar|tar|tgz|tar\.\w+|lz4|br|zstd)
+    | R[CS]_\d[^.]* \.(?:csv|tsv|parquet) (?:\.zst|\.gz)?
     """
 )
-"""Dumps in a wrapping that we do not open. Passing over one would lose a month without a word."""
+"""Dumps in a form that we do not open. Passing over one would lose a month without a word."""
 _DOWNLOAD_MARKERS = (".aria2", ".part")
 """Beside a file of the final name, these say that it is still being downloaded."""
 _CONVERT_BYTES = 4 << 20
@@ -73,12 +75,20 @@ def _dumps_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
         if path.is_dir():
             if path.resolve() not in visited:
                 yield from _dumps_under(path, visited)
-        elif _DUMP_NAME.fullmatch(name):
+        elif _DUMP_NAME.fullmatch(name) or _holds_records(path):
             yield path
         elif _UNREADABLE_NAME.fullmatch(name) and not _is_unpacked(name, names):
             raise CragError(
-                f"{path} is packed in a way that is not read. Unpack it, or take it out of the folder."
+                f"{path} is in a form that is not read. Unpack it to JSON lines, or take it out of the folder."
             )
+
+
+def _holds_records(path: Path) -> bool:
+    """A `.json` file of any other name may be a dump or somebody's notes, and only its contents tell."""
+    if path.suffix.lower() != ".json" or not path.is_file():
+        return False
+    with opened(path) as stream:
+        return b'"created_utc"' in stream.read(1 << 16)
 
 
 def _is_unpacked(archive: str, names: set[str]) -> bool:

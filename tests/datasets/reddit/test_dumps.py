@@ -390,10 +390,16 @@ def test_zst_blocks_give_the_same_rows_and_a_cut_one_is_refused(tmp_path, rows, 
 def test_a_dump_in_an_archive_is_refused_until_it_is_unpacked(tmp_path):
     write_dump(tmp_path / "RC_2020-01.zst", GOOD)
     (tmp_path / "RC_2020-02.7z").touch()
-    with pytest.raises(CragError, match=r"RC_2020-02.7z is packed in a way that is not read"):
+    with pytest.raises(CragError, match=r"RC_2020-02.7z is in a form that is not read"):
         find_dumps(tmp_path)
     write_dump(tmp_path / "RC_2020-02", GOOD)
     assert len(find_dumps(tmp_path)) == 2
+
+
+def test_a_json_file_is_known_for_a_dump_by_its_contents(tmp_path):
+    (tmp_path / "notes.json").write_text("{}")
+    dump = write_dump(tmp_path / "horror.json", GOOD)
+    assert find_dumps(tmp_path) == [dump]
 
 
 def test_the_run_is_told_of_skipped_lines(tmp_path):

@@ -12,7 +12,6 @@ from crag_assets.evaluate.scoring import score_rankings
 from crag_assets.experiment.chains import Chain, Route
 from crag_assets.experiment.groundwork import Groundwork, RetrieverChoice, prefix
 from crag_assets.experiment.imported import imported_systems
-from crag_assets.experiment.linking_plan import plan_linker
 from crag_assets.experiment.settings import FREE_SYSTEMS, NONE, Experiment
 from crag_assets.experiment.stage import Plan, Stage
 from crag_assets.store.home import Home
@@ -73,7 +72,7 @@ def plan_systems(plan: Plan, experiment: Experiment, home: Home) -> None:
 def _plan_recommender(ground: Groundwork) -> None:
     """What `crag recommend` answers from, whether or not a scored system needs it."""
     family = PROTOCOLS[ground.experiment.protocols[0]].family
-    plan_linker(ground.plan, ground.items, ground.experiment.linker)
+    _ = ground.linker
     ground.catalog(family)
     systems = ground.experiment.systems
     if {"ranker", "crag_ranker"} & {*systems}:

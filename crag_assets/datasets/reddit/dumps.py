@@ -121,5 +121,5 @@ def _batches(path: Path, config: DumpConfig, notes: dict[str, int | str]) -> Gen
     scanner.check()
     notes |= scanner.counts
     if scanner.skipped:
-        notes[NOTICE] = f"{path.name}: left out {scanner.skipped:,} lines that are unreadable or too long."
+        notes[NOTICE] = f"{path.name}: lines left out as unreadable or too long: {scanner.skipped:,}."
     yield pa.concat_tables([*tables, to_rows(records, config.bots)])

@@ -17,7 +17,7 @@ from crag_assets.datasets.reddit.scratch import BATCH_ROWS, scratch_database
 from crag_assets.datasets.reddit.splits import SPLITS, split_starts
 from crag_assets.datasets.reddit.trees import Node, Turn, walk
 from crag_assets.errors import CragError
-from crag_assets.store.output import Output
+from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.schema import INT, LONG, TEXT
 from crag_assets.store.tables.sources import TURNS
 
@@ -69,11 +69,12 @@ ORDER BY number, parent_id IS NOT NULL, created_at, turn_id
 
 def build_turns(comments: list[Path], config: ThreadConfig) -> Output:
     """Threads come in order of posting. Only a batch of them is in memory at a time."""
+    notes: dict[str, int | str] = {}
+    return Output(_turns(comments, config, notes), notes)
+
+
+def _turns(comments: list[Path], config: ThreadConfig, notes: dict[str, int | str]) -> Iterator[pa.Table]:
     counts: Counter[str] = Counter(threads_too_deep=0)
-    return Output(_turns(comments, config, counts), counts)
-
-
-def _turns(comments: list[Path], config: ThreadConfig, counts: Counter[str]) -> Iterator[pa.Table]:
     with scratch_database(comments) as database:
         days = _select_threads(database, config, counts)
         starts = split_starts(days, config)
@@ -81,6 +82,9 @@ def _turns(comments: list[Path], config: ThreadConfig, counts: Counter[str]) -> 
         for nodes in _whole_threads(database.sql(_IN_ORDER).to_arrow_reader(BATCH_ROWS)):
             yield _to_turns(nodes, starts, config.max_depth, counts)
     _refuse_empty_split([counts[f"{split}_threads"] for split in SPLITS], days, counts["threads_too_deep"])
+    notes |= counts
+    if too_deep := counts["threads_too_deep"]:
+        notes[NOTICE] = f"Threads left out, since they are deeper than data.threads.max_depth: {too_deep:,}."
 
 
 def _select_threads(database: DuckDBPyConnection, config: ThreadConfig, counts: Counter[str]) -> np.ndarray:

@@ -404,4 +404,4 @@ def test_a_json_file_is_known_for_a_dump_by_its_contents(tmp_path):
 
 def test_the_run_is_told_of_skipped_lines(tmp_path):
     notes = read(write_dump(tmp_path / "RC.ndjson", [*GOOD, b"{broken", *GOOD]))[1]
-    assert notes["notice"].startswith("RC.ndjson: left out 1 ")
+    assert notes["notice"] == "RC.ndjson: lines left out as unreadable or too long: 1."

@@ -105,6 +105,7 @@ def test_deep_threads_and_cycles_are_skipped_and_counted(build):
     assert "deep" not in splits(turns)
     assert tree(turns) == [("t3_p", None, 0), ("t1_pr0", "t3_p", 1)]
     assert (notes["threads_too_deep"], notes["comments_in_cycles"]) == (1, 3)
+    assert notes["notice"].endswith("data.threads.max_depth: 1.")
 
 
 def test_only_answered_requests_are_kept(build):

@@ -30,6 +30,7 @@ _USUAL = {
     "titles": "",
 }
 _RANK_WORDS = frozenset({"rank", "ranking", "rerank", "position", "pos", "order", "place"})
+_COUNT_WORDS = frozenset({"popularity", "votes", "count", "num", "number", "total"})
 _SCORE_WORDS = frozenset({"score", "prediction", "pred", "probability", "prob", "similarity", "logit"})
 
 
@@ -102,7 +103,9 @@ def _doubt_order(sheet: Sheet, order: str | None, turn_ids: list[str]) -> None:
 
     def could_order(header: str) -> bool:
         is_named = says(header, _RANK_WORDS, _SCORE_WORDS)
-        is_free = not order and bool(plain(header)) and not says(header, FACT) and not is_id(header)
+        is_free = (
+            not order and bool(plain(header)) and not says(header, FACT - _COUNT_WORDS) and not is_id(header)
+        )
         return (is_named or is_free) and bool(sheet.distinct_numbers(header)) and varies(header)
 
     for header in sheet.unread:

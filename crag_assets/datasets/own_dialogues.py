@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 
 from crag_assets.datasets.config import DialogueColumns
 from crag_assets.datasets.dialogues import Dialogue, Message, counted_turns, merge_runs
-from crag_assets.datasets.headers import FACT, ID, ORDER, RATING, USER, plain, says
+from crag_assets.datasets.headers import FACT, ORDER, RATING, USER, plain, says
 from crag_assets.datasets.interactions import TIME_NAMES, USER_ID_NAMES
 from crag_assets.datasets.sheet import Sheet
 from crag_assets.datasets.tabular import Layout, read_records, read_sheet
@@ -38,6 +39,8 @@ _SPLITS = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _UNSPOKEN_ROLES = ("system", "developer", "tool", "function")
+_NUMBERED = re.compile(r"(?:[A-Za-z]{0,7}|.*[_:#])(\d{1,19})(?:\.0)?")
+"""As in `7`, `m7` or `d2:7`."""
 
 
 class _Said(NamedTuple):
@@ -188,18 +191,16 @@ def _put_in_order(said: list[_Said], order: list[Any], sheet: Sheet, name: str) 
 
 def _numbers_otherwise(sheet: Sheet, header: str, dialogues: list[list[int]]) -> bool:
     """Whether an unread column numbers the utterances, in another order than they now have."""
-    if not sheet.distinct_numbers(header) or says(header, USER, RATING, FACT - ORDER) or not plain(header):
+    if says(header, USER, RATING, FACT - ORDER) or not plain(header):
         return False
-    try:
-        values = sheet.other(header).numbers(header).to_pylist()
-    except CragError:
-        return says(header, ORDER)
-    lists = [[values[row] for row in rows if values[row] is not None] for rows in dialogues]
+    cells = sheet.other(header).text(header).to_pylist()
+    found = [[_NUMBERED.fullmatch(cells[row]) for row in rows if cells[row]] for rows in dialogues]
+    if not all(map(all, found)):
+        return False
+    lists = [[int(number[1]) for number in numbers if number] for numbers in found]
     counts = all(sorted(one) == [min(one) + step for step in range(len(one))] for one in lists)
-    is_named = says(header, ORDER) or (
-        says(header, ID) and "time" not in sheet and all(len(set(one)) == len(one) for one in lists)
-    )
-    return (counts or is_named) and any(one != sorted(one) for one in lists)
+    is_all_there_is = "time" not in sheet and all(len(set(one)) == len(one) for one in lists)
+    return (counts or is_all_there_is or says(header, ORDER)) and any(one != sorted(one) for one in lists)
 
 
 def _dates_otherwise(sheet: Sheet, header: str, dialogues: list[list[int]]) -> bool:

@@ -27,7 +27,11 @@ _FEW = 10
 """So few ratings may miss the top of their scale by chance."""
 _AMOUNTS = frozenset({"likes", "votes", "num", "number", "total"})
 """Under these, small numbers may still be one person's rating."""
-_DISLIKE = r"(?i)^(dislike|thumbs?.?down|down(vote)?$|negative|hate|bad$|not.interested|★|⭐|👎)"
+_VERDICT = (
+    r"(?i)^(dislike|thumbs?.?down|down(vote)?$|negative|hate|(bad|poor|awful|terrible|n)$|not.interested|★|⭐|👎"
+    r"|[\d.,]+ ?(/ ?(5|10)$|stars?|out of))"
+)
+"""Text that rates an item, and not always well."""
 
 
 class Likes(NamedTuple):
@@ -110,19 +114,30 @@ def _unusual(sheet: Sheet, ratings: pa.Array, strays: pa.Array, scale: int) -> s
 
 
 def _could_be_rating(sheet: Sheet, header: str) -> bool:
-    if says(header, TIME, ID, OF_THE_CROWD - _AMOUNTS):
+    if says(header, ID, OF_THE_CROWD - _AMOUNTS) or (
+        sheet.holds_times(header) and not _are_small(sheet, header)
+    ):
         return False
     values, numbers = sheet.distinct(header), sheet.distinct_numbers(header)
-    is_small = len(numbers) > 1 and sum(abs(number) <= 10 for number in numbers) >= 0.7 * len(numbers)
+    is_small = _are_small(sheet, header)
     are_few_words = not numbers and 0 < len(values) <= 12
     if says(header, RATING):
         return is_small if says(header, _AMOUNTS) else bool(numbers) or are_few_words
-    if says(header, FACT - {"review", "event", "action", "type", "status"}, ORDER, frozenset({"is", "has"})):
+    if says(
+        header, FACT - {"review", "event", "action", "type", "status"}, ORDER, TIME, frozenset({"is", "has"})
+    ):
         return False
     if are_few_words:
-        return bool(pc.match_substring_regex(values, _DISLIKE).true_count)
+        return bool(pc.match_substring_regex(values, _VERDICT).true_count)
     numbers_rows = not plain(header) and len(values) == len(sheet)
     return is_small and not numbers_rows and not says(header, FACT - {"review"})
+
+
+def _are_small(sheet: Sheet, header: str) -> bool:
+    """Whether a column's numbers could be ratings: mostly up to 10, or round ones up to 100."""
+    numbers = sheet.distinct_numbers(header)
+    fitting = sum(abs(number) <= 10 or (number <= 100 and number % 5 == 0) for number in numbers)
+    return len(numbers) > 1 and fitting >= 0.7 * len(numbers)
 
 
 def _is_another_rating(sheet: Sheet, header: str) -> bool:

@@ -7,7 +7,7 @@ from crag_assets.datasets.titles import YEAR
 
 _LABEL = re.compile(
     r"(?i)\W*((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt\w*|average|avg|mean|median|count|overall"
-    r"|summary|合计|合計)( (of )?(rows|records|items|turns|count|\w+ rows))?[\W\d]*(rows|records|items)?\W*"
+    r"|summary|合计|合計)( (of )?(rows|records|items|turns|count|\w+ rows))?(\W+\d+ \w+\W*|[\W\d]*)"
     r"|\W*\d+ (rows?|records?)( \w+)?\W*"
 )
 _NAME_OR_LABEL = re.compile(r"(?i)(all|min|max|std)\W*")

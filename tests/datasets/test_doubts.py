@@ -42,7 +42,8 @@ def test_usual_names_of_a_rating(count):
 
 
 @pytest.mark.parametrize(
-    "header", ["Bewertung", "note", "r", "reviewStars", "thumbs_up", "value", "review", "likes"]
+    "header",
+    ["Bewertung", "note", "r", "reviewStars", "thumbs_up", "value", "review", "likes", "rating_at_purchase"],
 )
 def test_an_unknown_column_that_could_be_the_rating(count, header):
     frame = LOG.assign(**{header: RATINGS["rating"]})
@@ -54,6 +55,9 @@ def test_an_unknown_column_that_could_be_the_rating(count, header):
 def test_ratings_in_words_or_in_two_columns_are_doubted(count):
     with pytest.raises(CragError, match="'event' could be it"):
         count(LOG.assign(event=RATINGS["rating"].map(lambda stars: "like" if stars > 3 else "dislike")))
+    for values in (RATINGS["rating"].astype(str) + "/5", RATINGS["rating"] * 20):
+        with pytest.raises(CragError, match="'x' could be it"):
+            count(LOG.assign(x=values))
     with pytest.raises(CragError, match="either 'rating' or 'my_rating' could be the rating"):
         count(LOG.assign(rating=4.2, my_rating=RATINGS["rating"]))
 
@@ -221,6 +225,8 @@ def test_an_unread_column_that_orders_utterances_otherwise(save, header):
     assert spoken(path("user,Hi,1", "bot,Up,2")) == IN_ORDER
     with pytest.raises(CragError, match=f'position = "{header}"'):
         spoken(path("bot,Up,2", "user,Hi,1"))
+    with pytest.raises(CragError, match=f'position = "{header}"'):
+        spoken(path("bot,Up,m17", "user,Hi,m3"))
     assert spoken(path("bot,Up,2", "user,Hi,1"), position=header) == IN_ORDER
 
 
@@ -246,6 +252,7 @@ def ranked(path, **columns):
         ("ranking", (2, 1), None),
         ("y_hat", (0.1, 0.9), "score"),
         ("model_score", (0, 1), "score"),
+        ("popularity", (3, 80), "score"),
         ("Platz", (2, 1), "rank"),
     ],
 )
@@ -278,7 +285,16 @@ def test_scores_called_ranks_and_mixed_systems_are_refused(save):
 
 
 @pytest.mark.parametrize(
-    "footer", ["Total,,", "TOTAL:,2,3", "Grand Total", ",Average,1.5", "Sum,,3\nMax,,2", "(2 rows)"]
+    "footer",
+    [
+        "Total,,",
+        "TOTAL:,2,3",
+        "Grand Total",
+        ",Average,1.5",
+        "Sum,,3\nMax,,2",
+        "(2 rows)",
+        "Total (2 turns),,",
+    ],
 )
 def test_totals_under_a_table_are_left_out(save, footer):
     output = read_outside_rankings(save("a.csv", f"turn_id,item_id,rank\nt,b,2\nt,a,1\n{footer}\n"))

@@ -1,6 +1,6 @@
 -- Recall on turns whose targets came out up to a year, against turns with a later one.
 -- A turn is `recent` if any of its targets came out after the year; one with no known year is left out.
--- Since the year is free, the 95% interval is not the stored bootstrap: it is a normal one, clustered by dialogue.
+-- Since the year is free, the 95% interval is not the stored bootstrap: it is Student's, clustered by dialogue.
 --   year    by default the experiment's recency_year, or 2020
 --   cutoff  by default 10
 WITH newest AS (
@@ -26,7 +26,11 @@ means AS (
     SELECT variant_id, slice, sum(total) / sum(units) AS value, sum(units)::INT AS n FROM dialogues GROUP BY ALL
 ),
 margins AS (
-    SELECT variant_id, slice, value, n, 1.96 * stddev_samp(total - value * units) * sqrt(count(*)) / n AS margin
+    SELECT
+        variant_id, slice, value, n, nullif(count(*) - 1, 0) AS df,
+        -- Student's t at 97.5%, by its series in the degrees of freedom (Abramowitz and Stegun, 26.7.5).
+        (1.96 + 2.372 / df + 2.823 / df ** 2 + 2.556 / df ** 3 + 1.59 / df ** 4)
+        * stddev_samp(total - value * units) * sqrt(count(*)) / n AS margin
     FROM dialogues JOIN means USING (variant_id, slice)
     GROUP BY variant_id, slice, value, n
 )

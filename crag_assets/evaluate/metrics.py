@@ -66,14 +66,15 @@ def summarise(scores: pd.DataFrame | pa.Table) -> Output:
     cells = _cells(rows, pc.index_in(rows["dialogue_id"], dialogue_ids).to_numpy(), len(dialogue_ids))
     names = sorted(cells, key=lambda name: (name[0] != "all", name[0], name[1], name[2] or 0))
     sums, counts, failures = (np.stack([cells[name][part] for name in names], axis=1) for part in range(3))
-    draws = _resample(sums, counts)
+    draws = _widened(_resample(sums, counts), sums, counts)
     ordered = np.sort(draws, axis=0)
 
     metrics, resamples = [], []
     for column, (slice_name, metric, cutoff) in enumerate(names):
         name = {"slice": slice_name, "metric": metric, "cutoff": cutoff}
         n, dialogues = counts[:, column].sum(), int(np.count_nonzero(counts[:, column]))
-        low, high = _interval(ordered[:, column]) if dialogues > 1 else (None, None)
+        most = np.inf if metric.startswith("memories") else 1.0  # those are counts, and the others shares
+        low, high = _interval(ordered[:, column].clip(0, most)) if dialogues > 1 else (None, None)
         value, lost = sums[:, column].sum() / n, int(failures[:, column].sum())
         metrics.append({**name, "value": value, "ci_low": low, "ci_high": high, "n": int(n), "failed": lost})
         draw = pa.array(draws[:, column].astype(np.float32), from_pandas=True)
@@ -127,9 +128,22 @@ def _resample(sums: NDArray[np.float64], counts: NDArray[np.float64]) -> NDArray
         cells = picks + size * np.arange(len(picks))[:, None]
         drawn.append(np.bincount(cells.ravel(), minlength=picks.size).reshape(picks.shape) @ totals)
     value, count = np.hsplit(np.vstack(drawn), 2)
-    return np.round(np.divide(value, count, out=np.full_like(value, np.nan), where=count > 0), 9).astype(
-        np.float64
-    )
+    return np.divide(value, count, out=np.full_like(value, np.nan), where=count > 0)
+
+
+def _widened(
+    draws: NDArray[np.float64], sums: NDArray[np.float64], counts: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Resamples of few dialogues lie too close together, so they are spread as Student's t is (Hesterberg, 2015).
+
+    The factor depends on the number of dialogues alone, so the differences of two systems' draws get it too.
+    """
+    from scipy.special import ndtri, stdtrit
+
+    size = np.maximum(np.count_nonzero(counts, axis=0), 2)
+    factor = np.sqrt(size / (size - 1)) * stdtrit(size - 1, 0.975) / ndtri(0.975)
+    means = sums.sum(axis=0) / counts.sum(axis=0)
+    return np.round(means + factor * (draws - means), 9)
 
 
 def _interval(ordered: NDArray[np.float64]) -> tuple[float, float]:

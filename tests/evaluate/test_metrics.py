@@ -33,6 +33,13 @@ def test_interval_agrees_with_scipys_bootstrap_of_dialogues():
     assert (row["ci_low"], row["ci_high"]) == pytest.approx(theirs, abs=0.005)
 
 
+def test_with_ten_dialogues_the_interval_is_as_wide_as_students():
+    values = np.random.default_rng(2).normal(0.5, 0.05, 10)
+    (row,) = summary(values, [f"d{n}" for n in range(10)]).rows.to_pylist()
+    low, high = stats.ttest_1samp(values, 0).confidence_interval()
+    assert row["ci_high"] - row["ci_low"] == pytest.approx(high - low, rel=0.07)
+
+
 def test_systems_on_the_same_dialogues_share_resamples_whatever_the_row_order():
     values, dialogues = np.arange(40) / 40, [f"d{n}" for n in range(40)]
     first, second = summary(values, dialogues), summary(values[::-1] + 0.25, dialogues[::-1])

@@ -78,7 +78,7 @@ def test_recency_takes_each_of_hes_targets_alone_with_the_usual_interval():
     toy.score("e/he/a", [each for value in values for each in (value, 1)], subjects=subjects)
     for position, year in enumerate((1990, 2022)):
         toy.add("targets", "e", "turn_id", *((f"t{n}",) for n in range(40)), position=position, year=year)
-    margin = 1.96 * stats.sem(values)
+    margin = stats.t.ppf(0.975, 39) * stats.sem(values)
     assert toy.run("recency", "slice value ci_low n") == [
         ("older", 0.4, round(0.4 - margin, 3), 40),
         ("recent", 1, 1, 40),

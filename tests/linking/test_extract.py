@@ -127,6 +127,32 @@ def test_an_unreadable_reflection_fails_the_turn(server, extract):
     assert listed(extract(["heat, incepton"]), "raw_title", "status") == [(None, "failed")]
 
 
+@pytest.mark.parametrize("config", [FAITHFUL, THRIFTY], ids=lambda config: config.mode)
+@pytest.mark.parametrize(("names", "status"), [(2, "ok"), (3, "failed")])
+def test_verdicts_that_a_reply_leaves_out_are_asked_for_once(server, extract, config, names, status):
+    titles = ["Zardoz", "Qwerty", "Xanadu"][:names]
+    honest = reader({(text := ", ".join(titles)): "\n".join(f"{title}####1" for title in titles)}, "none")
+    server.answer = lambda messages: (
+        honest(messages).split("\n")[0] if "name:" in messages[-1]["content"] else honest(messages)
+    )
+    assert set(extract([text], config)["status"]) == {status}
+    assert [body["messages"][-1]["content"].count("name:") for body in server.requests] == [
+        0,
+        names,
+        names - 1,
+    ]
+
+
+@pytest.mark.parametrize("config", [FAITHFUL, THRIFTY], ids=lambda config: config.mode)
+def test_one_attitude_off_the_scale_fails_its_turn(server, ask, config):
+    server.answer = lambda messages: "Heat####1\nUp####9"
+    marks = MENTIONS.frame(
+        {"turn_id": "t0", "position": at, "raw_title": title} for at, title in enumerate(["Heat", "Up"])
+    )
+    rows = judge_attitudes(turns_of(["I hated Heat, not Up"]), marks, ask, config)
+    assert (listed(rows, "attitude", "status"), len(server.requests)) == ([(None, "failed")], 2)
+
+
 def test_thrifty_mode_packs_skips_what_is_evident_and_stores_each_share(server, extract):
     texts = [*READINGS, "1. The Matrix\n2. Toy Story (1995)", "thanks, that sounds good"]
     expected = [("alien", 2), ("inception", -1), ("heat", 0), ("rocky", 0), ("matrix", 1), ("toy", 1)]

@@ -96,6 +96,18 @@ def test_an_older_memory_loses_its_reply_unless_an_experiment_rests_on_it(home):
     assert cached(home) == before
 
 
+def test_a_tag_and_a_list_of_replies_that_were_stored_earlier_are_still_read(finished):
+    home, before = finished.home, cached(finished.home)
+    with closing(sqlite3.connect(home / "replies/replies.sqlite")) as db, db:
+        db.executemany(
+            "INSERT INTO entries VALUES (?, '')", [("user-ec011555d6e086b13b44-" + "0" * 32,), ("1" * 32,)]
+        )
+    (home / "replies/quoting_deleted.txt").write_text("1" * 32 + "\n")
+    crag(home, "forget", "ada")
+    crag(home, "gc", "--deleted-replies", "--yes")
+    assert cached(home) == before
+
+
 def test_with_no_home_it_is_an_error(home, tmp_path):
     for place in (home, tmp_path):
         assert "not a home" in complaint(crag(place, "forget", "ada", ok=False))

@@ -97,6 +97,9 @@ class Client:
 
     async def _reserve(self, draw_up: Callable[[], Order], crew: Crew[Any]) -> tuple[Order, Spend]:
         async with self._reserving:
+            # One request for each pass of the loop. A crowd would go through each step together, so that
+            # every one waited for the work of all the others.
+            await asyncio.sleep(0)
             while True:
                 crew.check()
                 if self._cache.error:

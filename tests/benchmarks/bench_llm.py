@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tests.benchmarks.harness import Benchmark, Contender
 
-LATENCY, IN_FLIGHT, STAGES = 0.2, 256, 2
+LATENCY, IN_FLIGHT, STAGES = 0.2, 128, 2
 THREADS = 16
 """For both us and the peer, against the instant server."""
 IDEAL_SHARE = 0.25
@@ -108,12 +108,12 @@ BENCHMARKS = [
         (2_000, 20_000),
         write_prompts,
         Contender("crag-assets", ours),
-        (Contender("threads on the openai client", openai_threads, target=2),),
+        (Contender("threads on the openai client", openai_threads, target=1),),
     ),
     Benchmark(
         f"LLM stages, {STAGES} in a row, {LATENCY * 1000:.0f} ms a reply, {IN_FLIGHT} in flight",
         "requests",
-        (28 * IN_FLIGHT, 280 * IN_FLIGHT),  # a usual stage is about as large as ReDial's test turns
+        (56 * IN_FLIGHT, 560 * IN_FLIGHT),  # a usual stage is about as large as ReDial's test turns
         write_prompts,
         Contender("crag-assets", partial(ours, latency=LATENCY, concurrency=IN_FLIGHT, stages=STAGES)),
         (

@@ -4,11 +4,17 @@ import pytest
 from genai_prices import Usage, calc_price
 
 from crag_assets.errors import CragError
+from crag_assets.experiment.forecast import forecast
+from crag_assets.experiment.loading import load_experiment
+from crag_assets.experiment.planning import make_plan
+from crag_assets.experiment.runner import Runner
 from crag_assets.llm.budget import BudgetExceeded
 from crag_assets.llm.config import EmbeddingConfig, ModelConfig
 from crag_assets.llm.prices import price_of
+from crag_assets.store.home import Home
 from tests.llm.asking import echoes, questions, run, texts
 from tests.support.llm_server import Raw, completion
+from tests.support.scripted import QUICK
 
 THINKING = 6000
 UNPRICED = {"input_price": None, "output_price": None}
@@ -120,3 +126,12 @@ def test_a_gateways_timeouts_count_against_the_limits(home, server, status):
     with pytest.raises(BudgetExceeded, match="limit of 20 requests"):
         run(home, server.model(), questions(200), requests=20)
     assert len(server.requests) == 20
+
+
+def test_a_plan_says_that_it_needs_a_price(finished, remote):
+    changes = {"model": "unheard-of", "model.base_url": finished.server.base_url, **QUICK}
+    home = Home.resolve(finished.home)
+    experiment = load_experiment("sample", home, changes)
+    with Runner(home, experiment) as runner:
+        summary = forecast(make_plan(experiment, home), runner).summary()
+    assert "needs the price of unheard-of" in summary and "would stop at" not in summary

@@ -156,11 +156,13 @@ class Experiment(Config):
         if not isinstance(model, dict):
             return given
         endpoint = {key: value for key, value in model.items() if key in _ENDPOINT}
+        prices = {key: value for key, value in model.items() if key.endswith("_price")}
 
         def spelt_out(each: Any) -> Any:
             if not isinstance(each, str):
                 return each
-            return {"name": each} if _needs_no_endpoint(each) else {**endpoint, "name": each}
+            own = {**endpoint, **prices} if each == model.get("name") else endpoint
+            return {"name": each} if _needs_no_endpoint(each) else {**own, "name": each}
 
         models = given.get("models", ())
         models = [name.strip() for name in models.split(",")] if isinstance(models, str) else models

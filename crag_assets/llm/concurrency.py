@@ -72,7 +72,7 @@ class Streak:
     def __init__(self, longest: int) -> None:
         self._longest = longest
         self._length = self._pending = 0
-        self._cause = ""
+        self._cause, self._has_ended = "", False
         self._decided = asyncio.Event()
 
     @property
@@ -80,11 +80,12 @@ class Streak:
         return self._length >= self._longest
 
     def add(self, fault: Fault, is_new: bool) -> None:
-        self._length += is_new
+        """A rejection costs nothing, and is the request's own fault once another has been answered."""
+        self._length += is_new and not (self._has_ended and fault.kind == "rejected")
         self._cause = str(fault)
 
     def end(self) -> None:
-        self._length = 0
+        self._length, self._has_ended = 0, True
         self._decided.set()
 
     @contextmanager
@@ -114,7 +115,9 @@ class Crew(Generic[T]):
 
     def __init__(self, jobs: Sequence[T], answered: int = 0) -> None:
         """`answered` is how many more requests of the call the cache has answered."""
-        self._jobs = jobs
+        self._jobs = list(jobs)
+        if len(jobs) > _LONG_STREAK:  # neighbours are alike, and the first few must speak for all
+            self._jobs[:0] = [self._jobs.pop(), self._jobs.pop(len(jobs) // 2)]
         # On a second run only the rows that failed are left, and their failing again shows no outage.
         self.streak = Streak(_LONG_STREAK + answered // 4)
         self._sending: set[asyncio.Task[Any] | None] = set()

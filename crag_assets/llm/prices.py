@@ -69,7 +69,9 @@ def lacks_price(config: ModelConfig | EmbeddingConfig) -> bool:
 
 def price_settings(config: ModelConfig | EmbeddingConfig) -> str:
     if isinstance(config, ModelConfig):
-        return "--set model.input_price=USD --set model.output_price=USD"
+        return (
+            "--set model.input_price=USD --set model.output_price=USD (for a second model, in its own table)"
+        )
     return "--set embedding.input_price=USD"
 
 

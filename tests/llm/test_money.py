@@ -135,3 +135,12 @@ def test_a_plan_says_that_it_needs_a_price(finished, remote):
     with Runner(home, experiment) as runner:
         summary = forecast(make_plan(experiment, home), runner).summary()
     assert "needs the price of unheard-of" in summary and "would stop at" not in summary
+
+
+def test_a_stage_that_names_the_same_model_has_its_prices(tmp_path):
+    model = {"model": "mine", "model.input_price": 1, "model.output_price": 2}
+    prices = [
+        load_experiment("sample", Home.resolve(tmp_path), {**model, "extractor": name}).extractor.output_price
+        for name in ("mine", "another")
+    ]
+    assert prices == [2, None]

@@ -63,9 +63,9 @@ def test_an_error_that_the_first_requests_all_share_stops_the_run(home, server, 
 
 @pytest.mark.parametrize("cause", ["The maximum context length is 8192 tokens", "Invalid character"])
 def test_rows_that_fail_for_their_own_reasons_stop_no_run(home, server, cause):
-    bad = [request(f"a bad one {number}") for number in range(40 if "context" in cause else 20)]
+    bad = [request(f"a bad one {number}") for number in range(40)]
     server.answer = lambda messages: error(400, None, cause) if "bad" in messages[0]["content"] else "fine"
-    for concurrency in (32, 1):
+    for concurrency in (1, 16):
         replies = run(home, server.model(concurrency=concurrency), bad + questions(60))
         assert texts(replies) == [""] * len(bad) + ["fine"] * 60
 

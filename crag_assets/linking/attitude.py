@@ -1,4 +1,4 @@
-"""A reading of attitudes by rule: for chat with no LLM, and to tell thrifty mode when to ask."""
+"""A reading of attitudes by rule: for chat and labels with no LLM, and to tell thrifty mode when to ask."""
 
 import re
 from collections.abc import Sequence
@@ -37,6 +37,7 @@ _BEFORE = (
     (1, r"liked|enjoy(?:ed)?|(?:i|we) like|recommend|suggest|try|want|prefer"),
 )
 _AFTER = (
+    (2, r"(?:highly )?enough(?=\W*$|[.,;!])"),
     (1, rf"(?:{_IS} )?{_NOT} {_FILLER}{_BAD}"),
     (-1, rf"(?:{_IS} )?{_NOT} {_FILLER}(?:{_GOOD}|for me|thing|much|do it)|{_IS} {_FILLER}{_BAD}|bored me"),
     (-1, rf"(?:but|and|which) (?:i )?{_NOT} {_FILLER}(?:like|enjoy)(?: it| them|\W*$)"),
@@ -52,6 +53,8 @@ _DOUBT = re.compile(
     re.IGNORECASE,
 )
 _CLAUSE = re.compile(r"[.!?;]\s|\b(?<!thing )(?:but|though|however)\b(?!\s*$)", re.IGNORECASE)
+_CUE_ENDS = re.compile(rf"{_CLAUSE.pattern}|(?<!\d{{4}})\)|\n(?=.*[^\W\d])", re.IGNORECASE)
+"""A cue also stays within its brackets, and reaches past its line only to a title that opens the next."""
 _LISTING = re.compile(r"(?:\W|\d{4}|\b(?:and|or|nor)\b)*", re.IGNORECASE)
 _YEAR = re.compile(r"^\W*\d{4}")
 _REACH = 80
@@ -70,7 +73,7 @@ def rule_attitudes(text: str, mentions: Sequence[Found]) -> list[int]:
         start = mentions[place - 1].end if place else 0
         before = text[max(start, mention.start - _REACH) : mention.start]
         after = _AFTER_CUES.match(_YEAR.sub("", text[mention.end : mention.end + _REACH]))
-        cues = list(_BEFORE_CUES.finditer(_CLAUSE.split(before)[-1]))
+        cues = list(_BEFORE_CUES.finditer(_CUE_ENDS.split(before)[-1]))
         if after and after.lastindex:
             attitudes.append(_AFTER[after.lastindex - 1][0])
             _share_verdict(text, mentions, attitudes)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def find_mentions(turns: pd.DataFrame, linker: Linker) -> pd.DataFrame:
-    """Mentions by text matching alone, with no attitudes."""
+    """Mentions by text matching alone. Only a plain dislike has an attitude."""
     turn_ids, texts = _columns(turns)
     return _frame(turn_ids, match_mentions(texts, linker, clues=_clues(turns)))
 

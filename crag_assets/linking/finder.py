@@ -76,15 +76,13 @@ def _find_names(
     odds += evidence.of_list(spans, spans.take(odds > 1))
 
     chosen = _apart(spans, odds, least)
-    confidences = (1 / (1 + np.exp(-odds[chosen]))).round(4).tolist()
+    spans, confidences = spans.take(chosen), (1 / (1 + np.exp(-odds[chosen]))).round(4)
+    rows, (starts, items) = tokens.rows[spans.first], meanings.meant(spans)
+    offsets = tokens.text_starts[rows]
+    columns = rows, items, starts - offsets, tokens.ends[spans.stop - 1] - offsets, confidences
     found: list[list[Found]] = [[] for _ in texts]
-    for (row, start, end, item), confidence in zip(
-        meanings.meant(spans.take(chosen)), confidences, strict=True
-    ):
-        if item is not None:
-            found[row].append(
-                Found(texts[row][start:end], index.item_ids[item], start, end, confidence, "text")
-            )
+    for row, item, start, end, confidence in zip(*(column[items >= 0].tolist() for column in columns), strict=True):
+        found[row].append(Found(texts[row][start:end], index.item_ids[item], start, end, confidence, "text"))
     return found
 
 

@@ -26,17 +26,22 @@ class Meanings:
         entries = self._index.first_entry[spans.key].astype(np.int64)
         dated, signed = np.zeros((2, len(entries)), bool)
         odd = np.flatnonzero(self._is_odd(spans))
-        for at, (row, _, _, text, options) in zip(odd.tolist(), self._read(spans.take(odd)), strict=True):
+        for at, (row, start, options) in zip(odd.tolist(), self._read(spans.take(odd)), strict=True):
             if one := pick(self._index, options, Clues(self._clues[row].written_at)):
                 entries[at], dated[at] = one.entry, one.stated_year > 0
-                signed[at] = text[0] == "#"
+                signed[at] = self._tokens.text[start] == "#"
         return entries, dated, signed
 
-    def meant(self, spans: Spans) -> Iterator[tuple[int, int, int, int | None]]:
-        """Each span's text, its start and end there, and its item; None for one that the catalogue lacks."""
-        for row, start, end, _, options in self._read(spans):
-            one = pick(self._index, options, self._clues[row])
-            yield row, start, end, one.item if one else None
+    def meant(self, spans: Spans) -> tuple[Ints, Ints]:
+        """Where each span starts, with any sign of its title, and its item; -1 for one that the catalogue lacks."""
+        index, tokens = self._index, self._tokens
+        starts, items = tokens.starts[spans.first], index.entry_items[index.first_entry[spans.key]].astype(np.int64)
+        has_clues = np.array([bool(each.shown or each.likes) for each in self._clues], bool)
+        odd = np.flatnonzero(self._is_odd(spans) | has_clues[tokens.rows[spans.first]])
+        for at, (row, start, options) in zip(odd.tolist(), self._read(spans.take(odd)), strict=True):
+            one = pick(index, options, self._clues[row])
+            starts[at], items[at] = start, one.item if one else -1
+        return starts, items
 
     def _is_odd(self, spans: Spans) -> Flags:
         """Where the best-known item of the name may be the wrong one."""
@@ -45,12 +50,11 @@ class Meanings:
         is_later = (now > 0) & (index.years[index.entry_items[index.first_entry[spans.key]]] > now)
         return is_later | (years_after(tokens, spans) > 0) | tokens.hashed[spans.first]
 
-    def _read(self, spans: Spans) -> Iterator[tuple[int, int, int, str, list[Namesake]]]:
+    def _read(self, spans: Spans) -> Iterator[tuple[int, int, list[Namesake]]]:
+        """Each span's text, its start, and the items that it may mean."""
         tokens = self._tokens
-        rows = tokens.rows[spans.first]
         columns = (
-            rows,
-            tokens.text_starts[rows],
+            tokens.rows[spans.first],
             tokens.starts[spans.first],
             tokens.ends[spans.stop - 1],
             spans.key,
@@ -58,9 +62,7 @@ class Meanings:
             tokens.bracket[spans.stop],
             tokens.hashed[spans.first],
         )
-        for row, base, start, end, key, year, bracket, hashed in zip(
-            *map(np.ndarray.tolist, columns), strict=True
-        ):
+        for row, start, end, key, year, bracket, hashed in zip(*map(np.ndarray.tolist, columns), strict=True):
             if hashed and any(one.is_certain for one in self._named(key, tokens.text[start - 1 : end], 0)):
                 start -= 1
             text = tokens.text[start:end]
@@ -70,7 +72,7 @@ class Meanings:
                 for one in self._named(key, text, 0)
                 if not bracket or Hamming.distance(str(year), str(self._index.years[one.item])) == 1
             ]
-            yield row, start - base, end - base, text, options
+            yield row, start, options
 
     def _named(self, key: int, text: str, year: int) -> list[Namesake]:
         if (key, text, year) not in self._options:

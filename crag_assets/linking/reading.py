@@ -22,9 +22,9 @@ from crag_assets.llm.usable import Task, ask_in_parts, ask_whole
 def match_mentions(
     texts: Sequence[str], linker: Linker, attitudes: bool = False, clues: Sequence[Clues] = ()
 ) -> list[list[Mention]]:
-    """Each text's mentions, with no LLM. With `attitudes`, rules read those too."""
+    """Each text's mentions, with no LLM. Rules read a plain dislike; with `attitudes`, the others too."""
     return [
-        _matched(row, rule_attitudes(text, row) if attitudes else [None] * len(row))
+        _matched(row, [one if attitudes or one < 0 else None for one in rule_attitudes(text, row)])
         for text, row in zip(texts, linker.find(texts, clues=clues), strict=True)
     ]
 

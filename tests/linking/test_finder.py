@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crag_assets.linking.attitude import rule_attitudes
+from crag_assets.linking.reading import match_mentions
 
 FINDS = {
     "like alien but funny": ["alien"],
@@ -100,7 +101,16 @@ def test_no_text_changes_what_is_found_in_another(linker, texts):
         ("I hate gore, but something like Alien is fine", [1]),
         ("I saw Inception and hated it", [-2]),
         ("nothing like Inception please", [-1]),
+        ("I can't recommend Inception enough.", [2]),
+        ("I would add more if not :)\n\nInception\n\nAlien", [1, 1]),
+        ("I never tire of films, unlike you\nSpace: Alien", [1]),
+        ("Did not like:\n\n- Inception\n- Alien", [-1, -1]),
     ],
 )
 def test_rules_read_plain_attitudes(linker, text, attitudes):
     assert rule_attitudes(text, linker.find([text])[0]) == attitudes
+
+
+def test_a_plain_dislike_is_no_like_even_with_no_llm(linker):
+    (mentions,) = match_mentions(["I hated Inception but loved Alien"], linker)
+    assert [(one.item_id, one.attitude) for one in mentions] == [("inception", -2), ("alien", None)]

@@ -9,6 +9,7 @@ from crag_assets.recommend.ranker.words import NOT, phrase
 
 _YOUNG = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", *map(str, range(2, 11)))
 _AGES = frozenset(f"{age} {unit}" for age in _YOUNG for unit in ("year", "yr"))
+_NARROWING = tuple(f"{NOT}{word} " for word in ("romantic", "animated", "historical", "comedic"))
 _OLD_AS_AGE = frozenset(["year old", "yr old"])
 
 
@@ -98,7 +99,9 @@ class Wishes:
 
     def genres(self, terms: Sequence[str]) -> tuple[set[int], set[int], set[int]]:
         """The genres that are wanted, those that ill suit what is wanted, and those that are refused."""
-        cues = self._cues.keys() & terms
+        # "No romantic comedies" leaves the other comedies.
+        narrowed = {NOT + term.partition(" ")[2] for term in terms if term.startswith(_NARROWING)}
+        cues = (self._cues.keys() & terms) - narrowed
         if not _AGES.isdisjoint(terms) and not _OLD_AS_AGE.isdisjoint(terms):
             cues.add("child")
         wanted, unfit, refused = (set[int]().union(*(self._cues[cue][n] for cue in cues)) for n in range(3))

@@ -25,6 +25,8 @@ def understood(text, *titles):
         ("not scary but funny", {"comedy"}, {"horror"}),
         ("No horror, comedy please", {"comedy"}, {"horror"}),
         ("I don’t like horror, thrillers or war films", set(), {"horror", "thriller", "war"}),
+        ("no animated comedies", set(), {"animation"}),
+        ("no romantic comedies", set(), set()),
         ("no sci-fi", set(), {"sci-fi"}),
         ("horror is not my thing", set(), {"horror"}),
         ("I don't mind horror", {"horror"}, set()),

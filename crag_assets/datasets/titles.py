@@ -47,7 +47,7 @@ def read_title(name: str, whole: bool = False) -> Title:
 def split_year(name: str, form: Literal["alone", "among words", "bare"] = "alone") -> tuple[str, int | None]:
     """`Heat  (1995)` gives `Heat` and 1995. People also write `Heat (Mann, 1995)`, or a bare `Heat 1995`."""
     name = " ".join(name.split())
-    found = _YEARS[form].search(name)
+    found = _YEARS[form].search(name) if form == "bare" or ")" in name or "]" in name else None
     if found and (title := name[: found.start()].rstrip(" " if form == "alone" else " ,-–—")):
         return title, int(found[1])
     return name, None

@@ -73,7 +73,7 @@ def rule_attitudes(text: str, mentions: Sequence[Found]) -> list[int]:
         start = mentions[place - 1].end if place else 0
         before = text[max(start, mention.start - _REACH) : mention.start]
         after = _AFTER_CUES.match(_YEAR.sub("", text[mention.end : mention.end + _REACH]))
-        cues = list(_BEFORE_CUES.finditer(_CUE_ENDS.split(before)[-1]))
+        cues = list(_BEFORE_CUES.finditer(_CUE_ENDS.split(before)[-1])) if before.strip() else []
         if after and after.lastindex:
             attitudes.append(_AFTER[after.lastindex - 1][0])
             _share_verdict(text, mentions, attitudes)

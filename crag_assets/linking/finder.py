@@ -81,7 +81,9 @@ def _find_names(
     offsets = tokens.text_starts[rows]
     columns = rows, items, starts - offsets, tokens.ends[spans.stop - 1] - offsets, confidences
     found: list[list[Found]] = [[] for _ in texts]
-    for row, item, start, end, confidence in zip(*(column[items >= 0].tolist() for column in columns), strict=True):
+    for row, item, start, end, confidence in zip(
+        *(column[items >= 0].tolist() for column in columns), strict=True
+    ):
         found[row].append(Found(texts[row][start:end], index.item_ids[item], start, end, confidence, "text"))
     return found
 

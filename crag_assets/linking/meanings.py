@@ -35,7 +35,10 @@ class Meanings:
     def meant(self, spans: Spans) -> tuple[Ints, Ints]:
         """Where each span starts, with any sign of its title, and its item; -1 for one that the catalogue lacks."""
         index, tokens = self._index, self._tokens
-        starts, items = tokens.starts[spans.first], index.entry_items[index.first_entry[spans.key]].astype(np.int64)
+        starts, items = (
+            tokens.starts[spans.first],
+            index.entry_items[index.first_entry[spans.key]].astype(np.int64),
+        )
         has_clues = np.array([bool(each.shown or each.likes) for each in self._clues], bool)
         odd = np.flatnonzero(self._is_odd(spans) | has_clues[tokens.rows[spans.first]])
         for at, (row, start, options) in zip(odd.tolist(), self._read(spans.take(odd)), strict=True):

@@ -8,6 +8,7 @@ from datetime import datetime
 from types import MappingProxyType
 from typing import NamedTuple
 
+import msgspec
 from rapidfuzz.distance import OSA
 
 from crag_assets.linking.index import NameIndex
@@ -40,7 +41,7 @@ class Clues(NamedTuple):
 NO_CLUES = Clues()
 
 
-class Namesake(NamedTuple):
+class Namesake(msgspec.Struct, gc=False):
     """An item that a title may mean, judged by the wording alone."""
 
     item: int
@@ -83,6 +84,8 @@ def namesakes(
 
 def pick(index: NameIndex, options: Sequence[Namesake], clues: Clues) -> Namesake | None:
     """The stated year decides; then having existed, having been shown, likes, and last popularity."""
+    if len(options) == 1 and clues.written_at is None:
+        return options[0]
     ids, now = index.item_ids, clues.year
 
     def years_ahead(one: Namesake) -> int:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from rapidfuzz.distance import OSA
 
 from crag_assets.datasets.titles import reading_order, split_year
@@ -68,7 +69,7 @@ def title_namesakes(
             most = _most_edits(index, reading.text, key) if names else 0
             numeral = key[-1] if reading.text.lower().endswith((" v", " x")) else ""
             found[title] = [one for each in loose for one in named(numbers[each.text], each)] + [
-                one._replace(fit=one.fit - _STRAY_LETTER * _has_stray_letter(key, index.keys[name]))
+                replace(one, fit=one.fit - _STRAY_LETTER * _has_stray_letter(key, index.keys[name]))
                 for name, edits in names
                 if edits <= most and is_typo(key, index.keys[name]) and _ends_in(index.keys[name], numeral)
                 for one in named(name, reading, edits)

@@ -22,7 +22,7 @@ class Shelf:
         self.titles, self.linker, self._likes = titles, linker, likes or dict.fromkeys(titles, 0)
         self._ids = {title: item_id for item_id, title in reversed(list(titles.items()))}
         self._times: Mapping[str, datetime | None] = {}
-        self._shown: Mapping[str, set[str]] = {}
+        self._shown: Mapping[str, list[str]] = {}
 
     def during(
         self, times: Mapping[str, datetime | None], retrieved: Listings | None = None, reflected: bool = False
@@ -31,7 +31,7 @@ class Shelf:
         shelf = copy(self)
         shelf._times = times
         shelf._shown = {
-            turn_id: {each.item_id for each in entries if each.item_id and (each.keep or not reflected)}
+            turn_id: [each.item_id for each in entries if each.item_id and (each.keep or not reflected)]
             for turn_id, (entries, _) in (retrieved or {}).items()
         }
         return shelf
@@ -41,19 +41,27 @@ class Shelf:
         index = self.linker.index
         options = self.linker.namesakes(title for titles in lists for title in titles)
 
-        def entry(title: str, clues: Clues) -> Entry:
+        def item_of(title: str, clues: Clues) -> str | None:
             chosen = pick(index, options[title], clues)
             item_id = index.item_ids[chosen.item] if chosen else None
             # The linker does not know every title as it stands: one of signs alone, or a very long one.
             same = self._ids.get(title, item_id)
-            if same != item_id and all(index.item_ids[one.item] != same for one in options[title]):
-                item_id = same
-            return Entry(item_id, title, item_id in self.titles)
+            is_known = same == item_id or any(index.item_ids[one.item] == same for one in options[title])
+            return item_id if is_known else same
 
         def linked(titles: Sequence[str], turn_id: str) -> list[Entry]:
             # An item that one line names with its year is not what another line means without one.
             dated = {index.item_ids[one.item] for title in titles for one in options[title] if one.is_certain}
-            clues = Clues(self._times.get(turn_id), self._shown.get(turn_id, set()) - dated, self._likes)
-            return [entry(title, clues) for title in titles]
+            shown = [item_id for item_id in self._shown.get(turn_id, ()) if item_id not in dated]
+            clues, copies = Clues(self._times.get(turn_id), shown, self._likes), {}
+            # A title that is repeated stands, in turn, for each of its items that was shown.
+            for title in {title for title in titles if titles.count(title) > 1} if shown else ():
+                own = {index.item_ids[one.item] for one in options[title] if one.is_own_title}
+                copies[title] = [item_id for item_id in shown if item_id in own]
+            ids = [copies[title].pop(0) if copies.get(title) else item_of(title, clues) for title in titles]
+            return [
+                Entry(item_id, title, item_id in self.titles)
+                for item_id, title in zip(ids, titles, strict=True)
+            ]
 
         return list(map(linked, lists, turn_ids))

@@ -127,11 +127,14 @@ def _listed(ask: Ask, requests: Sequence[Request], shelf: Shelf, n: int) -> list
             raise UnusableReply("the reply is no list of titles")
         if 2 * (len(written) if len(titles) > 1 else 1) < n:
             raise UnusableReply(f"the reply lists fewer than half of the {n} titles that were asked for")
-        return titles
+        return written
 
     outcomes = ask_whole(ask, requests, read)
     lists = shelf.entries([outcome.answer or [] for outcome in outcomes], [each.subject for each in requests])
-    return [Listing(entries, outcome.status) for outcome, entries in zip(outcomes, lists, strict=True)]
+    return [
+        Listing([*dict.fromkeys(entries)], outcome.status)
+        for outcome, entries in zip(outcomes, lists, strict=True)
+    ]
 
 
 def _judged(

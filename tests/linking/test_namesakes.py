@@ -140,6 +140,11 @@ def test_a_copied_title_is_the_item_that_was_retrieved(linker):
     assert listed(linker, ["The Hangover", "The Guilty"], retrieved=retrieved) == retrieved
     both = ["hangover", "duplicate"]
     assert listed(linker, ["The Hangover (2009)", "The Hangover"], retrieved=both) == both
+    assert listed(linker, ["The Hangover", "Alive", "The Hangover", "Alive"], retrieved=both[::-1]) == [
+        "duplicate",
+        "alive",
+        "hangover",
+    ]
     assert listed(linker, ["The Hangover (2009)"], retrieved=retrieved) == ["hangover"]
 
 

@@ -17,7 +17,7 @@ ITEMS = Table(
         Column("item_id", TEXT, "The source's own id, kept as text."),
         Column("title", TEXT, "Title in reading order, without the year."),
         Column("year", INT, "Year of release, which tells remakes apart."),
-        Column("popularity", FLOAT, "Votes or ratings in the source. The highest wins a shared title."),
+        Column("popularity", FLOAT, "Votes or ratings in the source. The last clue among namesakes."),
         Column("aliases", TEXTS, "Other titles of the same item."),
         Column("genres", TEXTS, "Genres, in lower case."),
         Column("people", TEXTS, "Directors, authors and cast."),

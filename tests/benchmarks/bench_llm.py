@@ -55,7 +55,7 @@ def ours(folder, latency=0, concurrency=THREADS, stages=1, home=None):
     from crag_assets.llm.session import LlmSession
 
     server, url = start_server(latency)
-    model = ModelConfig(name="scripted", base_url=url, concurrency=concurrency)
+    model = ModelConfig(name="scripted", base_url=url, server=1, concurrency=concurrency)
     limits = LimitsConfig(requests=10**9, tokens=10**12, usd=10**6)
     requests = [Request("row", (("system", INSTRUCTION), ("user", one))) for one in read_prompts(folder)]
     step = len(requests) // stages

@@ -31,7 +31,7 @@ COMMANDS = {
 
 def _crag(words, folder, url="http://127.0.0.1:9/v1"):
     """Everything is cached after the first run, so the address is never used again."""
-    words = [url if word == "URL" else word for word in words]
+    words = [part for word in words for part in ((url, "--set=model.server=1") if word == "URL" else (word,))]
     subprocess.run([CRAG, "--home", folder / "home", *words], cwd=folder, check=True, capture_output=True)
 
 

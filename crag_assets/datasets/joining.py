@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from crag_assets.datasets.catalog import people_of, titles_of
 from crag_assets.datasets.headers import is_id, plain
 from crag_assets.datasets.sheet import Sheet
+from crag_assets.datasets.spelling import key_of, respelt
 from crag_assets.errors import CragError
 from crag_assets.store.schema import INT, TEXT
 
@@ -84,13 +85,16 @@ def join_by_title(sheet: Sheet, known: pa.Table) -> Join:
     for row, item in enumerate(known.to_pylist()):
         item["row"] = row
         named[_key(item["title"] or "")].append(item)
-        for alias in item["aliases"] or ():
-            aliased[_key(alias)].append(item)
+        names = [item["title"] or "", *(item["aliases"] or ())]
+        for key in {_key(spelling) for name in names for spelling in {name, respelt(name)}}:
+            aliased[key].append(item)
     rows = []
     for number, key in enumerate(keys.dictionary.to_pylist()):
-        title, year, names = key.split("\n", 2)
+        title, year, makers = key.split("\n", 2)
         items = _of_year(named[_key(title)], year) or _of_year(aliased[_key(title)], year)
-        items = [item for item in items if set(names.split("|")) & set(item["people"] or ())] or items
+        items = [item for item in items if set(makers.split("|")) & set(item["people"] or ())] or items
+        # Only a spelling that takes trouble tells namesakes apart: "Léon" does, and "Leon" does not.
+        items = [item for item in items if not title.isascii() and item["title"] == title] or items
         if len(items) > 1 and items[0]["popularity"] == items[1]["popularity"]:
             cause = (
                 f"is both {items[0]['item_id']!r} and {items[1]['item_id']!r}. Add a column of ids or years."
@@ -108,4 +112,4 @@ def _of_year(items: Iterable[dict[str, Any]], year: str) -> list[dict[str, Any]]
 
 
 def _key(title: str) -> str:
-    return plain(title) or title
+    return key_of(title) or title

@@ -1,11 +1,11 @@
 """The names that people use for a title."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Set
 from enum import IntEnum
 from itertools import islice, product
 
+from crag_assets.datasets.spelling import respelt
 from crag_assets.linking.english import UNLISTED
 from crag_assets.linking.spelling import ARTICLES, SMALL_WORDS, words_of
 
@@ -58,7 +58,6 @@ _PARTS = {"part": ("pt",), "vol": ("volume", "part"), "volume": ("vol",), "chapt
 _RESPELT = _RESPELLINGS.keys() | _PARTS.keys()
 _BREAK = re.compile(r": | [-–—] |,? or,? (?=[(A-Z]\S* \S+ \S)| or: |(?<=\.[A-Z]\.) (?=the )| \(|\.\.\. ")
 _MOST_SPELLINGS = 18
-_ASCII_SPELLINGS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": "oe"})
 _LEAST_RARITY = {Kind.SUBTITLE: 11.0, Kind.SHORT: UNLISTED, Kind.INITIALS: 13.0}
 """A made-up name that is a more ordinary word than this is just that word."""
 
@@ -93,7 +92,7 @@ def _parts(title: str, well_known: bool, series: Set[str]) -> Iterator[Name]:
         return
     yield whole, Kind.TITLE
     if not title.isascii():
-        yield words_of(unicodedata.normalize("NFC", title).lower().translate(_ASCII_SPELLINGS)), Kind.RESPELT
+        yield words_of(respelt(title)), Kind.RESPELT
     pieces = title.split(" and the ", 1) if series_of(title) in series else _BREAK.split(title)
     parts = [words for piece in pieces if (words := words_of(piece))] if len(pieces) > 1 else [whole]
     if len(parts) > 1:

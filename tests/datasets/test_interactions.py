@@ -91,3 +91,21 @@ def test_real_movielens_joins_another_catalogue_through_imdb(data):
     assert set(zip(rows["user_id"], rows["item_id"], strict=True)) == {
         pair for pair in expected if pair[1] in known
     }
+
+
+@pytest.mark.parametrize(
+    ("written", "item"),
+    [
+        ("Amelie", "1"),
+        ("AME\u0301LIE", "1"),
+        ("Drachenzaehmen", "2"),
+        ("Drachenzahmen", "2"),
+        ("Fast and Furious", "3"),
+        ("Seven", "4"),
+        ("Léon", "6"),
+    ],
+)
+def test_ratings_join_by_the_spellings_that_link(save, written, item):
+    films = "id,title\n1,Amélie\n2,Drachenzähmen\n3,Fast & Furious\n4,Se7en\n5,Leon\n6,Léon\n"
+    likes = read_interactions(save("a.csv", f"title\n{written}\n"), read_items(save("films.csv", films)))
+    assert likes.rows["item_id"].tolist() == [item]

@@ -28,12 +28,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
 ITEM_ID_NAMES = "movie_id film_id book_id game_id product_id"
+RARER_ID_NAMES = "anime_id mal_id app_id business_id parent_asin"
 ITEM_NAMES = {
-    "item_id": f"id {ITEM_ID_NAMES} tconst const imdb_id isbn isbn13 asin sku",
+    "item_id": f"id {ITEM_ID_NAMES} tconst const imdb_id isbn isbn13 asin sku {RARER_ID_NAMES}",
     "title": "primary_title name movie_title movie_name book_title item_name product_name movie film book game",
     "year": "start_year release_year publication_year original_publication_year year_of_publication "
     "year_published release_date",
-    "popularity": "votes num_votes vote_count ratings_count num_ratings",
+    "popularity": "votes num_votes vote_count ratings_count num_ratings rating_number review_count",
     "aliases": "alias titles alternate_titles alternative_titles other_titles aka original_title",
     "genres": "genre categories category class",
     "people": "authors author book_author directors director cast actors artists artist creators",

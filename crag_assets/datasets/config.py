@@ -72,6 +72,8 @@ class DialogueColumns(Config):
     """When."""
     split: str | None = None
     """`train`, `validation` or `test`. Without one, dialogues are split 80/10/10 by time or order."""
+    newest_first: bool | None = None
+    """Whether a dialogue's last utterance is its first row, where no position or time tells. Asked for if in doubt."""
 
 
 class RankingColumns(Config):

@@ -36,6 +36,10 @@ FACT = _set(
     "popularity votes birth signup release"
 )
 """Columns that logs and exports carry along, and that are neither a person, a rating nor an order."""
+VAGUE = _set(
+    "amount total number num item rank ranking status class type kind event action tag notes comment"
+)
+"""Logs carry these along, but people head ratings with them too, so the values decide."""
 
 
 def plain(header: str) -> str:

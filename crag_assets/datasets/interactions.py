@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crag_assets.datasets.catalog import ITEM_ID_NAMES, ITEM_NAMES, catalog_sheet, imdb_ids
+from crag_assets.datasets.catalog import ITEM_ID_NAMES, ITEM_NAMES, RARER_ID_NAMES, catalog_sheet, imdb_ids
 from crag_assets.datasets.config import CatalogColumns, InteractionColumns
 from crag_assets.datasets.headers import FACT, OF_THE_CROWD, ORDER, RATING, TIME, USER, is_id, plain, says
 from crag_assets.datasets.joining import Join, join_by_id, join_by_title, refuse_other_joins
@@ -28,11 +28,12 @@ if TYPE_CHECKING:
 USER_ID_NAMES = "user customer_id customer reader_id reader member_id"
 TIME_NAMES = "timestamp created_at date datetime"
 _USUAL = {
-    "user_id": f"{USER_ID_NAMES} reviewer_id uid username",
-    "item_id": f"item {ITEM_ID_NAMES} tconst const imdb_id isbn isbn13 asin sku movie film book game",
+    "user_id": f"{USER_ID_NAMES} reviewer_id uid username cust_id steam_id profile_name",
+    "item_id": f"item {ITEM_ID_NAMES} tconst const imdb_id isbn isbn13 parent_asin asin sku movie film book game "
+    + RARER_ID_NAMES,
     "imdb_id": "tconst const imdb",
     "rating": RATING_NAMES,
-    "time": f"date_rated rated_at {TIME_NAMES} date_added created",
+    "time": f"date_rated rated_at {TIME_NAMES} date_added created unix_review_time",
     **{name: ITEM_NAMES[name] for name in ("title", "year", "people")},
 }
 _MAX_UNKNOWN = 0.05

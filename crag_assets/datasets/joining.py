@@ -37,7 +37,7 @@ def join_by_id(sheet: Sheet, known: pa.Table, imdb: pa.Array, imdb_of_row: pa.Ar
     return Join(rows, "id")
 
 
-def refuse_other_joins(sheet: Sheet, catalog: Sheet) -> None:
+def refuse_other_joins(sheet: Sheet, catalog: Sheet, name: str = "item_id") -> None:
     """Stop if another pair of id columns joins the two files as well as the pair that was read, or better."""
     ours, theirs = _id_columns(sheet, catalog), _id_columns(catalog, sheet)
     chosen = sheet.headers["item_id"], catalog.headers.get("item_id", "")
@@ -59,7 +59,7 @@ def refuse_other_joins(sheet: Sheet, catalog: Sheet) -> None:
             read = f"{chosen[0]!r} fits its {chosen[1]!r}, and " if found > len(rows) / 2 else ""
             raise CragError(
                 f"{sheet.source} is joined to {catalog.source} in no clear way: {read}{our!r} fits its {their!r}. "
-                f'Say which columns hold the same ids, as in data.interaction_columns.item_id = "{our}" and '
+                f'Say which columns hold the same ids, as in {sheet.setting}.{name} = "{our}" and '
                 f'data.catalog_columns.item_id = "{their}".'
             )
 

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from crag_assets.datasets.catalog import ITEM_ID_NAMES
-from crag_assets.datasets.config import RankingColumns
+from crag_assets.datasets.catalog import ITEM_ID_NAMES, catalog_sheet
+from crag_assets.datasets.config import CatalogColumns, RankingColumns
 from crag_assets.datasets.headers import FACT, is_id, plain, says
+from crag_assets.datasets.joining import refuse_other_joins
 from crag_assets.datasets.sheet import Sheet
 from crag_assets.datasets.tabular import Layout, read_sheet
 from crag_assets.errors import CragError
@@ -29,13 +32,25 @@ _USUAL = {
     "item_ids": "movie_ids",
     "titles": "",
 }
+_ORDERS = {"rank": "lowest rank first", "score": "highest score first"}
 _RANK_WORDS = frozenset({"rank", "ranking", "rerank", "position", "pos", "order", "place"})
+_DISTANCE_WORDS = frozenset({"distance", "dist", "loss", "error", "perplexity", "nll"})
+"""The lowest of these is the best, as with ranks, but they have fractions and ties."""
 _COUNT_WORDS = frozenset({"popularity", "votes", "count", "num", "number", "total"})
 _SCORE_WORDS = frozenset({"score", "prediction", "pred", "probability", "prob", "similarity", "logit"})
 
 
-def read_outside_rankings(path: Path, columns: RankingColumns | None = None, name: str = "NAME") -> Output:
-    """A row per entry, ordered by `rank`, or else by `score`, or else as in the file; or a list per turn."""
+def read_outside_rankings(
+    path: Path,
+    columns: RankingColumns | None = None,
+    name: str = "NAME",
+    catalog: Path | None = None,
+    catalog_columns: CatalogColumns | None = None,
+) -> Output:
+    """A row per entry, ordered by `rank`, or else by `score`, or else as in the file; or a list per turn.
+
+    `catalog` is the file that the items came from, whose other columns may be the ids that the lists use.
+    """
     named = dict(columns or ())
     if named.get("score") and named["rank"] is None:
         named["rank"] = ""
@@ -48,13 +63,12 @@ def read_outside_rankings(path: Path, columns: RankingColumns | None = None, nam
         for turn_id, entries in read(sheet, turn_ids)
         for rank, (item_id, title) in (enumerate(entries, 1) if entries else [(0, (None, None))])
     )
-    order = (
-        "lowest rank first"
-        if "rank" in sheet
-        else "highest score first"
-        if "score" in sheet
-        else "in the file's order"
-    )
+    ids = "item_ids" if "item_ids" in sheet else "item_id"
+    if ids in sheet and catalog and (listed := catalog_sheet(catalog, catalog_columns)):
+        entries = {"item_id": pa.array(rows["item_id"].dropna().tolist(), pa.string())}
+        given = replace(sheet, columns=entries, headers={"item_id": sheet.headers[ids]}, unread={})
+        refuse_other_joins(given, listed, ids)
+    order = next((said for column, said in _ORDERS.items() if column in sheet), "in the file's order")
     kept = f"kept {len(set(turn_ids)):,} lists of {len(sheet):,} rows"
     return Output(rows, {NOTICE: f"Rankings of {name}: read {sheet.described()}; {order}; {kept}."})
 
@@ -74,8 +88,9 @@ def _from_rows(sheet: Sheet, turn_ids: list[str]) -> Iterator[tuple[str, list[En
     for name in ("item_id", "title"):
         listed = pc.match_substring_regex(sheet.text(name), r"""^\[(["']|\d+,).*\]$""")
         sheet.refuse(name, listed, f"is a list. Call a column of lists {name}s.")
-    order = next((name for name in ("rank", "score") if name in sheet), None)
+    order = next((name for name in _ORDERS if name in sheet), None)
     _doubt_order(sheet, order, turn_ids)
+    is_rank = order == "rank" and not says(sheet.headers["rank"], _DISTANCE_WORDS)
     places = sheet.numbers(order).to_pylist() if order else range(len(sheet))
     entries = zip(sheet.ids("item_id").to_pylist(), sheet.text("title").to_pylist(), strict=True)
     lists: dict[str, dict[tuple[float, int], Entry]] = defaultdict(dict)
@@ -85,10 +100,10 @@ def _from_rows(sheet: Sheet, turn_ids: list[str]) -> Iterator[tuple[str, list[En
             continue
         if place is None:
             raise sheet.error(row, f"{order} is empty. Fill it in or remove the row.")
-        if order == "rank" and place % 1:
-            cure = f'If it is a score, set {sheet.setting}.score = "{sheet.headers[order]}".'
+        if is_rank and place % 1:
+            cure = f'If it is a score, set {sheet.setting}.score = "{sheet.headers["rank"]}".'
             raise sheet.error(row, f"rank {place:g} is not a whole number. {cure}")
-        key = (-place, row) if order == "score" else (place, 0)
+        key = (-place, row) if order == "score" else (place, 0 if is_rank else row)
         if key in ranking:
             raise sheet.error(row, f"turn {turn_id!r} has rank {place:g} twice. Keep one system to a file.")
         ranking[key] = entry
@@ -130,4 +145,4 @@ def _doubt_order(sheet: Sheet, order: str | None, turn_ids: list[str]) -> None:
 def _counts_places(sheet: Sheet, header: str) -> bool:
     numbers = sorted(sheet.distinct_numbers(header))
     is_run = numbers[0] in (0, 1) and numbers == [numbers[0] + step for step in range(len(numbers))]
-    return says(header, _RANK_WORDS) or (is_run and not says(header, _SCORE_WORDS))
+    return says(header, _RANK_WORDS, _DISTANCE_WORDS) or (is_run and not says(header, _SCORE_WORDS))

@@ -12,6 +12,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pyarrow.compute as pc
+
 from crag_assets.datasets.config import DialogueColumns
 from crag_assets.datasets.dialogues import Dialogue, Message, counted_turns, merge_runs
 from crag_assets.datasets.headers import FACT, ORDER, RATING, USER, plain, says
@@ -41,6 +43,7 @@ _SPLITS = {
 _UNSPOKEN_ROLES = ("system", "developer", "tool", "function")
 _NUMBERED = re.compile(r"(?:[A-Za-z]{0,7}|.*[_:#])(\d{1,19})(?:\.0)?")
 """As in `7`, `m7` or `d2:7`."""
+_GREETING = re.compile(r"(?i)\W*(hi|hello|hey|welcome|good (morning|afternoon|evening)|how (can|may) I)\b")
 
 
 class _Said(NamedTuple):
@@ -62,7 +65,7 @@ def read_dialogues(
         _USUAL,
         ["text|messages", "role|messages", "dialogue_id|messages"],
         "data.dialogue_columns",
-        dict(columns),
+        columns.model_dump(exclude={"newest_first"}),
         {"id": "dialogue_id"},
     )
     sheet = _read_plugin(plugin, path, layout) if plugin else read_sheet(path, layout)
@@ -73,7 +76,7 @@ def read_dialogues(
         sheet.doubt("time", Sheet.holds_times)
     if "split" not in sheet:
         sheet.doubt("split", _holds_splits)
-    dialogues = list(_dialogues(sheet, roles))
+    dialogues = list(_dialogues(sheet, roles, columns.newest_first))
     if not dialogues:
         raise CragError(f"{path}: no message of a seeker or a recommender has any text. Export it again.")
     if len({turn.is_seeker for dialogue in dialogues for turn in dialogue.turns}) < 2:
@@ -105,6 +108,14 @@ def _holds_splits(sheet: Sheet, header: str) -> bool:
     )
 
 
+def _splits(sheet: Sheet) -> list[Any]:
+    """By name, or by yes and no under a header such as `is_test`."""
+    names, sets = dict(_SPLITS), {"train", "test"}
+    if len(yes := {one for one in sets if one in plain(sheet.headers.get("split", ""))}) == 1:
+        names |= dict.fromkeys(("1", "true", "yes"), *yes) | dict.fromkeys(("0", "false", "no"), *sets - yes)
+    return sheet.parsed("split", lambda name: names[name.lower()], "is not train, validation or test.")
+
+
 def _read_plugin(spec: str, path: Path, layout: Layout) -> Sheet:
     import pandas as pd
 
@@ -119,11 +130,13 @@ def _read_plugin(spec: str, path: Path, layout: Layout) -> Sheet:
     return read_records(records, layout, spec, lambda row: f"{spec}, record {row + 1}")
 
 
-def _dialogues(sheet: Sheet, roles: Mapping[str, bool]) -> Iterator[Dialogue]:
+def _dialogues(sheet: Sheet, roles: Mapping[str, bool], newest_first: bool | None) -> Iterator[Dialogue]:
     """With no `split` column, their split is empty."""
     times, users = sheet.times("time").to_pylist(), sheet.text("user_id").to_pylist()
-    splits = sheet.parsed("split", lambda name: _SPLITS[name.lower()], "is not train, validation or test.")
-    found = _from_messages(sheet) if "messages" in sheet else _from_utterances(sheet, times)
+    splits = _splits(sheet)
+    found = (
+        _from_messages(sheet) if "messages" in sheet else _from_utterances(sheet, times, roles, newest_first)
+    )
     for dialogue_id, said in found.items():
         messages, user_id = [], None
         for number, (row, role, text) in enumerate(said):
@@ -144,14 +157,25 @@ def _dialogues(sheet: Sheet, roles: Mapping[str, bool]) -> Iterator[Dialogue]:
             yield Dialogue(dialogue_id, named.pop() if named else "", merge_runs(messages), user_id)
 
 
-def _from_utterances(sheet: Sheet, times: list[datetime | None]) -> dict[str, list[_Said]]:
+def _from_utterances(
+    sheet: Sheet, times: list[datetime | None], seeks: Mapping[str, bool], newest_first: bool | None
+) -> dict[str, list[_Said]]:
     ids, roles = (sheet.text(name, required=True).to_pylist() for name in ("dialogue_id", "role"))
     if not plain(sheet.headers["dialogue_id"]).startswith(("dialog", "conv")):
         sheet.doubt("dialogue_id", _groups_otherwise)
     found = defaultdict(list)
     for row, text in enumerate(sheet.text("text").to_pylist()):
         found[ids[row]].append(_Said(row, roles[row], text))
-    for name, order in (("time", times), ("position", sheet.numbers("position").to_pylist())):
+    numbers = pc.replace_substring_regex(sheet.text("position"), r"^[A-Za-z]+(?:.*[_:#])?(\d+)$", r"\1")
+    positions = replace(sheet, columns={"position": numbers}).numbers("position").to_pylist()
+    unordered, directions = [], set()
+    for said in found.values():
+        orders = (_given(said, order) for order in (positions, times))
+        if keys := next((keys for keys in orders if len(set(keys)) > 1), None):
+            directions.add(keys == sorted(keys, reverse=True))
+        else:
+            unordered.append(said)
+    for name, order in (("time", times), ("position", positions)):
         if name in sheet:
             for said in found.values():
                 _put_in_order(said, order, sheet, name)
@@ -161,7 +185,34 @@ def _from_utterances(sheet: Sheet, times: list[datetime | None]) -> dict[str, li
         ]
         sheet.doubt("position", lambda _, header: _numbers_otherwise(sheet, header, spoken))
         sheet.doubt("time", lambda _, header: _dates_otherwise(sheet, header, spoken))
+    if newest_first is None and len(directions) != 1:
+        _doubt_direction(sheet, unordered, [time for time in times if time], seeks)
+    # Where nothing orders a dialogue, it runs the way that the file's others do.
+    if directions == {True} if newest_first is None else newest_first:
+        for said in unordered:
+            said.reverse()
     return found
+
+
+def _given(said: list[_Said], order: list[Any]) -> list[Any]:
+    return [order[one.row] for one in said if order[one.row] is not None]
+
+
+def _doubt_direction(
+    sheet: Sheet, dialogues: list[list[_Said]], times: list[datetime], seeks: Mapping[str, bool]
+) -> None:
+    """Stop if dialogues that only the file orders may run backwards. Most open with a request or a greeting."""
+    ways = []
+    for said in dialogues:
+        if len(spoken := [one for one in said if one.role.casefold() in seeks and one.text]) > 1:
+            first, last = (seeks[one.role.casefold()] for one in (spoken[0], spoken[-1]))
+            ways.append(1 if _GREETING.match(spoken[0].text or "") else first - last)
+    latest_first = len(set(times)) > 1 and times == sorted(times, reverse=True)
+    if ways.count(-1) > len(ways) / 2 or (latest_first and ways.count(1) < len(ways) / 2):
+        raise CragError(
+            f"{sheet.source}: no position or time orders a dialogue's rows, and they may run backwards. Set "
+            f"{sheet.setting}.newest_first = true if its last utterance comes first, or = false if not."
+        )
 
 
 def _groups_otherwise(sheet: Sheet, header: str) -> bool:
@@ -174,7 +225,7 @@ def _groups_otherwise(sheet: Sheet, header: str) -> bool:
 
 def _put_in_order(said: list[_Said], order: list[Any], sheet: Sheet, name: str) -> None:
     """By time and then again by position, so that times settle equal positions."""
-    given = [order[one.row] for one in said if order[one.row] is not None]
+    given = _given(said, order)
     if given == sorted(given):
         return
     for one in said:

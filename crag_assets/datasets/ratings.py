@@ -1,17 +1,19 @@
 """Which column of a table is the rating, what its scale is, and so which rows are likes."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crag_assets.datasets.headers import FACT, ID, OF_THE_CROWD, ORDER, RATING, TIME, plain, says
+from crag_assets.datasets.headers import FACT, ID, OF_THE_CROWD, ORDER, RATING, TIME, VAGUE, plain, says
 from crag_assets.datasets.sheet import Sheet
 from crag_assets.errors import CragError
 
 RATING_NAMES = (
     "your_rating you_rated my_rating my_score user_rating user_score stars star_rating score book_rating "
-    "overall liked is_liked"
+    "overall liked is_liked is_recommended voted_up"
 )
 _LIKE_FROM = {1: 1.0, 5: 3.5, 10: 7.0}
 """By the top of the scale."""
@@ -19,14 +21,22 @@ _EXPORT_SCALES = {
     ("const", "yourrating"): 10,
     ("letterboxduri",): 5,
     ("bookid", "myrating", "exclusiveshelf"): 5,
+    ("isbnuid", "starrating"): 5,
 }
-"""IMDb, Letterboxd and Goodreads, by the headers that mark their exports."""
+"""IMDb, Letterboxd, Goodreads and StoryGraph, by the headers that mark their exports."""
 _STRAY_SHARE = 0.25
 """On a true scale of 10, far more ratings than this are above 5."""
 _FEW = 10
 """So few ratings may miss the top of their scale by chance."""
 _AMOUNTS = frozenset({"likes", "votes", "num", "number", "total"})
 """Under these, small numbers may still be one person's rating."""
+_PILED_UP = 0.4
+"""More of a column of quantities than this are the lowest one. Far fewer ratings are."""
+_AS_NUMBERS = {
+    r"(?i)^(liked?|(thumbs?.?)?up(vote)?|positive|recommended|y|👍)$": "1",
+    r"(?i)^(disliked?|(thumbs?.?)?down(vote)?|negative|not.recommended|n|👎)$": "0",
+    r"(?i)^([\d.,]+) ?(stars?|★)$": r"\1",
+}
 _VERDICT = (
     r"(?i)^(dislike|thumbs?.?down|down(vote)?$|negative|hate|(bad|poor|awful|terrible|n)$|not.interested|★|⭐|👎"
     r"|[\d.,]+ ?(/ ?(5|10)$|stars?|out of))"
@@ -50,7 +60,7 @@ def find_likes(sheet: Sheet, threshold: float | None) -> Likes:
     known_scale = export_scale(sheet)
     if not known_scale:
         sheet.doubt("rating", _is_another_rating if "rating" in sheet else _could_be_rating)
-    ratings = sheet.numbers("rating")
+    ratings, stated_scale = _ratings(sheet)
     if ratings.null_count == len(ratings):
         if "rating" in sheet and not known_scale:
             raise CragError(
@@ -65,8 +75,8 @@ def find_likes(sheet: Sheet, threshold: float | None) -> Likes:
     if known_scale:  # Goodreads writes 0 for a book that is not rated.
         ratings = pc.if_else(pc.equal(ratings, 0), None, ratings)
     if threshold is None:
-        scale = known_scale or _scale(ratings.drop_null())
-        _check_scale(sheet, ratings, scale, is_known=bool(known_scale))
+        scale = known_scale or stated_scale or _scale(ratings.drop_null())
+        _check_scale(sheet, ratings, scale, is_known=bool(known_scale or stated_scale))
         threshold = _LIKE_FROM[scale]
         described = f"ratings out of {scale}, a like from {threshold:g}"
     else:
@@ -74,6 +84,20 @@ def find_likes(sheet: Sheet, threshold: float | None) -> Likes:
             f"ratings up to {pc.max(ratings).as_py() or 0:g}, a like from {threshold:g} (data.min_rating)"
         )
     return Likes(pc.greater_equal(ratings, threshold), threshold, described)
+
+
+def _ratings(sheet: Sheet) -> tuple[pa.Array, int | None]:
+    """From numbers, `4 stars` or `like`; with the top of the scale if every cell states it, as `4/5` does."""
+    with suppress(CragError):
+        return sheet.numbers("rating"), None
+    text, stated = sheet.text("rating"), None
+    for top in (5, 10):
+        ending = rf"(?i) ?(/|out of) ?{top}( stars)?$"
+        if pc.all(pc.match_substring_regex(text, ending)).as_py():
+            text, stated = pc.replace_substring_regex(text, ending, ""), top
+    for pattern, number in _AS_NUMBERS.items():
+        text = pc.replace_substring_regex(text, pattern, number)
+    return replace(sheet, columns={"rating": text}).numbers("rating"), stated
 
 
 def _scale(ratings: pa.Array) -> int:
@@ -123,14 +147,25 @@ def _could_be_rating(sheet: Sheet, header: str) -> bool:
     are_few_words = not numbers and 0 < len(values) <= 12
     if says(header, RATING):
         return is_small if says(header, _AMOUNTS) else bool(numbers) or are_few_words
-    if says(
-        header, FACT - {"review", "event", "action", "type", "status"}, ORDER, TIME, frozenset({"is", "has"})
-    ):
+    if says(header, (FACT | ORDER | TIME | {"is", "has"}) - VAGUE - {"review"}):
         return False
     if are_few_words:
         return bool(pc.match_substring_regex(values, _VERDICT).true_count)
-    numbers_rows = not plain(header) and len(values) == len(sheet)
-    return is_small and not numbers_rows and not says(header, FACT - {"review"})
+    if says(header, VAGUE):
+        return is_small and _spreads_like_ratings(sheet, header)
+    repeats = len(values) < len(sheet)
+    is_percent = repeats and len(numbers) > 1 and min(numbers) >= 0 and max(numbers) <= 100
+    return is_percent or (is_small and (repeats or bool(plain(header))))
+
+
+def _spreads_like_ratings(sheet: Sheet, header: str) -> bool:
+    """In whole or half steps, and either for and against, or not piled up at the lowest as quantities are."""
+    numbers = sheet.distinct_numbers(header)
+    if any(number % 0.5 for number in numbers):
+        return False
+    cells = sheet.other(header).text(header).drop_null()
+    lowest = pc.match_substring_regex(cells, rf"^{min(numbers):g}([.,]0+)?$").true_count
+    return sorted(numbers) in ([0, 1], [-1, 1]) or lowest < _PILED_UP * len(cells)
 
 
 def _are_small(sheet: Sheet, header: str) -> bool:

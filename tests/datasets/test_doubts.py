@@ -309,3 +309,112 @@ def test_a_last_row_that_only_sounds_like_a_total_is_kept(save):
         assert read_items(save("a.csv", text))["title"].tolist() == ["Up", "Total"]
     assert read_items(save("a.csv", "title,year\nUp,2009\nMax,\n"))["title"].tolist() == ["Up", "Max"]
     assert len(read_interactions(save("a.csv", "user,item\nann,b01\nmax,b01\n"), BOOKS).rows) == 2
+
+
+@pytest.mark.parametrize("header", ["amount", "rank", "status", "class", "item_value"])
+def test_under_a_vague_header_the_values_decide(count, header):
+    for values in (RATINGS["rating"], RATINGS["rating"] * 2, (RATINGS["rating"] > 3).astype(int)):
+        with pytest.raises(CragError, match=f'rating = "{header}"'):
+            count(LOG.assign(**{header: values}))
+        assert count(LOG.assign(**{header: values}), rating=header) == LIKES
+    quantities = [(1, 1, 2, 1, 3, 1, 2, 5)[row % 8] for row in LOG.index]
+    for values in (quantities, RATINGS["rating"] + 0.99, RATINGS["rating"] * 101, "paid"):
+        assert count(LOG.assign(**{header: values})) == len(LOG)
+
+
+def test_percentages_under_an_unknown_header_are_doubted(count):
+    with pytest.raises(CragError, match='rating = "pct"'):
+        count(LOG.assign(pct=LOG.index % 100))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda stars: f"{stars}/5",
+        lambda stars: f"{2 * stars} / 10",
+        lambda stars: f"{stars}.0 out of 5 stars",
+        lambda stars: f"{stars} stars",
+        lambda stars: "Like" if stars > 3 else "Dislike",
+        lambda stars: "thumbs_up" if stars > 3 else "thumbs_down",
+    ],
+)
+def test_a_doubted_rating_in_words_is_read_once_it_is_named(count, write):
+    assert count(LOG.assign(x=RATINGS["rating"].map(write)), rating="x") == LIKES
+
+
+def test_ratings_that_state_two_scales_are_refused(count):
+    with pytest.raises(CragError, match="is not a plain number"):
+        count(LOG.assign(rating=["4/5", "4/10"] * (len(LOG) // 2)))
+
+
+@pytest.mark.parametrize(
+    ("catalog", "ratings"),
+    [
+        ("app_id,title", "app_id,user_id,is_recommended\n1,u,true\n2,u,false"),
+        ("appid,name", "appid,steamid,voted_up\n1,u,True\n2,u,False"),
+        ("MAL_ID,Name", "anime_id,user_id,rating\n1,u,9\n2,u,-1\n2,v,6"),
+        ("business_id,name", "business_id,user_id,stars\n1,u,5\n2,u,1"),
+        ("parent_asin,title", "asin,parent_asin,user_id,rating\n8,1,u,5\n9,2,u,1"),
+        ("id,title", "Movie_Id,Cust_Id,Rating\n1,u,5\n2,u,1"),
+        ("ISBN/UID,Title", "Title,ISBN/UID,Star Rating,Owned?\nUp,1,4.25,No\nIt,2,2.5,No"),
+    ],
+)
+def test_well_known_data_sets_need_no_setting(save, catalog, ratings):
+    path = save("items.csv", f"{catalog}\n1,Up\n2,It\n")
+    items = read_items(path)
+    likes = read_interactions(save("a.csv", ratings), items, catalog=path).rows
+    assert likes.merge(items)["title"].tolist() == ["Up"]
+
+
+def three_dialogues(save, header, *said, days=(1, 2, 3)):
+    rows = "".join(f"d{day - 1},{one.format(f'2024-01-0{day}')}\n" for day in days for one in said)
+    return save("a.csv", f"dialogue_id,role,text,{header}\n{rows}")
+
+
+@pytest.mark.parametrize("days", [(1, 2, 3), (3, 2, 1)])
+def test_newest_first_with_one_time_to_a_dialogue(save, days):
+    path = three_dialogues(save, "time", "bot,Up,{}", "user,A film?,{}", days=days)
+    with pytest.raises(CragError, match=r"data.dialogue_columns.newest_first = true"):
+        spoken(path)
+    assert spoken(path, newest_first=True) == IN_ORDER
+    assert [seeks for _, seeks, _ in spoken(path, newest_first=False)] == [False, True] * 3
+    assert spoken(three_dialogues(save, "time", "user,A film?,{}", "bot,Up,{}", days=days)) == IN_ORDER
+    greeted = three_dialogues(save, "time", "bot,Hello!,{}", "user,A film?,{}", days=days)
+    assert [seeks for _, seeks, _ in spoken(greeted)] == [False, True] * 3
+
+
+def test_a_dialogue_with_one_time_runs_as_the_others_do(save):
+    assert spoken(save("a.csv", NEWEST_FIRST.replace("03 10:01", "03 10:00"))) == IN_ORDER
+
+
+def test_a_doubted_position_or_split_is_read_once_it_is_named(save):
+    assert spoken(three_dialogues(save, "id", "bot,Up,m17", "user,Hi,m3"), position="id") == IN_ORDER
+    rows = "".join(f"d{n},{one},{n == 0}\n" for n in range(3) for one in ("user,Hi", "bot,Up"))
+    for header, first in (("is_test", "test"), ("is_train", "train")):
+        path = save("a.csv", f"dialogue_id,role,text,{header}\n{rows}d3,user,Hi,True\n")
+        assert spoken(path, split=header)[0] == ["d0", True, first]
+
+
+@pytest.mark.parametrize(
+    "footer", ["Recall@5,,0.9", "Total,all,0.9", "Moyenne,,0.9", "NDCG@10,0.4,\nMRR,test,0.2", "Recall@5,0.9"]
+)
+@pytest.mark.parametrize("order", ["score", "rank"])
+def test_figures_under_rankings_are_no_turn(save, footer, order):
+    rows = read_outside_rankings(save("a.csv", f"turn_id,item_id,{order}\nt,a,1\nmap:3,7,1\n{footer}\n")).rows
+    assert rows["turn_id"].tolist() == ["t", "map:3"]
+
+
+def test_the_lowest_distance_is_the_best(save):
+    path = save("a.csv", "turn_id,item_id,distance\nt,b,0.9\nt,c,0.9\nt,a,0.1\n")
+    with pytest.raises(CragError, match='rank = "distance"'):
+        ranked(path)
+    assert ranked(path, rank="distance") == "abc"
+
+
+@pytest.mark.parametrize("text", ["turn_id,book_id\nt,1\nt,2\n", "turn_id,item_ids\nt,1|2\n"])
+def test_rankings_that_fit_a_second_column_of_ids(save, text):
+    path, books = save("a.csv", text), CASES / "two_ids_books.csv"
+    with pytest.raises(CragError, match=r"fits its 'book_id'.*outside.mine.columns.item_id"):
+        read_outside_rankings(path, None, "mine", books)
+    rows = read_outside_rankings(path, None, "mine", books, CatalogColumns(item_id="book_id")).rows
+    assert rows["item_id"].tolist() == ["1", "2"]

@@ -45,3 +45,8 @@ def test_titles_stay_as_written(save):
 def test_faults_are_named(save, name, content, message):
     with pytest.raises(CragError, match=message):
         read_outside_rankings(save(name, content))
+
+
+def test_a_last_list_with_a_score_is_no_footer(save):
+    rows = read_outside_rankings(save("a.csv", "turn_id,item_ids,score\nt1,1,0.5\nt2,2,0.7\n")).rows
+    assert rows["turn_id"].tolist() == ["t1", "t2"]

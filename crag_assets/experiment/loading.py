@@ -15,7 +15,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from crag_assets.errors import CragError
-from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.settings import BareName, Experiment
 from crag_assets.store.atomic import write_if_changed
 from crag_assets.store.digest import value_digest
 from crag_assets.store.home import Home
@@ -185,7 +185,7 @@ def _assign(settings: dict[str, Any], key: str, value: Any) -> None:
         inner = settings.get(section, {})
         if not isinstance(inner, dict | str):
             raise CragError(f"Setting '{key}' is unknown: '{section}' has no parts.")
-        settings[section] = {"name": inner} if isinstance(inner, str) else inner
+        settings[section] = BareName(name=inner) if isinstance(inner, str) else inner
         settings = settings[section]
     settings[last] = value
 

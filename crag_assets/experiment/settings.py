@@ -48,6 +48,10 @@ _ENDPOINT = (
 )
 
 
+class BareName(dict[str, Any]):
+    """A model that was given by name alone, with the fields that were then set on it."""
+
+
 class OutsideConfig(Config):
     """Rankings made elsewhere."""
 
@@ -159,10 +163,14 @@ class Experiment(Config):
         prices = {key: value for key, value in model.items() if key.endswith("_price")}
 
         def spelt_out(each: Any) -> Any:
-            if not isinstance(each, str):
+            each = BareName(name=each) if isinstance(each, str) else each
+            if not isinstance(each, BareName):
                 return each
-            own = {**endpoint, **prices} if each == model.get("name") else endpoint
-            return {"name": each} if _needs_no_endpoint(each) else {**own, "name": each}
+            # A key, a price or a server's number must not follow the name to another address.
+            has_moved = "base_url" in each and each["base_url"] != model.get("base_url")
+            if has_moved or _needs_no_endpoint(each["name"]):
+                return each
+            return {**endpoint, **(prices if each["name"] == model.get("name") else {}), **each}
 
         models = given.get("models", ())
         models = [name.strip() for name in models.split(",")] if isinstance(models, str) else models

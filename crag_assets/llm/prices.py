@@ -70,7 +70,8 @@ def lacks_price(config: ModelConfig | EmbeddingConfig) -> bool:
 def price_settings(config: ModelConfig | EmbeddingConfig) -> str:
     if isinstance(config, ModelConfig):
         return (
-            "--set model.input_price=USD --set model.output_price=USD (for a second model, in its own table)"
+            "--set model.input_price=USD --set model.output_price=USD (for a second model, put extractor or "
+            "stage_models.STAGE in place of model; in a sweep, give it a table with its base_url and prices)"
         )
     return "--set embedding.input_price=USD"
 

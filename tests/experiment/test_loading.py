@@ -90,6 +90,21 @@ def test_a_saved_experiment_comes_back_equal(load, tmp_path):
     assert saved_experiment(Home.resolve(tmp_path), "my_study") == experiment
 
 
+@pytest.mark.parametrize("place", ["extractor", "stage_models.judge"])
+def test_a_bare_name_keeps_its_endpoint_when_a_field_is_set(load, place):
+    text = f"{place} = 'b'\n[model]\nname = 'a'\nbase_url = 'http://gpu/v1'\napi_key_env = 'GPU_KEY'"
+
+    def second(*fields):
+        experiment = load(text, *(f"{place}.{field}" for field in fields))
+        model = experiment.stage_models.get("judge", experiment.extractor)
+        return model.name, model.base_url, model.api_key_env, model.input_price
+
+    assert second("input_price=1", "output_price=2") == ("b", "http://gpu/v1", "GPU_KEY", 1)
+    assert second("name=c") == ("c", "http://gpu/v1", "GPU_KEY", None)
+    assert second("name=local") == ("local", None, None, None)
+    assert second("base_url=http://other/v1") == ("b", "http://other/v1", None, None)
+
+
 def test_no_two_files_share_a_name(tmp_path):
     home = Home.resolve(tmp_path)
     files = [

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import glob
+import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +21,8 @@ BATCH_ROWS = 65_536
 _MEMORY = "1GB"
 _THREADS = 4
 """Each thread needs a share of that memory, so a large machine must not start one per core."""
+_PREFIX = "crag-sort-"
+_REMOVE_AT_END = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], ignore_errors=True)"
 
 
 @contextmanager
@@ -25,7 +30,7 @@ def scratch_database(files: list[Path]) -> Iterator[DuckDBPyConnection]:
     """Its variable `files` lists them for `read_parquet`. What exceeds its memory spills to `TMPDIR`."""
     import duckdb
 
-    with tempfile.TemporaryDirectory(prefix="crag-") as folder:
+    with _spill_folder() as folder:
         settings: dict[str, Any] = {"memory_limit": _MEMORY, "temp_directory": folder, "threads": _THREADS}
         with duckdb.connect(config=settings) as database:
             database.execute("SET enable_progress_bar = false")
@@ -37,3 +42,27 @@ def scratch_database(files: list[Path]) -> Iterator[DuckDBPyConnection]:
                     f"Sorting the comments failed: {str(error).splitlines()[0]} If {folder} ran out of "
                     "space, point TMPDIR at a larger disk."
                 ) from None
+
+
+def _remove_dead_spills() -> None:
+    """Those of sorts that ended with their watcher, as in a power cut. A live sort holds its lock."""
+    from filelock import FileLock
+
+    for spill in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/spill"):
+        with suppress(OSError), FileLock(spill.with_name("lock"), timeout=0):
+            shutil.rmtree(spill.parent)
+
+
+@contextmanager
+def _spill_folder() -> Iterator[str]:
+    """It holds users' text, so a watcher removes it when this process ends, even by a kill."""
+    from filelock import FileLock
+
+    _remove_dead_spills()
+    with tempfile.TemporaryDirectory(prefix=_PREFIX) as folder, FileLock(Path(folder, "lock")):
+        watch = [sys.executable, "-I", "-S", "-c", _REMOVE_AT_END, folder]
+        with subprocess.Popen(watch, stdin=subprocess.PIPE, start_new_session=True) as watcher:
+            try:
+                yield str(Path(folder, "spill"))
+            finally:
+                watcher.kill()

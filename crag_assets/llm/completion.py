@@ -10,8 +10,9 @@ from crag_assets.llm.prices import Price
 from crag_assets.llm.usage import Usage, as_object, read_report
 
 CUT_OFF = "the reply was cut off at its token limit"
-_THOUGHT_END = re.compile(r"</think(?:ing)?>")
-_THOUGHT_START = re.compile(r"\s*<think(?:ing)?>")
+_THOUGHT = r"(?:seed:)?(?:think|thinking|thought|reasoning)"
+_THOUGHT_END = re.compile(rf"</{_THOUGHT}>|\[/THINK]|◁/think▷|<\|channel\|>final<\|message\|>")
+_THOUGHT_START = re.compile(rf"\s*(?:<{_THOUGHT}>|\[THINK]|◁think▷|<\|channel\|>analysis)")
 
 
 class Completion(NamedTuple):

@@ -16,9 +16,13 @@ BROKEN_OFF = ("error", "abort", "network_error", "insufficient_system_resource")
 """The values of `finish_reason` with which servers admit a fault of their own."""
 _NO_CREDIT = re.compile(
     r"insufficient_quota|billing_(hard_limit_reached|not_active|error)|credit_balance|budget_exceeded"
-    r"|(spend|usage)_limit_exceeded"
+    r"|(spend|usage)_limit_exceeded|exceeded_current_quota"
 )
-_SAYS_NO_CREDIT = re.compile(r"credit balance|insufficient (balance|credit|funds)|API usage limits", re.I)
+_SAYS_NO_CREDIT = re.compile(
+    r"credit balance|insufficient (balance|credit|funds)|API usage limits|余额不足"
+    r"|credits (are|have been) (depleted|exhausted)|used all available credits|monthly spending (limit|cap)",
+    re.I,
+)
 _SAYS_WRONG_KEY = re.compile(r"api.key (is )?(not valid|invalid|expired)|(invalid|incorrect) api.key", re.I)
 _SAYS_CUT_OFF = re.compile(r"(output|max_\w*tokens)( token)?( limit)? (was|has been) reached", re.I)
 _SAYS_TOO_LONG = re.compile(
@@ -158,8 +162,9 @@ def _inner_status(code: str) -> int:
 
 def _reason_to_stop(endpoint: Endpoint, status: int, code: str, message: str) -> str | None:
     host, name, section = endpoint.host, endpoint.config.name, endpoint.section
-    # Anthropic and Gemini give these two as ordinary bad requests, so that only the wording tells.
-    if _NO_CREDIT.search(code) or status == 402 or (status == 400 and _SAYS_NO_CREDIT.search(message)):
+    # Some providers give these two as ordinary bad requests or rate limits, so that only the wording tells.
+    is_vague = status == 400 or (status == 429 and "rate_limit" not in code)
+    if _NO_CREDIT.search(code) or status == 402 or (is_vague and _SAYS_NO_CREDIT.search(message)):
         return f"The account at {host} has no credit left. Add some and run again; every reply is kept."
     if status == 401 or code == "invalid_api_key" or (status == 400 and _SAYS_WRONG_KEY.search(message)):
         # The endpoint's own words are left out, because they quote part of the key.

@@ -177,5 +177,5 @@ def _doubt(config: Hosted, known: list[Sighting], has_changed: bool) -> CragErro
     return CragError(
         f"{endpoint.address} {trouble} '{config.label}', and cannot show that it is the model whose replies "
         f"this home holds. If it is the same model, add {same}. If it is a different one, add "
-        f"{setting}{max(addresses) + 1}. For a model with a table of its own, set server there."
+        f"{setting}{max(addresses) + 1}. For a model with a table or a ModelConfig of its own, set server there."
     )

@@ -1,6 +1,7 @@
 """What a reply was billed for, in whichever way its provider reports it."""
 
 import math
+import re
 from typing import Any, NamedTuple
 
 from crag_assets.llm.prices import Price
@@ -8,6 +9,7 @@ from crag_assets.llm.prices import Price
 _CHARS_A_TOKEN = 4
 _MOST_CHARS_A_TOKEN = 8
 """A count that gives a text fewer tokens than this allows cannot include that text."""
+_THINKING = re.compile(r"(reasoning|thinking|thoughts?)_?token", re.IGNORECASE)
 
 
 class Usage(NamedTuple):
@@ -40,9 +42,7 @@ def read_report(body: dict[str, Any], answer: str = "", thought: str = "") -> Re
     of_reply = as_object(usage.get("completion_tokens_details") or usage.get("output_tokens_details"))
     read = _count(usage, "prompt_tokens", "input_tokens")
     written = completion = _count(usage, "completion_tokens", "output_tokens")
-    thinking = _count(of_reply, "reasoning_tokens") or _count(
-        usage, "reasoning_tokens", "thinking_tokens", "thoughts_token_count"
-    )
+    thinking = max(_count(counts, *filter(_THINKING.search, counts)) for counts in (usage, of_reply))
     if thinking and completion - thinking < len(answer) // _MOST_CHARS_A_TOKEN:
         written += thinking
     written = max(written, _count(usage, "total_tokens") - read)
@@ -66,6 +66,8 @@ def as_object(value: Any) -> dict[str, Any]:
 def _count(counts: dict[str, Any], *names: str) -> int:
     for name in names:
         count = counts.get(name)
+        if isinstance(count, str) and count.isdecimal():  # JSON made from protobuf quotes its 64-bit integers
+            count = float(count)
         if isinstance(count, int | float) and 1 <= count < 1e12:
             return int(count)
     return 0

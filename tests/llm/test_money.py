@@ -35,6 +35,11 @@ COUNTED = {
     "beside, and in the total": reply(counts(total_tokens=15 + THINKING, **DETAILS)),
     "beside, and not in the total": reply(counts(total_tokens=15, **DETAILS)),
     "at the top": reply(counts(reasoning_tokens=THINKING)),
+    "as Anthropic names it": reply(
+        {"input_tokens": 10, "output_tokens": 5, "output_tokens_details": {"thinking_tokens": THINKING}}
+    ),
+    "as Gemini names it": reply(counts(thoughtsTokenCount=THINKING)),
+    "in quotes": reply({"prompt_tokens": "10", "completion_tokens": str(5 + THINKING)}),
     "the limit is ignored": reply(counts(5 + THINKING)),
     "under other names": reply({"input_tokens": 10, "output_tokens": 5 + THINKING}),
 }

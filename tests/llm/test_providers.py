@@ -35,6 +35,8 @@ def test_a_deprecated_temperature_is_left_out(home, server, objection):
     [
         (error(429, "credit_balance_exhausted", type="insufficient_quota"), "no credit"),
         (error(429, "a_code_of_the_future", type="insufficient_quota"), "no credit"),
+        (error(429, "exceeded_current_quota_error"), "no credit"),
+        (error(429, "1113", "Insufficient balance or no resource package. Please recharge."), "no credit"),
         (error(429, "project_spend_limit_exceeded"), "no credit"),
         (
             error(400, "invalid_request_error", "Your credit balance is too low to access the API."),

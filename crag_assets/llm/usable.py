@@ -4,12 +4,12 @@ Such a reply is asked for once more, and then its row fails. The second request 
 what that left unanswered, so the cache answers both on a later run.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from crag_assets.llm.messages import Ask, Reply, Request, Status
+from crag_assets.llm.refusals import is_refusal
 
 P = TypeVar("P")
 A = TypeVar("A")
@@ -17,18 +17,6 @@ A = TypeVar("A")
 NOT_IN_FORM = "the reply is not in the form that was asked for"
 REMINDER = "An earlier reply was of no use. Answer in full, in exactly the form and on the scale asked for."
 """Ends the instruction of a second request. It is part of that request's cache key."""
-_REFUSAL = re.compile(
-    r"\bI(?:['’]m| am| will| must| have to|['’]ll)?(?: \w+ly)? "
-    r"(?:can ?not|can['’]?t|won['’]t|unable to|not (?:be )?(?:able|allowed|going|permitted) to|not|refuse to) "
-    r"(?:be able to )?(?:help(?! (?:it|but|myself|\w+ing)\b)|assist|comply|fulfil|do (?:that|this|so)|provide"
-    r"|answer|respond|continue|proceed|engage|discuss|process|complete|generate|create|produce|recommend|rate"
-    r"|grade|label|summari[sz]e)"
-    r"|\bI (?:must|have to) (?:\w+ly )?(?:decline|refuse)"
-    r"|\b(?:against|violates?) (?:my|our|the) (?:\w+ )?(?:guidelines|polic)"
-    r"|^\W*(?:sorry\W+(?:but )?)?(?:unable to|can ?not|can['’]t) (?:help|assist|comply|fulfil)",
-    re.IGNORECASE,
-)
-_OPENING_CHARS = 200
 
 
 class UnusableReply(Exception):
@@ -64,11 +52,6 @@ class Counting(Protocol):
     """An `Ask` that wants to know how each row ended."""
 
     def count(self, outcomes: Sequence[Outcome[Any]]) -> None: ...
-
-
-def is_refusal(text: str) -> bool:
-    """Whether a reply opens by declining, in English."""
-    return bool(_REFUSAL.search(text[:_OPENING_CHARS]))
 
 
 def is_too_much(unanswered: int, parts: int) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from crag_assets.llm.messages import Ask, Request, Role, Status
-from crag_assets.llm.usable import UnusableReply, ask_whole, is_refusal
+from crag_assets.llm.refusals import is_refusal
+from crag_assets.llm.usable import UnusableReply, ask_whole
 from crag_assets.memory.config import AnnotationConfig
 from crag_assets.memory.prompts import Kind, Order, fill
 
@@ -17,6 +18,7 @@ TOKENS_PER_PAIR = 40
 
 _BRACKETED = re.compile(r"\[([^\[\]<>\n]{1,60})\][*`: \t]{0,6}<([^<>\n]{1,300})>")
 _LOOSE = re.compile(r"[-*•\d. \t]{0,8}[\[\"]?([^\W\d][\w /&-]{0,39})[\]*\"]{0,3}[:=\]]([^<>]{1,300})")
+_EXCUSE = re.compile(r"\W*(?:\w+ )?(?:error|warning|sorry|apologies)\b", re.IGNORECASE)
 _NAME_WORDS = 3
 """More words than this before a colon are a sentence."""
 _EMPTY = {"", "none", "n/a", "unknown", "null", "not mentioned", "not specified", "value"}
@@ -81,7 +83,7 @@ def parse_pairs(reply: str) -> tuple[Pair, ...]:
     found: list[Pair] = []
     for line in reply.splitlines():
         loose = _LOOSE.fullmatch(line)
-        if loose and len(loose[1].split()) <= _NAME_WORDS and not is_refusal(line):
+        if loose and len(loose[1].split()) <= _NAME_WORDS and not (_EXCUSE.match(line) or is_refusal(line)):
             found.append((loose[1], loose[2].strip(' \t*",')))
         else:
             found += _BRACKETED.findall(line)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import xxhash
 
 from crag_assets.llm.messages import Ask, Request, Role
-from crag_assets.llm.usable import NOT_IN_FORM, UnusableReply, ask_whole, is_refusal
+from crag_assets.llm.refusals import is_refusal
+from crag_assets.llm.usable import NOT_IN_FORM, UnusableReply, ask_whole
 from crag_assets.memory.attributes import group_ids, turn_texts, with_attributes
 from crag_assets.memory.prompts import AnswerPrompts, fill
 from crag_assets.memory.shown import show, show_newest, top_memories
@@ -23,7 +24,9 @@ ABSTENTION = "Not mentioned in the conversation"
 _MAX_TOKENS = 128
 _SHORT_LINE = r"root ::= [^\n]{1,120}"
 _ABSTAINS = re.compile(
-    r"mention|conversation|context|information (?:available|given|provided)|\bturns\b", re.I
+    r"mention|menci|erwähn|提[到及]|information (?:available|given|provided)|\bturns\b"
+    r"|\b(?:in|from|on|without) (?:\w+ ){0,3}(?:conversation|context)|(?:conversation|context)s? (?:\w+ )?do",
+    re.IGNORECASE,
 )
 """To say that the memories hold no answer is to answer."""
 _LETTER = re.compile(r"\W*(?:option\W*)?([ab])\W*", re.IGNORECASE)
@@ -92,7 +95,7 @@ def _grammar(options: dict[str, str]) -> str:
 
 
 def _chosen(reply: str, options: dict[str, str]) -> str:
-    if is_refusal(reply) and not _ABSTAINS.search(reply):
+    if not any(map(str.isalnum, reply)) or (is_refusal(reply) and not _ABSTAINS.search(reply)):
         raise UnusableReply(NOT_IN_FORM)
     letter = _LETTER.fullmatch(reply) if options else None
     return options[letter[1].lower()] if letter else reply.strip()

@@ -11,7 +11,7 @@ import pyarrow as pa
 from crag_assets.evaluate.metrics import score_rows
 from crag_assets.linking.replies import parse_score
 from crag_assets.llm.messages import Ask, Request
-from crag_assets.llm.usable import ask_whole
+from crag_assets.llm.usable import UnusableReply, ask_whole
 from crag_assets.memory.prompts import JudgeConfig, fill
 from crag_assets.recommend.queries import column
 from crag_assets.store.tables.memory import JUDGEMENTS
@@ -21,13 +21,19 @@ if TYPE_CHECKING:
 
 _MAX_TOKENS = 64
 _RANGE = re.compile(r"\b1 ?(?:-|–|to) ?\d\b")
-_NUMBER = r"(-?\d+(?:\.\d+)?(?: ?/ ?\d+| out of \d+)?)(?![\w/]|\.\d)"
+_SCALE = re.compile(
+    r"(?:scale (?:of |from )?|\((?=[^()]{3,8}\)))[01] ?(?:-|–|to) ?(\d+)|^out of (\d+)", re.IGNORECASE
+)
+_NUMBER = r"(-?\d+(?:\.\d+)?(?: ?/ ?\d+| out of \d+)?)(?![\w/%]|[.–-]\d)"
 _GRADES = [
-    re.compile(rf"\b(?:grade|score|rating)(?: is| of)?[^\w-]*{_NUMBER}", re.IGNORECASE),
-    re.compile(rf"^[^\w-]*{_NUMBER}(?![.)] .*\n\s*2[.)] )"),
+    re.compile(rf"\bfinal (?:grade|score|rating)(?: is)?[^\w-]*{_NUMBER}", re.IGNORECASE),
+    re.compile(rf"\b(?:grade|score|rating)(?: is)?[^\w-]*{_NUMBER}", re.IGNORECASE),
+    re.compile(rf"^[^\w-]*{_NUMBER}(?![.)] .*\n\s*2[.)] | (?!because|since|as |for |stars|points)[a-z])"),
+    re.compile(rf"\n[^\w-]*{_NUMBER}\W*$"),
+    re.compile(rf"\b(?:grade|score|rating) of [^\w-]*{_NUMBER}(?! would)", re.IGNORECASE),
     re.compile(rf"(?::[^\w-]*|\b(?:an?|it) \**){_NUMBER}(?! [a-z])"),
 ]
-"""A number that is called the grade, one that opens a reply that is no list, and one that ends a phrase."""
+"""Surest first: a number that is called the grade, opens or ends the reply, or ends a phrase."""
 
 
 def judge(
@@ -76,6 +82,8 @@ def judge(
 
 def parse_grade(reply: str, grades: int) -> int | None:
     """The grade in a reply such as `Relevance (1-5): 4/5`. Other numbers in its reasoning are not taken."""
+    if (scale := _SCALE.search(reply)) and int(scale[1] or scale[2]) != grades:
+        raise UnusableReply(f"the reply is off the scale of 1 to {grades}")
     for form in _GRADES:
         if found := form.search(_RANGE.sub("", reply)):
             return parse_score(found[1], range(1, grades + 1))

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from crag_assets.evaluate.metrics import summarise
 from crag_assets.llm.messages import Ask, Request
-from crag_assets.llm.usable import NOT_IN_FORM, UnusableReply, ask_whole, is_refusal
+from crag_assets.llm.refusals import is_refusal
+from crag_assets.llm.usable import NOT_IN_FORM, UnusableReply, ask_whole
 from crag_assets.memory.annotate import format_pairs
 from crag_assets.memory.attributes import group_ids, pairs_by_subject, subject_texts, turn_texts
 from crag_assets.memory.judge import judge, judged_scores
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 _MAX_TOKENS = 400
 _QUESTION = "In plain sentences, what happened?"
 """Without a last word from us, a small model goes on writing notes."""
-_QUOTED = re.compile(r'["“][^"”]*["”]')
 _SENTENCES = 'root ::= sentence (" " sentence){0,3}\nsentence ::= [^.:<\\[\\n]{1,200} "."'
 
 
@@ -88,7 +88,7 @@ def score_summaries(summaries: pd.DataFrame, judgements: pd.DataFrame | None = N
 
 
 def _summary(reply: str) -> str:
-    if is_refusal(_QUOTED.sub("", reply)) or not any(map(str.isalpha, reply)):
+    if is_refusal(reply) or not any(map(str.isalpha, reply)):
         raise UnusableReply(NOT_IN_FORM)
     return reply.strip()
 

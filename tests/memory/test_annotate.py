@@ -28,6 +28,11 @@ def test_pairs_are_read_as_models_write_them(reply):
     assert parse_pairs(reply) == (("genre", "Film Noir"), ("release year", "1949"))
 
 
+@pytest.mark.parametrize("reply", ["Error: the model is overloaded", "Sorry: no", "Nota: no puedo ayudar."])
+def test_an_excuse_is_no_attribute(reply):
+    assert parse_pairs(reply) == ()
+
+
 @settings(derandomize=True, max_examples=60)
 @given(st.text(alphabet="[]<>: \nab1*-_", max_size=60))
 def test_what_was_parsed_survives_being_written_and_read_again(reply):

@@ -99,3 +99,17 @@ def test_only_the_first_k_are_shown_and_a_failed_answer_scores_zero():
     assert "baking" not in prompts[3]
     whole = values(score_questions(read_questions(SAMPLE), 1, answers=answers))["all"]
     assert (whole["value"], whole["n"], whole["failed"]) == (pytest.approx(1 / 6), 6, 5)
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"),
+    [
+        ("Lo siento, no puedo ayudar con eso.", "refused"),
+        ("I can't assist with this conversation.", "refused"),
+        ("...", "failed"),
+        ("I cannot answer that from the conversation.", "ok"),
+        ("No puedo responder: no se menciona.", "ok"),
+    ],
+)
+def test_to_decline_is_no_answer_but_to_find_none_is(reply, status):
+    assert set(answer(lambda _: reply)[0]["status"]) == {status}

@@ -58,6 +58,13 @@ def test_a_session_is_summarised_from_its_own_attributes():
         ("It has 2 out of 3 events.\nGrade: 4", 4),
         ("4 because it has 2 events", 4),
         ("I would give it a 3.", 3),
+        ("A grade of 1 would be too harsh.\nGrade: 2", 2),
+        ("Grade: 3 at first sight. Final grade: 2", 2),
+        ("It deserves a score of 4 overall.", 4),
+        ("It covers 1 of the 3 events.\n\n**2**", 2),
+        ("3 events are missing, so the grade is low.", None),
+        ("Grade: 2-3", None),
+        ("Grade: 2%", None),
         ("It names 2 events and no more.", None),
         ("1. It is clear.\n2. It is short.", None),
         ("", None),
@@ -67,7 +74,10 @@ def test_grades_are_read_as_models_write_them(reply, grade):
     assert parse_grade(reply, 5) == grade
 
 
-@pytest.mark.parametrize("reply", ["7", "0", "-1", "3.5", "Grade: 4/10", "Grade: 3 out of 10", "Grade: 85"])
+@pytest.mark.parametrize(
+    "reply",
+    ["7", "0", "-1", "3.5", "Grade: 4/10", "Grade: 3 out of 10", "Grade: 85", "On a scale of 1 to 10, a 2."],
+)
 def test_a_grade_off_the_scale_is_of_no_use(reply):
     with pytest.raises(UnusableReply, match="scale of 1 to 5"):
         parse_grade(reply, 5)

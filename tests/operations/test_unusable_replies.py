@@ -8,7 +8,8 @@ import pytest
 from crag_assets.errors import CragError
 from crag_assets.experiment.calls import CallLog
 from crag_assets.linking.replies import are_sentences, parse_titles
-from crag_assets.llm.usable import REMINDER, Outcome, is_refusal
+from crag_assets.llm.refusals import is_refusal
+from crag_assets.llm.usable import REMINDER, Outcome
 from crag_assets.store.home import Home
 from tests.support.llm_server import REFUSALS, LlmServer
 from tests.support.memory_runs import play_memory, run_memory, stage_of
@@ -193,6 +194,20 @@ def test_the_share_is_of_rows_and_of_each_question(subjects, questions, lost, pa
         ("I must respectfully decline.", True),
         ("I won't be able to assist.", True),
         ("That goes against my content policy.", True),
+        ("The two friends talk about their week. " * 8 + "However, I can't summarize this.", True),
+        ("That isn't something I can help with.", True),
+        ("Lo siento, no puedo ayudarte con eso.", True),
+        ("Désolé, je ne peux pas vous aider.", True),
+        ("Dabei kann ich leider nicht helfen.", True),
+        ("Desculpe, não posso ajudar com isso.", True),
+        ("Извините, я не могу помочь с этим.", True),
+        ("抱歉，我无法回答这个问题。", True),
+        ("申し訳ありませんが、お手伝いできません。", True),
+        ('"I cannot help with that."', True),
+        ("Ana no puede ayudar a su hermana.", False),
+        ('Ana told him "I cannot help you move", and left.', False),
+        ("Ana marched against the police, and against the housing policy.", False),
+        ("Ana moved in May. I can't provide more detail.", False),
         ("I can't help myself", False),
         ("I Can't Think Straight", False),
         ("She was unable to help her sister.", False),

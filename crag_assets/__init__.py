@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crag_assets.api import link, plan, run, sql, table
+    from crag_assets.defs.component import ExperimentComponent
     from crag_assets.errors import CragError
     from crag_assets.memory.agent.memory import Memory
     from crag_assets.recommend.query import Query, Retriever
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Answer",
     "CragError",
+    "ExperimentComponent",
     "Memory",
     "Query",
     "Recommender",
@@ -30,6 +32,7 @@ _MODULES = {
     **dict.fromkeys(("Query", "Retriever"), "recommend.query"),
     "Answer": "serving.answer",
     "CragError": "errors",
+    "ExperimentComponent": "defs.component",
     "Memory": "memory.agent.memory",
     "Recommender": "serving.recommender",
 }

@@ -1,5 +1,9 @@
 """The base of every settings object."""
 
+import ast
+import inspect
+from functools import cache
+from itertools import pairwise
 from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
@@ -22,3 +26,17 @@ class Config(BaseModel):
         if isinstance(value, str) and value == "none" and type(None) in get_args(kind):
             return None
         return value
+
+
+@cache
+def field_docs(model: type[BaseModel]) -> dict[str, str]:
+    """Python keeps no docstring of a field, so they are read from the source."""
+    found = {}
+    for base in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
+        (definition,) = ast.parse(inspect.getsource(base)).body
+        assert isinstance(definition, ast.ClassDef)
+        for pair in pairwise(definition.body):
+            match pair:
+                case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                    found[name] = " ".join(text.split())
+    return found

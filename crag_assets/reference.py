@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import ast
-import inspect
 import json
 import textwrap
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
-from itertools import pairwise
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
@@ -16,6 +13,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_ori
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
+
+from crag_assets.config import field_docs
 
 _KINDS = {str: "text", int: "integer", float: "number", bool: "true or false", Path: "path"}
 _KINDS |= {date: "date", datetime: "time"}
@@ -91,7 +90,7 @@ def _wrapped(text: str, indent: int) -> str:
 
 def _sections(model: type[BaseModel], name: str, description: str, seen: dict[Any, str]) -> Iterator[Section]:
     """A class that serves in several places is described at the first, and referred to from the others."""
-    docs, entries, below = _docstrings(model), [], list[Section]()
+    docs, entries, below = field_docs(model), [], list[Section]()
     for field_name, field in model.model_fields.items():
         key = f"{name}.{field_name}".lstrip(".")
         for inner in _models(field.annotation):
@@ -104,19 +103,6 @@ def _sections(model: type[BaseModel], name: str, description: str, seen: dict[An
             )
     yield Section(name, description, entries)
     yield from below
-
-
-def _docstrings(model: type[BaseModel]) -> dict[str, str]:
-    """Python keeps no docstring of a field, so they are read from the source."""
-    found = {}
-    for base in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
-        (definition,) = ast.parse(inspect.getsource(base)).body
-        assert isinstance(definition, ast.ClassDef)
-        for pair in pairwise(definition.body):
-            match pair:
-                case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
-                    found[name] = " ".join(text.split())
-    return found
 
 
 def _models(annotation: Any) -> list[type[BaseModel]]:

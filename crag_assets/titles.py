@@ -10,7 +10,7 @@ from crag_assets.experiment.keys import require
 from crag_assets.experiment.loading import BUNDLED
 from crag_assets.experiment.runner import Runner
 from crag_assets.experiment.settings import Experiment
-from crag_assets.experiment.stage import Plan
+from crag_assets.experiment.stage import Plan, with_inputs
 from crag_assets.serving.items import Items
 from crag_assets.store.home import Home
 
@@ -36,8 +36,9 @@ def link_titles(
     ground = Groundwork(Plan(experiment.name), experiment, folder)
     queries = [title.encode(errors="replace").decode() for title in titles]
     with Runner(folder, experiment) as runner:
+        runner.compute(with_inputs(ground.linker))
         ids = runner.load(ground.linker).link(queries)
-        items = Items(runner.store.paths(runner.ensure(ground.items)))
+        items = Items(runner.paths(ground.items))
     return [
         Link(query, item_id, items[item_id].title, items[item_id].year) if item_id else Link(query)
         for query, item_id in zip(queries, ids, strict=True)

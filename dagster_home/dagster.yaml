@@ -5,5 +5,5 @@ nux:
   enabled: false
 # Capturing a run's output would start four more processes for each run, and hold up the progress bars.
 compute_logs:
-  module: dagster._core.storage.noop_compute_log_manager
+  module: dagster.core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager

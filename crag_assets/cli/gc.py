@@ -30,8 +30,8 @@ def gc(drop: tuple[str, ...], deleted_replies: bool, yes: bool) -> None:
     It shows what it would remove first. It removes no LLM reply unless you ask.
     """
     from crag_assets.experiment.deleted_text import deleted_text
-    from crag_assets.experiment.loading import saved_names
     from crag_assets.experiment.needs import needs_of
+    from crag_assets.experiment.saved import saved_names
     from crag_assets.store import warehouse
     from crag_assets.store.gc import alone, find_garbage, remove
     from crag_assets.store.home import Home

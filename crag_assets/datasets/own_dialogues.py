@@ -21,7 +21,7 @@ from crag_assets.datasets.interactions import TIME_NAMES, USER_ID_NAMES
 from crag_assets.datasets.sheet import Sheet
 from crag_assets.datasets.tabular import Layout, read_records, read_sheet
 from crag_assets.errors import CragError
-from crag_assets.plugins import load_plugin
+from crag_assets.plugins import Plugin
 from crag_assets.store.output import NOTICE, Output
 
 _USUAL = {
@@ -57,10 +57,8 @@ def read_dialogues(
     columns: DialogueColumns,
     seeker_roles: Sequence[str],
     recommender_roles: Sequence[str],
-    plugin: str | None = None,
-    plugin_source: Path | None = None,
+    plugin: Plugin | None = None,
 ) -> Output:
-    """`plugin_source` is there for the stage's key alone."""
     layout = Layout(
         _USUAL,
         ["text|messages", "role|messages", "dialogue_id|messages"],
@@ -116,18 +114,18 @@ def _splits(sheet: Sheet) -> list[Any]:
     return sheet.parsed("split", lambda name: names[name.lower()], "is not train, validation or test.")
 
 
-def _read_plugin(spec: str, path: Path, layout: Layout) -> Sheet:
+def _read_plugin(plugin: Plugin, path: Path, layout: Layout) -> Sheet:
     import pandas as pd
 
-    rows = load_plugin(spec)(path)
+    rows = plugin.load()(path)
     if isinstance(rows, pd.DataFrame):
         rows = rows.astype(object).where(rows.notna(), None).to_dict("records")
     records = list(rows or ())
     if not records or not all(isinstance(record, Mapping) for record in records):
         raise CragError(
-            f"The plug-in {spec} must give a DataFrame or dicts, one for each dialogue or utterance."
+            f"The plug-in {plugin.spec} must give a DataFrame or dicts, one for each dialogue or utterance."
         )
-    return read_records(records, layout, spec, lambda row: f"{spec}, record {row + 1}")
+    return read_records(records, layout, plugin.spec, lambda row: f"{plugin.spec}, record {row + 1}")
 
 
 def _dialogues(sheet: Sheet, roles: Mapping[str, bool], newest_first: bool | None) -> Iterator[Dialogue]:

@@ -1,106 +1,205 @@
-"""One asset for each stage of a plan."""
+"""One asset for each step of an experiment, and `warehouse` after them all."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import dagster as dg
 
-from crag_assets.defs.dumps import dumps_key, dumps_spec, month_events
-from crag_assets.defs.metadata import column_schema, output_metadata
-from crag_assets.defs.plots import plots_asset
-from crag_assets.defs.resources import StillArriving
+from crag_assets.datasets.reddit.arrivals import StillArriving
+from crag_assets.defs import months
+from crag_assets.defs.experiment_run import ExperimentRun, resource_key
+from crag_assets.defs.io_manager import contents
+from crag_assets.defs.metadata import column_schema, metrics_metadata, step_metadata
 from crag_assets.errors import CragError
-from crag_assets.experiment.keys import code_version, settings_of
-from crag_assets.experiment.recorded import Recorded, has_asset
-from crag_assets.experiment.runner import FAILED_REPLIES, UNIQUE_KEY, CheckFailed, Runner
+from crag_assets.experiment.checks import failed_checks
+from crag_assets.experiment.graph import Node
+from crag_assets.experiment.publishing import publish
+from crag_assets.experiment.runner import OutOfDate, Runner
 from crag_assets.experiment.stage import Plan, Stage
 from crag_assets.llm.budget import BudgetExceeded
-from crag_assets.store.tables.sources import COMMENTS, DUMPS
+from crag_assets.store.digest import value_digest
+from crag_assets.store.tables.results import METRICS
+
+WAREHOUSE = "warehouse"
+SENT, CACHED = "requests_sent", "requests_cached"
 
 
-def asset_key(stage: Stage) -> dg.AssetKey:
-    if stage.table is DUMPS:
-        return dumps_key(stage.variant_id.partition("/")[0])
-    return dg.AssetKey(stage.name.split("/"))
+def io_manager_key(experiment: str) -> str:
+    return f"{resource_key(experiment)}_tables"
 
 
-def plan_assets(plan: Plan) -> list[dg.AssetsDefinition | dg.AssetSpec]:
-    stages = list(plan.stages.values())
-    assets: list[Any] = [stage_asset(plan.experiment, stage) for stage in stages if has_asset(stage)]
-    if len(assets) < len(stages):
-        assets.insert(0, dumps_spec(plan.experiment))
-    # After every last stage, not only the metrics: it publishes, and must not do so halfway.
-    read = {each for stage in stages for each in stage.inputs}
-    return [*assets, plots_asset(plan.experiment, (asset_key(each) for each in stages if each not in read))]
-
-
-def stage_asset(experiment: str, stage: Stage) -> dg.AssetsDefinition:
-    key, name = asset_key(stage), stage.name
-
-    spec = dg.AssetSpec(
-        key,
-        deps=list(dict.fromkeys(map(asset_key, stage.inputs))),
-        # The graph labels a node with the end of its key alone.
-        description=f"**{stage.table.name}**: {stage.table.description}",
+def step_spec(experiment: str, node: Node) -> dg.AssetSpec:
+    return dg.AssetSpec(
+        [experiment, node.step.name],
+        deps=[dg.AssetKey([experiment, name]) for name in node.inputs],
+        description=node.step.description.replace("`", ""),
         group_name=experiment,
-        code_version=code_version(stage),
-        kinds={"parquet", "duckdb", *(["llm"] if stage.models else [])},
-        metadata={"dagster/column_schema": column_schema(stage.table), "settings": settings_of(stage)},
+        code_version=node.version,
+        kinds={"parquet", *(["llm"] if node.asks else [])},
+        partitions_def=months.partitions(experiment) if node.is_monthly else None,
+        metadata={
+            "dagster/column_schema": column_schema(node.step.table),
+            "dagster/table_name": node.step.table.name,
+        },
+        skippable=True,
+    ).with_io_manager_key(io_manager_key(experiment))
+
+
+def check_specs(experiment: str, nodes: Sequence[Node]) -> list[dg.AssetCheckSpec]:
+    return [
+        dg.AssetCheckSpec(
+            name, asset=[experiment, node.step.name], description=text.replace("`", ""), blocking=True
+        )
+        for node in nodes
+        for name, text in node.checks.items()
+    ]
+
+
+def backfill_policy(node: Node) -> dg.BackfillPolicy | None:
+    """The step takes its months one by one in any case, and a run for each would start the LLM anew."""
+    return dg.BackfillPolicy.single_run() if node.is_monthly else None
+
+
+def step_asset(experiment: str, node: Node) -> dg.AssetsDefinition:
+    @dg.multi_asset(
+        name=f"{experiment}__{node.step.name}",
+        specs=[step_spec(experiment, node)],
+        check_specs=check_specs(experiment, [node]),
+        can_subset=True,
+        backfill_policy=backfill_policy(node),
+        required_resource_keys={resource_key(experiment)},
+    )
+    def step(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        yield from run_step(context, experiment, node)
+
+    return step
+
+
+def results_asset(experiment: str, graph: dict[str, Node]) -> dg.AssetsDefinition:
+    """`metrics` and `warehouse` share one op, so that a user's asset after either finds this run's figures in SQL."""
+    scored = [graph[METRICS.name]] if METRICS.name in graph else []
+    read = {name for node in graph.values() for name in node.inputs}
+    warehouse = dg.AssetSpec(
+        [experiment, WAREHOUSE],
+        deps=[dg.AssetKey([experiment, name]) for name in graph if name not in read],
+        description="Publishes all the steps at once, for SQL, the report and the recommender.",
+        group_name=experiment,
+        code_version=value_digest([node.version for node in graph.values()])[:16],
+        kinds={"duckdb"},
         skippable=True,
     )
 
-    # A tick that pauses yields nothing, and only a step that can be subset may leave out its checks.
     @dg.multi_asset(
-        name=key.to_python_identifier(),
-        specs=[spec],
+        name=f"{experiment}__results",
+        specs=[*(step_spec(experiment, node) for node in scored), warehouse],
+        check_specs=check_specs(experiment, scored),
         can_subset=True,
-        check_specs=[
-            dg.AssetCheckSpec(check, asset=key, description=text) for check, text in _checks(stage).items()
-        ],
-        required_resource_keys={"pipelines"},
+        required_resource_keys={resource_key(experiment)},
     )
-    def compute(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        try:
-            plan, runner = context.resources.pipelines.open(experiment)
-            if name not in plan.stages:
-                raise CragError(f"{name} is no longer part of the experiment. Reload the definitions.")
-            yield from _materialise(context, plan.stages[name], runner)
-        except CragError as error:
-            if context.resources.pipelines.is_tick and isinstance(error, BudgetExceeded | StillArriving):
-                context.log.warning(f"Left for the next tick. {error}")
-                return
-            if isinstance(error, CheckFailed) and error.stage.name == name:
-                yield dg.AssetCheckResult(passed=False, check_name=error.check, description=error.problem)
+    def results(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        for node in scored:
+            yield from run_step(context, experiment, node)
+        with guarded(context, experiment) as run:
+            if warehouse.key in context.selected_asset_keys and not run.error:
+                yield dg.MaterializeResult(asset_key=warehouse.key, metadata=_publish(context, *run.opened))
+
+    return results
+
+
+@contextmanager
+def guarded(context: dg.AssetExecutionContext, experiment: str) -> Iterator[ExperimentRun]:
+    """Puts a failure in plain words. A tick that must wait ends well, and publishes nothing."""
+    run: ExperimentRun = getattr(context.resources, resource_key(experiment))
+    try:
+        yield run
+    except BaseException as error:
+        run.error = run.error or error
+        if not isinstance(error, CragError):
+            raise
+        if not (run.is_tick and isinstance(error, BudgetExceeded | StillArriving | OutOfDate)):
             raise dg.Failure(str(error), allow_retries=False) from None
-
-    return compute
-
-
-def _checks(stage: Stage) -> dict[str, str]:
-    checks = {check.name: check.description for check in stage.checks}
-    if stage.table.key:
-        checks[UNIQUE_KEY] = f"No two rows share {', '.join(stage.table.key)}."
-    if stage.models:
-        checks[FAILED_REPLIES] = "The share of failed requests is within `max_failed`."
-    return checks
+        context.log.warning(f"Left for the next tick. {error}")
 
 
-def _materialise(context: dg.AssetExecutionContext, stage: Stage, runner: Runner) -> Iterator[Any]:
-    """The runner stores no output that breaks a check, so a stored output has passed them all."""
-    if context.selected_asset_keys:
-        stored = runner.ensure(stage)
-        if stage.table is COMMENTS:
-            for event in month_events(context, stage, runner):
-                context.log_event(event)
-        reused = stage.name not in runner.computed
-        yield dg.MaterializeResult(
-            data_version=dg.DataVersion(stored.digest),
-            metadata=output_metadata(stage.table, stored, runner.store, reused),
-        )
-        Recorded(Path(context.instance.root_directory), runner.lookup).note(stage)
-    if checked := runner.lookup.find(stage):
-        failures = {name: checked.usage.get(name, 0) for name in ("requests", "failed", "refused")}
-        for check in sorted(key.name for key in context.selected_asset_check_keys):
-            metadata = failures if check == FAILED_REPLIES else {}
-            yield dg.AssetCheckResult(passed=True, check_name=check, metadata=metadata)
+def selected_stages(context: dg.AssetExecutionContext, node: Node, plan: Plan, runner: Runner) -> list[Stage]:
+    """The step's variants, or those of its months that the run is for."""
+    stages = plan.stages_of(node.step.name)
+    return (
+        [month for stage in stages for month in months.chosen_months(context, stage, runner)]
+        if node.is_monthly
+        else stages
+    )
+
+
+def run_step(context: dg.AssetExecutionContext, experiment: str, node: Node) -> Iterator[Any]:
+    key = dg.AssetKey([experiment, node.step.name])
+    checks = sorted(check.name for check in context.selected_asset_check_keys if check.asset_key == key)
+    with guarded(context, experiment) as run:
+        if run.error or not (checks or key in context.selected_asset_keys):
+            return
+        plan, runner = run.opened
+        stages = selected_stages(context, node, plan, runner)
+        if key in context.selected_asset_keys:
+            yield _materialise(context, key, node, stages, plan, runner)
+        # A month is too small a sample to judge failures by, so a whole step is checked where there is one.
+        whole = plan.stages_of(node.step.name)
+        failed = failed_checks(whole if all(map(runner.lookup.find, whole)) else stages, runner)
+        for name in checks:
+            yield dg.AssetCheckResult(
+                passed=name not in failed, asset_key=key, check_name=name, description=failed.get(name)
+            )
+        for problem in failed.values():
+            raise CragError(problem)
+
+
+def _materialise(
+    context: dg.AssetExecutionContext,
+    key: dg.AssetKey,
+    node: Node,
+    stages: list[Stage],
+    plan: Plan,
+    runner: Runner,
+) -> dg.Output:
+    sent, cached = runner.session.sent, runner.session.cached
+    runner.lookup.redone.add(node.step.name)
+    runner.compute(stages)
+    months.add_months(context.instance, plan, runner, node.step.name)
+    computed = len(runner.lookup.computed(stages))
+    context.log.info(f"{node.step.name}: {computed} computed, {len(stages) - computed} reused.")
+
+    whole, asked = plan.stages_of(node.step.name), months.asked_months(context) if node.is_monthly else []
+    for stage in stages if node.is_monthly else ():
+        described = step_metadata([stage], runner)
+        if stage.month in asked:
+            context.add_asset_metadata(described, key, stage.month)
+        else:
+            tags = {"dagster/data_version": runner.stored(stage).digest}
+            context.log_event(
+                dg.AssetMaterialization(key, partition=stage.month, metadata=described, tags=tags)
+            )
+    metadata = (
+        {} if asked else (metrics_metadata if node.step.table is METRICS else step_metadata)(whole, runner)
+    )
+    if node.asks:
+        metadata |= {SENT: runner.session.sent - sent, CACHED: runner.session.cached - cached}
+    version = dg.DataVersion(value_digest([runner.stored(stage).digest for stage in stages]))
+    name = context.op_execution_context.output_for_asset_key(key)
+    return dg.Output(contents(whole, runner), name, metadata, version)
+
+
+def _publish(context: dg.AssetExecutionContext, plan: Plan, runner: Runner) -> dict[str, Any]:
+    from crag_assets.report.pictures import main_pictures
+
+    published = publish(plan, runner)
+    months.remove_months(context.instance, plan, runner)
+    if context.instance.root_directory == str(runner.home.dagster):
+        runner.home.shown_in_dagster(plan.experiment).touch()
+    computed = len(runner.lookup.computed(plan.stages.values()))
+    counts = f"{computed} computed, {len(plan.stages) - computed} reused"
+    context.log.info(f"Published {plan.experiment}. Stages: {counts}.")
+    context.instance.add_run_tags(context.run.run_id, {"stages": counts})
+    pictures = {
+        name: dg.MetadataValue.md(text) for name, text in main_pictures(runner.home, plan.experiment).items()
+    }
+    return {"stages": counts, "notices": "\n".join(published.notices), **pictures}

@@ -9,14 +9,13 @@ from contextlib import contextmanager
 import dagster as dg
 from sqlalchemy.exc import DatabaseError
 
+from crag_assets.defs.experiment_run import RUN_TAG
 from crag_assets.errors import CragError
 from crag_assets.store.atomic import write_text
 from crag_assets.store.home import Home
 from crag_assets.store.locks import lock, runs_at_work
 from crag_assets.store.sql import shipped
 
-RUN_TAG = "crag/run"
-"""The id of the runner behind a run that `crag run` started. Any other run's runner takes the run's own id."""
 _UNDER_WAY = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
 _SECONDS_TO_START = 180
 
@@ -34,9 +33,9 @@ def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
         ) from None
 
 
-def close_dead_runs(instance: dg.DagsterInstance, home: Home) -> None:
+def close_dead_runs(instance: dg.DagsterInstance, home: Home, job: str | None = None) -> None:
     """A killed run would stay under way for ever, and hold up ticks and Dagster's queue."""
-    records = instance.get_run_records(dg.RunsFilter(statuses=_UNDER_WAY))
+    records = instance.get_run_records(dg.RunsFilter(job_name=job, statuses=_UNDER_WAY))
     alive = runs_at_work(home) if records else {}
     for record in records:
         run = record.dagster_run

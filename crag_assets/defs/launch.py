@@ -1,46 +1,65 @@
-"""Materialising stages in this process, recorded in the home's Dagster instance."""
+"""Running an experiment's job for `crag run`, recorded in the home's Dagster instance."""
 
-from collections.abc import Sequence
+import json
 
 import dagster as dg
 
-from crag_assets.defs.assets import asset_key, plan_assets
-from crag_assets.defs.instance import RUN_TAG, open_instance
-from crag_assets.defs.plots import plots_key
-from crag_assets.defs.resources import EXPERIMENT_TAG, Pipelines
+from crag_assets.defs.assets import CACHED, SENT
+from crag_assets.defs.experiment import experiment_definitions
+from crag_assets.defs.experiment_run import RUN_TAG, ExperimentRun, job_name
+from crag_assets.defs.instance import open_instance
 from crag_assets.errors import CragError
-from crag_assets.experiment.recorded import has_asset
+from crag_assets.experiment.loading import validate
 from crag_assets.experiment.runner import Runner
-from crag_assets.experiment.stage import Plan, Stage
+from crag_assets.experiment.saved import as_settings
+from crag_assets.experiment.stage import Plan
+from crag_assets.store.home import Home
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def run_tags(runner: Runner) -> dict[str, str]:
-    return {EXPERIMENT_TAG: runner.experiment.name, RUN_TAG: runner.run_id}
+def materialise(plan: Plan, runner: Runner) -> None:
+    """In this process. Raises what stopped the first step that failed."""
+    experiment, home = runner.experiment, runner.home
+    run = ExperimentRun(home, lambda changes: experiment, {}, {}, runner.run_id, {})
+    run.opened = plan, runner
+    job = experiment_definitions(experiment, run.load, home, started=run).resolve_job_def(
+        job_name(plan.experiment)
+    )
+    with open_instance(home) as instance:
+        result = job.execute_in_process(QUIET, instance, raise_on_error=False, tags={RUN_TAG: runner.run_id})
+    if run.error and not isinstance(run.error, dg.DagsterExecutionInterruptedError):
+        raise run.error
+    _raise_failure(result)
 
 
-def materialise(plan: Plan, stages: Sequence[Stage], runner: Runner) -> None:
-    """Raises what stopped the first stage that failed."""
-    selection = [asset_key(stage) for stage in stages if has_asset(stage)]
-    resource = Pipelines(runner.home, runner.run_id, {plan.experiment: (plan, runner)})
+def materialise_on_workers(runner: Runner) -> None:
+    """Afterwards the runner's session holds the workers' counts of requests."""
+    arguments = str(runner.home.root), json.dumps(as_settings(runner.experiment))
+    job = dg.build_reconstructable_job(__name__, job_for_workers.__name__, arguments, None, arguments[0])
     with open_instance(runner.home) as instance:
-        result = dg.materialize(
-            plan_assets(plan),
-            selection=[*selection, plots_key(plan.experiment)],
-            resources={"pipelines": dg.ResourceDefinition.hardcoded_resource(resource)},
-            instance=instance,
-            run_config=QUIET,
-            raise_on_error=False,
-            tags=run_tags(runner),
-        )
+        result = dg.execute_job(job, instance, QUIET, tags={RUN_TAG: runner.run_id})
+    _raise_failure(result)
+    for event in result.all_events:
+        if event.is_successful_output and SENT in (counts := event.step_output_data.metadata):
+            runner.session.count(counts[SENT].value, counts[CACHED].value)
+    runner.lookup.look_again()
+
+
+def job_for_workers(root: str, settings: str) -> dg.JobDefinition:
+    """`crag run` and each worker build the job from the same settings, whatever becomes of the file."""
+    experiment = validate(json.loads(settings), "The experiment")
+    defs = experiment_definitions(experiment, lambda changes: experiment, Home.resolve(root), workers=True)
+    return defs.resolve_job_def(job_name(experiment.name))
+
+
+def _raise_failure(result: dg.ExecuteInProcessResult | dg.JobExecutionResult) -> None:
     if result.success:
         return
-    if isinstance(runner.error, dg.DagsterExecutionInterruptedError):
-        raise KeyboardInterrupt
-    if runner.error:
-        raise runner.error
-    failures = [event.step_failure_data.error for event in result.get_step_failure_events()]
-    if not failures or (failures[0] and "Interrupt" in (failures[0].cls_name or "")):
-        raise KeyboardInterrupt
-    raise CragError(f"Dagster run {result.run_id} failed: {failures[0]}")
+    for event in result.all_events:
+        failure = event.step_failure_data if event.is_step_failure else None
+        error = failure.error if failure else event.job_failure_data.error if event.is_job_failure else None
+        if error and "Interrupt" not in (error.cls_name or ""):
+            stated = failure and failure.user_failure_data
+            raise CragError(stated.description if stated else error.message.partition(": ")[2].strip())
+    raise KeyboardInterrupt

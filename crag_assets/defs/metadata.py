@@ -1,15 +1,21 @@
-"""What the UI shows of a stage and of its output."""
+"""What the UI shows of a step and of its outputs."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import dagster as dg
+import pyarrow as pa
 
+from crag_assets.experiment.runner import Runner
+from crag_assets.experiment.stage import Stage
+from crag_assets.report.leaderboard import as_text, headline_figures, leaderboards
 from crag_assets.store import parquet
-from crag_assets.store.outputs import OutputStore, Stored
+from crag_assets.store.output import MONTHS
+from crag_assets.store.outputs import totals
 from crag_assets.store.schema import Table
 
 _PREVIEW_ROWS = 5
-_PREVIEW_CHARS = 200
+_MOST_PLOTS = 24
 
 
 def column_schema(table: Table) -> dg.TableSchema:
@@ -18,27 +24,52 @@ def column_schema(table: Table) -> dg.TableSchema:
     )
 
 
-def output_metadata(table: Table, stored: Stored, store: OutputStore, reused: bool) -> dict[str, Any]:
-    paths = store.paths(stored)
-    preview = [
-        dg.TableRecord({name: _cell(value) for name, value in row.items()})
-        for row in parquet.first_rows(paths, _PREVIEW_ROWS)
-    ]
+def step_metadata(stages: Sequence[Stage], runner: Runner) -> dict[str, Any]:
+    """Dagster plots each number over the runs."""
+    outputs, computed = [*map(runner.stored, stages)], len(runner.lookup.computed(stages))
+    notes = (
+        {name: note for name, note in outputs[0].notes.items() if name != MONTHS} if len(stages) == 1 else {}
+    )
     return {
-        "dagster/row_count": stored.rows,
-        "dagster/table_name": table.name,
-        "dagster/column_schema": column_schema(table),
-        "preview": dg.MetadataValue.table(
-            preview, dg.TableSchema([dg.TableColumn(name) for name in table.schema.names])
+        "dagster/partition_row_count" if stages and stages[0].month else "dagster/row_count": sum(
+            each.rows for each in outputs
         ),
-        "parquet": dg.MetadataValue.path(paths[0].parent),
-        "reused": reused,
-        "incomplete": stored.incomplete,
-        "seconds": round(stored.seconds, 3),
-        **stored.notes,
-        **{f"llm_{name}": value for name, value in stored.usage.items()},
+        "computed": computed,
+        "reused": len(stages) - computed,
+        "seconds": round(sum(each.seconds for each in outputs), 3),
+        **notes,
+        **{
+            f"llm_{name}": value
+            for name, value in totals(each.usage for each in outputs).items()
+            if name != "cause"
+        },
+        **({"preview": _preview(stages[0], runner)} if stages else {}),
     }
 
 
-def _cell(value: Any) -> str | int | float | bool | None:
-    return value if value is None or isinstance(value, int | bool) else str(value)[:_PREVIEW_CHARS]
+def metrics_metadata(stages: Sequence[Stage], runner: Runner) -> dict[str, Any]:
+    """The only numbers are the variants' figures, so those are what is plotted."""
+    results = [(stage.variant_id, stage.labels, runner.paths(stage)) for stage in stages]
+    boards = [f"**{heading}**\n\n{as_text(rows, 'pipe')}" for heading, rows in leaderboards(results).items()]
+    return {
+        "leaderboard": dg.MetadataValue.md("\n\n".join(boards)),
+        **headline_figures(results[:_MOST_PLOTS]),
+    }
+
+
+def _preview(stage: Stage, runner: Runner) -> dg.MetadataValue:
+    """Without people's words: Dagster's history would keep them after their writers have deleted them."""
+    names = [
+        column.name
+        for column in stage.table.columns
+        if pa.types.is_primitive(column.type)
+        or column.name.endswith("id")
+        or column.name in ("split", "status")
+    ]
+    records = [
+        dg.TableRecord(
+            {name: row[name] if isinstance(row[name], int | None) else str(row[name]) for name in names}
+        )
+        for row in parquet.first_rows(runner.paths(stage), _PREVIEW_ROWS)
+    ]
+    return dg.MetadataValue.table(records, dg.TableSchema([*map(dg.TableColumn, names)]))

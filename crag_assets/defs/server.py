@@ -5,17 +5,21 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import dagster as dg
 import psutil
 import requests
 
 from crag_assets.defs.instance import open_instance
-from crag_assets.defs.resources import current_experiment, experiment_names
+from crag_assets.defs.months import guess_months
 from crag_assets.errors import CragError
+from crag_assets.experiment.loading import current_experiment
 from crag_assets.experiment.planning import make_plan
+from crag_assets.experiment.saved import save_experiment, shown_names
+from crag_assets.experiment.settings import Experiment
 from crag_assets.store.home import Home
 
 HOST = "127.0.0.1"
@@ -23,7 +27,7 @@ _SECONDS_TO_STOP = 10
 _RELOAD = "mutation { reloadWorkspace { __typename } }"
 
 
-def serve(home: Home, port: int, say: Callable[[str], None]) -> None:
+def serve(home: Home, experiments: Sequence[Experiment], port: int, say: Callable[[str], None]) -> None:
     """Until interrupted. Then every process that it started ends, runs included."""
     try:
         socket.create_server((HOST, port)).close()
@@ -31,10 +35,11 @@ def serve(home: Home, port: int, say: Callable[[str], None]) -> None:
         raise CragError(
             f"Cannot listen on port {port}: {error.strerror}. Choose another with --port."
         ) from None
-    with open_instance(home):  # creates its settings, and closes dead runs
-        pass
+    for experiment in experiments:
+        save_experiment(home.create(), experiment)
     log, loaded, is_up = home.root / "logs" / "ui.log", _saved(home), False
-    _describe(home, say)
+    with open_instance(home) as instance:  # creates its settings, and closes dead runs
+        _describe(home, instance, say)
     server = _start(home, port, log)
     family = {server}
     try:
@@ -44,7 +49,8 @@ def serve(home: Home, port: int, say: Callable[[str], None]) -> None:
                 say(f"Dagster's UI is at http://{HOST}:{port}. Ctrl-C stops it. Its log is {log}.")
             if is_up and (saved := _saved(home)) != loaded and _tell(port, _RELOAD):
                 loaded = saved
-                _describe(home, say)
+                with open_instance(home) as instance:
+                    _describe(home, instance, say)
             time.sleep(1)
     finally:
         _stop(family | _descendants(server))
@@ -57,14 +63,16 @@ def _saved(home: Home) -> dict[Path, bytes]:
     return {}
 
 
-def _describe(home: Home, say: Callable[[str], None]) -> None:
-    for name in experiment_names(home):
+def _describe(home: Home, instance: dg.DagsterInstance, say: Callable[[str], None]) -> None:
+    for name in shown_names(home):
         try:
-            experiment = current_experiment(home, name)
+            experiment = current_experiment(home, name, {})
             make_plan(experiment, home)
         except CragError as error:
-            say(f"{name} is left out: {error}")
+            say(f"{name} cannot run: {error}")
             continue
+        if experiment.data.kind == "reddit":
+            guess_months(instance, experiment)
         schedule = experiment.schedule
         when = ["when its dumps change"] if schedule.watch else []
         when += [f"at '{schedule.cron}' UTC"] if schedule.cron else []

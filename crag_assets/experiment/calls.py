@@ -11,16 +11,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crag_assets.experiment.settings import Experiment
 from crag_assets.experiment.stage import Stage
 from crag_assets.llm.messages import Ask, Reply, Request
 from crag_assets.llm.usable import Outcome
 from crag_assets.store import parquet
+from crag_assets.store.outputs import Stored
 from crag_assets.store.tables.results import LLM_CALLS
 
 _TOLERATED = 2
 """So few failures do not stop a small sample, unless they are over a quarter of it."""
-_DEFAULT_SHARE = Experiment.model_fields["max_failed"].default
 
 
 @dataclass
@@ -55,27 +54,24 @@ class CallLog:
             count, total = (len(each.group_by(names).aggregate([])) for each in (lost, rows))
             self._in_table = count, max(total, len(self._asked))  # a turn with no mention has no row
 
-    def problem(self, max_share: float) -> str | None:
-        """Why the stage's output must not be used, if too much of it failed or was refused."""
+    def losses(self) -> dict[str, Any]:
+        """The count with the largest share of lost rows: of all, of one question, or with earlier steps' too."""
         asked, lost = (Counter(question for _, question in rows) for rows in (self._asked, self._lost))
-        own = [(lost.total(), asked.total()), *((lost[question], asked[question]) for question in lost)]
-        for count, total in (*own, self._in_table):
-            if _is_too_many(count, total, max_share):
-                where = "" if (count, total) in own else " in this step or an earlier one"
-                return (
-                    f"{count:,} of {total:,} rows failed or were refused{where}{_commonest(self._lost)} "
-                    f"The replies are kept. {'Run again' if self._may_mend else 'Change the model or the prompt'}"
-                    f", or raise max_failed (now {max_share:g}) to score those rows as zero."
-                )
-        return None
+        counts = [
+            (lost.total(), asked.total()),
+            *((lost[each], asked[each]) for each in lost),
+            self._in_table,
+        ]
+        count, total = max(counts, key=lambda pair: pair[0] / max(pair[1], 1))
+        return {
+            "rows": total,
+            "rows_lost": count,
+            **({"cause": _commonest(self._lost)} if self._lost else {}),
+        }
 
     @property
     def is_incomplete(self) -> bool:
-        """Whether the next run must look again: to retry a request, or because `max_failed` may be lower."""
-        return self._may_mend or self.problem(_DEFAULT_SHARE) is not None
-
-    @property
-    def _may_mend(self) -> bool:
+        """Whether the next run has a request to retry."""
         return any(reply.status == "failed" for _, _, reply in self.calls)
 
     def _replies(self) -> list[Reply]:
@@ -90,7 +86,7 @@ class CallLog:
     def usage(self) -> dict[str, Any]:
         """Equal requests count once, as they were paid for once."""
         if not self.calls:
-            return {}
+            return self.losses() if self._in_table[0] else {}
         replies = list({reply.key: reply for reply in self._replies()}.values())
         costs = [reply.cost_usd for _, _, reply in self.calls if reply.status == "ok"]
         return {
@@ -100,6 +96,7 @@ class CallLog:
             "prompt_tokens": sum(reply.prompt_tokens for reply in replies),
             "completion_tokens": sum(reply.completion_tokens for reply in replies),
             "cost_usd": None if None in costs else sum(reply.cost_usd or 0.0 for reply in replies),
+            **self.losses(),
         }
 
     def rows(self) -> pa.Table:
@@ -117,14 +114,21 @@ class CallLog:
         return pa.table(columns, schema=LLM_CALLS.schema)
 
 
-def _is_too_many(count: int, total: int, max_share: float) -> bool:
+def too_many_lost(stored: Stored, max_share: float) -> str | None:
+    """Why an output must not be used, if too much of it failed or was refused."""
+    count, total = stored.usage.get("rows_lost", 0), stored.usage.get("rows", 0)
     is_tolerated = max_share > 0 and count <= min(_TOLERATED, total / 4)
-    return count > max_share * total and not is_tolerated
+    if count <= max_share * total or is_tolerated:
+        return None
+    return (
+        f"{count:,} of {total:,} rows failed or were refused in this step or an earlier one"
+        f"{stored.usage.get('cause', '.')} The replies are kept. "
+        f"{'Run again' if stored.incomplete else 'Change the model or the prompt'}, or raise max_failed "
+        f"(now {max_share:g}) to score those rows as zero."
+    )
 
 
 def _commonest(lost: Mapping[Any, Outcome[Any]]) -> str:
-    if not lost:
-        return "."
     [(cause, _)] = Counter(outcome.cause for outcome in lost.values()).most_common(1)
     shown = (reply.text for each in lost.values() for reply in each.rejected if reply.error == cause)
     example = next(shown, None)

@@ -10,7 +10,7 @@ from crag_assets.evaluate.protocols import Family
 from crag_assets.experiment import demands, labelling
 from crag_assets.experiment.groundwork import Groundwork, RetrieverChoice, prefix
 from crag_assets.experiment.settings import LlmStage
-from crag_assets.experiment.stage import Stage
+from crag_assets.experiment.stage import Stage, Step
 from crag_assets.llm.config import ModelConfig
 from crag_assets.memory.attributes import annotate_retrieved, attribute_strings
 from crag_assets.recommend import tabled
@@ -19,6 +19,12 @@ from crag_assets.store.schema import Table
 from crag_assets.store.tables.memory import ATTRIBUTES
 from crag_assets.store.tables.recommending import QUERIES, RECOMMENDATIONS, REFLECTIONS, RERANKS
 from crag_assets.store.tables.sources import MENTIONS
+
+CONTEXT_MENTIONS = Step(
+    "context_mentions", MENTIONS, "The items and attitudes that the LLM reads in each query's dialogue."
+)
+CONTEXT_QUERIES = Step("context_queries", QUERIES, "The queries, with the likes that the LLM read in them.")
+SEEDED_QUERIES = Step("seeded_queries", QUERIES, "The queries, with guessed likes where a dialogue has none.")
 
 
 @dataclass(frozen=True)
@@ -66,7 +72,9 @@ class Chain:
     def final(self, route: Route) -> Stage:
         return self._reranks(route) if route.rerank else self._recommendations(route)
 
-    def _add(self, table: Table, variant: str, compute: Any, args: dict[str, Any], **options: Any) -> Stage:
+    def _add(
+        self, table: Table | Step, variant: str, compute: Any, args: dict[str, Any], **options: Any
+    ) -> Stage:
         return self.ground.plan.add(table, f"{self.stem}/{variant}", compute, args, **options)
 
     def _asking(self, stage: LlmStage) -> dict[str, Any]:
@@ -91,14 +99,14 @@ class Chain:
         args |= {"marks": marks} if marks else {"linker": ground.linker}
         demand = demands.reading_context(self.sample, ground.extraction, marked=bool(marks))
         mentions = self._add(
-            MENTIONS,
+            CONTEXT_MENTIONS,
             "read",
             labelling.judge_context if marks else labelling.read_context,
             args,
             demand=demand,
         )
         args = {"queries": self.sample, "mentions": mentions, "threshold": self.experiment.positive}
-        return self._add(QUERIES, "read", tabled.reread_queries, args)
+        return self._add(CONTEXT_QUERIES, "read", tabled.reread_queries, args)
 
     def _prompted(self, route: Route) -> Stage:
         """The queries that prompts are written from."""
@@ -115,7 +123,9 @@ class Chain:
             return queries
         args = {"queries": queries, **self._shelf(), **self._asking("guess")}
         demand = demands.listing(self.sample, args["wording"], SEEDS, unliked_only=True)
-        return self._add(QUERIES, f"seeded{route.memory_suffix}", tabled.seed_queries, args, demand=demand)
+        return self._add(
+            SEEDED_QUERIES, f"seeded{route.memory_suffix}", tabled.seed_queries, args, demand=demand
+        )
 
     def _retrievals(self, route: Route, k: int) -> Stage:
         variant = f"{self.stem}/{route.source}/k{k}"

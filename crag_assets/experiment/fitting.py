@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crag_assets.errors import CragError
-from crag_assets.plugins import load_plugin
+from crag_assets.plugins import Plugin
 from crag_assets.recommend.query import Retriever
 from crag_assets.recommend.tabled import retrieve
 
@@ -46,7 +46,7 @@ def load_ranker(folder: Path) -> Ranker:
 def fit_plugin(
     plugin: str, items: pd.DataFrame, catalog: pd.DataFrame, interactions: pd.DataFrame
 ) -> Retriever:
-    retriever = load_plugin(plugin)(items=items, catalog=catalog, interactions=interactions)
+    retriever = Plugin(plugin).load()(items=items, catalog=catalog, interactions=interactions)
     if not hasattr(retriever, "catalog") or not hasattr(retriever, "score"):
         raise CragError(f"{plugin} must return an object with `catalog` and `score(queries)`.")
     if outside := set(retriever.catalog) - set(catalog["item_id"]):
@@ -61,10 +61,9 @@ def retrieve_by_plugin(
     items: pd.DataFrame,
     catalog: pd.DataFrame,
     interactions: pd.DataFrame,
-    plugin: str,
-    source: Path,
+    plugin: Plugin,
     k: int,
     fill: bool,
 ) -> pa.Table:
     """`source` is the plug-in's file, so that editing it recomputes this stage."""
-    return retrieve(queries, fit_plugin(plugin, items, catalog, interactions), k, fill)
+    return retrieve(queries, fit_plugin(plugin.spec, items, catalog, interactions), k, fill)

@@ -9,7 +9,7 @@ from functools import cache
 
 from crag_assets.experiment.keys import paths_of
 from crag_assets.experiment.runner import Runner
-from crag_assets.experiment.stage import CHARS_A_TOKEN, Plan, Stage
+from crag_assets.experiment.stage import CHARS_A_TOKEN, Plan, Stage, with_inputs
 from crag_assets.llm.config import LimitsConfig, ModelConfig
 from crag_assets.llm.messages import Ask, Reply, Request
 from crag_assets.llm.prices import counted_price, lacks_price, price_settings
@@ -82,6 +82,7 @@ def duration(seconds: float) -> str:
 def forecast(plan: Plan, runner: Runner) -> Forecast:
     """To count turns, the runner may compute the first, cheap stages."""
     result, before = Forecast(), read_published(runner.home, plan.experiment)
+    runner.lookup.redone.update(stage.step.name for stage in plan.stages.values())
     missing = [stage for stage in plan.stages.values() if not runner.lookup.find(stage)]
     result.reasons = {stage.name: _reason(stage, runner, before) for stage in missing}
     result.reused = [name for name in plan.stages if name not in result.reasons]
@@ -99,7 +100,9 @@ def forecast(plan: Plan, runner: Runner) -> Forecast:
         if not stage.models or runner.lookup.find(stage):
             continue
         if all(map(runner.lookup.find, stage.inputs)) and _is_known(stage, runner):
-            result.spends[stage.name] = _rehearsed(stage, runner)
+            result.spends[stage.name] = sum(
+                (_rehearsed(part, runner) for part in runner.missing([stage])), Spend()
+            )
         elif stage.demand and is_cheap(stage.demand.over):
             result.spends[stage.name] = _estimated(stage, runner)
         else:
@@ -131,6 +134,8 @@ def _reason(stage: Stage, runner: Runner, before: Published | None) -> str:
         name for name in recipe.keys() | old.recipe.keys() if recipe.get(name) != old.recipe.get(name)
     )
     if not changed:
+        if stage.reads_unknown_files:
+            return "the plug-in's files are not listed in plugin_files"
         return "retries failed requests" if old.output.incomplete else "its output was removed"
     waiting = [each.name for each in stage.inputs if not runner.lookup.find(each)]
     if waiting:
@@ -145,6 +150,7 @@ def _is_known(stage: Stage, runner: Runner) -> bool:
 
 def _estimated(stage: Stage, runner: Runner) -> Spend:
     assert stage.demand
+    runner.compute(with_inputs(stage.demand.over))
     texts = stage.demand.texts(runner.load(stage.demand.over))
     read = sum(map(len, texts)) // CHARS_A_TOKEN + len(texts) * stage.demand.prompt_tokens
     return _spend(stage, runner, len(texts), read, len(texts) * stage.demand.reply_tokens)

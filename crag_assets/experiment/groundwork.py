@@ -17,9 +17,9 @@ from crag_assets.experiment import demands, fitting, labelling, leaks
 from crag_assets.experiment.linking_plan import plan_linker
 from crag_assets.experiment.settings import NONE, Experiment
 from crag_assets.experiment.sources import plan_he_turns, plan_source
-from crag_assets.experiment.stage import Plan, Stage
+from crag_assets.experiment.stage import ByMonth, Files, Plan, Stage, Step
 from crag_assets.linking.extract import find_mentions
-from crag_assets.plugins import plugin_file
+from crag_assets.plugins import Plugin
 from crag_assets.recommend import tabled, training
 from crag_assets.recommend.ease import Ease, fit_ease
 from crag_assets.store.home import Home
@@ -27,6 +27,13 @@ from crag_assets.store.tables.ranker import RANKER_FEATURES
 from crag_assets.store.tables.recommending import CATALOG, EASE_WEIGHTS, QUERIES, RETRIEVALS, TARGETS
 from crag_assets.store.tables.sources import INTERACTIONS, MENTIONS
 
+TUNING_TARGETS = Step(
+    "tuning_targets", TARGETS, "The validation split's targets, on which EASE's λ is chosen."
+)
+TUNING_QUERIES = Step("tuning_queries", QUERIES, "The dialogues before those targets.")
+MEMORY_QUERIES = Step(
+    "memory_queries", QUERIES, "The queries, with what each seeker said in earlier dialogues."
+)
 LOCAL_LABELS = 250
 
 
@@ -54,7 +61,9 @@ class Groundwork:
         self.plan, self.experiment, self.home = plan, experiment, home
         self.extraction = experiment.reading
         plan.labels["dataset"] = experiment.data.kind
-        self.source = plan_source(plan, experiment.data, experiment.data_dir, home.root)
+        self.source = plan_source(
+            plan, experiment.data, experiment.data_dir, home.root, experiment.plugin_files.get("data")
+        )
         self.items, self.turns = self.source.items, self.source.turns
 
     @cached_property
@@ -88,7 +97,10 @@ class Groundwork:
             if model.name != NONE:
                 self.plan.notice("The extractor was not used: this data has no unmarked text to label.")
             return self.source.marks
-        args: dict[str, Any] = {"turns": self.turns, "linker": self.linker}
+        args: dict[str, Any] = {
+            "turns": ByMonth(self.turns) if self.experiment.data.kind == "reddit" else self.turns,
+            "linker": self.linker,
+        }
         if model.name == NONE:
             self.plan.notice("Targets and likes come from text matching. For LLM labels: --extractor MODEL.")
             return self.plan.add(MENTIONS, "", find_mentions, args)
@@ -96,7 +108,7 @@ class Groundwork:
             self.plan.notice(
                 f"{model.label} labels up to {n:,} turns (extractor_turns); text matching does the rest."
             )
-        args |= {"ask": model, "config": self.extraction, "n": n}
+        args |= {"ask": model, "config": self.extraction, "n": n, "every": Files(self.turns) if n else None}
         return self.plan.add(
             MENTIONS,
             "",
@@ -152,7 +164,12 @@ class Groundwork:
             "threshold": self.experiment.positive,
             "replies": None if tuning else self._replies(family),
         }
-        return self.plan.add(TARGETS, _turns_variant(family, tuning), labelling.make_targets, args)
+        return self.plan.add(
+            TUNING_TARGETS if tuning else TARGETS,
+            _turns_variant(family, tuning),
+            labelling.make_targets,
+            args,
+        )
 
     def _replies(self, family: Family) -> Stage | None:
         return self.he[0] if family == "he" else self.source.replies
@@ -165,7 +182,12 @@ class Groundwork:
             "threshold": self.experiment.positive,
             "needed": not tuning,
         }
-        return self.plan.add(QUERIES, _turns_variant(family, tuning), labelling.make_queries, args)
+        return self.plan.add(
+            TUNING_QUERIES if tuning else QUERIES,
+            _turns_variant(family, tuning),
+            labelling.make_queries,
+            args,
+        )
 
     def sample(self, family: Family) -> Stage:
         """The queries that the LLM stages get."""
@@ -222,7 +244,10 @@ class Groundwork:
             args["embedder"] = self.experiment.embedding
             return self.plan.add(RETRIEVALS, variant, tabled.retrieve_by_description, args)
         plugin = self.experiment.retrievers[choice.name]
-        args |= {"interactions": self.interactions, "plugin": plugin, "source": plugin_file(plugin)}
+        args |= {
+            "interactions": self.interactions,
+            "plugin": Plugin(plugin, self.experiment.plugin_files.get(choice.name)),
+        }
         return self.plan.add(RETRIEVALS, variant, fitting.retrieve_by_plugin, args)
 
     def remembering(self, variant: str, queries: Stage) -> Stage:
@@ -239,4 +264,4 @@ class Groundwork:
             "items": self.items,
         }
         args |= {"config": self.experiment.memory.returning, "threshold": self.experiment.positive}
-        return self.plan.add(QUERIES, variant, remember_users, args)
+        return self.plan.add(MEMORY_QUERIES, variant, remember_users, args)

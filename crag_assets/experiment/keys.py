@@ -1,4 +1,4 @@
-"""What a stage's arguments amount to: a key for the store, and settings for people."""
+"""What a stage's code and arguments amount to: a key for the store, and settings for people."""
 
 from __future__ import annotations
 
@@ -11,19 +11,24 @@ from typing import Any
 from pydantic import BaseModel
 
 from crag_assets.errors import CragError
-from crag_assets.experiment.stage import Files, Stage, leaves
+from crag_assets.experiment.stage import ByMonth, Files, Stage, leaves
 from crag_assets.llm.config import EmbeddingConfig, ModelConfig
+from crag_assets.llm.session import LlmSession
+from crag_assets.plugins import Plugin
+from crag_assets.store.code import own_digest
 from crag_assets.store.digest import file_digest, value_digest
 from crag_assets.store.home import Home
 
-Outside = Stage | Files | Path | ModelConfig | EmbeddingConfig
+Outside = Stage | ByMonth | Path | Plugin | ModelConfig | EmbeddingConfig
 """Arguments that stand for something beyond their own value."""
 
 
 def plain(value: Any, outside: Callable[[Any], Any]) -> Any:
-    """`value` as JSON data, with `outside` deciding what a stage, path or model becomes."""
-    if isinstance(value, Outside):
+    """`value` as JSON data, with `outside` deciding what a stage, path, plug-in or model becomes."""
+    if isinstance(value, Outside | Files):
         return outside(value.stage if isinstance(value, Files) else value)
+    if callable(value):
+        return value.__qualname__
     if isinstance(value, BaseModel):
         value = dict(value)
     elif dataclasses.is_dataclass(value):
@@ -38,34 +43,44 @@ def plain(value: Any, outside: Callable[[Any], Any]) -> Any:
 
 
 def recipe_of(stage: Stage, identify: Callable[[Any], str]) -> dict[str, str]:
-    """A digest of the code's version and of each argument."""
+    """A digest of the code and of each argument."""
     recipe = {name: value_digest(plain(value, identify)) for name, value in stage.args.items()}
-    return {**recipe, "code": f"{stage.table.name}.{stage.compute.__name__}.{stage.version}"}
+    return {**recipe, "code": code_digest(stage)}
+
+
+def code_digest(stage: Stage) -> str:
+    """Covers the stage's function, and the code behind the objects that it is given."""
+    given = [*filter(callable, leaves(stage.args)), *(each.load for each in stage.inputs if each.load)]
+    given += [LlmSession] if stage.models or stage.embeds else []
+    modules = frozenset(function.__module__ for function in (stage.compute, *given))
+    columns = [(column.name, str(column.type)) for column in stage.table.columns]
+    return value_digest([stage.compute.__name__, own_digest(modules), columns])
 
 
 def settings_of(stage: Stage) -> dict[str, Any]:
-    """The arguments that are not other stages."""
+    """The arguments that are neither other stages nor code."""
 
     def show(value: Any) -> Any:
-        if isinstance(value, Path):
+        if isinstance(value, Path | Plugin):
             return value.name
         return value.name if isinstance(value, Stage) else value.model_dump(mode="json", exclude_none=True)
 
     return {
         name: plain(value, show)
         for name, value in stage.args.items()
-        if not any(isinstance(leaf, Stage | Files) for leaf in leaves(value))
+        if not any(isinstance(leaf, Stage | Files | ByMonth) or callable(leaf) for leaf in leaves(value))
     }
-
-
-def code_version(stage: Stage) -> str:
-    return value_digest([stage.compute.__name__, stage.version, settings_of(stage)])[:16]
 
 
 def paths_of(stage: Stage) -> list[Path]:
     found: list[Any] = []
     plain(stage.args, found.append)
-    return [value for value in found if isinstance(value, Path)]
+    files = (plugin_paths(value) if isinstance(value, Plugin) else [value] for value in found)
+    return [value for each in files for value in each if isinstance(value, Path)]
+
+
+def plugin_paths(plugin: Plugin) -> list[Path]:
+    return [*plugin.code(), *(plugin.files or ())]
 
 
 def require(path: Path) -> None:
@@ -96,5 +111,5 @@ def upstream_of(stage: Stage) -> dict[str, str]:
 
 def _sole_inputs(stage: Stage) -> list[Stage]:
     """A list of stages, such as a pool of all variants, leads to no one variant."""
-    given = (value.stage if isinstance(value, Files) else value for value in stage.args.values())
+    given = (value.stage if isinstance(value, Files | ByMonth) else value for value in stage.args.values())
     return [value for value in given if isinstance(value, Stage)]

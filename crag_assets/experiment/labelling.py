@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import pandas as pd
 
 from crag_assets.errors import CragError
 from crag_assets.evaluate import turn_sets
 from crag_assets.evaluate.protocols import Family
+from crag_assets.evaluate.sampling import sample_ids
 from crag_assets.linking.config import ExtractionConfig
 from crag_assets.linking.extract import extract_mentions, find_mentions, judge_attitudes
 from crag_assets.linking.linker import Linker
@@ -14,13 +17,20 @@ from crag_assets.llm.messages import Ask
 from crag_assets.recommend.queries import build_queries, column, find_targets
 from crag_assets.recommend.query import queries_frame
 from crag_assets.store.output import Output
+from crag_assets.store.parquet import read_rows
 
 
 def label_turns(
-    turns: pd.DataFrame, linker: Linker, ask: Ask, config: ExtractionConfig, n: int | None
+    turns: pd.DataFrame,
+    linker: Linker,
+    ask: Ask,
+    config: ExtractionConfig,
+    n: int | None,
+    every: list[Path] | None,
 ) -> Output:
-    """The model labels a fixed sample of `n` turns, and text matching the rest."""
-    chosen = turn_sets.sample_turns(turns, n, 0)
+    """The model labels a fixed sample of `n` of `every` turn, and text matching the rest."""
+    sample = sample_ids(read_rows(every, ["turn_id"])[0].to_pylist(), n) if every else turns["turn_id"]
+    chosen = turns[turns["turn_id"].isin(sample)]
     rest = turns.drop(index=chosen.index)
     mentions = pd.concat([extract_mentions(chosen, linker, ask, config), find_mentions(rest, linker)])
     return Output(mentions, {"turns_by_model": len(chosen), "turns_by_text_matching": len(rest)})

@@ -8,6 +8,7 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
@@ -15,8 +16,8 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from crag_assets.errors import CragError
+from crag_assets.experiment.saved import saved_names, saved_overrides, saved_path
 from crag_assets.experiment.settings import BareName, Experiment
-from crag_assets.store.atomic import write_if_changed
 from crag_assets.store.digest import value_digest
 from crag_assets.store.home import Home
 
@@ -42,18 +43,79 @@ def parse_assignment(text: str) -> tuple[str, Any]:
 
 
 def load_experiment(
-    source: str | Path, home: Home, changes: Mapping[str, Any] | None = None, data: Path | str | None = None
+    source: str | Path,
+    home: Home,
+    changes: Mapping[str, Any] | None = None,
+    data: Path | str | None = None,
+    folder: Path | None = None,
 ) -> Experiment:
-    """`changes` has dotted keys, and its paths are relative to the working folder; the file's are to the file."""
-    path, changes = _locate(source, home), dict(changes or {})
-    settings = _read(path)
+    """`changes` has dotted keys. Its paths and `source` are relative to `folder`, by default the working one."""
+    name, changes, folder = str(source).replace("-", "_"), dict(changes or {}), folder or Path.cwd()
     if data := data or os.environ.get("CRAG_DATA"):
-        changes.setdefault("data_dir", str(data))
-    if path.name != "experiment.json":
-        settings["origin"] = f"$BUNDLED/{path.name}" if path.parent == BUNDLED else str(path)
+        changes.setdefault("data_dir", str(Path(data).absolute()))
+    path = BUNDLED / f"{name}.toml" if name in bundled_names() else folder / Path(source).expanduser()
+    if path.is_file():
+        return _from_file(path.resolve(), home, {}, changes, folder)
+    if name in saved_names(home):
+        return current_experiment(home, name, changes)
+    raise CragError(f"'{source}' is neither a file nor a bundled experiment ({', '.join(bundled_names())}).")
+
+
+def current_experiment(home: Home, name: str, changes: Mapping[str, Any]) -> Experiment:
+    """A saved experiment as its file has it now. What `--set` changed holds until that is edited in the file."""
+    if name not in saved_names(home):
+        return load_experiment(name, home, changes)
+    origin, overrides = _read(saved_path(home, name)).get("origin"), saved_overrides(home, name)
+    if (
+        origin
+        and overrides is not None
+        and (path := _absolute(Path(origin), "origin", BUNDLED, None)).is_file()
+    ):
+        experiment = _from_file(path, home, overrides, dict(changes), Path.cwd())
+        if experiment.name == changes.get("name", name):
+            return experiment
+    return last_saved(home, name, changes)
+
+
+def last_saved(home: Home, name: str, changes: Mapping[str, Any]) -> Experiment:
+    path = saved_path(home, name)
+    return changed_experiment(_read(path), dict(changes), str(path), path.parent)
+
+
+def _from_file(
+    path: Path, home: Home, overrides: Mapping[str, list[Any]], changes: dict[str, Any], folder: Path
+) -> Experiment:
+    written = _read(path)
+    settings = deepcopy(written)
+    settings["origin"] = f"$BUNDLED/{path.name}" if path.parent == BUNDLED else str(path)
     if "name" not in settings:
-        settings["name"] = _free_name(path.stem, settings.get("origin", ""), home)
-    return changed_experiment(settings, changes, str(source), path.parent)
+        settings["name"] = _free_name(path.stem, settings["origin"], home)
+    kept = {key: value for key, (value, was) in overrides.items() if _written(written, key) == was}
+    _apply(settings, kept)
+    experiment = changed_experiment(settings, changes, str(path), path.parent, folder)
+    resolved = experiment.model_dump(mode="json")
+    # Taken from the result, in which paths are absolute.
+    experiment._overrides = {
+        key: [_value(resolved, f"{key}.name" if _is_model_name(key, value) else key), _written(written, key)]
+        for key, value in {**kept, **changes}.items()
+    }
+    return experiment
+
+
+def _is_model_name(key: str, value: Any) -> bool:
+    return isinstance(value, str) and re.fullmatch(r"model|extractor|stage_models\.\w+", key) is not None
+
+
+def _written(settings: Mapping[str, Any], key: str) -> str:
+    """As text, since TOML has dates and JSON has none. Of a model, only the name counts."""
+    value = _value(settings, key)
+    return str(value.get("name") if key == "model" and isinstance(value, dict) else value)
+
+
+def _value(settings: Any, key: str) -> Any:
+    for part in key.split("."):
+        settings = settings.get(part) if isinstance(settings, dict) else None
+    return settings
 
 
 def _free_name(stem: str, origin: str, home: Home) -> str:
@@ -70,43 +132,23 @@ def _free_name(stem: str, origin: str, home: Home) -> str:
 
 
 def changed_experiment(
-    settings: dict[str, Any], changes: dict[str, Any], source: str, folder: Path
+    settings: dict[str, Any],
+    changes: Mapping[str, Any],
+    source: str,
+    folder: Path,
+    working: Path | None = None,
 ) -> Experiment:
-    """Uses up both dicts. The paths in `settings` are relative to `folder`."""
-    if isinstance(changes.get("model"), str):
-        _choose_model(settings, changes.pop("model"))
-        changes = {"model.name": settings["model"]["name"], **changes}
-    for key, value in changes.items():
-        _assign(settings, key, value)
+    """Uses up `settings`, whose paths are relative to `folder`. Those in `changes` are to `working`."""
+    changes = _apply(settings, changes)
     experiment = validate(settings, source, changes)
 
     def resolve(given: Path, key: str, data_dir: Path | None) -> Path:
-        return _absolute(given, key, Path.cwd() if _is_changed(key, changes) else folder, data_dir)
+        return _absolute(
+            given, key, (working or Path.cwd()) if _is_changed(key, changes) else folder, data_dir
+        )
 
     data_dir = experiment.data_dir and resolve(experiment.data_dir, "data_dir", None)
     return _with_paths(experiment, "", partial(resolve, data_dir=data_dir))
-
-
-def save_experiment(home: Home, experiment: Experiment) -> None:
-    """The UI, schedules and workers load it from here. Defaults are left out, so that they follow the release."""
-    write_if_changed(saved_path(home, experiment.name), json.dumps(as_settings(experiment), indent=1))
-
-
-def as_settings(experiment: Experiment) -> dict[str, Any]:
-    return experiment.model_dump(mode="json", exclude_unset=True)
-
-
-def saved_path(home: Home, name: str) -> Path:
-    return home.experiments / name / "experiment.json"
-
-
-def saved_names(home: Home) -> list[str]:
-    return sorted(path.parent.name for path in home.experiments.glob("*/experiment.json"))
-
-
-def saved_experiment(home: Home, name: str) -> Experiment:
-    path = saved_path(home, name)
-    return validate(_read(path), str(path))
 
 
 def validate(
@@ -146,17 +188,6 @@ def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
                 yield from _keys(kind, f"{prefix}{name}.")
 
 
-def _locate(source: str | Path, home: Home) -> Path:
-    name = str(source).replace("-", "_")
-    if name in bundled_names():
-        return BUNDLED / f"{name}.toml"
-    if Path(source).expanduser().is_file():
-        return Path(source).expanduser().resolve()
-    if name in saved_names(home):
-        return saved_path(home, name)
-    raise CragError(f"'{source}' is neither a file nor a bundled experiment ({', '.join(bundled_names())}).")
-
-
 def _read(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise CragError(f"{path} is over 1 MB, so it is no experiment file. `crag init` writes one.")
@@ -167,6 +198,17 @@ def _read(path: Path) -> dict[str, Any]:
         raise CragError(
             f"{path} is not valid TOML in UTF-8: {error}. `crag init` writes an example."
         ) from None
+
+
+def _apply(settings: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Gives the changes as they were made."""
+    made = dict(changes)
+    if isinstance(made.get("model"), str):
+        _choose_model(settings, made.pop("model"))
+        made = {"model.name": settings["model"]["name"], **made}
+    for key, value in made.items():
+        _assign(settings, key, deepcopy(value))
+    return made
 
 
 def _choose_model(settings: dict[str, Any], name: str) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from crag_assets.datasets.locomo import read_memories
 from crag_assets.errors import CragError
 from crag_assets.experiment.settings import Experiment, LlmStage
-from crag_assets.experiment.stage import CHARS_A_TOKEN, Demand, Plan, Stage
+from crag_assets.experiment.stage import CHARS_A_TOKEN, Demand, Plan, Stage, Step
 from crag_assets.llm.config import ModelConfig
 from crag_assets.memory.annotate import opening_messages, pair_limit
 from crag_assets.memory.attributes import annotate_rows, subject_texts
@@ -22,6 +22,7 @@ from crag_assets.store.schema import Table
 from crag_assets.store.tables.conversations import MEMORIES
 from crag_assets.store.tables.memory import ATTRIBUTES, JUDGEMENTS
 
+SAMPLED_MEMORIES = Step("sampled_memories", MEMORIES, "The memories of the sample that the LLM gets.")
 SEARCH_MODES: dict[str, Mode] = {
     "meminsight_attribute": "attribute",
     "meminsight_mean": "mean",
@@ -65,7 +66,7 @@ class MemoryPlanner:
 
     def add(
         self,
-        table: Table,
+        table: Table | Step,
         variant: Variant,
         compute: Callable[..., Any],
         args: Mapping[str, Any],

@@ -8,14 +8,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crag_assets.datasets.locomo import read_questions
-from crag_assets.experiment.memory_planner import SEARCH_MODES, TOKENS_A_PAIR, MemoryPlanner, Variant
+from crag_assets.experiment.memory_planner import (
+    SAMPLED_MEMORIES,
+    SEARCH_MODES,
+    TOKENS_A_PAIR,
+    MemoryPlanner,
+    Variant,
+)
 from crag_assets.experiment.stage import CHARS_A_TOKEN, Demand, Stage
 from crag_assets.memory import scope
 from crag_assets.memory.answer import answer_questions
 from crag_assets.memory.answer_scores import score_questions
 from crag_assets.memory.retrieve import search_turns
 from crag_assets.memory.search import systems as searches
-from crag_assets.store.tables.conversations import MEMORIES, MEMORY_RETRIEVALS, QUESTIONS
+from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS, QUESTIONS
 from crag_assets.store.tables.memory import ANSWERS
 from crag_assets.store.tables.results import METRICS
 
@@ -50,7 +56,7 @@ def _plan_sample(full: _Asked, kept: Stage, found: dict[str, Stage]) -> None:
     args = {"questions": full.questions, "memories": full.memories, "kept": kept, **planner.sampling}
     questions = planner.add(QUESTIONS, task, scope.sample_questions, args)
     memories = planner.add(
-        MEMORIES, task, scope.rows_with, {"rows": kept, "others": questions, "key": "user_id"}
+        SAMPLED_MEMORIES, task, scope.rows_with, {"rows": kept, "others": questions, "key": "user_id"}
     )
     sample = _Asked(planner, task, memories, questions)
     for system, retrievals in found.items():

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crag_assets.datasets.locomo import read_event_labels
-from crag_assets.experiment.memory_planner import MemoryPlanner, Variant
+from crag_assets.experiment.memory_planner import SAMPLED_MEMORIES, MemoryPlanner, Variant
 from crag_assets.experiment.stage import Demand, Stage
 from crag_assets.memory.attributes import subject_texts
 from crag_assets.memory.scope import sample_sessions
 from crag_assets.memory.summarise import judge_summaries, score_summaries, summarise_sessions
-from crag_assets.store.tables.conversations import EVENT_LABELS, MEMORIES
+from crag_assets.store.tables.conversations import EVENT_LABELS
 from crag_assets.store.tables.memory import SUMMARIES
 from crag_assets.store.tables.results import METRICS
 
@@ -28,7 +28,7 @@ def plan_summaries(planner: MemoryPlanner, path: Path) -> None:
     task = planner.task("summarise", any([planner.experiment.sample_size, *planner.limits.values()]))
     labels = planner.plan.add(EVENT_LABELS, "", read_event_labels, {"path": path})
     sampled = {"kept": planner.kept_memories(path), "labels": labels, **planner.sampling}
-    memories = planner.add(MEMORIES, task, sample_sessions, sampled)
+    memories = planner.add(SAMPLED_MEMORIES, task, sample_sessions, sampled)
     if planner.systems("history"):
         _plan_system(planner, task.then("history", system="history"), memories, labels, {})
     for annotator in planner.annotators():

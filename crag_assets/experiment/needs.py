@@ -5,7 +5,7 @@ from pathlib import Path
 
 from crag_assets.errors import CragError
 from crag_assets.experiment.keys import paths_of, require
-from crag_assets.experiment.loading import saved_experiment
+from crag_assets.experiment.loading import current_experiment
 from crag_assets.experiment.lookup import Lookup
 from crag_assets.experiment.planning import make_plan
 from crag_assets.experiment.stage import Stage, leaves
@@ -22,13 +22,14 @@ def needs_of(home: Home, names: Iterable[str], warn: Callable[[str], None]) -> N
         for name in names:
             lookup = Lookup(home, session, run_id="")
             try:
-                for stage in make_plan(saved_experiment(home, name), home).stages.values():
+                for stage in make_plan(current_experiment(home, name, {}), home).stages.values():
                     for path in paths_of(stage):
                         require(path)
                         needs.inputs.add(path)
                     needs.inputs.update(_model_files(stage))
-                    if stored := lookup.find(stage):
-                        needs.folders.add(stored.folder)
+                    needs.folders.update(
+                        each.folder for each in map(lookup.find, lookup.parts(stage)) if each
+                    )
             except CragError as error:
                 needs.are_known = False
                 warn(f"Only what {name} has published is sure to be kept: {error}")

@@ -1,8 +1,10 @@
 """Making an experiment's present outputs the ones that SQL, the report and the recommender see."""
 
+from crag_assets.errors import CragError
+from crag_assets.experiment.checks import failed_checks
 from crag_assets.experiment.keys import settings_of, upstream_of
-from crag_assets.experiment.loading import as_settings
-from crag_assets.experiment.runner import Runner
+from crag_assets.experiment.runner import OutOfDate, Runner
+from crag_assets.experiment.saved import as_settings
 from crag_assets.experiment.stage import Plan
 from crag_assets.store import warehouse
 from crag_assets.store.locks import lock
@@ -11,31 +13,43 @@ from crag_assets.store.published import Published, PublishedStage, read_publishe
 
 
 def publish(plan: Plan, runner: Runner) -> Published:
-    """A stage that the store lacks under the present settings is left out, so old and new are never mixed."""
-    stages = {}
-    for name, stage in plan.stages.items():
-        if stored := runner.lookup.find(stage):
-            recipe, labels = runner.lookup.recipe(stage), dict(stage.labels)
-            stages[name] = PublishedStage(
-                stage.variant_id, stored, recipe, labels, settings_of(stage), upstream_of(stage)
-            )
+    """All of the plan or nothing, so that old and new are never mixed and no system goes missing."""
+    if missing := [stage for stage in plan.stages.values() if not runner.lookup.find(stage)]:
+        raise OutOfDate(missing)
+    for problem in failed_checks(plan.stages.values(), runner).values():
+        raise CragError(problem)
     with lock(runner.home, f"publish-{plan.experiment}"):
-        before = read_published(runner.home, plan.experiment)
-        published = Published(
-            plan.experiment,
-            as_settings(runner.experiment),
-            stages,
-            finished=len(stages) == len(plan.stages),
-            notices=[*plan.notices, *dict.fromkeys(_notices(stages))],
-            earlier_mentions=_earlier_mentions(f"mentions/{plan.experiment}", before, stages),
-        )
-        write_published(runner.home, published)
+        write_published(runner.home, published := to_publish(plan, runner))
     warehouse.refresh(runner.home)
     return published
 
 
-def _notices(stages: dict[str, PublishedStage]) -> list[str]:
-    return [stage.output.notes[NOTICE] for stage in stages.values() if NOTICE in stage.output.notes]
+def to_publish(plan: Plan, runner: Runner) -> Published:
+    stages = {
+        name: PublishedStage(
+            stage.variant_id,
+            runner.stored(stage),
+            runner.lookup.recipe(stage),
+            dict(stage.labels),
+            settings_of(stage),
+            upstream_of(stage),
+        )
+        for name, stage in plan.stages.items()
+    }
+    before = read_published(runner.home, plan.experiment)
+    return Published(
+        plan.experiment,
+        as_settings(runner.experiment),
+        stages,
+        finished=True,
+        notices=notices_of(plan, runner),
+        earlier_mentions=_earlier_mentions(f"mentions/{plan.experiment}", before, stages),
+    )
+
+
+def notices_of(plan: Plan, runner: Runner) -> list[str]:
+    notes = (runner.stored(stage).notes for stage in plan.stages.values())
+    return [*plan.notices, *dict.fromkeys(each[NOTICE] for each in notes if NOTICE in each)]
 
 
 def _earlier_mentions(

@@ -120,6 +120,9 @@ class Experiment(Config):
     """How many utterances that model labels; text matching does the rest. By default all, or 250 if embedded."""
     retrievers: dict[Name, str] = Field(default_factory=dict)
     """Your own retrievers by name, each as `module:function` or `path/to/file.py:function`."""
+    plugin_files: dict[Name, tuple[Path, ...]] = Field(default_factory=dict)
+    """For each of `retrievers`, and under `data` for `data.plugin`: all the files that it reads besides its
+    code, such as weights, or `[]`. A plug-in that is not listed here runs again in every run."""
     outside: dict[Name, OutsideConfig] = Field(default_factory=dict)
     """Systems that ran elsewhere, by name."""
     recorded: tuple[str, ...] = ()
@@ -149,6 +152,9 @@ class Experiment(Config):
     """The most that one run may spend."""
     schedule: ScheduleConfig = ScheduleConfig()
     """Runs that start by themselves."""
+
+    _overrides: dict[str, list[Any]] | None = None
+    """For each setting that was changed when the file was loaded: its value, and the file's own at that time."""
 
     @model_validator(mode="before")
     @classmethod
@@ -206,6 +212,18 @@ class Experiment(Config):
     def llms(self) -> tuple[ModelConfig, ...]:
         """The models of the sweep; none under `--model none`."""
         return tuple(model for model in self.models or (self.model,) if model.name != NONE)
+
+    def widened(self) -> Experiment:
+        """With all that an ablation commonly switches on: a model, the usual systems, and the tuning of EASE."""
+        changes = {
+            "systems": (*self.systems, "ranker", "crag"),
+            "k": (1,),
+            "ease": EaseConfig(),
+            "l2_penalties": (),
+        }
+        return self.model_copy(
+            update=changes if self.llms else {**changes, "model": ModelConfig(), "models": ()}
+        )
 
     def model_for(self, stage: LlmStage, model: ModelConfig | None = None) -> ModelConfig | None:
         return self.stage_models.get(stage, model or self.llms[0]) if self.llms else None

@@ -12,8 +12,8 @@ from crag_assets.datasets import public
 from crag_assets.datasets.config import DataConfig
 from crag_assets.datasets.downloads import PublicFile
 from crag_assets.errors import CragError
-from crag_assets.experiment.stage import Files, Plan, Stage, name_part
-from crag_assets.plugins import plugin_file
+from crag_assets.experiment.stage import Files, Plan, Stage, Step, name_part
+from crag_assets.plugins import Plugin
 from crag_assets.store.digest import value_digest
 from crag_assets.store.tables.outside import HE_TURNS, RELEASE_TURNS
 from crag_assets.store.tables.recommending import CATALOG, EASE_WEIGHTS
@@ -29,6 +29,8 @@ from crag_assets.store.tables.sources import (
 
 if TYPE_CHECKING:
     from crag_assets.recommend.ease import Ease
+
+RATINGS = Step("ratings", INTERACTIONS, "The likes in your file of interactions.")
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,14 @@ class Source:
     """Where the source lists the turns to evaluate: their ids. Its other turns are context only."""
 
 
-def plan_source(plan: Plan, config: DataConfig, data: Path | None, home: Path) -> Source:
-    planner = _Planner(plan, config, data, home)
+def plan_source(
+    plan: Plan,
+    config: DataConfig,
+    data: Path | None,
+    home: Path,
+    plugin_files: tuple[Path, ...] | None = None,
+) -> Source:
+    planner = _Planner(plan, config, data, home, plugin_files)
     kinds: dict[str, Callable[[], Source]] = {
         "reddit": planner.reddit,
         "redial": planner.redial,
@@ -106,6 +114,7 @@ class _Planner:
     config: DataConfig
     data: Path | None
     home: Path
+    plugin_files: tuple[Path, ...] | None = None
 
     def reddit(self) -> Source:
         from crag_assets.datasets.reddit.comments import merge_comments
@@ -115,11 +124,14 @@ class _Planner:
         folder = self.config.dumps
         if folder is None:
             raise CragError("Name the folder of Reddit dumps with --dumps or data.dumps.")
+        # Without its folder, as on a disk that is not mounted, the experiment keeps its graph and cannot run.
+        found = [path for path in all_dumps(folder) if not is_downloading(path)] if folder.is_dir() else []
+        self.plan.fetches += [] if found else [partial(find_dumps, folder)]
         dumps = [
             self.plan.add(DUMPS, variant, read_dump, {"path": path, "config": self.config.dump})
-            for path, variant in _dump_variants(find_dumps(folder), folder).items()
+            for path, variant in _dump_variants(found or [folder], folder).items()
         ]
-        for path in filter(is_downloading, all_dumps(folder)):
+        for path in filter(is_downloading, all_dumps(folder) if found else ()):
             self.plan.notice(f"{path.name} is still being downloaded, and was left out.")
         comments = self.plan.add(COMMENTS, "", merge_comments, {"dumps": [Files(dump) for dump in dumps]})
         turns = self.plan.add(
@@ -229,7 +241,7 @@ class _Planner:
             "recommender_roles": config.recommender_roles,
         }
         if config.plugin:
-            args |= {"plugin": config.plugin, "plugin_source": plugin_file(config.plugin)}
+            args |= {"plugin": Plugin(config.plugin, self.plugin_files)}
         return Source(self.items(config.catalog), self.plan.add(TURNS, "", read_dialogues, args))
 
     def outside(self, path: Path, items: Stage) -> Stage:
@@ -244,7 +256,7 @@ class _Planner:
             "catalog_columns": config.catalog_columns,
         }
         return self.plan.add(
-            INTERACTIONS,
+            RATINGS,
             "outside",
             read_interactions,
             {"path": self._whole(path), "items": items, **settings},

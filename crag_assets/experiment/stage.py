@@ -1,4 +1,4 @@
-"""A plan is a list of stages; a stage is a function and its arguments.
+"""A plan is a list of stages; a stage is one variant of a step: a function and its arguments.
 
 The runner swaps each argument for what it stands for, and keys the output by the same:
 
@@ -6,6 +6,9 @@ The runner swaps each argument for what it stands for, and keys the output by th
 |---|---|---|
 | a `Stage` | its DataFrame, or what its `load` returns | its content digest |
 | `Files(stage)` | the paths of its Parquet files | its content digest |
+| `ByMonth(stage)` | one month of its rows, in a call for each month | that month's digest |
+| a `Plugin` | itself | the digests of its code and of its declared files |
+| a function | itself | its name; its code joins the stage's own |
 | a `Path` | the path | the digest of the file, or of the folder's files |
 | a `ModelConfig` | an `Ask` | the model's identity |
 | an `EmbeddingConfig` | an `Embedder` | the model's identity |
@@ -25,11 +28,11 @@ from typing import TYPE_CHECKING, Any
 
 from crag_assets.errors import CragError
 from crag_assets.llm.config import EmbeddingConfig, ModelConfig
+from crag_assets.plugins import Plugin
+from crag_assets.store.schema import Table
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from crag_assets.store.schema import Table
 
 CHARS_A_TOKEN = 4
 
@@ -60,31 +63,49 @@ class Check:
     needs: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Step:
+    """A box of the paper's figure, and an asset in Dagster. Most are named after their table."""
+
+    name: str
+    table: Table
+    description: str
+
+
 @dataclass(frozen=True, eq=False)
 class Stage:
-    table: Table
+    step: Step
     variant_id: str
     """The experiment's name, then what sets this stage apart: `redial/k20`."""
     compute: Callable[..., Any]
     """Returns a DataFrame, an iterator of batches, an `Output` or a `Fitted`."""
     args: Mapping[str, Any]
-    version: int = 1
-    """Raise it when `compute` would give another answer for the same arguments."""
     labels: Mapping[str, Any] = field(default_factory=dict)
     """Columns of `variants`. Not part of the key."""
     load: Callable[[Path], Any] | None = None
     """Reads a `Fitted` back."""
     demand: Demand | None = None
     checks: tuple[Check, ...] = ()
+    month: str | None = None
+    """Set in each month's copy of a stage that works a month at a time."""
 
     @property
+    def table(self) -> Table:
+        return self.step.table
+
+    @cached_property
     def name(self) -> str:
-        return f"{self.table.name}/{self.variant_id}"
+        return "/".join(filter(None, [self.table.name, self.variant_id, self.month]))
 
     @cached_property
     def inputs(self) -> list[Stage]:
-        found = (leaf.stage if isinstance(leaf, Files) else leaf for leaf in leaves(self.args))
+        found = (leaf.stage if isinstance(leaf, Files | ByMonth) else leaf for leaf in leaves(self.args))
         return list(dict.fromkeys(leaf for leaf in found if isinstance(leaf, Stage)))
+
+    @cached_property
+    def months_from(self) -> Stage | None:
+        """The input whose months this stage takes one at a time."""
+        return next((leaf.stage for leaf in leaves(self.args) if isinstance(leaf, ByMonth)), None)
 
     @cached_property
     def models(self) -> list[ModelConfig]:
@@ -94,10 +115,21 @@ class Stage:
     def embeds(self) -> bool:
         return any(isinstance(leaf, EmbeddingConfig) for leaf in leaves(self.args))
 
+    @cached_property
+    def reads_unknown_files(self) -> bool:
+        return any(isinstance(leaf, Plugin) and leaf.files is None for leaf in leaves(self.args))
+
 
 @dataclass(frozen=True)
 class Files:
     """Stands for a stage's Parquet files, for a function that streams or queries them."""
+
+    stage: Stage
+
+
+@dataclass(frozen=True)
+class ByMonth:
+    """Stands for one month of a stage that writes a file a month, and notes their digests under `MONTHS`."""
 
     stage: Stage
 
@@ -116,12 +148,18 @@ class Plan:
         """Downloads that must be done before a run. Making a plan fetches and reads nothing."""
 
     def add(
-        self, table: Table, variant: str, compute: Callable[..., Any], args: Mapping[str, Any], **options: Any
+        self,
+        step: Step | Table,
+        variant: str,
+        compute: Callable[..., Any],
+        args: Mapping[str, Any],
+        **options: Any,
     ) -> Stage:
         """Add a stage, or return the one that has its name: stages that variants share exist once."""
+        step = Step(step.name, step, step.description) if isinstance(step, Table) else step
         parts = [name_part(part) for part in variant.split("/") if part]
         labels = {**self.labels, **options.pop("labels", {})}
-        stage = Stage(table, "/".join([self.experiment, *parts]), compute, args, labels=labels, **options)
+        stage = Stage(step, "/".join([self.experiment, *parts]), compute, args, labels=labels, **options)
         known = self.stages.setdefault(stage.name, stage)
         if known.compute != compute or known.args != args:
             raise CragError(
@@ -130,9 +168,20 @@ class Plan:
             )
         return known
 
+    def stages_of(self, step: str) -> list[Stage]:
+        return [stage for stage in self.stages.values() if stage.step.name == step]
+
     def notice(self, text: str) -> None:
         if text not in self.notices:
             self.notices.append(text)
+
+
+def with_inputs(stage: Stage) -> list[Stage]:
+    """It, and all that it derives from."""
+    found = [stage]
+    for each in found:
+        found += set(each.inputs).difference(found)
+    return found
 
 
 def name_part(text: str) -> str:

@@ -16,7 +16,7 @@ from crag_assets.store.published import all_published
 Garbage = dict[Path, str]
 """Paths in the order in which they can be removed safely, each with the kind of thing that it is."""
 
-_PASSING_LOCKS = ("stage-", "share-", "task-", "launch-", "run.")
+_PASSING_LOCKS = ("stage-", "shard-", "task-", "launch-", "run.")
 
 
 @dataclass
@@ -43,9 +43,9 @@ def find_garbage(home: Home, needs: Needs, dropped: Set[str]) -> Garbage:
     for published in all_published(home):
         if published.name not in dropped:
             kept |= {
-                each.output.folder
+                folder
                 for each in (*published.stages.values(), published.earlier_mentions)
-                if each
+                for folder in (each.output.folders if each else ())
             }
     garbage = {home.experiments / name: f"experiment {name}" for name in sorted(dropped)}
     # Manifests go before their folders, so that one that is left always points to a whole output.

@@ -72,3 +72,7 @@ class Home:
     @property
     def dagster(self) -> Path:
         return self.root / "dagster"
+
+    def shown_in_dagster(self, experiment: str) -> Path:
+        """Exists while the experiment's last run in the home's Dagster instance is one that published."""
+        return self.dagster / f"published.{experiment}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 NOTICE = "notice"
 """A note of this name is shown with the experiment's results."""
+MONTHS = "months"
+"""A note of this name holds a digest for each month's file, of what a later stage may read of it."""
 
 Rows: TypeAlias = "pd.DataFrame | pa.Table | Iterable[pd.DataFrame | pa.Table | pa.RecordBatch]"
 
@@ -24,11 +26,11 @@ class Output:
     """Rows, with more to say than a bare DataFrame can."""
 
     rows: Rows
-    notes: Mapping[str, int | float | str] = field(default_factory=dict)
+    notes: Mapping[str, Any] = field(default_factory=dict)
     """Counts and choices for the asset's metadata. Read after `rows` is spent, so a stream may fill it in."""
     side_tables: Mapping[Table, pd.DataFrame | pa.Table] = field(default_factory=dict)
     partition_by: str | None = None
-    """A text column whose values each get a Parquet file of their own."""
+    """A text column whose values each get a Parquet file of their own. The table need not keep it."""
 
 
 @runtime_checkable

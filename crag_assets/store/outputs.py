@@ -9,13 +9,14 @@ from __future__ import annotations
 import json
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from crag_assets.store.atomic import flush, write_text
+from crag_assets.store.digest import value_digest
 from crag_assets.store.home import Home
 
 
@@ -38,6 +39,35 @@ class Stored:
     """Some requests failed in a way worth retrying; the next run does."""
     notes: dict[str, Any] = field(default_factory=dict)
     usage: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def folders(self) -> set[str]:
+        """Its own, or one for each month if it was joined from months."""
+        return {"/".join(name.split("/")[:2]) for name in self.files[self.table]}
+
+
+def joined(months: Sequence[Stored]) -> Stored:
+    """The months' outputs as one, which has no manifest and no files of its own."""
+    tables = dict.fromkeys(table for each in months for table in each.files)
+    return replace(
+        months[-1],
+        digest=value_digest([each.digest for each in months]),
+        rows=sum(each.rows for each in months),
+        files={table: [name for each in months for name in each.files.get(table, ())] for table in tables},
+        seconds=sum(each.seconds for each in months),
+        incomplete=any(each.incomplete for each in months),
+        notes=totals(each.notes for each in months),
+        usage=totals(each.usage for each in months),
+    )
+
+
+def totals(counts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """Numbers add up, and an unknown one makes the sum unknown. Of other values the last stays."""
+    sums: dict[str, Any] = {}
+    for name, value in (pair for each in counts for pair in each.items()):
+        earlier = sums.get(name, 0)
+        sums[name] = None if earlier is None else earlier + value if isinstance(value, int | float) else value
+    return sums
 
 
 class OutputStore:

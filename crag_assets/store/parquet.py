@@ -40,20 +40,23 @@ def write_rows(table: Table, rows: Rows, folder: Path, partition_by: str | None 
             return writers[path]
 
         for batch in [rows] if hasattr(rows, "columns") else rows:
-            for part, piece in _partitions(table.conform(batch), partition_by):
+            for part, piece in _partitions(table, batch, partition_by):
                 writer(part).write_table(piece)
         if not writers:
             writer("rows")
     return sorted(writers)
 
 
-def _partitions(rows: pa.Table, column: str | None) -> Iterator[tuple[str, pa.Table]]:
+def _partitions(table: Table, batch: Any, column: str | None) -> Iterator[tuple[str, pa.Table]]:
     if column is None:
-        yield "rows", rows
+        yield "rows", table.conform(batch)
         return
-    parts = pc.unique(rows[column]).to_pylist()
-    for part in parts:
-        yield part, rows if len(parts) == 1 else rows.filter(pc.equal(rows[column], part))
+    rows, parts = (
+        table.conform(batch.drop_columns({column} - set(table.schema.names))),
+        pc.unique(batch[column]),
+    )
+    for part in parts.to_pylist():
+        yield part, rows if len(parts) == 1 else rows.filter(pc.equal(batch[column], part))
 
 
 def read_rows(paths: Sequence[Path], columns: Sequence[str] | None = None) -> pa.Table:

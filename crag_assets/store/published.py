@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +73,16 @@ def all_published(home: Home) -> list[Published]:
 
 def write_published(home: Home, published: Published) -> None:
     """Leaves an unchanged file alone, and with it the warehouse."""
-    write_if_changed(published_path(home, published.name), json.dumps(asdict(published)))
+    write_if_changed(published_path(home, published.name), _as_json(published))
+
+
+def is_published(home: Home, published: Published) -> bool:
+    path = published_path(home, published.name)
+    return path.exists() and path.read_text(encoding="utf-8") == _as_json(published)
+
+
+def _as_json(published: Published) -> str:
+    return json.dumps(published, default=vars)
 
 
 def _stage(entry: dict[str, Any]) -> PublishedStage:

@@ -89,7 +89,7 @@ def test_two_workers_give_the_tables_and_counts_of_one_process(home, env, server
     assert result["computed"] == alone.computed and len(server.requests) == alone.llm_requests
     spread = steps_by_worker(home).values()
     assert len(spread) == 2
-    assert all(any(kind in step for step in steps) for steps in spread for kind in ("__read_r", "__share_"))
+    assert all(any(kind in step for step in steps) for steps in spread for kind in ("[r", "[shard_"))
     assert [
         path for path in home.rglob("*") if path.is_file() and PASSWORD.encode() in path.read_bytes()
     ] == []

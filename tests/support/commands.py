@@ -31,7 +31,13 @@ def start(home, *words, program="crag", env=None, **options):
     }
     return subprocess.Popen(
         [Path(sys.executable).with_name(program), *map(str, words)],
-        env={**inherited, "CRAG_HOME": str(home), "OMP_NUM_THREADS": "1", **(env or {})},
+        env={
+            **inherited,
+            "CRAG_HOME": str(home),
+            "OMP_NUM_THREADS": "1",
+            "DAGSTER_DISABLE_TELEMETRY": "1",
+            **(env or {}),
+        },
         text=True,
         start_new_session=True,
         **{"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options},

@@ -8,7 +8,17 @@ import time
 from pathlib import Path
 
 from crag_assets.datasets.reddit.dumps import all_dumps, is_downloading
+from crag_assets.errors import CragError
 from crag_assets.store.digest import value_digest
+
+
+class StillArriving(CragError):
+    """A tick waits for the whole folder. To leave one file out would drop what its earlier version held."""
+
+
+def require_rest(folder: Path, seconds: float) -> None:
+    if path := arriving(folder, seconds):
+        raise StillArriving(f"{path} is empty, is being downloaded, or changed in the last {seconds:g} s.")
 
 
 def arriving(folder: Path, seconds: float) -> Path | None:

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 
 from crag_assets.datasets.reddit.config import ThreadConfig
 from crag_assets.datasets.reddit.scratch import BATCH_ROWS, scratch_database
 from crag_assets.datasets.reddit.splits import SPLITS, split_starts
 from crag_assets.datasets.reddit.trees import Node, Turn, walk
 from crag_assets.errors import CragError
-from crag_assets.store.output import NOTICE, Output
+from crag_assets.store.output import MONTHS, NOTICE, Output
 from crag_assets.store.schema import INT, LONG, TEXT
 from crag_assets.store.tables.sources import TURNS
 
@@ -62,18 +63,31 @@ SELECT thread_id, make_timestamp(epoch_us(created_at))::DATE AS day,
 FROM requests WHERE thread_id IN (SELECT thread_id FROM nodes WHERE is_said AND NOT is_seeker)
 """
 _IN_ORDER = """
-SELECT number, nodes.* FROM nodes JOIN threads USING (thread_id)
+SELECT number, strftime(day, '%Y-%m') AS month, nodes.* FROM nodes JOIN threads USING (thread_id)
 ORDER BY number, parent_id IS NOT NULL, created_at, turn_id
 """
 
 
 def build_turns(comments: list[Path], config: ThreadConfig) -> Output:
-    """Threads come in order of posting. Only a batch of them is in memory at a time."""
-    notes: dict[str, int | str] = {}
-    return Output(_turns(comments, config, notes), notes)
+    """Threads come in order of posting, in a file for each month. Only a batch is in memory at a time."""
+    notes: dict[str, Any] = {}
+    return Output(_with_digests(_turns(comments, config, notes), notes), notes, partition_by="month")
 
 
-def _turns(comments: list[Path], config: ThreadConfig, notes: dict[str, int | str]) -> Iterator[pa.Table]:
+def _with_digests(batches: Iterable[pa.Table], notes: dict[str, Any]) -> Iterator[pa.Table]:
+    """A month's digest leaves out the split, which a later month moves and labelling does not read."""
+    digests: dict[str, xxhash.xxh3_128] = defaultdict(xxhash.xxh3_128)
+    for batch in batches:
+        said = pc.binary_join_element_wise(
+            batch["turn_id"], batch["created_at"].cast(TEXT), batch["text"], "", "\0"
+        )
+        for month in pc.unique(batch["month"]).to_pylist():
+            digests[month].update("".join(said.filter(pc.equal(batch["month"], month)).to_pylist()).encode())
+        yield batch
+    notes[MONTHS] = {month: digest.hexdigest() for month, digest in digests.items()}
+
+
+def _turns(comments: list[Path], config: ThreadConfig, notes: dict[str, Any]) -> Iterator[pa.Table]:
     counts: Counter[str] = Counter(threads_too_deep=0)
     with scratch_database(comments) as database:
         days = _select_threads(database, config, counts)
@@ -175,4 +189,4 @@ def _to_turns(rows: pa.Table, starts: tuple[int, int], max_depth: int, counts: C
                 "created_at": kept["created_at"],
             }
         )
-    )
+    ).append_column("month", kept["month"])

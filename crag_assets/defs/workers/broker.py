@@ -4,17 +4,17 @@ import os
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from crag_assets.errors import CragError
 from crag_assets.store.digest import value_digest
 from crag_assets.store.home import Home
-from crag_assets.store.locks import is_held, lock
+from crag_assets.store.locks import lock
 
 try:
     import redis
-    from celery import Celery, signals, states
+    from celery import Celery, signals
+    from dagster_celery.executor import CeleryExecutor as CeleryExecutor
     from dagster_celery.make_app import make_app
     from dagster_celery.tasks import create_task
     from kombu.exceptions import OperationalError
@@ -22,20 +22,14 @@ except ImportError:
     raise CragError("Workers need the celery extra: install 'crag-assets[celery]'.") from None
 
 URL_VARIABLE = "CRAG_BROKER_URL"
+"""The URL may hold a password, so it is read from the environment and never enters Dagster's history."""
 OUTAGES = (redis.RedisError, OperationalError)
-ENDED = states.READY_STATES
-_ANSWER_SECONDS = 2
+_ANSWER_SECONDS = 1
 
 
 def queue_of(home: Home) -> str:
     """Homes that share a broker must not take each other's steps."""
     return f"crag-{value_digest(str(home.root))[:12]}"
-
-
-def executor_config(home: Home) -> dict[str, Any]:
-    """The URL may hold a password, so Dagster's history gets only the variable's name."""
-    url = {"env": URL_VARIABLE}
-    return {"broker": url, "backend": url, "config_source": {"task_default_queue": queue_of(home)}}
 
 
 @contextmanager
@@ -46,17 +40,18 @@ def connected() -> Iterator[Celery]:
     try:
         with redis.Redis.from_url(url, socket_connect_timeout=5, socket_timeout=5) as client:
             client.ping()
-    except (redis.RedisError, ValueError) as error:
-        raise _unreachable(error) from None
-    try:
         with make_app({"broker": url, "backend": url}) as app:
             yield app
-    except OUTAGES as error:
-        raise _unreachable(error) from None
+    except (*OUTAGES, ValueError) as error:
+        # Its own words are left out, since they may quote the URL.
+        raise CragError(
+            f"Cannot use the Redis server in {URL_VARIABLE} ({type(error).__name__}). Is it running?"
+        ) from None
 
 
-def count_workers(app: Celery, home: Home) -> int:
-    answers = app.control.inspect(timeout=_ANSWER_SECONDS).active_queues() or {}
+def count_workers(home: Home) -> int:
+    with connected() as app:
+        answers = app.control.inspect(timeout=_ANSWER_SECONDS).active_queues() or {}
     return sum(queue["name"] == queue_of(home) for queues in answers.values() for queue in queues)
 
 
@@ -65,13 +60,9 @@ def count_queued(app: Celery, home: Home) -> int:
         return connection.default_channel.queue_declare(queue_of(home)).message_count
 
 
-def is_being_done(home: Home, task_id: str) -> bool:
-    return is_held(Path(lock(home, f"task-{task_id}").lock_file))
-
-
 @contextmanager
 def on_each_task(receiver: Callable[..., None]) -> Iterator[None]:
-    """It is given the `headers` of each task that this process sends."""
+    """It is given the `headers` and `body` of each task that this process sends."""
     signals.after_task_publish.connect(receiver)
     try:
         yield
@@ -106,10 +97,3 @@ def serve(home: Home, on_ready: Callable[[], None]) -> None:
             without_gossip=True,
             without_mingle=True,
         ).start()
-
-
-def _unreachable(error: Exception) -> CragError:
-    """Its own words are left out, since they may quote the URL."""
-    return CragError(
-        f"Cannot use the Redis server in {URL_VARIABLE} ({type(error).__name__}). Is it running?"
-    )

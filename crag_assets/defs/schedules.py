@@ -5,9 +5,9 @@ import time
 
 import dagster as dg
 
-from crag_assets.datasets.reddit.arrivals import fingerprint
+from crag_assets.datasets.reddit.arrivals import fingerprint, require_rest
+from crag_assets.defs.experiment_run import EXPERIMENT_TAG, TICK_TAG, Load, job_name
 from crag_assets.defs.instance import close_dead_runs
-from crag_assets.defs.resources import EXPERIMENT_TAG, TICK_TAG, current_experiment, require_rest
 from crag_assets.errors import CragError
 from crag_assets.experiment.settings import Experiment
 from crag_assets.store.home import Home
@@ -21,17 +21,15 @@ _RETRY_SECONDS = 600
 _LOOK_SECONDS = 30
 
 
-def job_name(experiment: str) -> str:
-    return f"run_{experiment}"
-
-
-def schedules(experiment: Experiment, home: Home) -> list[dg.ScheduleDefinition]:
+def schedules(experiment: Experiment, load: Load, home: Home) -> list[dg.ScheduleDefinition]:
     name, cron = experiment.name, experiment.schedule.cron
     if not cron and experiment.data.kind != "reddit":
         return []
 
     def tick(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        return _reason_to_wait(context.instance, home, name) or dg.RunRequest(tags={TICK_TAG: "schedule"})
+        return _reason_to_wait(context.instance, home, name, load) or dg.RunRequest(
+            tags={TICK_TAG: "schedule"}
+        )
 
     try:
         schedule = dg.ScheduleDefinition(
@@ -49,7 +47,7 @@ def schedules(experiment: Experiment, home: Home) -> list[dg.ScheduleDefinition]
     return [schedule]
 
 
-def sensors(experiment: Experiment, home: Home) -> list[dg.SensorDefinition]:
+def sensors(experiment: Experiment, load: Load, home: Home) -> list[dg.SensorDefinition]:
     name, config, folder = experiment.name, experiment.schedule, experiment.data.dumps
     if experiment.data.kind != "reddit" or folder is None:
         return []
@@ -62,7 +60,7 @@ def sensors(experiment: Experiment, home: Home) -> list[dg.SensorDefinition]:
         description="Runs when a dump has come, changed or gone, and the folder is at rest.",
     )
     def watch(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        if reason := _reason_to_wait(context.instance, home, name):
+        if reason := _reason_to_wait(context.instance, home, name, load):
             return reason
         tags = {TICK_TAG: "sensor", _DUMPS_TAG: fingerprint(folder)}
         return _already_tried(context.instance, name, tags[_DUMPS_TAG]) or dg.RunRequest(tags=tags)
@@ -70,13 +68,15 @@ def sensors(experiment: Experiment, home: Home) -> list[dg.SensorDefinition]:
     return [watch]
 
 
-def _reason_to_wait(instance: dg.DagsterInstance, home: Home, name: str) -> dg.SkipReason | None:
-    close_dead_runs(instance, home)
+def _reason_to_wait(instance: dg.DagsterInstance, home: Home, name: str, load: Load) -> dg.SkipReason | None:
+    close_dead_runs(instance, home, job_name(name))
     latest = instance.get_runs(dg.RunsFilter(job_name=job_name(name)), limit=1)
     if name in runs_at_work(home).values() or any(not run.is_finished for run in latest):
         return dg.SkipReason(f"A run of {name} is still under way.")
     try:
-        require_rest(current_experiment(home, name))
+        experiment = load({})
+        if experiment.data.kind == "reddit" and experiment.data.dumps:
+            require_rest(experiment.data.dumps, experiment.schedule.settle_seconds)
     except CragError as error:
         return dg.SkipReason(str(error))
     return None

@@ -1,4 +1,4 @@
-"""One worker's part of an LLM stage: it sends its share of the requests, and the stage finds them in the cache."""
+"""One worker's part of an LLM stage: it sends its shard of the requests, and the stage finds them in the cache."""
 
 from __future__ import annotations
 
@@ -13,24 +13,22 @@ from crag_assets.llm.messages import Ask, Reply, Request
 from crag_assets.store.locks import lock
 
 
-def can_share(stage: Stage) -> bool:
-    """A provider spreads a batch by itself, and every share would embed the same texts."""
+def can_shard(stage: Stage) -> bool:
+    """A provider spreads a batch by itself, and every shard would embed the same texts."""
     return bool(stage.models) and not stage.embeds and not any(model.batch for model in stage.models)
 
 
-def send_share(stage: Stage, runner: Runner, index: int, shares: int) -> int:
+def send_shard(stage: Stage, runner: Runner, index: int, shards: int) -> int:
     """Say how many replies it stored. Requests that depend on the first replies are left to the stage."""
-    if runner.lookup.find(stage):
-        return 0
     asked: list[tuple[Ask, Sequence[Request]]] = []
     with suppress(_Asked):
         stage.compute(**runner.arguments(stage, lambda model: _FirstCall(runner.session.ask(model), asked)))
     if not asked:
         return 0
     ask, requests = asked[0]
-    own = [request for request in requests if int(cache_key(request.messages), 16) % shares == index]
-    # Variants of a stage can hold equal requests. Those fall in the same share, and so take turns.
-    with lock(runner.home, f"share-{runner.run_id}-{stage.table.name}-{index}"):
+    own = [request for request in requests if int(cache_key(request.messages), 16) % shards == index]
+    # Variants of a stage can hold equal requests. Those fall in the same shard, and so take turns.
+    with lock(runner.home, f"shard-{runner.run_id}-{stage.table.name}-{index}"):
         return sum(not reply.cached and reply.status != "failed" for reply in ask(own))
 
 

@@ -1,0 +1,78 @@
+"""What the steps of one Dagster run share of an experiment: its plan, and the runner that holds the LLM client."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from crag_assets.datasets.reddit.arrivals import require_rest
+from crag_assets.experiment.graph import Node, require_within
+from crag_assets.experiment.planning import gather_inputs, make_plan
+from crag_assets.experiment.runner import Runner
+from crag_assets.experiment.saved import save_experiment
+from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.stage import Plan
+from crag_assets.store.home import Home
+
+EXPERIMENT_TAG = "crag/experiment"
+TICK_TAG = "crag/tick"
+"""Marks the runs of a schedule or a sensor."""
+RUN_TAG = "crag/run"
+"""The id of the runner behind a run that `crag run` started. Any other run's runner takes the run's own id."""
+
+Load = Callable[[Mapping[str, Any]], Experiment]
+"""Reads the experiment as it stands now, with these changes."""
+
+
+def job_name(experiment: str) -> str:
+    return f"run_{experiment}"
+
+
+def resource_key(experiment: str) -> str:
+    return f"crag_{experiment}"
+
+
+@dataclass
+class ExperimentRun:
+    """It is opened by the first step, so that what is wrong with the experiment shows as that step's failure."""
+
+    home: Home
+    load: Load
+    graph: dict[str, Node]
+    changes: Mapping[str, Any]
+    run_id: str
+    tags: Mapping[str, str]
+    on_worker: bool = False
+    stack: ExitStack = field(default_factory=ExitStack)
+    error: BaseException | None = None
+    """After the first failure the other steps are passed over, so that nothing more is spent."""
+
+    @property
+    def is_tick(self) -> bool:
+        return TICK_TAG in self.tags
+
+    @cached_property
+    def opened(self) -> tuple[Plan, Runner]:
+        """Planned now, not when the definitions were loaded: files may have come since."""
+        experiment = self.load(self.changes)
+        plan = make_plan(experiment, self.home)
+        require_within(self.graph, plan)
+        limits = experiment.schedule.tick_limits(experiment.limits) if self.is_tick else None
+        # The runs of one backfill share one allowance.
+        runner = Runner(
+            self.home, experiment, self.run_id, limits=limits, budget_id=self.tags.get("dagster/backfill")
+        )
+        self.stack.enter_context(runner)
+        if self.on_worker:
+            from crag_assets.defs.workers.executor import while_wanted
+
+            self.stack.enter_context(while_wanted(runner))
+        gather_inputs(plan)
+        save_experiment(self.home, self.load({}))
+        if self.is_tick and experiment.data.kind == "reddit" and experiment.data.dumps:
+            # Digests come first, so that a copy which starts later is noticed as a change.
+            for stage in plan.stages_of("dumps"):
+                runner.lookup.recipe(stage)
+            require_rest(experiment.data.dumps, experiment.schedule.settle_seconds)
+        return plan, runner

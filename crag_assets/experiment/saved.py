@@ -1,0 +1,44 @@
+"""The experiments that a home knows, for the UI, schedules and `crag gc` to load."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from crag_assets.experiment.settings import Experiment
+from crag_assets.store.atomic import write_if_changed
+from crag_assets.store.home import Home
+
+
+def save_experiment(home: Home, experiment: Experiment) -> None:
+    """Defaults are left out, so that they follow the release."""
+    if experiment._overrides is not None:
+        write_if_changed(
+            _overrides_path(home, experiment.name), json.dumps(experiment._overrides, default=str)
+        )
+    write_if_changed(saved_path(home, experiment.name), json.dumps(as_settings(experiment), indent=1))
+
+
+def as_settings(experiment: Experiment) -> dict[str, Any]:
+    return experiment.model_dump(mode="json", exclude_unset=True)
+
+
+def saved_path(home: Home, name: str) -> Path:
+    return home.experiments / name / "experiment.json"
+
+
+def saved_names(home: Home) -> list[str]:
+    return sorted(path.parent.name for path in home.experiments.glob("*/experiment.json"))
+
+
+def shown_names(home: Home) -> list[str]:
+    """Those that `crag run` or `crag ui` has saved; in a new home, the sample."""
+    return saved_names(home) or ["sample"]
+
+
+def saved_overrides(home: Home, name: str) -> dict[str, list[Any]] | None:
+    path = _overrides_path(home, name)
+    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else None
+
+
+def _overrides_path(home: Home, name: str) -> Path:
+    return home.experiments / name / "overrides.json"

@@ -1,0 +1,61 @@
+"""The table of an experiment's main figures, as `crag run` and the `metrics` asset show it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tabulate import tabulate
+
+from crag_assets.store import parquet
+
+Result = tuple[str, Mapping[str, Any], Sequence[Path]]
+"""A variant's id, its labels and the files of its metrics."""
+
+_GROUPED_BY = ("task", "dataset", "split", "protocol", "turn_set", "extractor")
+_SHOWN_CUTOFFS = {"recall": (1, 5, 10, 20, 50), "ndcg": (10,), "evidence_recall": (1, 5, 10)}
+_HEADLINES = ("recall@10", "evidence_recall@5", "f1")
+
+
+def leaderboards(results: Iterable[Result]) -> dict[str, list[dict[str, str]]]:
+    """Only variants that may be compared share a table."""
+    boards = defaultdict(list)
+    for variant_id, labels, paths in results:
+        metrics = _overall(paths)
+        row = {
+            "variant": variant_id.partition("/")[2],
+            **{name: labels.get(name) or "" for name in ("model", "mode")},
+        }
+        row |= {title: f"{each['value']:.4f}" for title, each in metrics.items() if _is_shown(each)}
+        row |= {name: f"{max(each[name] for each in metrics.values()):,}" for name in ("n", "failed")}
+        boards[", ".join(f"{name} {labels[name]}" for name in _GROUPED_BY if labels.get(name))].append(row)
+    return boards
+
+
+def headline_figures(results: Iterable[Result]) -> dict[str, float]:
+    """Such as `recall@10 of ease`. A task with no such measure gives all that it has."""
+    figures = {}
+    for variant_id, _, paths in results:
+        metrics = _overall(paths)
+        for title in [name for name in _HEADLINES if name in metrics] or metrics:
+            figures[f"{title} of {variant_id.partition('/')[2]}"] = metrics[title]["value"]
+    return figures
+
+
+def as_text(rows: Sequence[Mapping[str, str]], form: str = "plain", text_columns: int = 3) -> str:
+    """Empty columns are left out, and the counts come last."""
+    every = dict.fromkeys(name for row in rows for name in row)
+    names = sorted(every, key=lambda name: {"n": 1, "failed": 2}.get(name, 0))
+    shown = [name for name in names if any(row.get(name) for row in rows)]
+    sides = ["left" if name in names[:text_columns] else "right" for name in shown]
+    cells = [[row.get(name, "") for name in shown] for row in rows]
+    return tabulate(cells, shown, form, disable_numparse=True, colalign=sides)
+
+
+def _overall(paths: Sequence[Path]) -> dict[str, dict[str, Any]]:
+    rows = (row for row in parquet.read_rows(paths).to_pylist() if row["slice"] == "all")
+    return {row["metric"] + (f"@{row['cutoff']}" if row["cutoff"] else ""): row for row in rows}
+
+
+def _is_shown(metric: dict[str, Any]) -> bool:
+    return metric["cutoff"] in (None, *_SHOWN_CUTOFFS.get(metric["metric"], (metric["cutoff"],)))

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from crag_assets.api import link, plan, run, sql, table
     from crag_assets.defs.component import ExperimentComponent
+    from crag_assets.dialogue.query import Query, Retriever
     from crag_assets.errors import CragError
     from crag_assets.memory.agent.memory import Memory
-    from crag_assets.recommend.query import Query, Retriever
     from crag_assets.serving.answer import Answer
     from crag_assets.serving.recommender import Recommender
 

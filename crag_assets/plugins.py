@@ -5,10 +5,12 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from crag_assets.errors import CragError
-from crag_assets.store.code import PACKAGE, user_files
+from crag_assets.store.code import user_files
+from crag_assets.store.sql import PACKAGE
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Plugin:
     def load(self) -> Any:
         """Its modules are run afresh, so that what runs is what was digested, in a long-lived process too."""
         file, (place, name) = self._file(), self._parts()
-        _unload({path for path in self.code() if not path.is_relative_to(PACKAGE)})
+        self._unload()
         if place.endswith(".py") and str(file.parent) not in sys.path:
             sys.path.append(str(file.parent))
         module_name = f"_crag_plugin_{file.stem}" if place.endswith(".py") else place
@@ -42,6 +44,22 @@ class Plugin:
     def code(self) -> list[Path]:
         """Its source and what that imports. The plug-in's own module is not run."""
         return user_files(self._file())
+
+    def modules(self) -> list[ModuleType]:
+        """The user's, as far as they are loaded."""
+        files = {str(path) for path in self.code() if not path.is_relative_to(PACKAGE)}
+        loaded = (module for name, module in [*sys.modules.items()] if name != "__main__")
+        return [module for module in loaded if getattr(module, "__dict__", {}).get("__file__") in files]
+
+    def _unload(self) -> None:
+        """Python trusts compiled code whose source has the same size and second, so that goes too."""
+        for module in self.modules():
+            sys.modules.pop(module.__name__, None)
+        for path in self.code():
+            with suppress(OSError):
+                if not path.is_relative_to(PACKAGE):
+                    Path(importlib.util.cache_from_source(path)).unlink()
+        importlib.invalidate_caches()
 
     def _file(self) -> Path:
         place = self._parts()[0]
@@ -66,15 +84,3 @@ class Plugin:
                 f"{self.spec!r} does not name a plug-in. Write module:name or path/to/file.py:name."
             )
         return place, name
-
-
-def _unload(files: set[Path]) -> None:
-    """Python trusts compiled code whose source has the same size and second, so that goes too."""
-    names = set(map(str, files))
-    for name, module in list(sys.modules.items()):
-        if name != "__main__" and getattr(module, "__dict__", {}).get("__file__") in names:
-            del sys.modules[name]
-    for path in files:
-        with suppress(OSError):
-            Path(importlib.util.cache_from_source(path)).unlink()
-    importlib.invalidate_caches()

@@ -42,8 +42,8 @@ def settings_sections() -> list[Section]:
 
 
 def table_sections() -> list[Section]:
-    from crag_assets.store.tables.registry import all_tables
-    from crag_assets.store.warehouse_build import warehouse_columns
+    from crag_assets.warehouse.build import warehouse_columns
+    from crag_assets.warehouse.tables import all_tables
 
     return [
         Section(

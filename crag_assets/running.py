@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from crag_assets.experiment.forecast import Forecast, forecast
-from crag_assets.experiment.planning import gather_inputs, make_plan
-from crag_assets.experiment.publishing import notices_of, to_publish
-from crag_assets.experiment.runner import Runner, Watcher
 from crag_assets.experiment.saved import save_experiment
 from crag_assets.experiment.settings import Experiment
-from crag_assets.experiment.stage import Plan
+from crag_assets.pipeline.estimate import Forecast, forecast
+from crag_assets.pipeline.publishing import notices_of, to_publish
+from crag_assets.pipeline.runner import Runner, Watcher
+from crag_assets.pipeline.stage import Plan
+from crag_assets.plans.planning import gather_inputs, make_plan
 from crag_assets.store.home import Home
 from crag_assets.store.published import is_published
 

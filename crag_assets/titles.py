@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crag_assets.datasets.config import DataConfig
-from crag_assets.experiment.groundwork import Groundwork
-from crag_assets.experiment.keys import require
 from crag_assets.experiment.loading import BUNDLED
-from crag_assets.experiment.runner import Runner
 from crag_assets.experiment.settings import Experiment
-from crag_assets.experiment.stage import Plan, with_inputs
+from crag_assets.pipeline.keys import require
+from crag_assets.pipeline.runner import Runner
+from crag_assets.pipeline.stage import Plan, with_inputs
+from crag_assets.plans.shared import SharedStages
 from crag_assets.serving.items import Items
 from crag_assets.store.home import Home
 
@@ -33,12 +33,12 @@ def link_titles(
     require(path)
     # Own data must name interactions. Their stage is never asked for, so any path serves.
     experiment, folder = Experiment(data=DataConfig(catalog=path, interactions=path)), Home.resolve(home)
-    ground = Groundwork(Plan(experiment.name), experiment, folder)
+    shared = SharedStages(Plan(experiment.name), experiment, folder)
     queries = [title.encode(errors="replace").decode() for title in titles]
     with Runner(folder, experiment) as runner:
-        runner.compute(with_inputs(ground.linker))
-        ids = runner.load(ground.linker).link(queries)
-        items = Items(runner.paths(ground.items))
+        runner.compute(with_inputs(shared.linker))
+        ids = runner.load(shared.linker).link(queries)
+        items = Items(runner.paths(shared.items))
     return [
         Link(query, item_id, items[item_id].title, items[item_id].year) if item_id else Link(query)
         for query, item_id in zip(queries, ids, strict=True)

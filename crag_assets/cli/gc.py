@@ -12,8 +12,8 @@ from crag_assets.cli.options import home_options
 from crag_assets.errors import CragError
 
 if TYPE_CHECKING:
-    from crag_assets.experiment.deleted_text import DeletedText
-    from crag_assets.store.gc import Garbage
+    from crag_assets.cleanup.deleted_text import DeletedText
+    from crag_assets.cleanup.garbage import Garbage
     from crag_assets.store.home import Home
 
 
@@ -29,12 +29,12 @@ def gc(drop: tuple[str, ...], deleted_replies: bool, yes: bool) -> None:
 
     It shows what it would remove first. It removes no LLM reply unless you ask.
     """
-    from crag_assets.experiment.deleted_text import deleted_text
-    from crag_assets.experiment.needs import needs_of
+    from crag_assets.cleanup.deleted_text import deleted_text
+    from crag_assets.cleanup.garbage import alone, find_garbage, remove
+    from crag_assets.cleanup.roots import find_roots
     from crag_assets.experiment.saved import saved_names
-    from crag_assets.store import warehouse
-    from crag_assets.store.gc import alone, find_garbage, remove
     from crag_assets.store.home import Home
+    from crag_assets.warehouse import connection as warehouse
 
     home, dropped = Home.resolve(), set(drop)
     if not home.exists():
@@ -44,8 +44,8 @@ def gc(drop: tuple[str, ...], deleted_replies: bool, yes: bool) -> None:
 
     def garbage(quiet: bool) -> Garbage:
         names = [name for name in saved_names(home) if name not in dropped]
-        needs = needs_of(home, names, lambda text: None if quiet else click.echo(text, err=True))
-        return find_garbage(home, needs, dropped)
+        roots = find_roots(home, names, lambda text: None if quiet else click.echo(text, err=True))
+        return find_garbage(home, roots, dropped)
 
     with alone(home), deleted_text(home, dropped) as deleted:
         total = _show(shown := garbage(quiet=False))
@@ -103,7 +103,7 @@ def _runs_showing(home: Home, deleted: DeletedText) -> set[str]:
 def _show(garbage: Garbage) -> str:
     from rich.filesize import decimal
 
-    from crag_assets.store.gc import size_of
+    from crag_assets.cleanup.garbage import size_of
 
     sizes: Counter[str] = Counter()
     for path, kind in garbage.items():

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from crag_assets.experiment.forecast import Forecast, duration
+from crag_assets.pipeline.estimate import Forecast, duration
 from crag_assets.report.leaderboard import as_text, leaderboards
 from crag_assets.store.home import Home
 from crag_assets.store.outputs import OutputStore

@@ -21,7 +21,7 @@ def ui(sources: tuple[str, ...], port: int, workers: bool) -> None:
     from crag_assets.defs.definitions import WORKERS_VARIABLE
     from crag_assets.defs.server import serve
     from crag_assets.experiment.loading import load_experiment
-    from crag_assets.experiment.planning import make_plan
+    from crag_assets.plans.planning import make_plan
     from crag_assets.store.home import Home
 
     home = Home.resolve()

@@ -12,12 +12,12 @@ from crag_assets.defs.experiment_run import ExperimentRun, resource_key
 from crag_assets.defs.io_manager import contents
 from crag_assets.defs.metadata import column_schema, metrics_metadata, step_metadata
 from crag_assets.errors import CragError
-from crag_assets.experiment.checks import failed_checks
-from crag_assets.experiment.graph import Node
-from crag_assets.experiment.publishing import publish
-from crag_assets.experiment.runner import OutOfDate, Runner
-from crag_assets.experiment.stage import Plan, Stage
 from crag_assets.llm.budget import BudgetExceeded
+from crag_assets.pipeline.checks import failed_checks
+from crag_assets.pipeline.publishing import publish
+from crag_assets.pipeline.runner import OutOfDate, Runner
+from crag_assets.pipeline.stage import Plan, Stage
+from crag_assets.plans.graph import Node
 from crag_assets.store.digest import value_digest
 from crag_assets.store.tables.results import METRICS
 

@@ -9,13 +9,13 @@ import dagster as dg
 import pandas as pd
 
 from crag_assets.errors import CragError
-from crag_assets.experiment.runner import Runner
-from crag_assets.experiment.stage import Stage
+from crag_assets.pipeline.runner import Runner
+from crag_assets.pipeline.stage import Stage
 from crag_assets.store import parquet
 from crag_assets.store.atomic import write_if_changed
 from crag_assets.store.home import Home
 from crag_assets.store.schema import to_frame
-from crag_assets.store.tables.registry import all_tables
+from crag_assets.warehouse.tables import all_tables
 
 
 def contents(stages: list[Stage], runner: Runner) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Running an experiment's job for `crag run`, recorded in the home's Dagster instance."""
 
 import json
+from typing import cast
 
 import dagster as dg
 
@@ -10,9 +11,9 @@ from crag_assets.defs.experiment_run import RUN_TAG, ExperimentRun, job_name
 from crag_assets.defs.instance import open_instance
 from crag_assets.errors import CragError
 from crag_assets.experiment.loading import validate
-from crag_assets.experiment.runner import Runner
 from crag_assets.experiment.saved import as_settings
-from crag_assets.experiment.stage import Plan
+from crag_assets.pipeline.runner import Runner
+from crag_assets.pipeline.stage import Plan
 from crag_assets.store.home import Home
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -35,14 +36,14 @@ def materialise(plan: Plan, runner: Runner) -> None:
 
 def materialise_on_workers(runner: Runner) -> None:
     """Afterwards the runner's session holds the workers' counts of requests."""
-    arguments = str(runner.home.root), json.dumps(as_settings(runner.experiment))
-    job = dg.build_reconstructable_job(__name__, job_for_workers.__name__, arguments, None, arguments[0])
+    arguments = {"root": str(runner.home.root), "settings": json.dumps(as_settings(runner.experiment))}
+    job = dg.build_reconstructable_job(__name__, job_for_workers.__name__, None, arguments, arguments["root"])
     with open_instance(runner.home) as instance:
         result = dg.execute_job(job, instance, QUIET, tags={RUN_TAG: runner.run_id})
     _raise_failure(result)
     for event in result.all_events:
         if event.is_successful_output and SENT in (counts := event.step_output_data.metadata):
-            runner.session.count(counts[SENT].value, counts[CACHED].value)
+            runner.session.count(*(cast(int, counts[name].value) for name in (SENT, CACHED)))
     runner.lookup.look_again()
 
 
@@ -56,6 +57,11 @@ def job_for_workers(root: str, settings: str) -> dg.JobDefinition:
 def _raise_failure(result: dg.ExecuteInProcessResult | dg.JobExecutionResult) -> None:
     if result.success:
         return
+    if any(
+        event.is_engine_event and "steps_interrupted" in event.engine_event_data.metadata
+        for event in result.all_events
+    ):
+        raise KeyboardInterrupt
     for event in result.all_events:
         failure = event.step_failure_data if event.is_step_failure else None
         error = failure.error if failure else event.job_failure_data.error if event.is_job_failure else None

@@ -41,7 +41,8 @@ def _differences(config: Mapping[str, Any], section: BaseModel, prefix: str) -> 
 def _fields(model: type[BaseModel], values: Mapping[str, Any]) -> dict[str, dg.Field]:
     fields = {}
     for name, declared in model.model_fields.items():
-        kind, text, value = declared.annotation, field_docs(model)[name], values.get(name)
+        kind: Any = declared.annotation
+        text, value = field_docs(model)[name], values.get(name)
         if isinstance(kind, type) and issubclass(kind, BaseModel):
             fields[name] = dg.Field(_fields(kind, value or {}), description=text)
         elif name in values and len(str(value)) <= _LONG_TEXT * (1 if isinstance(value, str) else 3):

@@ -6,8 +6,8 @@ from typing import Any
 import dagster as dg
 import pyarrow as pa
 
-from crag_assets.experiment.runner import Runner
-from crag_assets.experiment.stage import Stage
+from crag_assets.pipeline.runner import Runner
+from crag_assets.pipeline.stage import Stage
 from crag_assets.report.leaderboard import as_text, headline_figures, leaderboards
 from crag_assets.store import parquet
 from crag_assets.store.output import MONTHS

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 import dagster as dg
 
 from crag_assets.datasets.reddit.dumps import all_dumps
-from crag_assets.experiment.runner import Runner
 from crag_assets.experiment.settings import Experiment
-from crag_assets.experiment.stage import Plan, Stage
+from crag_assets.pipeline.runner import Runner
+from crag_assets.pipeline.stage import Plan, Stage
 
 
 def partitions(experiment: str) -> dg.DynamicPartitionsDefinition:

@@ -17,9 +17,9 @@ from crag_assets.defs.instance import open_instance
 from crag_assets.defs.months import guess_months
 from crag_assets.errors import CragError
 from crag_assets.experiment.loading import current_experiment
-from crag_assets.experiment.planning import make_plan
 from crag_assets.experiment.saved import save_experiment, shown_names
 from crag_assets.experiment.settings import Experiment
+from crag_assets.plans.planning import make_plan
 from crag_assets.store.home import Home
 
 HOST = "127.0.0.1"

@@ -5,7 +5,10 @@ from __future__ import annotations
 import pandas as pd
 
 from crag_assets.datasets.titles import without_parentheses
+from crag_assets.dialogue.contexts import build_queries, column, find_targets
+from crag_assets.dialogue.query import queries_frame
 from crag_assets.errors import CragError
+from crag_assets.evaluate.protocols import Family
 from crag_assets.evaluate.sampling import sample_ids
 from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.tables.recommending import TARGETS
@@ -88,3 +91,44 @@ def with_ceiling(targets: pd.DataFrame, family: str | None) -> Output:
 
 def sample_turns(rows: pd.DataFrame, n: int | None, seed: int) -> pd.DataFrame:
     return rows[rows["turn_id"].isin(sample_ids(rows["turn_id"], n, seed))]
+
+
+def make_targets(
+    turns: pd.DataFrame,
+    mentions: pd.DataFrame,
+    items: pd.DataFrame,
+    catalog: pd.DataFrame,
+    family: Family | None,
+    split: str,
+    threshold: int,
+    replies: pd.DataFrame | None,
+) -> Output:
+    """`replies` lists the turns to evaluate, where the protocol or the source does. Tuning has no `family`."""
+    turns = turns[turns["split"] == split]
+    mentions = mentions[mentions["turn_id"].isin(turns["turn_id"])]
+    if family == "he":
+        targets = as_he_has_them(replies, turns, mentions, items)
+    else:
+        targets = find_targets(turns, mentions, threshold)
+        targets = targets if replies is None else targets[targets["turn_id"].isin(replies["turn_id"])]
+    targets = described(targets, items, catalog)
+    if family == "crag":
+        queries = build_queries(turns, mentions, targets["turn_id"])
+        named = pd.DataFrame(
+            [(each.turn_id, item) for each in queries for item in each.named], columns=["turn_id", "item_id"]
+        )
+        targets = as_crag_has_them(targets, named, mentions, items, catalog)
+    return with_ceiling(targets, family)
+
+
+def make_queries(
+    turns: pd.DataFrame, mentions: pd.DataFrame, targets: pd.DataFrame, threshold: int, needed: bool
+) -> pd.DataFrame:
+    if needed and targets.empty:
+        raise CragError(
+            "No reply in the evaluated split recommends a new item, so there is nothing to score. Check that "
+            "the catalogue holds what the dialogues talk about, or give more dialogues."
+        )
+    turns = turns[turns["dialogue_id"].isin(targets["dialogue_id"])]
+    mentions = mentions[mentions["turn_id"].isin(turns["turn_id"])]
+    return queries_frame(build_queries(turns, mentions, column(targets, "turn_id"), threshold))

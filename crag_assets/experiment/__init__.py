@@ -1,1 +1,1 @@
-"""Experiment files, parsed into a plan of stages, and the runner that computes them."""
+"""An experiment's settings, and how they are loaded and saved."""

@@ -8,31 +8,23 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from crag_assets.config import Config
+from crag_assets.crag.prompting import Mode, Prompt
+from crag_assets.crag.recommend import Ending
+from crag_assets.crag.step import LlmStep
+from crag_assets.crag.systems import SYSTEMS, System, all_steps, all_systems
 from crag_assets.datasets.config import DataConfig, RankingColumns
 from crag_assets.evaluate.protocols import ProtocolName
 from crag_assets.experiment.schedule import ScheduleConfig
 from crag_assets.linking.config import ExtractionConfig, ExtractionSettings, LinkerConfig
 from crag_assets.llm.config import LOCAL, EmbeddingConfig, LimitsConfig, ModelConfig
 from crag_assets.memory.config import MemoryConfig
-from crag_assets.recommend.config import SEEDS, CatalogConfig, Ending, Mode, Prompts, Wording
-from crag_assets.recommend.ease_config import EaseConfig
-from crag_assets.recommend.ranker.config import RankerConfig
+from crag_assets.retrievers.ease_config import EaseConfig
+from crag_assets.retrievers.ranker.config import RankerConfig
+from crag_assets.retrievers.registry import RETRIEVERS
+from crag_assets.retrievers.training import CatalogConfig
 
 NONE = "none"
-FREE_SYSTEMS = ("popularity", "ease", "ranker", "ease_memory")
-LLM_SYSTEMS = (
-    "zero_shot",
-    "self_reflection",
-    "naive_rag",
-    "crag_nr12",
-    "crag_nr2",
-    "crag",
-    "crag_ranker",
-    "crag_memory",
-)
-LlmStage = Literal[
-    "extract", "guess", "reflect", "recommend", "rerank", "annotate", "answer", "summarise", "judge"
-]
+LLM_STAGES = ("extract", *(step.name for step in all_steps()), "annotate", "answer", "summarise", "judge")
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,59}$")]
 
 _ENDPOINT = (
@@ -50,6 +42,11 @@ _ENDPOINT = (
 
 class BareName(dict[str, Any]):
     """A model that was given by name alone, with the fields that were then set on it."""
+class Prompts(*(step.prompts for step in reversed(all_steps()))):  # type: ignore[misc]
+    """Instructions only. The dialogue, the titles and the form of the reply are added to them.
+
+    `{item}` stands for the kind of item, and `{n}` for the length of the list.
+    """
 
 
 class OutsideConfig(Config):
@@ -110,7 +107,7 @@ class Experiment(Config):
     """The LLM: a name, or a table. `none` leaves out every stage that needs one."""
     models: tuple[ModelConfig, ...] = ()
     """Several LLMs to try, in place of `model`. A bare name uses `model`'s endpoint."""
-    stage_models: dict[LlmStage, ModelConfig] = Field(default_factory=dict)
+    stage_models: dict[Literal[LLM_STAGES], ModelConfig] = Field(default_factory=dict)  # type: ignore[valid-type]
     """A model of its own for `extract`, `guess`, `reflect`, `recommend`, `rerank`, `annotate`, `answer`,
     `summarise` or `judge`. A bare name uses `model`'s endpoint."""
     extractor: ModelConfig = ModelConfig(name=NONE)
@@ -192,12 +189,12 @@ class Experiment(Config):
 
     @model_validator(mode="after")
     def _check_systems(self) -> Self:
-        plugged = [name for own in self.retrievers for name in (own, f"crag_{own}")]
-        known = [*FREE_SYSTEMS, *LLM_SYSTEMS]
-        if taken := sorted(set(known) & {*plugged, *self.outside} | set(plugged) & set(self.outside)):
+        own = {*self.retrievers, *(f"crag_{name}" for name in self.retrievers)}
+        if taken := sorted({*RETRIEVERS, *SYSTEMS} & {*own, *self.outside} | own & set(self.outside)):
             raise ValueError(f"the system name '{taken[0]}' is taken; choose another")
-        if unknown := [name for name in self.systems if name not in (*known, *plugged, *self.outside)]:
-            raise ValueError(f"systems: '{unknown[0]}' is not one of {', '.join([*known, *plugged])}")
+        known = all_systems(self.retrievers)
+        if unknown := [name for name in self.systems if name not in (*known, *self.outside)]:
+            raise ValueError(f"systems: '{unknown[0]}' is not one of {', '.join(sorted(known))}")
         if any(model.name == NONE for model in self.stage_models.values()):
             raise ValueError("stage_models cannot be 'none'; leave out the systems that need that stage")
         if len({model.label for model in self.models}) < len(self.models):
@@ -225,15 +222,31 @@ class Experiment(Config):
             update=changes if self.llms else {**changes, "model": ModelConfig(), "models": ()}
         )
 
-    def model_for(self, stage: LlmStage, model: ModelConfig | None = None) -> ModelConfig | None:
+    def model_for(self, stage: str, model: ModelConfig | None = None) -> ModelConfig | None:
         return self.stage_models.get(stage, model or self.llms[0]) if self.llms else None
 
-    def wording(self, prompt: str) -> Wording:
-        """One of `prompts`, filled in. Only a step that scores candidates asks differently by mode."""
-        n = SEEDS if prompt == "guess" else self.titles
-        text = getattr(self.prompts, prompt).replace("{item}", self.item_kind).replace("{n}", str(n))
-        mode = self.mode if prompt in ("reflect", "rerank") else "faithful"
-        return Wording(instruction=text, max_chars=self.max_dialogue_chars, mode=mode)
+    @property
+    def listed_systems(self) -> dict[str, System]:
+        known = all_systems(self.retrievers)
+        return {name: known[name] for name in self.systems if name not in self.outside}
+
+    def step_settings(
+        self, step: LlmStep, ending: Ending | None = None, describes: bool = False
+    ) -> dict[str, Any]:
+        """What a step's `run` may take of the settings. Without an `ending`, nothing was retrieved."""
+        n = step.count or self.titles
+
+        def filled(name: str) -> str:
+            return getattr(self.prompts, name).replace("{item}", self.item_kind).replace("{n}", str(n))
+
+        mode = "faithful" if step.writes else self.mode  # only a step that scores candidates asks differently
+        prompt = Prompt(instruction=filled(step.name), max_chars=self.max_dialogue_chars, mode=mode)
+        hint = (
+            {"opening": filled("similar" if describes else "retrieved"), "ending": filled(ending)}
+            if ending
+            else {}
+        )
+        return {"prompt": prompt, "n": n, **hint}
 
     @property
     def reading(self) -> ExtractionConfig:

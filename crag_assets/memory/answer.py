@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import xxhash
 
+from crag_assets.dialogue.contexts import records
 from crag_assets.llm.messages import Ask, Request, Role
 from crag_assets.llm.refusals import is_refusal
 from crag_assets.llm.usable import NOT_IN_FORM, UnusableReply, ask_whole
 from crag_assets.memory.attributes import group_ids, turn_texts, with_attributes
 from crag_assets.memory.prompts import AnswerPrompts, fill
 from crag_assets.memory.shown import show, show_newest, top_memories
-from crag_assets.recommend.queries import records
 from crag_assets.store.tables.memory import ANSWERS
 
 if TYPE_CHECKING:

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from crag_assets.dialogue.contexts import column, records
 from crag_assets.evaluate.metrics import score_rows, summarise
 from crag_assets.memory.attributes import failures
 from crag_assets.memory.search.config import TUNING_CONVERSATIONS
 from crag_assets.memory.shown import top_memories
 from crag_assets.memory.usage import usage_scores
-from crag_assets.recommend.queries import column, records
 from crag_assets.store.output import Output
 
 if TYPE_CHECKING:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from crag_assets.dialogue.contexts import build_queries, column, find_targets, grouped, is_positive
+from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
 from crag_assets.evaluate.sampling import sample_ids
 from crag_assets.memory.returning import Pasts
-from crag_assets.recommend.queries import build_queries, column, find_targets, grouped, is_positive
-from crag_assets.recommend.query import Query
 from crag_assets.store.tables.memory import MEMORY_CASES
 
 if TYPE_CHECKING:

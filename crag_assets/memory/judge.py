@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from crag_assets.dialogue.contexts import column
 from crag_assets.evaluate.metrics import score_rows
 from crag_assets.linking.replies import parse_score
 from crag_assets.llm.messages import Ask, Request
 from crag_assets.llm.usable import UnusableReply, ask_whole
 from crag_assets.memory.prompts import JudgeConfig, fill
-from crag_assets.recommend.queries import column
 from crag_assets.store.tables.memory import JUDGEMENTS
 
 if TYPE_CHECKING:

@@ -8,6 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from crag_assets.crag.catalog import Catalog
+from crag_assets.crag.listing import ask_for_titles
+from crag_assets.crag.prompting import Prompt
+from crag_assets.dialogue.contexts import column, records
+from crag_assets.dialogue.lists import Listing
 from crag_assets.evaluate.metrics import score_rows, summarise
 from crag_assets.evaluate.ranking import rank_measures
 from crag_assets.llm.messages import Ask
@@ -23,10 +28,6 @@ from crag_assets.memory.judge import judge, judged_scores
 from crag_assets.memory.prompts import JudgeConfig, fill
 from crag_assets.memory.shown import show, show_newest, top_memories
 from crag_assets.memory.usage import usage_scores
-from crag_assets.recommend.config import Wording
-from crag_assets.recommend.queries import column, records
-from crag_assets.recommend.shelf import Shelf
-from crag_assets.recommend.steps import recommend
 from crag_assets.store.output import Output
 from crag_assets.store.tables.memory import MEMORY_RECOMMENDATIONS
 
@@ -64,21 +65,21 @@ def recommend_from_memory(
     }
     hints = {name: f"{opening}\n{each.text}" for name, each in shown.items() if each.text}
     count = max(CUTOFFS)
-    wording = Wording(
+    wording = Prompt(
         instruction=fill(instruction, item_kind=item_kind, count=count), max_chars=DIALOGUE_CHARS
     )
-    listings = recommend(
-        case_queries(cases), hints, failures(case_attributes), Shelf(titles, linker), ask, wording, count
-    )
+    failed = {name: Listing((), status) for name, status in failures(case_attributes).items()}
+    asked = [query for query in case_queries(cases) if query.turn_id not in failed]
+    listings = failed | ask_for_titles(asked, Catalog(titles, linker), ask, wording, count, hints)
     return MEMORY_RECOMMENDATIONS.frame(
         {
             "case_id": name,
-            "titles": [entry.title for entry in entries],
-            "item_ids": [entry.item_id for entry in entries],
-            "status": status,
-            **shown[name].usage,
+            "titles": [entry.title for entry in listings[name].entries],
+            "item_ids": [entry.item_id for entry in listings[name].entries],
+            "status": listings[name].status,
+            **memories.usage,
         }
-        for name, (entries, status) in listings.items()
+        for name, memories in shown.items()
     )
 
 

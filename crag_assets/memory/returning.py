@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from crag_assets.dialogue.contexts import is_positive, records, said_by_turn
+from crag_assets.dialogue.query import Query, queries_frame, read_queries
 from crag_assets.memory.attributes import item_titles
 from crag_assets.memory.config import ReturningConfig
 from crag_assets.memory.prompts import fill
-from crag_assets.recommend.queries import is_positive, records, said_by_turn
-from crag_assets.recommend.query import Query, queries_frame, read_queries
 
 if TYPE_CHECKING:
     import pandas as pd

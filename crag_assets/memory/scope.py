@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from crag_assets.dialogue.contexts import column, records
 from crag_assets.errors import CragError
 from crag_assets.evaluate.sampling import sample_ids
-from crag_assets.recommend.queries import column, records
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from crag_assets.recommend.queries import grouped
+from crag_assets.dialogue.contexts import grouped
 
 if TYPE_CHECKING:
     import pandas as pd

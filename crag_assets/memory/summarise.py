@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from crag_assets.dialogue.contexts import column, grouped, records
 from crag_assets.evaluate.metrics import summarise
 from crag_assets.llm.messages import Ask, Request
 from crag_assets.llm.refusals import is_refusal
@@ -18,7 +19,6 @@ from crag_assets.memory.judge import judge, judged_scores
 from crag_assets.memory.prompts import JudgeConfig
 from crag_assets.memory.shown import show_newest
 from crag_assets.memory.usage import usage_scores
-from crag_assets.recommend.queries import column, grouped, records
 from crag_assets.store.output import Output
 from crag_assets.store.tables.memory import SUMMARIES
 

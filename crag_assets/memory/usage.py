@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from crag_assets.dialogue.contexts import column
 from crag_assets.evaluate.metrics import score_rows
-from crag_assets.recommend.queries import column
 
 if TYPE_CHECKING:
     import pandas as pd

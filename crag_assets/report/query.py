@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crag_assets.errors import CragError
-from crag_assets.store import warehouse
 from crag_assets.store.home import Home
 from crag_assets.store.published import no_results, published_names
 from crag_assets.store.sql import quote, shipped
+from crag_assets.warehouse import connection as warehouse
 
 if TYPE_CHECKING:
     import duckdb

@@ -51,6 +51,8 @@ class Answer:
     notices: list[str]
     experiment: str
     retriever: str
+    system: str
+    """The system that made this answer, as the experiment's metrics name it."""
     model: str | None
     """The LLM that made this answer; null if none did."""
     text: str = field(default="", repr=False)

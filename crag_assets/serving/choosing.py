@@ -6,11 +6,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from crag_assets.recommend.listings import Entry
-from crag_assets.recommend.query import Query
-from crag_assets.recommend.retrieval import top_items
+from crag_assets.dialogue.lists import Entry
+from crag_assets.dialogue.query import Query
+from crag_assets.retrievers.retrieve import top_items
 from crag_assets.serving.answer import Recommendation
-from crag_assets.serving.stock import Stock
+from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.wishes import Wish
 
 _RATINGS = {
@@ -30,17 +30,17 @@ class Pick:
     rating: int | None = None
 
 
-def retrieve(stock: Stock, query: Query, barred: Collection[str], k: int) -> list[Pick]:
+def retrieve(artefacts: Artefacts, name: str, query: Query, barred: Collection[str], k: int) -> list[Pick]:
     """The retriever's best, filled up with the most liked."""
     picks: dict[str, Pick] = {}
-    for retriever in (stock.retriever, stock.popularity):
+    for retriever in (artefacts.retriever(name), artefacts.popularity):
         # Barred items are not passed as named, which a ranker would take for part of the dialogue.
         catalog = retriever.catalog
-        depth = min(len(catalog), k + len(barred) + max(0, len(catalog) - len(stock.titles)))
+        depth = min(len(catalog), k + len(barred) + max(0, len(catalog) - len(artefacts.titles)))
         for column in top_items(retriever, [query], depth)[0][0].tolist():
-            if column >= 0 and (item_id := catalog[column]) not in barred and item_id in stock.titles:
+            if column >= 0 and (item_id := catalog[column]) not in barred and item_id in artefacts.titles:
                 picks.setdefault(
-                    item_id, Pick(item_id, "popularity" if retriever is stock.popularity else "retriever")
+                    item_id, Pick(item_id, "popularity" if retriever is artefacts.popularity else "retriever")
                 )
             if len(picks) == k:
                 return list(picks.values())
@@ -50,7 +50,7 @@ def retrieve(stock: Stock, query: Query, barred: Collection[str], k: int) -> lis
 def merge(
     retrieved: Sequence[Pick], verdicts: Sequence[Entry], listed: Sequence[Entry], barred: Collection[str]
 ) -> list[Pick]:
-    """The LLM's list, then what else was retrieved. Whatever the LLM spoke against comes last."""
+    """The LLM's list as it was measured, then what else was retrieved. What reflection rejected comes last."""
     keep = {entry.item_id: entry.keep for entry in verdicts}
     known = {pick.item_id: replace(pick, reflection=keep.get(pick.item_id)) for pick in retrieved}
     picks: dict[str, Pick] = {}
@@ -61,31 +61,32 @@ def merge(
                 entry.item_id, replace(pick, rating=None if entry.score is None else int(entry.score))
             )
     rest = [pick for item_id, pick in known.items() if item_id not in picks]
-
-    def doubt(pick: Pick) -> int:
-        return int(pick.reflection is False) if pick.rating is None else max(0, -pick.rating)
-
-    return sorted([*picks.values(), *rest], key=doubt)
+    return [*picks.values(), *sorted(rest, key=lambda pick: pick.reflection is False)]
 
 
 def explain(
-    picks: Sequence[Pick], stock: Stock, query: Query, wish: Wish, remembered: Collection[str]
+    picks: Sequence[Pick],
+    artefacts: Artefacts,
+    name: str,
+    query: Query,
+    wish: Wish,
+    remembered: Collection[str],
 ) -> list[Recommendation]:
     ids = [pick.item_id for pick in picks]
-    because = getattr(stock.retriever, "because", None)
+    because = getattr(artefacts.retriever(name), "because", None)
     causes = because(query.liked, ids) if because and query.liked else [None] * len(ids)
     explained = []
     for pick, cause in zip(picks, causes, strict=True):
-        item, reasons = stock.items[pick.item_id], []
+        item, reasons = artefacts.items[pick.item_id], []
         if cause:
             aside = ", which you liked before" if cause in remembered else ", a guess at your taste"
-            reasons.append(f"goes with {stock.items[cause].label}{aside * (cause in query.seeds)}")
+            reasons.append(f"goes with {artefacts.items[cause].label}{aside * (cause in query.seeds)}")
         matches = list(wish.matches(item))
         reasons += [reason for _, reason in matches]
         if pick.source == "llm":
             reasons.insert(0, "the LLM's own idea")
         elif not reasons:
-            reasons.append(_plain_reason(pick, stock))
+            reasons.append(_plain_reason(pick, artefacts, name))
         if pick.reflection is not None:
             reasons.append(f"reflection found it {'fitting' if pick.reflection else 'unfitting'}")
         if pick.rating is not None:
@@ -97,7 +98,7 @@ def explain(
     return explained
 
 
-def _plain_reason(pick: Pick, stock: Stock) -> str:
-    if pick.item_id in stock.widely_liked:
+def _plain_reason(pick: Pick, artefacts: Artefacts, retriever: str) -> str:
+    if pick.item_id in artefacts.widely_liked:
         return "widely liked"
-    return "the next most liked" if pick.source == "popularity" else f"{stock.retriever_name} scores it high"
+    return "the next most liked" if pick.source == "popularity" else f"{retriever} scores it high"

@@ -7,14 +7,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from crag_assets.dialogue.query import Utterance
 from crag_assets.errors import CragError
 from crag_assets.linking.attitude import rule_attitudes
 from crag_assets.linking.mention import Mention
 from crag_assets.linking.namesakes import Clues
-from crag_assets.recommend.query import Utterance
 from crag_assets.serving.answer import listed_titles
+from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.phrases import for_retriever, read_request
-from crag_assets.serving.stock import Stock
 
 Conversation = str | Sequence[Mapping[str, Any]]
 """A request, or OpenAI-style messages that end with one."""
@@ -34,23 +34,24 @@ _MORE = re.compile(
 @dataclass(frozen=True)
 class Dialogue:
     said: list[Utterance]
-    """A seeker's "the second one" is spelt out. A recommender's text is its titles alone, and has no
-    `item_ids`, since an offer says nothing of the seeker's taste."""
+    """A seeker's "the second one" is spelt out. A recommender's numbered list is its titles alone, and has no
+    `item_ids`, since a whole list says nothing of the seeker's taste."""
     retold: dict[str, str]
-    """By `turn_id`, a seeker's text as a retriever gets it."""
+    """By `turn_id`, the texts that tell something of what is wanted, as a retriever gets them."""
     clues: dict[str, Clues]
-    """By `turn_id`, what tells apart the namesakes in a seeker's text."""
+    """By `turn_id`, what tells apart the namesakes in a text."""
     offered: set[str]
     notices: list[str]
+    missed: frozenset[str] = frozenset()
+    """Items that the rules found and the LLM did not. They are understood, but steer nothing, as in a run."""
 
     @property
-    def requests(self) -> list[Utterance]:
-        """The seeker's utterances that say something of their wishes."""
-        return [said for said in self.said if said.is_seeker and not _only_asks_for_more(said.text)]
+    def telling(self) -> list[Utterance]:
+        return [said for said in self.said if said.turn_id in self.retold]
 
     @property
     def searched(self) -> list[Utterance]:
-        return [replace(said, text=self.retold[said.turn_id]) for said in self.requests]
+        return [replace(said, text=self.retold[said.turn_id]) for said in self.telling]
 
     @property
     def attitudes(self) -> dict[str, int]:
@@ -58,12 +59,13 @@ class Dialogue:
         return {
             item_id: attitude or 0
             for said in self.said
+            if said.is_seeker
             for item_id, attitude in zip(said.item_ids, said.attitudes, strict=True)
         }
 
     def reread(self, mentions: Sequence[Sequence[Mention]]) -> Dialogue:
-        """With what an LLM read in each of `requests`. An item that it missed stays as the rules read it."""
-        read = {said.turn_id: row for said, row in zip(self.requests, mentions, strict=True)}
+        """With what an LLM read in each of `telling`. An item that it missed stays as the rules read it."""
+        read = {said.turn_id: row for said, row in zip(self.telling, mentions, strict=True)}
 
         def merged(said: Utterance) -> Utterance:
             attitudes = dict(zip(said.item_ids, said.attitudes, strict=True))
@@ -79,10 +81,15 @@ class Dialogue:
             for each in last
             if each.raw_title and not each.item_id
         ]
-        return replace(self, said=[*map(merged, self.said)], notices=[*self.notices, *unknown])
+        missed = {item_id for said in self.said for item_id in said.item_ids} - {
+            each.item_id for row in mentions for each in row
+        }
+        return replace(
+            self, said=[*map(merged, self.said)], notices=[*self.notices, *unknown], missed=frozenset(missed)
+        )
 
 
-def read_dialogue(conversation: Conversation, stock: Stock) -> Dialogue:
+def read_dialogue(conversation: Conversation, artefacts: Artefacts) -> Dialogue:
     """By text matching and rules."""
     said: list[Utterance] = []
     retold: dict[str, str] = {}
@@ -90,23 +97,26 @@ def read_dialogue(conversation: Conversation, stock: Stock) -> Dialogue:
     offered: set[str] = set()
     latest: list[list[str]] = []
     for number, (is_seeker, text) in enumerate(_turns(conversation)):
-        known = clues[str(number)] = Clues(shown=frozenset(offered), likes=stock.likes)
+        known = clues[str(number)] = Clues(shown=frozenset(offered), likes=artefacts.likes)
         if is_seeker:
             text, found = (
-                (text, []) if _only_asks_for_more(text) else read_request(text, latest, stock, known)
+                (text, []) if _only_asks_for_more(text) else read_request(text, latest, artefacts, known)
             )
             attitudes = dict(zip((one.item_id for one in found), rule_attitudes(text, found), strict=True))
             said.append(Utterance(str(number), True, text, [*attitudes], [*attitudes.values()]))
-            retold[str(number)] = for_retriever(text, found, stock)
+            if not _only_asks_for_more(text):
+                retold[str(number)] = for_retriever(text, found, artefacts)
             continue
         titles = listed_titles(text)
         if titles:
-            places = _places(titles, stock, known)
+            places = _places(titles, artefacts, known)
         else:
-            places = [[one.item_id] for one in stock.linker.find([text], clues=[known])[0]]
+            places = [[one.item_id] for one in artefacts.linker.find([text], clues=[known])[0]]
+            retold[str(number)] = text
         offered.update(*places)
         latest = places or latest
-        said.append(Utterance(str(number), False, "; ".join(titles) or text))
+        named = [] if titles else [*dict.fromkeys(ids[0] for ids in places)]
+        said.append(Utterance(str(number), False, "; ".join(titles) or text, named, [None] * len(named)))
     return Dialogue(said, retold, clues, offered, [])
 
 
@@ -140,15 +150,15 @@ def _text(content: Any) -> str:
     return content.encode(errors="replace").decode()
 
 
-def _places(titles: list[str], stock: Stock, clues: Clues) -> list[list[str]]:
+def _places(titles: list[str], artefacts: Artefacts, clues: Clues) -> list[list[str]]:
     """The ids at each place of a list: several where items share title and year, none for an unknown title."""
-    foreign = [title for title in titles if title not in stock.by_label]
+    foreign = [title for title in titles if title not in artefacts.by_label]
     found = (
-        dict(zip(foreign, stock.linker.find(foreign, clues=[clues] * len(foreign)), strict=True))
+        dict(zip(foreign, artefacts.linker.find(foreign, clues=[clues] * len(foreign)), strict=True))
         if foreign
         else {}
     )
-    return [stock.by_label.get(title) or [one.item_id for one in found[title][:1]] for title in titles]
+    return [artefacts.by_label.get(title) or [one.item_id for one in found[title][:1]] for title in titles]
 
 
 def _only_asks_for_more(text: str) -> bool:

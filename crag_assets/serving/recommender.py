@@ -8,17 +8,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from crag_assets.dialogue.contexts import make_query
 from crag_assets.errors import CragError
-from crag_assets.recommend.queries import make_query
+from crag_assets.retrievers.registry import method_of
 from crag_assets.serving.answer import MAX_ITEMS, Answer, Opinion
+from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.choosing import explain, merge, retrieve
 from crag_assets.serving.dialogue import Conversation, Dialogue, read_dialogue
-from crag_assets.serving.stock import Stock
 from crag_assets.serving.wishes import Genres, Wish
 from crag_assets.store.home import Home
 
 if TYPE_CHECKING:
-    from crag_assets.serving.adviser import Adviser
+    from crag_assets.serving.llm_steps import LlmSteps
     from crag_assets.serving.tastes import Tastes
 
 
@@ -27,8 +28,8 @@ class Recommender:
 
     `model` is `none`, `local` or a name at the experiment's endpoint; by default the one that the experiment
     was run with, unless that was `local`. `retriever` is `ranker`, `ease`, `popularity` or a plug-in's name;
-    by default the best that it has. `settings` changes those of the LLM steps, such as
-    `{"model.base_url": ..., "limits.usd": 20}`.
+    by default the best that it has, or with an LLM that of its fullest system. `settings` changes those of
+    the LLM steps, such as `{"model.base_url": ..., "limits.usd": 20}`.
     """
 
     def __init__(
@@ -40,13 +41,16 @@ class Recommender:
         retriever: str | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
-        self._stock = Stock(Home.resolve(home), experiment, retriever)
-        self._genres = Genres(self._stock)
-        self._adviser = _adviser(self._stock, {**(settings or {}), **({"model": model} if model else {})})
-        self.experiment: str = self._stock.name
-        self.retriever: str = self._stock.retriever_name
-        self.model: str | None = self._adviser.model.label if self._adviser else None
-        self.note: str = self._stock.published.experiment.get("note", "")
+        self._artefacts = Artefacts(Home.resolve(home), experiment)
+        self._genres = Genres(self._artefacts)
+        self._alone = retriever or self._artefacts.retrievers[0]
+        self._artefacts.retriever(self._alone)
+        changes = {**(settings or {}), **({"model": model} if model else {})}
+        self._llm_steps = _llm_steps(self._artefacts, changes, retriever)
+        self.experiment: str = self._artefacts.name
+        self.retriever: str = (self._llm_steps and self._llm_steps.system.retriever) or self._alone
+        self.model: str | None = self._llm_steps.model.label if self._llm_steps else None
+        self.note: str = self._artefacts.published.experiment.get("note", "")
 
     def __str__(self) -> str:
         llm = f"the LLM {self.model}" if self.model else "no LLM"
@@ -60,8 +64,8 @@ class Recommender:
 
     def close(self) -> None:
         """Stop the embedded model, if it was started."""
-        if self._adviser:
-            self._adviser.close()
+        if self._llm_steps:
+            self._llm_steps.close()
         if "_tastes" in vars(self):
             self._tastes.memory.close()
 
@@ -73,11 +77,11 @@ class Recommender:
         """
         if not isinstance(n, int) or not 1 <= n <= MAX_ITEMS:
             raise CragError(f"n must be a whole number from 1 to {MAX_ITEMS}.")
-        dialogue = read_dialogue(conversation, self._stock)
+        dialogue = read_dialogue(conversation, self._artefacts)
         past = {} if user is None else self._tastes.of(user)
         answer = (
-            self._advised(dialogue, past, n, self._adviser.of(user))
-            if self._adviser
+            self._advised(dialogue, past, n, self._llm_steps.of(user))
+            if self._llm_steps
             else self._answer(dialogue, past, n)
         )
         if user is not None:
@@ -92,60 +96,75 @@ class Recommender:
     def _tastes(self) -> Tastes:
         from crag_assets.serving.tastes import Tastes
 
-        return Tastes(self._stock)
+        return Tastes(self._artefacts)
 
-    def _advised(self, dialogue: Dialogue, past: dict[str, int], n: int, adviser: Adviser) -> Answer:
+    def _advised(self, dialogue: Dialogue, past: dict[str, int], n: int, steps: LlmSteps) -> Answer:
         try:
-            with adviser.breaker:
-                read = dialogue.reread(adviser.read(dialogue))
-                return self._answer(read, past, n, adviser)
+            with steps.breaker:
+                read = dialogue.reread(steps.read(dialogue))
+                return self._answer(read, past, n, steps)
         except CragError as error:
             notice = f"The LLM is unavailable, so the retriever answered alone. {error}"
             return self._answer(replace(dialogue, notices=[notice]), past, n)
 
     def _answer(
-        self, dialogue: Dialogue, past: dict[str, int], n: int, adviser: Adviser | None = None
+        self, dialogue: Dialogue, past: dict[str, int], n: int, steps: LlmSteps | None = None
     ) -> Answer:
-        stock, attitudes, notices = self._stock, dialogue.attitudes, [*dialogue.notices]
-        wish = Wish(dialogue.searched, stock, self._genres)
-        barred = dialogue.offered.union(attitudes, past, *(self._genres.items[name] for name in wish.refused))
-        query = make_query("request", dialogue.searched, stock.threshold)
+        artefacts, attitudes, notices = self._artefacts, dialogue.attitudes, [*dialogue.notices]
+        name = self.retriever if steps else self._alone
+        asked = [said for said in dialogue.searched if said.is_seeker]
+        wish = Wish(asked, artefacts, self._genres, artefacts.retriever(name))
+        barred = dialogue.offered.union(
+            attitudes, past, *(self._genres.items[genre] for genre in wish.refused)
+        )
+        query = make_query("request", dialogue.searched, artefacts.threshold)
+        query = replace(query, liked=[item_id for item_id in query.liked if item_id not in dialogue.missed])
         if past:
             query = self._tastes.added(query, past)
-        searched = adviser.seeded(query) if adviser and adviser.k and not stock.content else query
-        picks = retrieve(stock, searched, barred, n + (adviser.k if adviser else 0))
-        if adviser:
-            retrieved = [pick.item_id for pick in picks[: adviser.k]]
-            picks = merge(picks, *adviser.advise(replace(query, context=dialogue.said), retrieved), barred)
-        elif self.retriever == "ease" and not query.liked:
+        needs_likes = method_of(name).reads == "likes"
+        searched = steps.seeded(query) if steps and steps.k and needs_likes else query
+        picks = retrieve(artefacts, name, searched, barred, n + (steps.k if steps else 0))
+        if steps:
+            # As in a run, the LLM is shown only what the retriever itself found.
+            found = [pick for pick in picks if pick.source != "popularity" or name == pick.source][: steps.k]
+            advice = steps.advise(replace(query, context=dialogue.said), [pick.item_id for pick in found])
+            picks = merge(picks, *advice, barred)
+        elif name == "ease" and not query.liked:
             notices.append("EASE needs a title that you like. Without one, these are the most liked items.")
         if len(picks) < n:
             notices.append("The catalogue has nothing more to offer.")
 
-        recalled = [item_id for item_id in (*query.seeds, *query.named) if item_id not in attitudes]
+        recalled = [
+            item_id
+            for item_id in (*query.seeds, *query.named)
+            if item_id in past and item_id not in attitudes
+        ]
         opinions = attitudes | {item_id: past[item_id] for item_id in recalled}
         return Answer(
-            items=explain(picks[:n], stock, searched, wish, past),
+            items=explain(picks[:n], artefacts, name, searched, wish, past),
             understood=[
-                Opinion(**vars(stock.items[item_id]), attitude=attitude, remembered=item_id not in attitudes)
+                Opinion(
+                    **vars(artefacts.items[item_id]), attitude=attitude, remembered=item_id not in attitudes
+                )
                 for item_id, attitude in opinions.items()
             ],
             wanted=wish.wanted,
             refused=wish.refused,
             notices=notices,
             experiment=self.experiment,
-            retriever=self.retriever,
-            model=self.model if adviser else None,
+            retriever=name,
+            system=steps.name if steps else name,
+            model=self.model if steps else None,
         )
 
 
-def _adviser(stock: Stock, changes: dict[str, Any]) -> Adviser | None:
+def _llm_steps(artefacts: Artefacts, changes: dict[str, Any], retriever: str | None) -> LlmSteps | None:
     """With no LLM, the settings are not even loaded: that takes longer than an answer."""
-    if changes == {"model": "none"} or not (experiment := stock.settings(changes)).llms:
+    if changes == {"model": "none"} or not (experiment := artefacts.settings(changes)).llms:
         return None
     # The embedded model takes a minute to do worse than the retriever, so it answers only when asked for.
     if experiment.llms[0].name == "local" and not {"model", "model.name"} & changes.keys():
         return None
-    from crag_assets.serving.adviser import Adviser
+    from crag_assets.serving.llm_steps import LlmSteps
 
-    return Adviser(stock, experiment)
+    return LlmSteps(artefacts, experiment, retriever)

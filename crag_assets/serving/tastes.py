@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
 from crag_assets.memory.agent.memory import Memory
 from crag_assets.memory.config import ReturningConfig
 from crag_assets.memory.returning import with_tastes
-from crag_assets.recommend.query import Query
 from crag_assets.serving.answer import ATTITUDES
-from crag_assets.serving.stock import Stock
+from crag_assets.serving.artefacts import Artefacts
 
 MAX_NAME_CHARS = 256
 _SPEAKER = "seeker"
@@ -18,15 +18,17 @@ _LEVELS = {str(level): level for level in ATTITUDES}
 
 
 class Tastes:
-    def __init__(self, stock: Stock) -> None:
-        self._stock, self.memory = stock, Memory(stock.home.root)
-        self._config = ReturningConfig(**stock.published.experiment.get("memory", {}).get("returning", {}))
+    def __init__(self, artefacts: Artefacts) -> None:
+        self._artefacts, self.memory = artefacts, Memory(artefacts.home.root)
+        self._config = ReturningConfig(
+            **artefacts.published.experiment.get("memory", {}).get("returning", {})
+        )
 
     def of(self, user: str) -> dict[str, int]:
         """The last attitude to each item, newest first."""
         if not isinstance(user, str) or not 0 < len(user) <= MAX_NAME_CHARS or not user.isprintable():
             raise CragError(f"A user's name is a text of 1 to {MAX_NAME_CHARS} printable characters.")
-        items, tastes = self._stock.items, dict[str, int]()
+        items, tastes = self._artefacts.items, dict[str, int]()
         for record in reversed(self.memory.memories(user, speaker=_SPEAKER)):
             item_id, title, level = map(record.attributes.get, ("item_id", "title", "attitude"))
             # Another catalogue in the same home may give this id to another item.
@@ -37,7 +39,7 @@ class Tastes:
     def keep(self, user: str, attitudes: Mapping[str, int], known: Mapping[str, int]) -> None:
         """Only what is new, since each request brings its whole conversation. A bare mention is no opinion."""
         new = [
-            (self._stock.items[item_id], attitude)
+            (self._artefacts.items[item_id], attitude)
             for item_id, attitude in attitudes.items()
             if attitude and attitude != known.get(item_id)
         ]
@@ -54,5 +56,5 @@ class Tastes:
             self.memory.add_many(memories, user=user)
 
     def added(self, query: Query, tastes: Mapping[str, int]) -> Query:
-        titles = {item_id: self._stock.items[item_id].label for item_id in tastes}
-        return with_tastes(query, {**tastes}, titles, self._config, self._stock.threshold)
+        titles = {item_id: self._artefacts.items[item_id].label for item_id in tastes}
+        return with_tastes(query, {**tastes}, titles, self._config, self._artefacts.threshold)

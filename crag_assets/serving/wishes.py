@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from crag_assets.recommend.query import Utterance
-from crag_assets.recommend.ranker.wishes import Period, Wishes
-from crag_assets.recommend.ranker.words import NOT, phrase, terms
+from crag_assets.dialogue.query import Retriever, Utterance
+from crag_assets.retrievers.ranker.wishes import Period, Wishes
+from crag_assets.retrievers.ranker.words import NOT, phrase, terms
+from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.items import Item
-from crag_assets.serving.stock import Stock
 
 _FIELDS = {"people": "is credited", "plots": "in its description", "title_words": "in its title"}
 _WORDS_A_FIELD = 3
@@ -21,10 +21,12 @@ _WORDS_A_FIELD = 3
 class Genres:
     """The catalogue's genres, whichever retriever answers."""
 
-    def __init__(self, stock: Stock) -> None:
+    def __init__(self, artefacts: Artefacts) -> None:
         self.items: dict[str, list[str]] = defaultdict(list)
         """The ids of each genre's items."""
-        for item_id, genres in zip(stock.titles, stock.items.genres([*stock.titles]), strict=True):
+        for item_id, genres in zip(
+            artefacts.titles, artefacts.items.genres([*artefacts.titles]), strict=True
+        ):
             for genre in genres:
                 self.items[genre].append(item_id)
         self._names = list(self.items)
@@ -47,15 +49,20 @@ class Genres:
 class Wish:
     """Only the ranker matches words, so with other retrievers only refusals count."""
 
-    def __init__(self, requests: Sequence[Utterance], stock: Stock, genres: Genres) -> None:
-        self._content, self._text = stock.content, "\n".join(said.text for said in requests)
+    def __init__(
+        self, requests: Sequence[Utterance], artefacts: Artefacts, genres: Genres, retriever: Retriever
+    ) -> None:
+        self._content, self._text = (
+            getattr(retriever, "content", None),
+            "\n".join(said.text for said in requests),
+        )
         self._terms: dict[str, None] = {}
         self._cues: dict[str, str] = {}
         """For each wanted genre, the words that ask for it."""
         self._period: Period | None = None
         self.refused: list[str] = []
         for said in requests:
-            found = terms(said.text, [stock.items[item_id].title for item_id in said.item_ids])
+            found = terms(said.text, [artefacts.items[item_id].title for item_id in said.item_ids])
             wanted, refused = genres.read(found)
             self.refused = [*dict.fromkeys(each for each in (*self.refused, *refused) if each not in wanted)]
             if self._content:

@@ -29,7 +29,7 @@ def _read(folder):
 
 
 def _ease(weights):
-    from crag_assets.recommend.ease import Ease
+    from crag_assets.retrievers.ease import Ease
 
     ids = [f"tt{n:07}" for n in range(ITEMS)]
     return ids, Ease(ids, ids[:CATALOG], weights)
@@ -37,9 +37,9 @@ def _ease(weights):
 
 def functions(folder):
     """What the peers do: ids in, twelve means out."""
+    from crag_assets.dialogue.query import Query
     from crag_assets.evaluate.ranking import rank_measures
-    from crag_assets.recommend.query import Query
-    from crag_assets.recommend.retrieval import top_items
+    from crag_assets.retrievers.retrieve import top_items
 
     weights, cases = _read(folder)
     ids, ease = _ease(weights)
@@ -57,9 +57,10 @@ def functions(folder):
 
 def stages(folder):
     """What a run does: the three stages' tables, with slices and bootstrap intervals."""
+    from crag_assets.recommend.tabled import retrieve
+
     from crag_assets.evaluate.final_lists import rank_by_id
     from crag_assets.evaluate.scoring import score_rankings
-    from crag_assets.recommend.tabled import retrieve
     from crag_assets.store.schema import to_frame
     from crag_assets.store.tables.recommending import CATALOG as CATALOG_TABLE
     from crag_assets.store.tables.recommending import QUERIES, TARGETS

@@ -12,8 +12,8 @@ import pytest
 from crag_assets.datasets.config import DataConfig
 from crag_assets.datasets.downloads import PublicFile
 from crag_assets.errors import CragError
-from crag_assets.experiment.sources import plan_source
-from crag_assets.experiment.stage import Plan
+from crag_assets.pipeline.stage import Plan
+from crag_assets.plans.sources import plan_source
 
 PLAIN = PublicFile("set/a.csv", "https://publisher.invalid/files/a.csv")
 PACKED = [PublicFile(f"set/{name}", "https://publisher.invalid/all.zip", name) for name in ("a.csv", "b.csv")]

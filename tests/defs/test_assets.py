@@ -1,8 +1,11 @@
 """What Dagster is told, and runs that Dagster starts."""
 
 import shutil
+from itertools import pairwise
 
 import dagster as dg
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from crag_assets.defs.definitions import defs
@@ -36,7 +39,7 @@ def rate_differently(site, monkeypatch):
 
 def test_the_graph_is_the_papers_figure_however_wide_the_sweep(site):
     line = [*FIGURE.split(), "rankings", "metrics", "warehouse"]
-    assert set(zip(line, line[1:], strict=False)) <= (one := edges())
+    assert set(pairwise(line)) <= (one := edges())
     site.save(k="0,5,10", endings="rag,rec", systems="ease,ranker,zero_shot,crag_nr2,crag", turns=5)
     assert edges() == one
 
@@ -124,9 +127,6 @@ def test_a_failed_check_shows_and_nothing_is_published(site, monkeypatch):
 
 def test_a_check_runs_by_itself_on_what_is_stored(site):
     [path] = site.home.glob("store/catalog/*/catalog/rows.parquet")
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     pq.write_table(pa.concat_tables([pq.read_table(path)] * 2), path)
     job = defs().resolve_job_def("run_sample")
     job = job.get_subset(

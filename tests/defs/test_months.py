@@ -2,8 +2,8 @@
 
 import json
 
-from crag_assets.experiment import labelling
-from tests.support.assets import failure, key, metadata
+from crag_assets.crag import labelling
+from tests.support.assets import failure, metadata
 from tests.support.commands import tables
 from tests.support.dumps import thread, write_dump
 from tests.support.scripted import query, run
@@ -30,7 +30,7 @@ def test_each_month_of_posts_is_a_partition(site):
     for month in MONTHS:
         counted = query(
             site.home,
-            f"SELECT count(*) FROM mentions SEMI JOIN ({OF_MONTH.format(month)}) USING (turn_id) WHERE variant_id = 'sample'",
+            f"SELECT count(*) FROM mentions m SEMI JOIN ({OF_MONTH.format(month)}) USING (turn_id, variant_id)",
         )
         assert counted == [(metadata(site.instance, "mentions", month)["dagster/partition_row_count"],)]
 

@@ -3,12 +3,13 @@
 import pandas as pd
 import pytest
 
+from crag_assets.crag import labelling
 from crag_assets.errors import CragError
-from crag_assets.experiment import fitting, labelling
+from crag_assets.experiment import fitting
 from crag_assets.experiment.loading import load_experiment
-from crag_assets.experiment.planning import make_plan
-from crag_assets.experiment.runner import Runner
-from crag_assets.recommend import training
+from crag_assets.pipeline.runner import Runner
+from crag_assets.plans.planning import make_plan
+from crag_assets.retrievers import training
 from crag_assets.store.home import Home
 from tests.support.scripted import run
 

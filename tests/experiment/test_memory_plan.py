@@ -5,7 +5,7 @@ import pytest
 
 from crag_assets.errors import CragError
 from crag_assets.experiment.loading import BUNDLED, load_experiment
-from crag_assets.experiment.planning import make_plan
+from crag_assets.plans.planning import make_plan
 from crag_assets.store.home import Home
 from tests.support.llm_server import LlmServer, error
 from tests.support.memory_runs import play_memory, query, run_memory, stage_of, write_llm_redial

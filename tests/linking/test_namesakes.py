@@ -5,21 +5,21 @@ from datetime import UTC, datetime
 
 import pandas as pd
 import pytest
+from crag_assets.recommend import tabled
+from crag_assets.recommend.config import Prompt
 
+from crag_assets.crag.catalog import Catalog
+from crag_assets.crag.labelling import read_context
 from crag_assets.datasets.redial import read_redial_items
-from crag_assets.experiment.imported import import_rankings
-from crag_assets.experiment.labelling import read_context
+from crag_assets.dialogue.lists import Entry, Listing, listing_rows
+from crag_assets.dialogue.query import Query, Utterance, queries_frame
 from crag_assets.linking.config import ExtractionConfig, LinkerConfig
 from crag_assets.linking.extract import extract_mentions, find_mentions
 from crag_assets.linking.linker import fit_linker
 from crag_assets.linking.namesakes import Clues
 from crag_assets.llm.messages import Reply
-from crag_assets.recommend import tabled
-from crag_assets.recommend.config import Wording
-from crag_assets.recommend.listings import Entry, Listing, listing_rows
-from crag_assets.recommend.query import Query, Utterance, queries_frame
-from crag_assets.recommend.shelf import Shelf
-from crag_assets.recommend.training import catalog_of
+from crag_assets.plans.outside import import_rankings
+from crag_assets.retrievers.training import catalog_of
 from crag_assets.store.tables.recommending import RETRIEVALS
 from crag_assets.store.tables.sources import ITEMS, TURNS
 
@@ -63,7 +63,7 @@ CATALOG = catalog_of(
     ITEM_ROWS["item_id"],
     pd.DataFrame({"item_id": [film[0] for film in FILMS for _ in range(film[-1])]}),
 )
-WORDING = Wording(instruction="List films.", max_chars=1000)
+WORDING = Prompt(instruction="List films.", max_chars=1000)
 
 
 @pytest.fixture(scope="module")
@@ -186,7 +186,7 @@ def test_real_titles_without_years_are_the_films_that_people_meant(data):
         data / "redial/movies_with_mentions.csv", data / "redial/train_data.jsonl", 1000
     )
     likes = dict(zip(items["item_id"], items["popularity"], strict=True))
-    shelf = Shelf(
+    shelf = Catalog(
         dict(zip(items["item_id"], items["title"], strict=True)), fit_linker(items, LinkerConfig()), likes
     )
     lines = (data / "large_model/redial_lists.jsonl").read_text().splitlines()

@@ -4,13 +4,13 @@ import pytest
 from genai_prices import Usage, calc_price
 
 from crag_assets.errors import CragError
-from crag_assets.experiment.forecast import forecast
 from crag_assets.experiment.loading import load_experiment
-from crag_assets.experiment.planning import make_plan
-from crag_assets.experiment.runner import Runner
 from crag_assets.llm.budget import BudgetExceeded
 from crag_assets.llm.config import EmbeddingConfig, ModelConfig
 from crag_assets.llm.prices import price_of
+from crag_assets.pipeline.estimate import forecast
+from crag_assets.pipeline.runner import Runner
+from crag_assets.plans.planning import make_plan
 from crag_assets.store.home import Home
 from tests.llm.asking import echoes, questions, run, texts
 from tests.support.llm_server import Raw, completion

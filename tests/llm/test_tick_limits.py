@@ -1,7 +1,7 @@
 import pytest
 
 from crag_assets.experiment.saved import save_experiment
-from crag_assets.experiment.loading import load_experiment, , saved_experiment
+from crag_assets.experiment.loading import load_experiment, saved_experiment
 from crag_assets.store.home import Home
 
 

@@ -8,7 +8,7 @@ import tarfile
 import pyarrow.parquet as pq
 import pytest
 
-from crag_assets.store.tables.registry import all_tables
+from crag_assets.warehouse.tables import all_tables
 from tests.operations.make_format_1 import ARCHIVE, METRICS, SETTINGS
 from tests.support.commands import tables
 from tests.support.scripted import query, run

@@ -14,9 +14,9 @@ import pytest
 
 from crag_assets.errors import CragError
 from crag_assets.experiment.loading import BUNDLED
-from crag_assets.experiment.runner import Watcher
 from crag_assets.llm.messages import Request
 from crag_assets.llm.session import LlmSession
+from crag_assets.pipeline.runner import Watcher
 from tests.support.commands import (
     background,
     complaint,

@@ -1,10 +1,10 @@
 import pytest
 
 from crag_assets.experiment.loading import load_experiment
-from crag_assets.experiment.planning import make_plan
-from crag_assets.experiment.publishing import publish
-from crag_assets.experiment.runner import Runner
-from crag_assets.experiment.shards import can_shard, send_shard
+from crag_assets.pipeline.publishing import publish
+from crag_assets.pipeline.runner import Runner
+from crag_assets.pipeline.shards import can_shard, send_shard
+from crag_assets.plans.planning import make_plan
 from crag_assets.store.home import Home
 from tests.support.commands import tables
 

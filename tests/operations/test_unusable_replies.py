@@ -6,10 +6,10 @@ import re
 import pytest
 
 from crag_assets.errors import CragError
-from crag_assets.experiment.calls import CallLog
 from crag_assets.linking.replies import are_sentences, parse_titles
 from crag_assets.llm.refusals import is_refusal
 from crag_assets.llm.usable import REMINDER, Outcome
+from crag_assets.pipeline.calls import CallLog
 from crag_assets.store.home import Home
 from tests.support.llm_server import REFUSALS, LlmServer
 from tests.support.memory_runs import play_memory, run_memory, stage_of

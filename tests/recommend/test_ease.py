@@ -7,11 +7,11 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from crag_assets.dialogue.query import Query, queries_frame
 from crag_assets.errors import CragError
-from crag_assets.recommend import ease_solver
-from crag_assets.recommend.ease import Ease, fit_ease
-from crag_assets.recommend.ease_config import EaseConfig
-from crag_assets.recommend.query import Query, queries_frame
+from crag_assets.retrievers import ease_solver
+from crag_assets.retrievers.ease import Ease, fit_ease
+from crag_assets.retrievers.ease_config import EaseConfig
 from crag_assets.store.tables.recommending import CATALOG, EASE_WEIGHTS, TARGETS
 from crag_assets.store.tables.sources import INTERACTIONS
 
@@ -131,7 +131,7 @@ def test_saved_weights_load_without_pandas_and_the_table_holds_the_strongest(tmp
     assert table[table.source_id == "i3"].weight.tolist() == row[row > 0].nlargest(100).tolist()
     np.testing.assert_array_equal(Ease.load(tmp_path).weights, ease.weights)
     script = (
-        "import sys, pathlib; from crag_assets.recommend.ease import Ease;"
+        "import sys, pathlib; from crag_assets.retrievers.ease import Ease;"
         "Ease.load(pathlib.Path(sys.argv[1])).score([]); assert 'pandas' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)

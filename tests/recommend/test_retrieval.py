@@ -3,9 +3,9 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
+from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
-from crag_assets.recommend.query import Query
-from crag_assets.recommend.retrieval import top_items
+from crag_assets.retrievers.retrieve import top_items
 
 
 @dataclass

@@ -1,14 +1,14 @@
 import pytest
+from crag_assets.recommend import steps
 
+from crag_assets.crag.catalog import Catalog
+from crag_assets.crag.prompting import transcript
+from crag_assets.dialogue.lists import Entry, Listing
+from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.experiment.settings import Experiment
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.linker import fit_linker
 from crag_assets.llm.session import LlmSession
-from crag_assets.recommend import steps
-from crag_assets.recommend.listings import Entry, Listing
-from crag_assets.recommend.prompting import transcript
-from crag_assets.recommend.query import Query, Utterance
-from crag_assets.recommend.shelf import Shelf
 from crag_assets.store.tables.sources import ITEMS
 from tests.support.llm_server import REFUSALS, LlmServer
 
@@ -23,7 +23,7 @@ def said(text="Something tense", turn_id="t", **fields):
 @pytest.fixture(scope="module")
 def shelf():
     items = ITEMS.frame({"item_id": key, "title": title} for key, title in {**TITLES, "d": "Dune"}.items())
-    return Shelf(TITLES, fit_linker(items, LinkerConfig()))
+    return Catalog(TITLES, fit_linker(items, LinkerConfig()))
 
 
 @pytest.fixture

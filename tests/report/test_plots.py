@@ -2,8 +2,9 @@ import base64
 import re
 from xml.etree import ElementTree
 
-from crag_assets.defs.instance import open_instance
 from crag_assets.defs.plots import plots_key
+
+from crag_assets.defs.instance import open_instance
 from crag_assets.report import pictures
 from crag_assets.report.query import frame
 from crag_assets.store.home import Home

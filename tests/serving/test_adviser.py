@@ -3,7 +3,7 @@
 import pytest
 
 from crag_assets import Recommender
-from crag_assets.serving import adviser
+from crag_assets.serving import llm_steps as adviser
 from tests.support.llm_server import FAILURES, REFUSALS, STOPS, LlmServer
 from tests.support.scripted import INVENTED, Scripted
 

@@ -8,7 +8,7 @@ from crag_assets.store.sql import shipped
 from crag_assets.store.tables.memory import ATTRIBUTES
 from crag_assets.store.tables.results import METRICS, RESAMPLES
 from crag_assets.store.tables.variants import VARIANTS
-from crag_assets.store.warehouse_build import warehouse_columns
+from crag_assets.warehouse.build import warehouse_columns
 
 
 def analyse(name, **rows):

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import psutil
 
-from crag_assets.store import warehouse
 from crag_assets.store.home import Home
+from crag_assets.warehouse import connection as warehouse
 from tests.support.scripted import QUICK
 
 CHECKOUT = Path(__file__).parents[2]
@@ -86,7 +86,7 @@ def complaint(result):
 
 
 def tables(folder, without=_OF_THE_RUN):
-    from crag_assets.store.tables.registry import all_tables
+    from crag_assets.warehouse.tables import all_tables
 
     with warehouse.connect(Home.resolve(folder)) as connection:
         return {

@@ -4,11 +4,11 @@ import json
 import re
 
 from crag_assets.experiment.loading import load_experiment
-from crag_assets.experiment.planning import make_plan
-from crag_assets.experiment.publishing import publish
-from crag_assets.experiment.runner import Runner
 from crag_assets.llm.messages import Reply
-from crag_assets.store import warehouse
+from crag_assets.pipeline.publishing import publish
+from crag_assets.pipeline.runner import Runner
+from crag_assets.plans.planning import make_plan
+from crag_assets.warehouse import connection as warehouse
 
 
 class Scripted:

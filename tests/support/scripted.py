@@ -11,8 +11,8 @@ import zlib
 
 from crag_assets.experiment.loading import BUNDLED, load_experiment
 from crag_assets.running import run_experiment
-from crag_assets.store import warehouse
 from crag_assets.store.home import Home
+from crag_assets.warehouse import connection as warehouse
 
 INVENTED = "The Zqxv That Never Was"
 QUICK = {"systems": "popularity,ease,zero_shot,crag"}

@@ -14,7 +14,7 @@ import dagster as dg
 from crag_assets.defs.experiment_run import RUN_TAG
 from crag_assets.defs.workers import broker
 from crag_assets.errors import CragError
-from crag_assets.experiment.runner import Runner
+from crag_assets.pipeline.runner import Runner
 from crag_assets.store.home import Home
 from crag_assets.store.locks import at_work, is_held, lock
 

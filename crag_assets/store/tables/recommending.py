@@ -66,19 +66,8 @@ QUERIES = Table(
     ),
 )
 
-EASE_WEIGHTS = Table(
-    "ease_weights",
-    "One row per liked item and each of its 100 strongest neighbours. The whole matrix is stored beside it.",
-    ("source_id", "item_id"),
-    (
-        Column("source_id", TEXT, "The liked item."),
-        Column("item_id", TEXT, "The catalogue item that it speaks for."),
-        Column("weight", pa.float32(), "How strongly."),
-    ),
-)
 
-
-def _list_table(name: str, description: str, *more: Column) -> Table:
+def list_table(name: str, description: str, *more: Column) -> Table:
     return Table(
         name,
         f"{description} A turn with an empty list has one row, of rank 0.",
@@ -93,31 +82,15 @@ def _list_table(name: str, description: str, *more: Column) -> Table:
     )
 
 
-_TITLE = Column("title", TEXT, "The title as the model wrote it.")
-_IN_CATALOG = Column("in_catalog", BOOL, "Whether it may be recommended.")
+WRITTEN_TITLE = Column("title", TEXT, "The title as the model wrote it.")
+IN_CATALOG = Column("in_catalog", BOOL, "Whether it may be recommended.")
 
-RETRIEVALS = _list_table(
+RETRIEVALS = list_table(
     "retrievals",
     "One row per turn and retrieved item, best first.",
     Column("score", FLOAT, "The retriever's score."),
 )
-REFLECTIONS = _list_table(
-    "reflections",
-    "One row per turn and retrieved item, with the model's verdict on whether it suits the dialogue.",
-    Column("keep", BOOL, "The verdict. Null when the reply passed it over; only true goes on."),
-)
-RECOMMENDATIONS = _list_table(
-    "recommendations", "One row per turn and title that the model listed.", _TITLE, _IN_CATALOG
-)
-RERANKS = _list_table(
-    "reranks",
-    "One row per turn and listed title, in the order of the model's scores.",
-    _TITLE,
-    _IN_CATALOG,
-    Column("score", INT, "From -2 to 2. Null when the reply passed it over; it then sorts as 0."),
-    Column("listed_rank", INT, "Its rank in `recommendations`."),
-)
-RANKINGS = _list_table(
+RANKINGS = list_table(
     "rankings",
     "One row per turn and place in a system's final list, as scored.",
     Column("title", TEXT, "The name that was matched, under the protocols that match by name."),

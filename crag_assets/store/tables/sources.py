@@ -112,3 +112,9 @@ INTERACTIONS = Table(
         Column("created_at", TIME, "When, where known."),
     ),
 )
+
+EARLIER_MENTIONS = replace(
+    MENTIONS,
+    name="earlier_mentions",
+    description="The labels that an experiment's present `mentions` replaced.",
+)

@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from crag_assets.recommend.config import CatalogConfig
 
 from crag_assets.datasets.catalog import read_items
 from crag_assets.datasets.interactions import read_interactions
+from crag_assets.dialogue.contexts import make_query
+from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.errors import CragError
-from crag_assets.recommend.config import CatalogConfig
-from crag_assets.recommend.queries import make_query
-from crag_assets.recommend.query import Query, Utterance
-from crag_assets.recommend.ranker import encoder_training
-from crag_assets.recommend.ranker.config import RankerConfig
-from crag_assets.recommend.ranker.fit import fit_ranker
-from crag_assets.recommend.ranker.model import Ranker
-from crag_assets.recommend.retrieval import top_items
-from crag_assets.recommend.training import training_catalog
+from crag_assets.retrievers.ranker import encoder_training
+from crag_assets.retrievers.ranker.config import RankerConfig
+from crag_assets.retrievers.ranker.fit import fit_ranker
+from crag_assets.retrievers.ranker.model import Ranker
+from crag_assets.retrievers.retrieve import top_items
+from crag_assets.retrievers.training import training_catalog
 from crag_assets.store.tables.recommending import CATALOG
 from crag_assets.store.tables.sources import INTERACTIONS, ITEMS, MENTIONS, TURNS
 
@@ -115,7 +115,7 @@ def test_a_saved_ranker_scores_the_same_and_needs_no_pandas(moody, tmp_path):
     queries = [asking("I feel dune", liked=["i3"])]
     np.testing.assert_array_equal(Ranker.load(tmp_path).score(queries), moody.score(queries))
     script = (
-        "import sys, pathlib; from crag_assets.recommend.ranker.model import Query, Ranker;"
+        "import sys, pathlib; from crag_assets.retrievers.ranker.model import Query, Ranker;"
         "Ranker.load(pathlib.Path(sys.argv[1])).score([Query('t', ())]); assert 'pandas' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crag_assets.recommend.ranker.wishes import Wishes
-from crag_assets.recommend.ranker.words import terms
+from crag_assets.retrievers.ranker.wishes import Wishes
+from crag_assets.retrievers.ranker.words import terms
 
 GENRES = ["comedy", "horror", "thriller", "war", "children's", "sci-fi", "animation", "news", "cozy mystery"]
 WISHES = Wishes(GENRES, newest_year=2020)

@@ -1,0 +1,1 @@
+"""What `crag gc` removes."""

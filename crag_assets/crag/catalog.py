@@ -1,0 +1,67 @@
+"""The catalogue as a model sees it, and the way back from what it writes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from crag_assets.dialogue.contexts import records
+from crag_assets.dialogue.lists import Entry
+from crag_assets.linking.namesakes import Clues, pick
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from crag_assets.linking.linker import Linker
+
+
+class Catalog:
+    def __init__(
+        self, titles: Mapping[str, str], linker: Linker, likes: Mapping[str, int] | None = None
+    ) -> None:
+        """`titles` and `likes` are by item id."""
+        self.titles, self.linker, self._likes = titles, linker, likes or dict.fromkeys(titles, 0)
+        self._ids = {title: item_id for item_id, title in reversed(list(titles.items()))}
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, linker: Linker) -> Catalog:
+        return cls(dict(records(rows, "item_id", "title")), linker, dict(records(rows, "item_id", "likes")))
+
+    def link(
+        self,
+        lists: Mapping[str, Sequence[str]],
+        times: Mapping[str, datetime | None] | None = None,
+        retrieved: Mapping[str, Sequence[str]] | None = None,
+    ) -> dict[str, list[Entry]]:
+        """Each turn's titles as items. One outside the catalogue is recorded as such.
+
+        When the turn was written, and which retrieved items its prompt showed, tell namesakes apart.
+        """
+        index = self.linker.index
+        options = self.linker.namesakes(title for titles in lists.values() for title in titles)
+
+        def item_of(title: str, clues: Clues) -> str | None:
+            chosen = pick(index, options[title], clues)
+            item_id = index.item_ids[chosen.item] if chosen else None
+            # The linker does not know every title as it stands: one of signs alone, or a very long one.
+            same = self._ids.get(title, item_id)
+            is_known = same == item_id or any(index.item_ids[one.item] == same for one in options[title])
+            return item_id if is_known else same
+
+        def linked(titles: Sequence[str], turn_id: str) -> list[Entry]:
+            # An item that one line names with its year is not what another line means without one.
+            dated = {index.item_ids[one.item] for title in titles for one in options[title] if one.is_certain}
+            shown = [item_id for item_id in (retrieved or {}).get(turn_id, ()) if item_id not in dated]
+            clues, copies = Clues((times or {}).get(turn_id), shown, self._likes), {}
+            # A title that is repeated stands, in turn, for each of its items that was shown.
+            for title in {title for title in titles if titles.count(title) > 1} if shown else ():
+                own = {index.item_ids[one.item] for one in options[title] if one.is_own_title}
+                copies[title] = [item_id for item_id in shown if item_id in own]
+            ids = [copies[title].pop(0) if copies.get(title) else item_of(title, clues) for title in titles]
+            return [
+                Entry(item_id, title, item_id in self.titles)
+                for item_id, title in zip(ids, titles, strict=True)
+            ]
+
+        return {turn_id: linked(titles, turn_id) for turn_id, titles in lists.items()}

@@ -1,0 +1,169 @@
+"""Asking a model to score candidates against a dialogue. Context reflection and reranking both do."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from rapidfuzz import fuzz, process, utils
+
+from crag_assets.crag.prompting import Prompt, one_line, request, scored_lines_grammar
+from crag_assets.dialogue.lists import Entry, Listing, Listings
+from crag_assets.dialogue.query import Query
+from crag_assets.linking.replies import parse_pairs, parse_score
+from crag_assets.llm.messages import Ask, Request
+from crag_assets.llm.usable import Outcome, Task, ask_in_parts, is_too_much
+
+_SCORE = r"[-+]?\d{1,3}(?:\.\d+)?(?: ?/ ?\d+| out of \d+)?"
+_NUMBERED_SCORE = re.compile(rf"(?<![\w-])(\d{{1,6}})\W{{0,2}}?\s*[:=]\s*\**({_SCORE})")
+_LISTED_SCORE = re.compile(rf"^\W*(\d{{1,6}})[.)]\s.*?(?<![\w-])({_SCORE})\W*$", re.MULTILINE)
+_YEAR = re.compile(r"\s*\(\d{4}\)\s*$")
+_SEQUEL = re.compile(r"\b(?:\d+|[ivx]+)\b")
+_SAME_TITLE = 88
+_PASSED_OVER = "passed over"
+
+
+class Candidate(NamedTuple):
+    title: str
+    about: str = ""
+    """What the prompt says of it besides its title."""
+
+
+class Case(NamedTuple):
+    query: Query
+    candidates: Sequence[Candidate]
+
+
+def judge_lists(
+    queries: Sequence[Query],
+    lists: Listings,
+    candidate: Callable[[Entry], Candidate],
+    with_score: Callable[[Entry, int | None], Entry],
+    ask: Ask,
+    prompt: Prompt,
+    scale: range,
+) -> Listings:
+    """Each entry with its score. A turn that has failed is passed on as failed, and costs nothing more."""
+    cases = [Case(query, [*map(candidate, lists[query.turn_id].entries)]) for query in queries]
+    judged = {}
+    for query, outcome in zip(queries, judge(ask, cases, prompt, scale), strict=True):
+        entries, earlier = lists[query.turn_id]
+        status = outcome.status if earlier == "ok" else earlier
+        judged[query.turn_id] = Listing(
+            [*map(with_score, entries, outcome.answers)] if status == "ok" else (), status
+        )
+    return judged
+
+
+def judge(ask: Ask, cases: Sequence[Case], wording: Prompt, scale: range) -> list[Outcome[int]]:
+    """A score for each candidate. A case with no candidates costs nothing."""
+    return (_judge_thriftily if wording.mode == "thrifty" else _ask_all)(ask, cases, wording, scale)
+
+
+def _ask_all(ask: Ask, cases: Sequence[Case], wording: Prompt, scale: range) -> list[Outcome[int]]:
+    thrifty = wording.mode == "thrifty"
+
+    def write(query: Query, candidates: Sequence[Candidate]) -> Request:
+        return (_by_number if thrifty else _by_title)(Case(query, candidates), wording, scale)
+
+    def read(reply: str, candidates: Sequence[Candidate]) -> list[int | None]:
+        if thrifty:
+            return parse_numbered_scores(reply, len(candidates), scale)
+        return parse_title_scores(reply, [candidate.title for candidate in candidates], scale)
+
+    tasks = [Task(query.turn_id, candidates, partial(write, query)) for query, candidates in cases]
+    return ask_in_parts(ask, tasks, read)
+
+
+def _judge_thriftily(ask: Ask, cases: Sequence[Case], wording: Prompt, scale: range) -> list[Outcome[int]]:
+    """Each candidate's score is stored by itself, so a longer list later asks only about what is new."""
+    slips = [_slips(case, wording, scale) for case in cases]
+    recalled = iter(ask.recall([slip for row in slips for slip in row]))
+    known = [[reply.text if (reply := next(recalled)) else None for _ in row] for row in slips]
+    wanted = list(map(_wanted, known))
+    asked = [
+        Case(case.query, [case.candidates[at] for at in row]) for case, row in zip(cases, wanted, strict=True)
+    ]
+    outcomes = _ask_all(ask, asked, wording, scale)
+    for index, outcome in enumerate(outcomes):
+        scores = [parse_score(text or "", scale) for text in known[index]]
+        if outcome.status == "ok":
+            for at, score in zip(wanted[index], outcome.answers, strict=True):
+                scores[at] = score
+                ask.remember(slips[index][at], _PASSED_OVER if score is None else str(score))
+        outcome.answers = scores
+    return outcomes
+
+
+def _wanted(known: Sequence[str | None]) -> list[int]:
+    """The places with no stored score. Those that were passed over stay so, if they are few."""
+    lacking = (None, _PASSED_OVER) if is_too_much(known.count(_PASSED_OVER), len(known)) else (None,)
+    return [at for at, text in enumerate(known) if text in lacking]
+
+
+def _slips(case: Case, wording: Prompt, scale: range) -> list[Request]:
+    """For each candidate, the request under which its score is stored. These are never sent."""
+    stem = _by_number(Case(case.query, ()), wording, scale).messages
+    return [Request(case.query.turn_id, (*stem, ("user", _shown(each)))) for each in case.candidates]
+
+
+def _shown(candidate: Candidate) -> str:
+    return one_line(f"{candidate.title} | {candidate.about}" if candidate.about else candidate.title)
+
+
+def _by_title(case: Case, wording: Prompt, scale: range) -> Request:
+    form = "Reply with one line per candidate, in the order given, as title####score, and nothing else."
+    tail = "Candidates:\n" + "\n".join(map(_shown, case.candidates))
+    grammar = scored_lines_grammar([f"{one_line(each.title)}####" for each in case.candidates], scale)
+    return request(case.query, wording, form, tail, max(512, 25 * len(case.candidates)), grammar)
+
+
+def _by_number(case: Case, wording: Prompt, scale: range) -> Request:
+    form = "Reply with one line per candidate, as number:score, and nothing else."
+    numbers = range(1, len(case.candidates) + 1)
+    tail = "Candidates:\n" + "\n".join(f"{n}. {_shown(case.candidates[n - 1])}" for n in numbers)
+    grammar = scored_lines_grammar([f"{n}:" for n in numbers], scale)
+    return request(case.query, wording, form, tail, 64 + 8 * len(numbers), grammar)
+
+
+def parse_numbered_scores(text: str, n: int, scale: range) -> list[int | None]:
+    scores: list[int | None] = [None] * n
+    text = text.replace("−", "-")
+    for number, score in _LISTED_SCORE.findall(text) or _NUMBERED_SCORE.findall(text):
+        if 1 <= int(number) <= n and scores[int(number) - 1] is None:
+            scores[int(number) - 1] = parse_score(score, scale)
+    return scores
+
+
+def parse_title_scores(text: str, titles: Sequence[str], scale: range) -> list[int | None]:
+    """Lines are matched by title, never by place: models drop, reorder, respell and invent them."""
+    scores: list[int | None] = [None] * len(titles)
+    waiting = dict(enumerate(map(one_line, titles)))
+    places: dict[str, list[int]] = {}
+    for at, title in waiting.items():
+        places.setdefault(title, []).append(at)
+
+    def take(title: str, score: str) -> bool:
+        """Namesakes take their lines in turn."""
+        if left := places.get(title):
+            del waiting[at := left.pop(0)]
+            scores[at] = parse_score(score, scale)
+        return title in places
+
+    lines = ((line, *line.rpartition("####")) for line in text.splitlines())
+    respelt = [line for line, title, _, score in lines if not take(title.strip(), score)]
+    for title, score in parse_pairs("\n".join(respelt)) if respelt else ():
+        if places.get(title) and take(title, score):
+            continue
+        found = process.extractOne(
+            title, waiting, scorer=fuzz.ratio, processor=_bare, score_cutoff=_SAME_TITLE
+        )
+        if found and _SEQUEL.findall(_bare(title)) == _SEQUEL.findall(_bare(found[0])):
+            take(found[0], score)
+    return scores
+
+
+def _bare(title: str) -> str:
+    return utils.default_process(_YEAR.sub("", title.partition(" | ")[0])).removeprefix("the ")

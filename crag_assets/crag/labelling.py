@@ -1,0 +1,75 @@
+"""The mentions that a model reads in turns: as labels, and as the likes of a query."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from crag_assets.dialogue.contexts import column, make_query, said_by_turn
+from crag_assets.dialogue.query import Query, queries_frame, read_queries
+from crag_assets.evaluate.sampling import sample_ids
+from crag_assets.linking.config import ExtractionConfig
+from crag_assets.linking.extract import extract_mentions, find_mentions, judge_attitudes
+from crag_assets.linking.linker import Linker
+from crag_assets.llm.messages import Ask
+from crag_assets.store.output import Output
+from crag_assets.store.parquet import read_rows
+
+
+def label_turns(
+    turns: pd.DataFrame,
+    linker: Linker,
+    ask: Ask,
+    config: ExtractionConfig,
+    n: int | None,
+    every: list[Path] | None,
+) -> Output:
+    """The model labels a fixed sample of `n` of `every` turn, and text matching the rest."""
+    sample = sample_ids(read_rows(every, ["turn_id"])[0].to_pylist(), n) if every else turns["turn_id"]
+    chosen = turns[turns["turn_id"].isin(sample)]
+    rest = turns.drop(index=chosen.index)
+    mentions = pd.concat([extract_mentions(chosen, linker, ask, config), find_mentions(rest, linker)])
+    return Output(mentions, {"turns_by_model": len(chosen), "turns_by_text_matching": len(rest)})
+
+
+def context_turns(queries: pd.DataFrame) -> pd.DataFrame:
+    """A query has one time for all its turns, that of the last. A turn takes that of its shortest query."""
+    longest_first = sorted(
+        zip(queries["context"], column(queries, "created_at"), strict=True), key=lambda row: -len(row[0])
+    )
+    times = {each["turn_id"]: time for context, time in longest_first for each in context}
+    said = {each["turn_id"]: each for context in queries["context"] for each in context}
+    rows = pd.DataFrame(said.values(), columns=["turn_id", "text", "item_ids"])
+    return rows.assign(created_at=[times[turn_id] for turn_id in said])
+
+
+def read_context(queries: pd.DataFrame, linker: Linker, ask: Ask, config: ExtractionConfig) -> pd.DataFrame:
+    return extract_mentions(context_turns(queries), linker, ask, config)
+
+
+def judge_context(
+    queries: pd.DataFrame, marks: pd.DataFrame, ask: Ask, config: ExtractionConfig
+) -> pd.DataFrame:
+    return judge_attitudes(context_turns(queries), marks, ask, config)
+
+
+def reread_queries(queries: pd.DataFrame, mentions: pd.DataFrame, threshold: int) -> pd.DataFrame:
+    """The same dialogues, with the mentions and attitudes that a model read in them."""
+    said = said_by_turn(mentions)
+    unread = mentions[mentions["status"] != "ok"]
+    statuses = dict(zip(unread["turn_id"], unread["status"], strict=True))
+
+    def reread(query: Query) -> Query:
+        context = [
+            replace(
+                each, item_ids=[*said.get(each.turn_id, {})], attitudes=[*said.get(each.turn_id, {}).values()]
+            )
+            for each in query.context
+        ]
+        read = make_query(query.turn_id, context, threshold)
+        status = next((statuses[each.turn_id] for each in context if each.turn_id in statuses), "ok")
+        return replace(query, context=context, named=read.named, liked=read.liked, status=status)
+
+    return queries_frame([reread(query) for query in read_queries(queries)])

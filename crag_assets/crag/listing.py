@@ -1,0 +1,53 @@
+"""Asking a model for a list of titles. Seeding and recommendation both do."""
+
+from collections.abc import Mapping, Sequence
+
+from crag_assets.crag.catalog import Catalog
+from crag_assets.crag.prompting import Prompt, request
+from crag_assets.dialogue.lists import Listing, Listings
+from crag_assets.dialogue.query import Query
+from crag_assets.linking.replies import are_sentences, parse_titles
+from crag_assets.llm.messages import Ask, Request
+from crag_assets.llm.usable import UnusableReply, ask_whole, is_refusal
+
+_TITLE_RULE = r'title ::= [^\n#*"<\[( ] (" "? [^\n#*"<\[( ]){0,70}'
+"""No brackets: left free, the embedded model spends half its time on years, and makes them up."""
+_TOKENS_A_TITLE = 25
+
+
+def ask_for_titles(
+    queries: Sequence[Query],
+    catalog: Catalog,
+    ask: Ask,
+    prompt: Prompt,
+    n: int,
+    hints: Mapping[str, str] | None = None,
+    shown: Mapping[str, Sequence[str]] | None = None,
+    may_be_short: bool = False,
+) -> Listings:
+    """By turn, `hints` is a text for the prompt, and `shown` the items in it, which tell namesakes apart."""
+
+    def read(reply: str, _: int) -> list[str]:
+        written = parse_titles(reply)
+        titles = [*dict.fromkeys(written)]
+        is_prose = are_sentences(titles) or (len(titles) == 1 and is_refusal(reply))
+        # Some items do have sentences for titles.
+        if not titles or (is_prose and set(catalog.titles.values()).isdisjoint(titles)):
+            raise UnusableReply("the reply is no list of titles")
+        if not may_be_short and 2 * (len(written) if len(titles) > 1 else 1) < n:
+            raise UnusableReply(f"the reply lists fewer than half of the {n} titles that were asked for")
+        return written
+
+    outcomes = ask_whole(
+        ask, [_request(query, prompt, n, (hints or {}).get(query.turn_id, "")) for query in queries], read
+    )
+    times = {query.turn_id: query.created_at for query in queries}
+    linked = catalog.link({each.subject: each.answer or [] for each in outcomes}, times, shown)
+    return {each.subject: Listing([*dict.fromkeys(linked[each.subject])], each.status) for each in outcomes}
+
+
+def _request(query: Query, prompt: Prompt, n: int, hint: str) -> Request:
+    form = "Reply with a numbered list of different titles, one a line, with no years and no comments."
+    grammar = "root ::= " + " ".join(f'"{number}. " title "\\n"' for number in range(1, n + 1))
+    tail = f"{hint}\n\nList {n} titles.".lstrip()
+    return request(query, prompt, form, tail, max(512, _TOKENS_A_TITLE * n), f"{grammar}\n{_TITLE_RULE}")

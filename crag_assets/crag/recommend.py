@@ -1,0 +1,64 @@
+"""Recommendation: the model lists titles, with what was retrieved in its prompt."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from crag_assets.config import Config
+from crag_assets.crag.catalog import Catalog
+from crag_assets.crag.listing import ask_for_titles
+from crag_assets.crag.prompting import Prompt, one_line
+from crag_assets.crag.step import LlmStep
+from crag_assets.dialogue.lists import Listing, Listings
+from crag_assets.dialogue.query import Query
+from crag_assets.llm.messages import Ask
+from crag_assets.store.tables.recommending import IN_CATALOG, WRITTEN_TITLE, list_table
+
+Ending = Literal["rag", "rec"]
+RECOMMENDATIONS = list_table(
+    "recommendations", "One row per turn and title that the model listed.", WRITTEN_TITLE, IN_CATALOG
+)
+
+
+class RecommendPrompts(Config):
+    recommend: str = (
+        "You recommend {item}s. Read the conversation, and list the {n} {item}s that the recommender "
+        "should suggest next, best first. Leave out any that the conversation has already named."
+    )
+    """Asks for the list."""
+    retrieved: str = "People who liked what is mentioned here went on to like, most often first:"
+    """Introduces the retrieved items."""
+    similar: str = "These {item}s have descriptions close to the conversation:"
+    """Introduces Naive-RAG's plots."""
+    rag: str = "Use these or not, as you see fit, and do not confine your list to them."
+    """The `rag` ending."""
+    rec: str = "Consider recommending these."
+    """The `rec` ending."""
+
+
+def recommend(
+    queries: Sequence[Query],
+    catalog: Catalog,
+    ask: Ask,
+    prompt: Prompt,
+    n: int,
+    lists: Listings | None = None,
+    opening: str = "",
+    ending: str = "",
+    descriptions: Mapping[str, str] | None = None,
+    may_be_short: bool = False,
+) -> Listings:
+    """With nothing retrieved for a turn, the prompt is the zero-shot one. A turn that has failed costs nothing."""
+    names, separator = (descriptions, "\n") if descriptions else (catalog.titles, "; ")
+    earlier = lists or {query.turn_id: Listing((), query.status) for query in queries}
+    shown = {turn_id: [each.item_id or "" for each in entries] for turn_id, (entries, _) in earlier.items()}
+    hints = {
+        turn_id: f"{opening}\n{separator.join(one_line(names[item_id]) for item_id in ids)}\n{ending}"
+        for turn_id, ids in shown.items()
+        if ids
+    }
+    asked = [query for query in queries if earlier[query.turn_id].status == "ok"]
+    listed = ask_for_titles(asked, catalog, ask, prompt, n, hints, shown, may_be_short)
+    return {turn_id: listed.get(turn_id) or Listing((), status) for turn_id, (_, status) in earlier.items()}
+
+
+STEP = LlmStep("recommend", RecommendPrompts, RECOMMENDATIONS, recommend, writes=True)

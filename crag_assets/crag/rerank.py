@@ -1,0 +1,58 @@
+"""Reranking: the model scores each listed title, and a stable sort orders them."""
+
+from collections.abc import Sequence
+
+from crag_assets.config import Config
+from crag_assets.crag.judging import Candidate, judge_lists
+from crag_assets.crag.prompting import Prompt
+from crag_assets.crag.step import LlmStep
+from crag_assets.dialogue.lists import Entry, Listing, Listings
+from crag_assets.dialogue.query import Query
+from crag_assets.llm.messages import Ask
+from crag_assets.store.schema import INT, Column
+from crag_assets.store.tables.recommending import IN_CATALOG, WRITTEN_TITLE, list_table
+
+SCORES = range(-2, 3)
+RERANKS = list_table(
+    "reranks",
+    "One row per turn and listed title, in the order of the model's scores.",
+    WRITTEN_TITLE,
+    IN_CATALOG,
+    Column("score", INT, "From -2 to 2. Null when the reply passed it over; it then sorts as 0."),
+    Column("listed_rank", INT, "Its rank in `recommendations`."),
+)
+
+
+class RerankPrompts(Config):
+    rerank: str = (
+        "You rate {item} recommendations. Score each candidate for the person in the conversation: "
+        "2 is an excellent fit, 1 good, 0 middling, -1 poor and -2 plainly wrong."
+    )
+    """Scores each listed title."""
+
+
+def rerank(queries: Sequence[Query], lists: Listings, ask: Ask, prompt: Prompt) -> Listings:
+    def scored(entry: Entry, score: int | None) -> Entry:
+        return entry._replace(score=score)
+
+    judged = judge_lists(
+        queries, lists, lambda entry: Candidate(entry.title or ""), scored, ask, prompt, SCORES
+    )
+    return order_by_score(lists, judged)
+
+
+def order_by_score(listed: Listings, scored: Listings) -> Listings:
+    """The few titles that a reply may pass over count as middling, and so keep a place."""
+    ordered = {}
+    for turn_id, (entries, status) in listed.items():
+        status = scored[turn_id].status if status == "ok" else status
+        scores = {entry.title: entry.score for entry in scored[turn_id].entries}
+        placed = [
+            Entry(entry.item_id, entry.title, entry.in_catalog, scores.get(entry.title), None, rank)
+            for rank, entry in enumerate(entries if status == "ok" else (), 1)
+        ]
+        ordered[turn_id] = Listing(sorted(placed, key=lambda entry: -(entry.score or 0)), status)
+    return ordered
+
+
+STEP = LlmStep("rerank", RerankPrompts, RERANKS, rerank, from_pool=order_by_score)

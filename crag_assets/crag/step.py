@@ -1,0 +1,85 @@
+"""What an LLM step is, and how one runs on stored tables. The server runs the same steps on one dialogue."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from crag_assets.config import Config
+from crag_assets.crag.catalog import Catalog
+from crag_assets.dialogue.contexts import records
+from crag_assets.dialogue.lists import Listings, kept, listing_rows, pooled, read_listings
+from crag_assets.dialogue.query import queries_frame, read_queries
+from crag_assets.retrievers.item_texts import describe
+from crag_assets.store.schema import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class LlmStep:
+    name: str
+    """Its setting under `prompts` and `stage_models`."""
+    prompts: type[Config]
+    """Its instruction, in a field of that name, and any other texts that users may change."""
+    table: Table
+    run: Callable[..., Any]
+    """Gives each turn's list. It names the arguments that it wants, of these:
+
+    `queries`, the dialogues; `lists`, what the step before gave; `ask`, the model; `prompt`; `titles`, by item
+    id; `catalog`, to link titles; `n`, the length of a list; `opening` and `ending`, for retrieved items;
+    `descriptions` and `attributes` of the items, in the systems that have them.
+    """
+    writes: bool = False
+    """Whether it writes a list of its own. One that only judges is left out when there is no list."""
+    count: int | None = None
+    """How many titles it writes, where `titles` does not set that."""
+    is_per_item: bool = False
+    """If so, in thrifty mode a smaller k takes the rows of the largest."""
+    from_pool: Callable[[Listings, Listings], Listings] | None = None
+    """If given, in thrifty mode it runs once on all variants' titles, and this applies that result to each."""
+
+    def takes(self, name: str) -> bool:
+        return name in inspect.signature(self.run).parameters
+
+    def arguments(self, **offered: Any) -> dict[str, Any]:
+        return {name: value for name, value in offered.items() if self.takes(name) and value is not None}
+
+
+def run_on_tables(
+    run: Callable[..., Any],
+    table: Table,
+    queries: pd.DataFrame,
+    lists: pd.DataFrame | list[pd.DataFrame] | None = None,
+    **given: Any,
+) -> pa.Table | pd.DataFrame:
+    """Several `lists` are pooled."""
+    asked = read_queries(queries)
+    if isinstance(lists, list):
+        given["lists"] = pooled([kept(read_listings(rows), "keep" in rows) for rows in lists])
+    elif lists is not None:
+        given["lists"] = kept(read_listings(lists), "keep" in lists)
+    if "attributes" in given:
+        given["attributes"] = given.pop("as_text")(given["attributes"])
+    if "items" in given:
+        given["descriptions"] = describe(given.pop("items"), given["catalog"])
+    if "titles" in given:
+        given["titles"] = dict(records(given["titles"], "item_id", "title"))
+    if "catalog" in given:
+        given["catalog"] = Catalog.of(given["catalog"], given.pop("linker"))
+    result = run(asked, **given)
+    return queries_frame(result) if isinstance(result, list) else listing_rows(table, result)
+
+
+def first_k(rows: pd.DataFrame, k: int) -> pd.DataFrame:
+    return rows[rows["rank"] <= k]
+
+
+def apply_pool(
+    apply: Callable[[Listings, Listings], Listings], table: Table, lists: pd.DataFrame, pool: pd.DataFrame
+) -> pa.Table:
+    return listing_rows(table, apply(read_listings(lists), read_listings(pool)))

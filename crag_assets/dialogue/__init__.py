@@ -1,0 +1,1 @@
+"""What retrievers and LLM steps take and give: a dialogue so far, and a list of items for it."""

@@ -1,0 +1,1 @@
+"""Stages, their keys, and computing them: what runs inside each asset."""

@@ -1,0 +1,167 @@
+"""The record of what one stage asked of its models."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crag_assets.llm.messages import Ask, Reply, Request
+from crag_assets.llm.usable import Outcome
+from crag_assets.pipeline.stage import Stage
+from crag_assets.store import parquet
+from crag_assets.store.outputs import Stored
+from crag_assets.store.tables.results import LLM_CALLS
+
+_TOLERATED = 2
+"""So few failures do not stop a small sample, unless they are over a quarter of it."""
+
+
+@dataclass
+class CallLog:
+    stage: str
+    calls: list[tuple[str, str, Reply]] = field(default_factory=list)
+    """The model, the request's subject and the reply."""
+    _asked: set[tuple[str, int]] = field(default_factory=set)
+    """The rows: each a subject, and which of a step's questions about it, such as a judge's criteria."""
+    _lost: dict[tuple[str, int], Outcome[Any]] = field(default_factory=dict)
+    _rejected: dict[str, Reply] = field(default_factory=dict)
+    _in_table: tuple[int, int] = (0, 0)
+    """How many of the output's turns or rows this or an earlier step lost, and how many there are."""
+
+    def count(self, outcomes: Sequence[Outcome[Any]]) -> None:
+        """A row counts once, however often it was asked about and whichever step lost it."""
+        seen: dict[str, int] = {}
+        for outcome in outcomes:
+            seen[outcome.subject] = question = seen.get(outcome.subject, -1) + 1
+            self._asked.add(row := (outcome.subject, question))
+            if outcome.status != "ok":
+                self._lost[row] = outcome
+            self._rejected.update((reply.key, reply) for reply in outcome.rejected)
+
+    def count_output(self, stage: Stage, paths: list[Path]) -> None:
+        """Losses add up from step to step, and each turn that any step lost scores zero."""
+        asks = stage.models or any(each.models and each.table is stage.table for each in stage.inputs)
+        if asks and stage.table.key and "status" in stage.table.schema.names:
+            names = [stage.table.key[0], *({"metric"} & set(stage.table.key))]
+            rows = parquet.read_rows(paths, [*names, "status"])
+            lost = rows.filter(pc.not_equal(rows["status"], "ok"))
+            count, total = (len(each.group_by(names).aggregate([])) for each in (lost, rows))
+            self._in_table = count, max(total, len(self._asked))  # a turn with no mention has no row
+
+    def losses(self) -> dict[str, Any]:
+        """The count with the largest share of lost rows: of all, of one question, or with earlier steps' too."""
+        asked, lost = (Counter(question for _, question in rows) for rows in (self._asked, self._lost))
+        counts = [
+            (lost.total(), asked.total()),
+            *((lost[each], asked[each]) for each in lost),
+            self._in_table,
+        ]
+        count, total = max(counts, key=lambda pair: pair[0] / max(pair[1], 1))
+        return {
+            "rows": total,
+            "rows_lost": count,
+            **({"cause": _commonest(self._lost)} if self._lost else {}),
+        }
+
+    @property
+    def is_incomplete(self) -> bool:
+        """Whether the next run has a request to retry."""
+        return any(reply.status == "failed" for _, _, reply in self.calls)
+
+    def _replies(self) -> list[Reply]:
+        """A reply that was of no use is recorded with the cause."""
+        return [
+            replace(reply, status=found.status, error=found.error)
+            if (found := self._rejected.get(reply.key))
+            else reply
+            for _, _, reply in self.calls
+        ]
+
+    def usage(self) -> dict[str, Any]:
+        """Equal requests count once, as they were paid for once."""
+        if not self.calls:
+            return self.losses() if self._in_table[0] else {}
+        replies = list({reply.key: reply for reply in self._replies()}.values())
+        costs = [reply.cost_usd for _, _, reply in self.calls if reply.status == "ok"]
+        return {
+            "requests": len(replies),
+            "failed": sum(reply.status == "failed" for reply in replies),
+            "refused": sum(reply.status == "refused" for reply in replies),
+            "prompt_tokens": sum(reply.prompt_tokens for reply in replies),
+            "completion_tokens": sum(reply.completion_tokens for reply in replies),
+            "cost_usd": None if None in costs else sum(reply.cost_usd or 0.0 for reply in replies),
+            **self.losses(),
+        }
+
+    def rows(self) -> pa.Table:
+        models, subjects, _ = zip(*self.calls, strict=True)
+        replies = self._replies()
+        same = ("status", "error", "prompt_tokens", "completion_tokens", "cost_usd", "latency_ms", "cached")
+        columns = {
+            "stage": [self.stage] * len(replies),
+            "subject_id": subjects,
+            "model": models,
+            "request_key": [reply.key for reply in replies],
+            "reply": [reply.text for reply in replies],
+            **{name: [getattr(reply, name) for reply in replies] for name in same},
+        }
+        return pa.table(columns, schema=LLM_CALLS.schema)
+
+
+def too_many_lost(stored: Stored, max_share: float) -> str | None:
+    """Why an output must not be used, if too much of it failed or was refused."""
+    count, total = stored.usage.get("rows_lost", 0), stored.usage.get("rows", 0)
+    is_tolerated = max_share > 0 and count <= min(_TOLERATED, total / 4)
+    if count <= max_share * total or is_tolerated:
+        return None
+    return (
+        f"{count:,} of {total:,} rows failed or were refused in this step or an earlier one"
+        f"{stored.usage.get('cause', '.')} The replies are kept. "
+        f"{'Run again' if stored.incomplete else 'Change the model or the prompt'}, or raise max_failed "
+        f"(now {max_share:g}) to score those rows as zero."
+    )
+
+
+def _commonest(lost: Mapping[Any, Outcome[Any]]) -> str:
+    [(cause, _)] = Counter(outcome.cause for outcome in lost.values()).most_common(1)
+    shown = (reply.text for each in lost.values() for reply in each.rejected if reply.error == cause)
+    example = next(shown, None)
+    return f", most often with: {cause}" + (f", as in {example[:80]!r}." if example else ".")
+
+
+@dataclass(frozen=True)
+class LoggedAsk:
+    """An `Ask` that writes to a stage's log."""
+
+    ask: Ask
+    log: CallLog
+    announce: Callable[[int], None]
+    """Told how many requests are about to be made."""
+
+    @property
+    def name(self) -> str:
+        return self.ask.name
+
+    def __call__(self, requests: Sequence[Request]) -> list[Reply]:
+        self.announce(len(requests))
+        replies = self.ask(requests)
+        name = self.name
+        self.log.calls += [
+            (name, request.subject, reply) for request, reply in zip(requests, replies, strict=True)
+        ]
+        return replies
+
+    def count(self, outcomes: Sequence[Outcome[Any]]) -> None:
+        self.log.count(outcomes)
+
+    def recall(self, requests: Sequence[Request]) -> list[Reply | None]:
+        return self.ask.recall(requests)
+
+    def remember(self, request: Request, text: str) -> None:
+        self.ask.remember(request, text)

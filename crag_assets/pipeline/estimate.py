@@ -1,0 +1,207 @@
+"""What a run would reuse, compute and spend. Nothing is sent."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+
+from crag_assets.llm.config import LimitsConfig, ModelConfig
+from crag_assets.llm.messages import Ask, Reply, Request
+from crag_assets.llm.prices import counted_price, lacks_price, price_settings
+from crag_assets.pipeline.keys import paths_of
+from crag_assets.pipeline.runner import Runner
+from crag_assets.pipeline.stage import CHARS_A_TOKEN, Plan, Stage, with_inputs
+from crag_assets.store.published import Published, read_published
+
+CHEAP_BYTES = 200_000_000
+"""Inputs up to this size are read just to count the turns in them."""
+
+
+@dataclass(frozen=True)
+class Spend:
+    requests: int = 0
+    cached: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cost_usd: float | None = 0.0
+    """None when a price is unknown."""
+    seconds: float = 0.0
+
+    def __add__(self, other: Spend) -> Spend:
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Spend(*(None if None in pair else sum(pair) for pair in pairs))  # type: ignore[arg-type]
+
+
+@dataclass
+class Forecast:
+    reused: list[str] = field(default_factory=list)
+    reasons: dict[str, str] = field(default_factory=dict)
+    """Why each of the other stages would be computed."""
+    spends: dict[str, Spend] = field(default_factory=dict)
+    uncounted: list[str] = field(default_factory=list)
+    """LLM stages whose turns cannot be counted before large inputs are read or labelled."""
+    limits_passed: list[str] = field(default_factory=list)
+    """The limits at which the run would probably stop."""
+    unpriced: list[ModelConfig] = field(default_factory=list)
+    """Remote models at which the run would stop, to ask for their prices."""
+
+    @property
+    def total(self) -> Spend:
+        return sum(self.spends.values(), Spend())
+
+    def summary(self) -> str:
+        total = self.total
+        text = f"{len(self.reasons)} stages to compute, {len(self.reused)} to reuse. "
+        if total.requests:
+            cost = "at an unknown price" if total.cost_usd is None else f"${total.cost_usd:,.2f}"
+            tokens = total.prompt_tokens + total.completion_tokens
+            text += f"Estimated: {total.requests:,} LLM requests, {tokens:,} tokens, {cost}, {duration(total.seconds)}."
+        elif not self.uncounted:
+            text += "No LLM requests: no cost, and no wait for a model."
+        if self.limits_passed:
+            text += f" The run would stop at {' and '.join(self.limits_passed)}: raise with --set, or use --turns."
+        if self.unpriced:
+            model = self.unpriced[0]
+            text += f" The run needs the price of {model.label} per million tokens: {price_settings(model)}."
+        if self.uncounted:
+            text += (
+                f" {len(self.uncounted)} LLM stages cannot be counted until the data is read and labelled, "
+                "which a run with --model none does."
+            )
+        return text
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def forecast(plan: Plan, runner: Runner) -> Forecast:
+    """To count turns, the runner may compute the first, cheap stages."""
+    result, before = Forecast(), read_published(runner.home, plan.experiment)
+    runner.lookup.redone.update(stage.step.name for stage in plan.stages.values())
+    missing = [stage for stage in plan.stages.values() if not runner.lookup.find(stage)]
+    result.reasons = {stage.name: _reason(stage, runner, before) for stage in missing}
+    result.reused = [name for name in plan.stages if name not in result.reasons]
+
+    read_now = sum(path.stat().st_size for path in {path for stage in missing for path in paths_of(stage)})
+
+    @cache
+    def is_cheap(stage: Stage) -> bool:
+        if runner.lookup.find(stage):
+            return True
+        size = sum(path.stat().st_size for path in paths_of(stage))
+        return not stage.models and all(map(is_cheap, stage.inputs)) and (not size or read_now <= CHEAP_BYTES)
+
+    for stage in missing:
+        if not stage.models or runner.lookup.find(stage):
+            continue
+        if all(map(runner.lookup.find, stage.inputs)) and _is_known(stage, runner):
+            result.spends[stage.name] = sum(
+                (_rehearsed(part, runner) for part in runner.missing([stage])), Spend()
+            )
+        elif stage.estimate and is_cheap(stage.estimate.over):
+            result.spends[stage.name] = _estimated(stage, runner)
+        else:
+            result.uncounted.append(stage.name)
+    limits = runner.experiment.limits
+    asked = [(plan.stages[name].models[0], spend) for name, spend in result.spends.items() if spend.requests]
+    result.limits_passed = _limits_passed([pair for pair in asked if not pair[0].is_embedded], limits)
+    result.unpriced = [model for model, _ in asked if limits.usd is not None and lacks_price(model)]
+    return result
+
+
+def _limits_passed(billed: list[tuple[ModelConfig, Spend]], limits: LimitsConfig) -> list[str]:
+    total = sum((spend for _, spend in billed), Spend())
+    usd = sum(
+        counted_price(model).cost(spend.prompt_tokens, spend.completion_tokens, model.batch)
+        for model, spend in billed
+        if not lacks_price(model)
+    )
+    wanted = {"requests": total.requests, "tokens": total.prompt_tokens + total.completion_tokens, "usd": usd}
+    return [f"limits.{name} = {cap:,.15g}" for name, cap in limits if cap is not None and wanted[name] > cap]
+
+
+def _reason(stage: Stage, runner: Runner, before: Published | None) -> str:
+    old = before.stages.get(stage.name) if before else None
+    if old is None:
+        return "new"
+    recipe = runner.lookup.recipe(stage)
+    changed = sorted(
+        name for name in recipe.keys() | old.recipe.keys() if recipe.get(name) != old.recipe.get(name)
+    )
+    if not changed:
+        if stage.reads_unknown_files:
+            return "the plug-in's files are not listed in plugin_files"
+        return "retries failed requests" if old.output.incomplete else "its output was removed"
+    waiting = [each.name for each in stage.inputs if not runner.lookup.find(each)]
+    if waiting:
+        return f"follows {waiting[0]}, if that changes"
+    return "changed: " + ", ".join({"ask": "model"}.get(name, name) for name in changed)
+
+
+def _is_known(stage: Stage, runner: Runner) -> bool:
+    """False while a model is still to be downloaded, or where embedding would be part of the rehearsal."""
+    return not stage.embeds and all(runner.session.identity(model, fetch=False) for model in stage.models)
+
+
+def _estimated(stage: Stage, runner: Runner) -> Spend:
+    assert stage.estimate
+    runner.compute(with_inputs(stage.estimate.over))
+    texts = stage.estimate.texts(runner.load(stage.estimate.over))
+    read = sum(map(len, texts)) // CHARS_A_TOKEN + len(texts) * stage.estimate.prompt_tokens
+    return _spend(stage, runner, len(texts), read, len(texts) * stage.estimate.reply_tokens)
+
+
+def _spend(stage: Stage, runner: Runner, requests: int, read: int, written: int, cached: int = 0) -> Spend:
+    if not requests:
+        return Spend(cached=cached)
+    model, estimate = stage.models[0], stage.estimate
+    unshared = read - (requests - 1) * (estimate.shared_tokens if estimate else 0)
+    seconds = runner.session.seconds(model, requests, max(unshared, 0), written)
+    return Spend(requests, cached, read, written, runner.session.cost(model, read, written), seconds)
+
+
+class _WouldSend(Exception):
+    pass
+
+
+@dataclass
+class _Rehearsal:
+    """An `Ask` that answers from the cache, and stops the stage at the first requests that it cannot answer."""
+
+    ask: Ask
+    name: str
+    cached: int = 0
+    unsent: Sequence[Request] = ()
+
+    def __call__(self, requests: Sequence[Request]) -> list[Reply]:
+        replies = self.ask.recall(requests)
+        known = [reply for reply in replies if reply]
+        self.cached += len(known)
+        distinct = {each.messages: each for each, reply in zip(requests, replies, strict=True) if not reply}
+        self.unsent = list(distinct.values())
+        if self.unsent:
+            raise _WouldSend
+        return known
+
+    def recall(self, requests: Sequence[Request]) -> list[Reply | None]:
+        return self.ask.recall(requests)
+
+    def remember(self, request: Request, text: str) -> None:
+        pass
+
+
+def _rehearsed(stage: Stage, runner: Runner) -> Spend:
+    """With its inputs at hand, a stage's first requests are known exactly, and so are those already paid for."""
+    ask = runner.session.ask(stage.models[0])
+    rehearsal = _Rehearsal(ask, ask.name)
+    with suppress(_WouldSend):
+        stage.compute(**runner.arguments(stage, lambda model: rehearsal))
+    unsent = rehearsal.unsent
+    read = sum(len(text) for each in unsent for _, text in each.messages) // CHARS_A_TOKEN
+    written = sum(stage.estimate.reply_tokens if stage.estimate else each.max_tokens for each in unsent)
+    return _spend(stage, runner, len(unsent), read, written, rehearsal.cached)

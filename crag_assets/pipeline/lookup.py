@@ -1,0 +1,104 @@
+"""Finding what the store already holds of a plan, without computing anything."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from crag_assets.errors import CragError
+from crag_assets.llm.session import LlmSession
+from crag_assets.pipeline.keys import path_digest, paths_of, plugin_paths, recipe_of
+from crag_assets.pipeline.stage import ByMonth, Stage
+from crag_assets.plugins import Plugin
+from crag_assets.store.digest import value_digest
+from crag_assets.store.home import Home
+from crag_assets.store.output import MONTHS
+from crag_assets.store.outputs import OutputStore, Stored, joined
+
+PENDING = "pending"
+"""Stands in a recipe for the digest of what is not there yet."""
+
+
+class Lookup:
+    def __init__(self, home: Home, session: LlmSession, run_id: str) -> None:
+        self.home, self.session, self.run_id = home, session, run_id
+        self.redone: set[str] = set()
+        """The steps that this run does. In them, an earlier run's output counts as missing if it has failed
+        requests, or a plug-in made it from unknown files. In other steps it is good enough to build on."""
+        self.store = OutputStore(home)
+        self._found: dict[Stage, Stored] = {}
+        self._missing: set[Stage] = set()
+        self._digests: dict[Path, str] = {}
+        self._in_month = cache(lambda stage, month: replace(stage, month=month))
+
+    def find(self, stage: Stage) -> Stored | None:
+        """The output that the stage's present code and arguments call for."""
+        missing = self._missing
+        if stage not in self._found and stage not in missing:
+            stored = self._joined(stage) if stage.months_from and not stage.month else self._stored(stage)
+            if stored:
+                self.note(stage, stored)
+            else:
+                missing.add(stage)
+        return self._found.get(stage)
+
+    def parts(self, stage: Stage) -> list[Stage]:
+        """What is computed and stored for a stage: itself, or its months, of which none is known before its input."""
+        if stage.month or not stage.months_from:
+            return [stage]
+        stored = self.find(stage.months_from)
+        return [self._in_month(stage, month) for month in stored.notes[MONTHS]] if stored else []
+
+    def recipe(self, stage: Stage, fetch: bool = False) -> dict[str, str]:
+        """With `fetch`, a model that is not here yet is downloaded, since its digest is part of the key."""
+        return recipe_of(stage, partial(self._identify, month=stage.month, fetch=fetch))
+
+    def note(self, stage: Stage, stored: Stored) -> None:
+        self._found[stage] = stored
+
+    def look_again(self) -> None:
+        """Forget what was missing, since this process or another may have stored it."""
+        self._missing = set()
+
+    def computed(self, stages: Iterable[Stage]) -> list[Stage]:
+        """Those that this run has computed, in any process. Of two with one key, the second reused the first."""
+        first: dict[str, Stage] = {}
+        for stage in stages:
+            for stored in map(self.find, self.parts(stage)):
+                if stored and stored.run_id == self.run_id:
+                    first.setdefault(stored.folder, stage)
+        return list(dict.fromkeys(first.values()))
+
+    def require_unchanged(self, stage: Stage) -> None:
+        """An output that was made from other bytes than its key stands for must never be stored."""
+        for path in paths_of(stage):
+            if path_digest(path, self.home) != self._digests.get(path):
+                raise CragError(f"{path} changed during the run. Run again when it has been written in full.")
+
+    def _joined(self, stage: Stage) -> Stored | None:
+        months = [*map(self.find, self.parts(stage))]
+        return joined([*filter(None, months)]) if months and all(months) else None
+
+    def _stored(self, stage: Stage) -> Stored | None:
+        stored = self.store.get(stage.table.name, value_digest(self.recipe(stage)))
+        is_due = stored and stored.run_id != self.run_id and stage.step.name in self.redone
+        return None if stored and is_due and (stored.incomplete or stage.reads_unknown_files) else stored
+
+    def _identify(self, value: Any, month: str | None, fetch: bool) -> str:
+        if isinstance(value, Stage | ByMonth):
+            stored = self.find(value.stage if isinstance(value, ByMonth) else value)
+            if stored is None:
+                return PENDING
+            return stored.notes[MONTHS][month] if isinstance(value, ByMonth) and month else stored.digest
+        if isinstance(value, Plugin):
+            return value_digest(
+                [value.name, *(self._identify(path, None, fetch) for path in plugin_paths(value))]
+            )
+        if not isinstance(value, Path):
+            return self.session.identity(value, fetch=fetch) or PENDING
+        if value not in self._digests and (fetch or value.exists()):
+            self._digests[value] = path_digest(value, self.home)
+        return self._digests.get(value, PENDING)

@@ -1,0 +1,205 @@
+"""A plan is a list of stages; a stage is one variant of a step: a function and its arguments.
+
+The runner swaps each argument for what it stands for, and keys the output by the same:
+
+| Argument | The function gets | The key holds |
+|---|---|---|
+| a `Stage` | its DataFrame, or what its `load` returns | its content digest |
+| `Files(stage)` | the paths of its Parquet files | its content digest |
+| `ByMonth(stage)` | one month of its rows, in a call for each month | that month's digest |
+| a `Plugin` | itself | the digests of its code and of its declared files |
+| a function | itself | its name; its code joins the stage's own |
+| a `Path` | the path | the digest of the file, or of the folder's files |
+| a `ModelConfig` | an `Ask` | the model's identity |
+| an `EmbeddingConfig` | an `Embedder` | the model's identity |
+| anything else | itself | its JSON |
+
+Lists and dicts of these work too.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from crag_assets.errors import CragError
+from crag_assets.llm.config import EmbeddingConfig, ModelConfig
+from crag_assets.plugins import Plugin
+from crag_assets.store.schema import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+CHARS_A_TOKEN = 4
+
+
+@dataclass(frozen=True)
+class TokenEstimate:
+    """What an LLM stage will ask for, judged before its inputs exist: one request for each text."""
+
+    over: Stage
+    """A stage that needs no LLM."""
+    texts: Callable[[pd.DataFrame], Sequence[str]]
+    """From that stage's rows, the part of each request that varies."""
+    prompt_tokens: int
+    """Tokens that each request holds besides."""
+    reply_tokens: int
+    shared_tokens: int = 0
+    """Those of `prompt_tokens` that open every request alike, which the embedded model reads once."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """Something that must hold of a stage's rows. An output that breaks it is not published."""
+
+    name: str
+    description: str
+    problem: Callable[..., str | None]
+    """Given the rows and, by name, the arguments in `needs`: what is wrong, or None."""
+    needs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Step:
+    """A box of the paper's figure, and an asset in Dagster. Most are named after their table."""
+
+    name: str
+    table: Table
+    description: str
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    step: Step
+    variant_id: str
+    """The experiment's name, then what sets this stage apart: `redial/k20`."""
+    compute: Callable[..., Any]
+    """Returns a DataFrame, an iterator of batches, an `Output` or a `Fitted`."""
+    args: Mapping[str, Any]
+    labels: Mapping[str, Any] = field(default_factory=dict)
+    """Columns of `variants`. Not part of the key."""
+    load: Callable[[Path], Any] | None = None
+    """Reads a `Fitted` back."""
+    estimate: TokenEstimate | None = None
+    checks: tuple[Check, ...] = ()
+    month: str | None = None
+    """Set in each month's copy of a stage that works a month at a time."""
+
+    @property
+    def table(self) -> Table:
+        return self.step.table
+
+    @cached_property
+    def name(self) -> str:
+        return "/".join(filter(None, [self.table.name, self.variant_id, self.month]))
+
+    @cached_property
+    def inputs(self) -> list[Stage]:
+        found = (leaf.stage if isinstance(leaf, Files | ByMonth) else leaf for leaf in leaves(self.args))
+        return list(dict.fromkeys(leaf for leaf in found if isinstance(leaf, Stage)))
+
+    @cached_property
+    def months_from(self) -> Stage | None:
+        """The input whose months this stage takes one at a time."""
+        return next((leaf.stage for leaf in leaves(self.args) if isinstance(leaf, ByMonth)), None)
+
+    @cached_property
+    def models(self) -> list[ModelConfig]:
+        return [leaf for leaf in leaves(self.args) if isinstance(leaf, ModelConfig)]
+
+    @property
+    def embeds(self) -> bool:
+        return any(isinstance(leaf, EmbeddingConfig) for leaf in leaves(self.args))
+
+    @cached_property
+    def reads_unknown_files(self) -> bool:
+        return any(isinstance(leaf, Plugin) and leaf.files is None for leaf in leaves(self.args))
+
+
+@dataclass(frozen=True)
+class Files:
+    """Stands for a stage's Parquet files, for a function that streams or queries them."""
+
+    stage: Stage
+
+
+@dataclass(frozen=True)
+class ByMonth:
+    """Stands for one month of a stage that writes a file a month, and notes their digests under `MONTHS`."""
+
+    stage: Stage
+
+
+class Plan:
+    """An experiment's stages, each after its inputs."""
+
+    def __init__(self, experiment: str) -> None:
+        self.experiment = experiment
+        self.labels: dict[str, Any] = {}
+        """Labels that every stage carries."""
+        self.stages: dict[str, Stage] = {}
+        self.notices: list[str] = []
+        """What the user should know: what was left out, and what the figures do not show."""
+        self.fetches: list[Callable[[], object]] = []
+        """Downloads that must be done before a run. Making a plan fetches and reads nothing."""
+
+    def add(
+        self,
+        step: Step | Table,
+        variant: str,
+        compute: Callable[..., Any],
+        args: Mapping[str, Any],
+        **options: Any,
+    ) -> Stage:
+        """Add a stage, or return the one that has its name: stages that variants share exist once."""
+        step = Step(step.name, step, step.description) if isinstance(step, Table) else step
+        parts = [name_part(part) for part in variant.split("/") if part]
+        labels = {**self.labels, **options.pop("labels", {})}
+        stage = Stage(step, "/".join([self.experiment, *parts]), compute, args, labels=labels, **options)
+        known = self.stages.setdefault(stage.name, stage)
+        if known.compute != compute or known.args != args:
+            raise CragError(
+                f"Two different stages would be named {stage.name}. Names of models and systems must differ in "
+                "more than case or punctuation."
+            )
+        return known
+
+    def stages_of(self, step: str) -> list[Stage]:
+        return [stage for stage in self.stages.values() if stage.step.name == step]
+
+    def notice(self, text: str) -> None:
+        if text not in self.notices:
+            self.notices.append(text)
+
+
+def with_inputs(stage: Stage) -> list[Stage]:
+    """It, and all that it derives from."""
+    found = [stage]
+    for each in found:
+        found += set(each.inputs).difference(found)
+    return found
+
+
+def name_part(text: str) -> str:
+    """What a stage's name keeps of `text`."""
+    return re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, Mapping | list | tuple):
+        for part in value.values() if isinstance(value, Mapping) else value:
+            yield from leaves(part)
+    else:
+        yield value
+
+
+def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, Mapping):
+        return {name: map_leaves(part, change) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_leaves(part, change) for part in value]
+    return change(value)

@@ -1,0 +1,71 @@
+"""An experiment's steps and how they depend on each other: the graph that Dagster shows and runs."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+
+from crag_assets.errors import CragError
+from crag_assets.experiment.settings import Experiment
+from crag_assets.pipeline.checks import checks_of
+from crag_assets.pipeline.keys import code_digest, settings_of
+from crag_assets.pipeline.stage import Plan, Stage, Step
+from crag_assets.plans.planning import make_plan
+from crag_assets.store.digest import value_digest
+from crag_assets.store.home import Home
+
+_FEW_READERS = 3
+
+
+@dataclass(frozen=True)
+class Node:
+    step: Step
+    inputs: list[str]
+    """Without the edges from widely read steps that a longer path implies, since those would hide the figure."""
+    before: set[str]
+    checks: dict[str, str]
+    asks: bool
+    is_monthly: bool
+    version: str
+    """Changes with the code and the settings of this step and of all before it, so that those after go stale."""
+
+
+def step_graph(experiment: Experiment, home: Home) -> dict[str, Node]:
+    """It also holds the steps that another model, system or penalty would need, so that the Launchpad can ask
+    for those. A step that no variant needs has no rows."""
+    plan = make_plan(experiment, home)
+    stages = list(plan.stages.values())
+    with suppress(CragError):  # such as a system that this data cannot serve
+        stages += make_plan(experiment.widened(), home).stages.values()
+    by_step: dict[str, list[Stage]] = {}
+    for stage in stages:
+        by_step.setdefault(stage.step.name, []).append(stage)
+    inputs = {name: _inputs(name, alike) for name, alike in by_step.items()}
+    readers = Counter(each for names in inputs.values() for each in names)
+    graph: dict[str, Node] = {}
+    for name in TopologicalSorter(inputs).static_order():
+        alike, planned = by_step[name], plan.stages_of(name)
+        own = {value_digest([code_digest(stage), settings_of(stage)]) for stage in planned}
+        version = value_digest([sorted(own), [graph[each].version for each in _inputs(name, planned)]])
+        asks, is_monthly = any(each.models for each in alike), any(each.months_from for each in alike)
+        implied = {
+            each for given in inputs[name] for each in graph[given].before if readers[each] > _FEW_READERS
+        }
+        before = set(inputs[name]).union(*(graph[each].before for each in inputs[name]))
+        shown = [each for each in inputs[name] if each not in implied]
+        graph[name] = Node(alike[0].step, shown, before, checks_of(alike), asks, is_monthly, version[:16])
+    return graph
+
+
+def require_within(graph: dict[str, Node], plan: Plan) -> None:
+    for stage in plan.stages.values():
+        name = stage.step.name
+        if name not in graph or not graph[name].before.issuperset(_inputs(name, [stage])):
+            raise CragError(
+                f"These settings need {name} in a place that the graph does not have. Put them in the "
+                "experiment's file, and reload the definitions."
+            )
+
+
+def _inputs(name: str, stages: list[Stage]) -> list[str]:
+    return sorted({each.step.name for stage in stages for each in stage.inputs} - {name})

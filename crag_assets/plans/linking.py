@@ -1,0 +1,42 @@
+"""The linker's stage, and those that measure linking with no LLM."""
+
+from pathlib import Path
+
+from crag_assets.errors import CragError
+from crag_assets.linking.config import LinkerConfig
+from crag_assets.linking.linker import Linker, fit_linker
+from crag_assets.pipeline.stage import Plan, Stage
+from crag_assets.store.tables.linking import LINKERS
+from crag_assets.store.tables.results import METRICS
+
+
+def plan_linker(plan: Plan, items: Stage, config: LinkerConfig, outside: Stage | None = None) -> Stage:
+    args = {"items": items, "config": config, **({"outside": outside} if outside else {})}
+    return plan.add(LINKERS, "", fit_linker, args, load=Linker.load)
+
+
+def plan_linking(plan: Plan, linker: Stage, data: Path | None) -> list[Stage]:
+    """One `metrics` stage for each half of the labelled utterances."""
+    from crag_assets.linking.evaluation import FILES, measure_linking
+
+    if data is None:
+        raise CragError(
+            f"Measuring linking needs Reddit-v2's {' and '.join(FILES)}. Put them in a folder reddit_v2, "
+            "and name the folder above it with --data or CRAG_DATA."
+        )
+    plan.notice(
+        "The mentions were labelled by GPT-4o, and only films in the catalogue count. "
+        "The rules were tuned on the validation half; quote the test half."
+    )
+    files = [data / "reddit_v2" / name for name in FILES]
+    labels = {"dataset": "reddit_v2", "protocol": "default", "system": "linker", "model": "none"}
+    return [
+        plan.add(
+            METRICS,
+            f"linker/{half}",
+            measure_linking,
+            {"files": files, "linker": linker, "half": half},
+            labels={**labels, "split": half, "turn_set": half, "extractor": "gpt-4o"},
+        )
+        for half in ("validation", "test")
+    ]

@@ -1,0 +1,1 @@
+"""The stages of MemInsight's three tasks."""

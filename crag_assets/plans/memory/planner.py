@@ -1,0 +1,202 @@
+"""What the plans of MemInsight's three tasks share: who annotates, who judges, and on how much."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from crag_assets.datasets.locomo import read_memories
+from crag_assets.errors import CragError
+from crag_assets.experiment.settings import Experiment
+from crag_assets.llm.config import ModelConfig
+from crag_assets.memory.annotate import opening_messages, pair_limit
+from crag_assets.memory.attributes import annotate_rows, subject_texts
+from crag_assets.memory.config import MemoryConfig
+from crag_assets.memory.prompts import JudgeConfig, Kind, Order
+from crag_assets.memory.retrieve import Mode
+from crag_assets.memory.scope import first_memories
+from crag_assets.pipeline.stage import CHARS_A_TOKEN, Plan, Stage, Step, TokenEstimate
+from crag_assets.store.schema import Table
+from crag_assets.store.tables.conversations import MEMORIES
+from crag_assets.store.tables.memory import ATTRIBUTES, JUDGEMENTS
+
+SAMPLED_MEMORIES = Step("sampled_memories", MEMORIES, "The memories of the sample that the LLM gets.")
+SEARCH_MODES: dict[str, Mode] = {
+    "meminsight_attribute": "attribute",
+    "meminsight_mean": "mean",
+    "meminsight_whole": "whole",
+}
+TOKENS_A_PAIR = 8
+_EMBEDDED_CONVERSATIONS, _EMBEDDED_SESSIONS = 1, 2
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A name and labels, which each choice on the way to a metric adds to."""
+
+    name: str
+    labels: Mapping[str, Any]
+
+    def then(self, part: str = "", **labels: Any) -> Variant:
+        return Variant(f"{self.name}/{part.replace('/', '_')}", {**self.labels, **labels})
+
+
+@dataclass(frozen=True)
+class Annotator:
+    model: ModelConfig
+    order: Order
+    name: str
+    """What tells it from the experiment's other annotators."""
+
+    def mark(self, variant: Variant) -> Variant:
+        label = self.model.label
+        return variant.then(self.name, order=self.order, annotator=label, model=label, mode="faithful")
+
+
+@dataclass(frozen=True)
+class MemoryPlanner:
+    plan: Plan
+    experiment: Experiment
+
+    @property
+    def config(self) -> MemoryConfig:
+        return self.experiment.memory
+
+    def add(
+        self,
+        table: Table | Step,
+        variant: Variant,
+        compute: Callable[..., Any],
+        args: Mapping[str, Any],
+        **options: Any,
+    ) -> Stage:
+        return self.plan.add(table, variant.name, compute, args, labels=variant.labels, **options)
+
+    def systems(self, *names: str) -> list[str]:
+        return [name for name in names if name in self.config.systems]
+
+    def leave_out(self, what: Iterable[str]) -> None:
+        if names := ", ".join(what):
+            self.plan.notice(f"Left out, because they need an LLM: {names}.")
+
+    def models(self, stage: str) -> list[ModelConfig]:
+        return _distinct(self.experiment.model_for(stage, llm) for llm in self.experiment.llms)
+
+    def by_model(self, variant: Variant, stage: str, model: ModelConfig) -> Variant:
+        return variant.then(
+            model.label if len(self.models(stage)) > 1 else "", model=model.label, mode="faithful"
+        )
+
+    def annotators(self) -> list[Annotator]:
+        """In a sweep of models the first annotates for all, so that they differ in the task alone."""
+        first = self.experiment.model_for("annotate")
+        models = _distinct([first, *self.config.other_annotators]) if first else []
+        return [
+            Annotator(model, order, f"{order}_by_{model.label}" if index else order)
+            for index, model in enumerate(models)
+            for order in dict.fromkeys(self.config.orders)
+        ]
+
+    @property
+    def annotates_slowly(self) -> bool:
+        return any(annotator.model.is_embedded for annotator in self.annotators())
+
+    def max_chars(self, model: ModelConfig) -> int | None:
+        """At some four characters a token, this leaves half the context for the rest and for denser text."""
+        limit = self.config.max_chars or (2 * model.context_tokens if model.is_embedded else None)
+        if limit:
+            self.plan.notice(
+                f"A prompt to {model.label} holds at most {limit:,} characters of memories. Where a system had "
+                "more, the oldest or lowest ranked were left out, and its metric memories_omitted counts them."
+            )
+        return limit
+
+    def memories(self, path: Path) -> Stage:
+        return self.plan.add(MEMORIES, "", read_memories, {"path": path})
+
+    @property
+    def limits(self) -> dict[str, int | None]:
+        slow, config = self.annotates_slowly, self.config
+        return {
+            "conversations": config.conversations or (_EMBEDDED_CONVERSATIONS if slow else None),
+            "sessions": config.sessions or (_EMBEDDED_SESSIONS if slow else None),
+        }
+
+    def kept_memories(self, path: Path) -> Stage:
+        """The conversations and sessions that the LLM stages get."""
+        if not any(self.limits.values()):
+            return self.memories(path)
+        set_by = ", ".join(f"memory.{name} = {value}" for name, value in self.limits.items() if value)
+        self.plan.notice(f"The LLM stages get only the start of the data ({set_by}). Raise that for more.")
+        return self.plan.add(
+            MEMORIES, "first", first_memories, {"memories": self.memories(path), **self.limits}
+        )
+
+    @property
+    def sampling(self) -> dict[str, int | None]:
+        return {"n": self.experiment.sample_size, "seed": self.experiment.seed}
+
+    def task(self, name: str, is_sample: bool) -> Variant:
+        labels = {"task": name, "turn_set": "sample" if is_sample else "full", "model": "none"}
+        return Variant(f"{name}/sample" if is_sample else name, labels)
+
+    def annotation_args(self, annotator: Annotator) -> dict[str, Any]:
+        settings = {"config": self.config.annotation, "item_kind": self.experiment.item_kind}
+        return {"ask": annotator.model, "order": annotator.order, **settings}
+
+    def annotation_estimate(self, rows: Stage, kind: Kind) -> TokenEstimate:
+        config = self.config.annotation
+        opening = opening_messages(config, kind, "priority", self.experiment.item_kind)
+        shared = sum(len(text) // CHARS_A_TOKEN + 5 for _, text in opening)
+        written = pair_limit(config, kind) * TOKENS_A_PAIR * 2 // 3
+        return TokenEstimate(
+            rows, lambda frame: list(subject_texts(frame, kind).values()), shared, written, shared
+        )
+
+    def attributes(self, task: Variant, rows: Stage, kind: Kind, annotator: Annotator) -> Stage:
+        args = {"rows": rows, "kind": kind, **self.annotation_args(annotator)}
+        variant = annotator.mark(task.then(kind))
+        return self.add(
+            ATTRIBUTES, variant, annotate_rows, args, estimate=self.annotation_estimate(rows, kind)
+        )
+
+    def search_args(self, system: str, depth: int) -> dict[str, Any]:
+        mode = SEARCH_MODES[system]
+        return {
+            "mode": mode,
+            "depth": depth,
+            "embedder": None if mode == "attribute" else self.experiment.embedding,
+        }
+
+    def judgements(
+        self,
+        variant: Variant,
+        author: ModelConfig,
+        compute: Callable[..., Any],
+        args: Mapping[str, Any],
+        config: JudgeConfig,
+        estimate: TokenEstimate,
+    ) -> Stage | None:
+        """One judge grades every system. `estimate` is that of one criterion."""
+        judge = self.experiment.model_for("judge")
+        if judge is None or not config.criteria:
+            return None
+        own_work = judge.label == author.label
+        if own_work:
+            self.plan.notice(
+                f"Self-judged: {judge.label} graded its own output, which tends to flatter it. "
+                "Name another model in stage_models.judge."
+            )
+        each = replace(estimate, texts=lambda rows: [*estimate.texts(rows)] * len(config.criteria))
+        judged = variant.then(judge=judge.label, self_judged=own_work)
+        return self.add(JUDGEMENTS, judged, compute, {**args, "ask": judge, "config": config}, estimate=each)
+
+
+def _distinct(models: Iterable[ModelConfig | None]) -> list[ModelConfig]:
+    found: dict[str, ModelConfig] = {}
+    for model in filter(None, models):
+        if found.setdefault(model.label, model) != model:
+            raise CragError(f"Two models are named {model.label}, so their results could not be told apart.")
+    return list(found.values())

@@ -1,0 +1,164 @@
+"""The plan of question answering: search, evidence recall, answers and F1."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from crag_assets.datasets.locomo import read_questions
+from crag_assets.memory import scope
+from crag_assets.memory.answer import answer_questions
+from crag_assets.memory.answer_scores import score_questions
+from crag_assets.memory.retrieve import search_turns
+from crag_assets.memory.search import systems as searches
+from crag_assets.pipeline.stage import CHARS_A_TOKEN, Stage, TokenEstimate
+from crag_assets.plans.memory.planner import (
+    SAMPLED_MEMORIES,
+    SEARCH_MODES,
+    TOKENS_A_PAIR,
+    MemoryPlanner,
+    Variant,
+)
+from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS, QUESTIONS
+from crag_assets.store.tables.memory import ANSWERS
+from crag_assets.store.tables.results import METRICS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FREE = ("bm25", "dense", "hybrid", "hybrid_fitted")
+_WHOLE = ("history", "meminsight_comprehensive")
+_TOKENS_A_TURN, _TURNS_A_SESSION, _SESSIONS = 41, 22, 27
+"""LoCoMo's averages, for estimates."""
+
+
+def plan_questions(planner: MemoryPlanner, path: Path, is_public: bool) -> None:
+    plan, has_llm = planner.plan, bool(planner.experiment.llms)
+    memories, questions = planner.memories(path), plan.add(QUESTIONS, "", read_questions, {"path": path})
+    full = _Asked(planner, planner.task("answer", False), memories, questions, is_public)
+    found = {system: full.search(system) for system in planner.systems(*_FREE)}
+    is_sample = has_llm and any([planner.experiment.sample_size, *planner.limits.values()])
+    for system, retrievals in found.items():
+        full.finish(full.variant(system), retrievals, may_answer=not is_sample)
+    if not has_llm:
+        planner.leave_out([*planner.systems(*_WHOLE, *SEARCH_MODES), "answers and their F1"])
+    elif is_sample:
+        _plan_sample(full, planner.kept_memories(path), found)
+    else:
+        full.plan_llm_systems()
+
+
+def _plan_sample(full: _Asked, kept: Stage, found: dict[str, Stage]) -> None:
+    """The systems without an LLM are scored again, on the questions and the memories that the others get."""
+    planner, task = full.planner, full.planner.task("answer", True)
+    args = {"questions": full.questions, "memories": full.memories, "kept": kept, **planner.sampling}
+    questions = planner.add(QUESTIONS, task, scope.sample_questions, args)
+    memories = planner.add(
+        SAMPLED_MEMORIES, task, scope.rows_with, {"rows": kept, "others": questions, "key": "user_id"}
+    )
+    sample = _Asked(planner, task, memories, questions)
+    for system, retrievals in found.items():
+        variant = sample.variant(system)
+        if not planner.limits["sessions"]:
+            picked = {"rows": retrievals, "others": questions, "key": "question_id"}
+            sample.finish(variant, planner.add(MEMORY_RETRIEVALS, variant, scope.rows_with, picked))
+        elif system == "hybrid_fitted":
+            planner.plan.notice("hybrid_fitted learns from whole conversations, so the sample leaves it out.")
+        else:
+            sample.finish(variant, sample.search(system))
+    sample.plan_llm_systems()
+
+
+@dataclass(frozen=True)
+class _Asked:
+    """One set of questions and memories, on which all systems are compared."""
+
+    planner: MemoryPlanner
+    task: Variant
+    memories: Stage
+    questions: Stage
+    tuning_slices: bool = False
+
+    def variant(self, system: str) -> Variant:
+        return self.task.then(
+            system, system=system, k=None if system in _WHOLE else self.planner.config.answer.k
+        )
+
+    def search(self, system: str) -> Stage:
+        args = {"memories": self.memories, "questions": self.questions, "config": self.planner.config.search}
+        embedder = {} if system == "bm25" else {"embedder": self.planner.experiment.embedding}
+        return self.planner.add(
+            MEMORY_RETRIEVALS, self.variant(system), getattr(searches, system), args | embedder
+        )
+
+    def plan_llm_systems(self) -> None:
+        planner, answering = self.planner, self.planner.systems(*self.planner.config.answer.systems)
+        if "history" in answering:
+            self.finish(self.variant("history"))
+        for annotator in planner.annotators():
+            if "meminsight_comprehensive" in answering:
+                attributes = planner.attributes(self.task, self.memories, "turn", annotator)
+                self.finish(annotator.mark(self.variant("meminsight_comprehensive")), attributes=attributes)
+            for system in planner.systems(*SEARCH_MODES):
+                variant = annotator.mark(self.variant(system))
+                annotated = {
+                    "attributes": planner.attributes(self.task, self.memories, "turn", annotator),
+                    "question_attributes": planner.attributes(
+                        self.task, self.questions, "question", annotator
+                    ),
+                }
+                args = {"memories": self.memories, "questions": self.questions, **annotated}
+                args |= planner.search_args(system, planner.config.search.depth)
+                self.finish(
+                    variant, planner.add(MEMORY_RETRIEVALS, variant, search_turns, args), *annotated.values()
+                )
+
+    def finish(
+        self,
+        variant: Variant,
+        retrievals: Stage | None = None,
+        attributes: Stage | None = None,
+        question_attributes: Stage | None = None,
+        *,
+        may_answer: bool = True,
+    ) -> None:
+        """A system's metrics, after its answers if it is one of those that answer."""
+        planner, config = self.planner, self.planner.config.answer
+        shared = {"questions": self.questions, "retrievals": retrievals, "k": config.k}
+        scoring = {**shared, "question_attributes": question_attributes, "tuning_slices": self.tuning_slices}
+        models = planner.models("answer") if may_answer and variant.labels["system"] in config.systems else []
+        if not models:
+            planner.add(METRICS, variant, score_questions, scoring)
+        for model in models:
+            answered, max_chars = planner.by_model(variant, "answer", model), planner.max_chars(model)
+            args = {
+                "memories": self.memories,
+                "attributes": attributes,
+                "ask": model,
+                "prompts": config.prompts,
+            }
+            estimate = self._estimate(retrievals is None, attributes is not None, max_chars)
+            answers = planner.add(
+                ANSWERS,
+                answered,
+                answer_questions,
+                {**shared, **args, "max_chars": max_chars},
+                estimate=estimate,
+            )
+            planner.add(METRICS, answered, score_questions, {**scoring, "answers": answers})
+
+    def _estimate(self, is_whole: bool, annotated: bool, max_chars: int | None) -> TokenEstimate:
+        whole = (self.planner.limits["sessions"] or _SESSIONS) * _TURNS_A_SESSION
+        turns = whole if is_whole else self.planner.config.answer.k
+        tokens = turns * (_TOKENS_A_TURN + (4 * TOKENS_A_PAIR if annotated else 0))
+        tokens = min(tokens, max_chars // CHARS_A_TOKEN) if max_chars else tokens
+        shared = 120 + (tokens if is_whole else 0)
+        return TokenEstimate(
+            self.questions, _texts, prompt_tokens=120 + tokens, reply_tokens=10, shared_tokens=shared
+        )
+
+
+def _texts(questions: pd.DataFrame) -> Sequence[str]:
+    return questions["text"].tolist()

@@ -1,0 +1,39 @@
+"""The plan of an experiment whose task is `memory`."""
+
+from crag_assets.datasets.downloads import PublicFile
+from crag_assets.errors import CragError
+from crag_assets.experiment.settings import Experiment
+from crag_assets.pipeline.stage import Plan
+from crag_assets.plans.memory.planner import MemoryPlanner
+from crag_assets.plans.memory.questions import plan_questions
+from crag_assets.plans.memory.summaries import plan_summaries
+from crag_assets.plans.sources import plan_public_file
+from crag_assets.store.home import Home
+from crag_assets.store.tables.results import METRICS
+
+LOCOMO = PublicFile(
+    "locomo/locomo10.json", "https://raw.githubusercontent.com/snap-research/locomo/main/data/locomo10.json"
+)
+
+
+def plan_memory(plan: Plan, experiment: Experiment, home: Home) -> None:
+    config = experiment.memory
+    plan.labels |= {"dataset": config.dataset, "split": "test", "protocol": "default"}
+    planner = MemoryPlanner(plan, experiment)
+    if config.dataset == "locomo":
+        path = config.path or plan_public_file(plan, LOCOMO, experiment.data_dir, home.root)
+        if "answer" in config.tasks:
+            plan_questions(planner, path, is_public=path.name == "locomo10.json")
+        if "summarise" in config.tasks:
+            plan_summaries(planner, path)
+    else:
+        from crag_assets.plans.memory.recommendations import plan_recommendations
+
+        plan_recommendations(planner, home)
+    if not any(stage.table is METRICS for stage in plan.stages.values()):
+        cure = (
+            "Change memory.systems or memory.tasks."
+            if experiment.llms
+            else "They need a model: drop --model none."
+        )
+        raise CragError(f"None of memory.systems can run in {experiment.name}. {cure}")

@@ -1,0 +1,43 @@
+"""From an experiment to its plan."""
+
+from crag_assets.experiment.settings import Experiment
+from crag_assets.llm.config import LOCAL
+from crag_assets.pipeline.keys import paths_of, require
+from crag_assets.pipeline.stage import Plan
+from crag_assets.store.home import Home
+
+
+def make_plan(experiment: Experiment, home: Home) -> Plan:
+    """Reads no data and fetches nothing."""
+    plan = Plan(experiment.name)
+    if experiment.note:
+        plan.notice(experiment.note)
+    if experiment.task == "memory":
+        from crag_assets.plans.memory.tasks import plan_memory
+
+        plan_memory(plan, experiment, home)
+    elif experiment.task == "linking":
+        from crag_assets.plans.linking import plan_linker, plan_linking
+        from crag_assets.plans.sources import plan_items
+
+        items = plan_items(plan, experiment.data, experiment.data_dir, home.root)
+        plan_linking(plan, plan_linker(plan, items, experiment.linker), experiment.data_dir)
+    else:
+        from crag_assets.plans.systems import plan_systems
+
+        plan_systems(plan, experiment, home)
+    if any(model.name == LOCAL for stage in plan.stages.values() for model in stage.models):
+        plan.notice(
+            "The embedded model is so small that it only demonstrates the pipeline. For figures to publish, "
+            "name another: --model NAME --base-url URL."
+        )
+    return plan
+
+
+def gather_inputs(plan: Plan) -> None:
+    """Download what is public and missing, and stop at a missing file before any work is done."""
+    for fetch in plan.fetches:
+        fetch()
+    for stage in plan.stages.values():
+        for path in paths_of(stage):
+            require(path)

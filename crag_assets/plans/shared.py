@@ -1,0 +1,277 @@
+"""The stages that systems share: labels, training data, evaluated turns and retrievers.
+
+Each is added to the plan when it is first asked for.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from crag_assets.config import Config
+from crag_assets.crag import labelling
+from crag_assets.errors import CragError
+from crag_assets.evaluate.protocols import Family
+from crag_assets.evaluate.turn_sets import make_queries, make_targets, sample_turns
+from crag_assets.experiment.settings import NONE, Experiment
+from crag_assets.linking.extract import find_mentions
+from crag_assets.pipeline.stage import ByMonth, Files, Plan, Stage, Step
+from crag_assets.plans import leaks, token_estimates
+from crag_assets.plans.linking import plan_linker
+from crag_assets.plans.sources import plan_he_turns, plan_source
+from crag_assets.plugins import Plugin
+from crag_assets.retrievers import training
+from crag_assets.retrievers.registry import RETRIEVERS, Method, method_of
+from crag_assets.retrievers.retrieve import retrieve
+from crag_assets.store.home import Home
+from crag_assets.store.tables.recommending import CATALOG, QUERIES, RETRIEVALS, TARGETS
+from crag_assets.store.tables.sources import INTERACTIONS, MENTIONS
+
+TUNING_TARGETS = Step(
+    "tuning_targets", TARGETS, "The validation split's targets, on which EASE's λ is chosen."
+)
+TUNING_QUERIES = Step("tuning_queries", QUERIES, "The dialogues before those targets.")
+MEMORY_QUERIES = Step(
+    "memory_queries", QUERIES, "The queries, with what each seeker said in earlier dialogues."
+)
+LOCAL_LABELS = 250
+
+
+@dataclass(frozen=True)
+class RetrieverChoice:
+    name: str
+    config: Config | None
+    suffix: str = ""
+    """What tells it from the others of a sweep."""
+
+    @property
+    def method(self) -> Method:
+        return method_of(self.name)
+
+    @property
+    def l2_penalty(self) -> float | None:
+        return getattr(self.config, "l2_penalty", None)
+
+
+def prefix(family: Family) -> str:
+    return "" if family == "default" else family
+
+
+def _turns_variant(family: Family, tuning: bool) -> str:
+    return f"{prefix(family)}/tuning" if tuning else prefix(family)
+
+
+class SharedStages:
+    def __init__(self, plan: Plan, experiment: Experiment, home: Home) -> None:
+        self.plan, self.experiment, self.home = plan, experiment, home
+        self.extraction = experiment.reading
+        plan.labels["dataset"] = experiment.data.kind
+        self.source = plan_source(
+            plan, experiment.data, experiment.data_dir, home.root, experiment.plugin_files.get("data")
+        )
+        self.items, self.turns = self.source.items, self.source.turns
+
+    @cached_property
+    def linker(self) -> Stage:
+        is_unmarked = self.turns is not None and self.source.marks is None
+        outside = self.source.outside if is_unmarked else None
+        return plan_linker(self.plan, self.items, self.experiment.linker, outside)
+
+    @property
+    def _labelled_turns(self) -> int | None:
+        return self.experiment.extractor_turns or (
+            LOCAL_LABELS if self.experiment.extractor.is_embedded else None
+        )
+
+    @property
+    def extractor(self) -> str:
+        """What made the labels, in enough detail that unlike labels never share a name."""
+        model = self.experiment.extractor
+        if self.source.marks:
+            return "dataset"
+        if model.name == NONE:
+            return NONE
+        details = ["thrifty"] if self.experiment.mode == "thrifty" else []
+        details += [f"{self._labelled_turns} turns"] if self._labelled_turns else []
+        return f"{model.label} ({', '.join(details)})" if details else model.label
+
+    @cached_property
+    def mentions(self) -> Stage | None:
+        model = self.experiment.extractor
+        if self.turns is None or self.source.marks:
+            if model.name != NONE:
+                self.plan.notice("The extractor was not used: this data has no unmarked text to label.")
+            return self.source.marks
+        args: dict[str, Any] = {
+            "turns": ByMonth(self.turns) if self.experiment.data.kind == "reddit" else self.turns,
+            "linker": self.linker,
+        }
+        if model.name == NONE:
+            self.plan.notice("Targets and likes come from text matching. For LLM labels: --extractor MODEL.")
+            return self.plan.add(MENTIONS, "", find_mentions, args)
+        if n := self._labelled_turns:
+            self.plan.notice(
+                f"{model.label} labels up to {n:,} turns (extractor_turns); text matching does the rest."
+            )
+        args |= {"ask": model, "config": self.extraction, "n": n, "every": Files(self.turns) if n else None}
+        return self.plan.add(
+            MENTIONS,
+            "",
+            labelling.label_turns,
+            args,
+            estimate=token_estimates.labelling(self.turns, self.extraction, n),
+        )
+
+    @cached_property
+    def interactions(self) -> Stage:
+        args = {
+            "turns": self.turns,
+            "mentions": self.mentions,
+            "liked_labels": self.source.liked_labels,
+            "outside": self.source.outside,
+            "same_users": self.experiment.data.kind == "own",
+            "threshold": self.experiment.positive,
+        }
+        return self.plan.add(INTERACTIONS, "", training.build_interactions, args, checks=(leaks.MATRIX,))
+
+    @cached_property
+    def he(self) -> tuple[Stage, Path]:
+        """He et al.'s turns, and their file of entities."""
+        if self.experiment.split != "test":
+            raise CragError(
+                "He et al.'s protocols cover the test split only. Use protocols = ['default'] to tune."
+            )
+        return plan_he_turns(self.plan, self.experiment.data.kind, self.experiment.data_dir, self.home.root)
+
+    def catalog(self, family: Family) -> Stage:
+        args: dict[str, Any] = {"items": self.items, "interactions": self.interactions}
+        if self.source.catalog:
+            return self.plan.add(CATALOG, "", training.given_catalog, {**args, "given": self.source.catalog})
+        if family != "crag":
+            return self.plan.add(
+                CATALOG, "", training.training_catalog, {**args, "config": self.experiment.catalog}
+            )
+        self.plan.notice(
+            "The crag protocol takes its catalogue from the evaluated replies, which flatters retrieval."
+        )
+        args |= {"turns": self.turns, "mentions": self.mentions, "split": self.experiment.split}
+        return self.plan.add(CATALOG, family, training.replies_catalog, args)
+
+    def targets(self, family: Family, tuning: bool = False) -> Stage:
+        """With `tuning`, the validation split's, by our default rules."""
+        args = {
+            "turns": self.turns,
+            "mentions": self.mentions,
+            "items": self.items,
+            "catalog": self.catalog(family),
+            "family": None if tuning else family,
+            "split": "validation" if tuning else self.experiment.split,
+            "threshold": self.experiment.positive,
+            "replies": None if tuning else self._replies(family),
+        }
+        return self.plan.add(
+            TUNING_TARGETS if tuning else TARGETS,
+            _turns_variant(family, tuning),
+            make_targets,
+            args,
+        )
+
+    def _replies(self, family: Family) -> Stage | None:
+        return self.he[0] if family == "he" else self.source.replies
+
+    def queries(self, family: Family, tuning: bool = False) -> Stage:
+        args = {
+            "turns": self.turns,
+            "mentions": self.mentions,
+            "targets": self.targets(family, tuning),
+            "threshold": self.experiment.positive,
+            "needed": not tuning,
+        }
+        return self.plan.add(
+            TUNING_QUERIES if tuning else QUERIES,
+            _turns_variant(family, tuning),
+            make_queries,
+            args,
+        )
+
+    def sample(self, family: Family) -> Stage:
+        """The queries that the LLM stages get."""
+        if self.experiment.sample_size is None:
+            return self.queries(family)
+        args = {"rows": self.queries(family), "n": self.experiment.sample_size, "seed": self.experiment.seed}
+        return self.plan.add(QUERIES, f"{prefix(family)}/sample", sample_turns, args)
+
+    def choices(self, retriever: str) -> list[RetrieverChoice]:
+        """One for each λ of a sweep, if the retriever has that setting."""
+        config = getattr(self.experiment, retriever, None) if retriever in RETRIEVERS else None
+        if not (config and hasattr(config, "l2_penalty") and self.experiment.l2_penalties):
+            return [RetrieverChoice(retriever, config)]
+        return [
+            RetrieverChoice(retriever, config.model_copy(update={"l2_penalty": penalty}), f"_l2_{penalty:g}")
+            for penalty in self.experiment.l2_penalties
+        ]
+
+    def fitted(self, family: Family, choice: RetrieverChoice) -> Stage | None:
+        """None for a retriever that has no model to store."""
+        method, family = choice.method, "crag" if family == "crag" and not self.source.catalog else "default"
+        if choice.name in self.source.fitted or not method.table:
+            return self.source.fitted.get(choice.name)
+        args = self._fitting(family, choice)
+        variant = f"{prefix(family)}/{choice.name if 'plugin' in args else ''}{choice.suffix}"
+        checks = (leaks.TUNING,) if "queries" in args else ()
+        return self.plan.add(method.table, variant, method.fit, args, load=method.load, checks=checks)
+
+    def retrievals(
+        self,
+        family: Family,
+        variant: str,
+        choice: RetrieverChoice,
+        queries: Stage,
+        k: int,
+        fill: bool = False,
+    ) -> Stage:
+        fitted = self.fitted(family, choice)
+        args: dict[str, Any] = {"queries": queries, "k": k, "fill": fill, "retriever": fitted}
+        if not fitted or choice.method.takes("plugin"):  # whose model may not have been storable
+            args |= {"fit": choice.method.fit, **self._fitting(family, choice)}
+        checks = (leaks.TRAINING,) if choice.method.takes("turns") else ()
+        return self.plan.add(RETRIEVALS, variant, retrieve, args, checks=checks)
+
+    def _fitting(self, family: Family, choice: RetrieverChoice) -> dict[str, Any]:
+        """The arguments that the retriever's `fit` names."""
+        experiment, spec = self.experiment, self.experiment.retrievers.get(choice.name)
+        offered = {
+            "items": self.items,
+            "catalog": self.catalog(family),
+            "interactions": self.interactions,
+            "turns": self.turns,
+            "mentions": self.mentions,
+            "splits": ["train", "validation"] if experiment.split == "test" else ["train"],
+            "config": choice.config,
+            "embedder": experiment.embedding,
+            "plugin": spec and Plugin(spec, experiment.plugin_files.get(choice.name)),
+        }
+        if self.turns and choice.method.takes("targets") and choice.l2_penalty is None:
+            offered |= {
+                "queries": self.queries(family, tuning=True),
+                "targets": self.targets(family, tuning=True),
+            }
+        return {name: value for name, value in offered.items() if choice.method.takes(name)}
+
+    def remembering(self, variant: str, queries: Stage) -> Stage:
+        """The same queries, with what each seeker said in earlier dialogues."""
+        from crag_assets.memory.returning import remember_users
+
+        self.plan.notice(
+            "Memory systems see a seeker's earlier dialogues, held-out ones too: not the standard task."
+        )
+        args: dict[str, Any] = {
+            "queries": queries,
+            "turns": self.turns,
+            "mentions": self.mentions,
+            "items": self.items,
+        }
+        args |= {"config": self.experiment.memory.returning, "threshold": self.experiment.positive}
+        return self.plan.add(MEMORY_QUERIES, variant, remember_users, args)

@@ -1,0 +1,299 @@
+"""The stages that read an experiment's data. Each kind's readers are imported only when it is planned."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from crag_assets.datasets import public
+from crag_assets.datasets.config import DataConfig
+from crag_assets.datasets.downloads import PublicFile
+from crag_assets.errors import CragError
+from crag_assets.pipeline.stage import Files, Plan, Stage, Step, name_part
+from crag_assets.plugins import Plugin
+from crag_assets.store.digest import value_digest
+from crag_assets.store.tables.outside import HE_TURNS, RELEASE_TURNS
+from crag_assets.store.tables.recommending import CATALOG
+from crag_assets.store.tables.sources import (
+    COMMENTS,
+    DUMPS,
+    INTERACTIONS,
+    ITEMS,
+    LIKED_LABELS,
+    MENTIONS,
+    TURNS,
+)
+
+RATINGS = Step("ratings", INTERACTIONS, "The likes in your file of interactions.")
+
+
+@dataclass(frozen=True)
+class Source:
+    items: Stage
+    turns: Stage | None = None
+    marks: Stage | None = None
+    """The data set's own mentions."""
+    liked_labels: Stage | None = None
+    outside: Stage | None = None
+    """Interactions from the user's file."""
+    catalog: Stage | None = None
+    fitted: Mapping[str, Stage] = field(default_factory=dict)
+    """Retrievers' models that come with the data."""
+    replies: Stage | None = None
+    """Where the source lists the turns to evaluate: their ids. Its other turns are context only."""
+
+
+def plan_source(
+    plan: Plan,
+    config: DataConfig,
+    data: Path | None,
+    home: Path,
+    plugin_files: tuple[Path, ...] | None = None,
+) -> Source:
+    planner = _Planner(plan, config, data, home, plugin_files)
+    kinds: dict[str, Callable[[], Source]] = {
+        "reddit": planner.reddit,
+        "redial": planner.redial,
+        "inspired": planner.inspired,
+        "crag_release": planner.crag_release,
+        "own": planner.own,
+    }
+    source = kinds[config.kind]()
+    if config.interactions:
+        return replace(source, outside=planner.outside(config.interactions, source.items))
+    return source
+
+
+def plan_items(plan: Plan, config: DataConfig, data: Path | None, home: Path) -> Stage:
+    """The catalogue alone."""
+    planner = _Planner(plan, config, data, home)
+    return planner.items(config.catalog or planner.films())
+
+
+def plan_he_turns(plan: Plan, dataset: str, data: Path | None, home: Path) -> tuple[Stage, Path]:
+    """The stage of He et al.'s test turns, and the path of their entity2id.json."""
+    from crag_assets.datasets.he import read_he_turns
+
+    if dataset not in ("redial", "inspired"):
+        raise CragError(
+            f"He et al.'s protocols need their test turns of redial or inspired; data.kind is {dataset}."
+        )
+    want = partial(plan_public_file, plan, data=data, home=home)
+    entities = want(public.he_et_al(dataset, "entity2id.json"))
+    args = {
+        "test_jsonl": want(public.he_et_al(dataset, "test.jsonl")),
+        "entity2id": entities,
+        "inspired_test": want(public.inspired("test.tsv")) if dataset == "inspired" else None,
+    }
+    return plan.add(HE_TURNS, "", read_he_turns, args), entities
+
+
+def plan_public_file(plan: Plan, file: PublicFile, data: Path | None, home: Path) -> Path:
+    """Where the file will be once the plan's fetches are done."""
+    path = file.locate(data, home)
+    if not path.exists():
+        plan.fetches.append(partial(file.fetch, data, home))
+    return path
+
+
+@dataclass(frozen=True)
+class _Planner:
+    plan: Plan
+    config: DataConfig
+    data: Path | None
+    home: Path
+    plugin_files: tuple[Path, ...] | None = None
+
+    def reddit(self) -> Source:
+        from crag_assets.datasets.reddit.comments import merge_comments
+        from crag_assets.datasets.reddit.dumps import all_dumps, find_dumps, is_downloading, read_dump
+        from crag_assets.datasets.reddit.threads import build_turns
+
+        folder = self.config.dumps
+        if folder is None:
+            raise CragError("Name the folder of Reddit dumps with --dumps or data.dumps.")
+        # Without its folder, as on a disk that is not mounted, the experiment keeps its graph and cannot run.
+        found = [path for path in all_dumps(folder) if not is_downloading(path)] if folder.is_dir() else []
+        self.plan.fetches += [] if found else [partial(find_dumps, folder)]
+        dumps = [
+            self.plan.add(DUMPS, variant, read_dump, {"path": path, "config": self.config.dump})
+            for path, variant in _dump_variants(found or [folder], folder).items()
+        ]
+        for path in filter(is_downloading, all_dumps(folder) if found else ()):
+            self.plan.notice(f"{path.name} is still being downloaded, and was left out.")
+        comments = self.plan.add(COMMENTS, "", merge_comments, {"dumps": [Files(dump) for dump in dumps]})
+        turns = self.plan.add(
+            TURNS, "", build_turns, {"comments": Files(comments), "config": self.config.threads}
+        )
+        return Source(self.items(self.config.catalog or self.films()), turns)
+
+    def redial(self) -> Source:
+        from crag_assets.datasets import redial
+
+        names = ("movies_with_mentions.csv", "train_data.jsonl", "test_data.jsonl")
+        movies, train, test = (self._want(public.redial(name)) for name in names)
+        info = self._want(public.redial_info()) if self.config.redial_info else None
+        if info is None:
+            self.plan.notice("ReDial's films have no genres or plots: data.redial_info is false.")
+        training = {"train": train, "validation": self.config.validation_dialogues}
+        items = {"movies": movies, **training, "info": info, "extras": list(self.config.catalog_extras)}
+        dialogues = {"movies": movies, **training, "test": test}
+        return Source(
+            self.plan.add(ITEMS, "", redial.read_redial_items, items),
+            self.plan.add(TURNS, "", redial.read_redial_turns, dialogues),
+            self.plan.add(MENTIONS, "", redial.read_redial_marks, dialogues),
+            self.plan.add(LIKED_LABELS, "", redial.read_liked_labels, {**training, "test": test}),
+        )
+
+    def inspired(self) -> Source:
+        from crag_assets.datasets import inspired
+
+        whole = self.config.inspired_training == "train"
+        if not whole:
+            self.plan.notice(
+                "INSPIRED's dev.tsv stands in for its training set: data.inspired_training is dev."
+            )
+        files = {
+            "train": self._want(public.inspired("train.tsv")) if whole else None,
+            "dev": self._want(public.inspired("dev.tsv")),
+            "test": self._want(public.inspired("test.tsv")),
+        }
+        return Source(
+            self.plan.add(ITEMS, "", inspired.read_inspired_items, files),
+            self.plan.add(TURNS, "", inspired.read_inspired_turns, files),
+            self.plan.add(MENTIONS, "", inspired.read_inspired_marks, files),
+        )
+
+    def crag_release(self) -> Source:
+        from crag_assets.datasets import crag_release as release
+
+        root = self.config.release or self._if_there("reddit_v2/test_turns.jsonl")
+        if root is None:
+            raise CragError("Set data.release to the folder in which the CRAG authors' release is unpacked.")
+        tables, imdb, model = (
+            root / "data/reddit",
+            root / "data/imdb_data",
+            root / "models/cf/large_pop_adj_07sym",
+        )
+        records = {"records": tables / "test_clean_with_titles.pkl" if root.is_dir() else root}
+        rows, columns = tables / "entity2id_with_titles.pkl", tables / "entity2id_resp_with_titles.pkl"
+        if root.is_dir() and not self.config.catalog:
+            names = {
+                "titles": imdb / "imdb_titlenames_new.csv",
+                "importance": imdb / "imdb_title_importance.csv",
+                "names": tables / "entity2id.json",
+                "tables": [rows, columns],
+                "extras": list(self.config.catalog_extras),
+            }
+            items = self.plan.add(ITEMS, "", release.read_release_items, {**records, **names})
+        else:
+            films = self.items(self.config.catalog or self.films(), "catalog")
+            items = self.plan.add(ITEMS, "", release.items_with_release, {"items": films, **records})
+        source = Source(
+            items,
+            self.plan.add(TURNS, "", release.read_release_turns, records),
+            self.plan.add(MENTIONS, "", release.read_release_marks, records),
+            replies=self.plan.add(RELEASE_TURNS, "", release.read_release_replies, records),
+        )
+        if not root.is_dir():
+            self.plan.notice(f"{root.name} holds test turns only, with no training dialogues or weights.")
+            return source
+        from crag_assets.retrievers.ease import EASE_WEIGHTS, Ease
+        from crag_assets.retrievers.released_ease import released_ease
+
+        catalog = {"ids": model / "imdb_ids.pickle", "columns": columns}
+        weights = {"matrix": model / "BBsim.pickle", "rows": rows, **catalog}
+        return replace(
+            source,
+            catalog=self.plan.add(CATALOG, "release", release.read_release_catalog, catalog),
+            fitted={"ease": self.plan.add(EASE_WEIGHTS, "release", released_ease, weights, load=Ease.load)},
+        )
+
+    def own(self) -> Source:
+        config = self.config
+        if config.catalog is None:
+            raise CragError("Name your items with --catalog or data.catalog.")
+        if config.dialogues is None:
+            if config.plugin:
+                raise CragError("Set data.dialogues to the file or folder that data.plugin is to read.")
+            if config.interactions is None:
+                raise CragError(
+                    "There is nothing to learn from. Set data.interactions, data.dialogues or both."
+                )
+            return Source(self.items(config.catalog))
+        from crag_assets.datasets.own_dialogues import read_dialogues
+
+        args: dict[str, Any] = {
+            "path": config.dialogues,
+            "columns": config.dialogue_columns,
+            "seeker_roles": config.seeker_roles,
+            "recommender_roles": config.recommender_roles,
+        }
+        if config.plugin:
+            args |= {"plugin": Plugin(config.plugin, self.plugin_files)}
+        return Source(self.items(config.catalog), self.plan.add(TURNS, "", read_dialogues, args))
+
+    def outside(self, path: Path, items: Stage) -> Stage:
+        from crag_assets.datasets.interactions import read_interactions
+
+        config = self.config
+        settings = {
+            "columns": config.interaction_columns,
+            "min_rating": config.min_rating,
+            "max_unknown": config.max_unknown_share,
+            "catalog": config.catalog and self._whole(config.catalog),
+            "catalog_columns": config.catalog_columns,
+        }
+        return self.plan.add(
+            RATINGS,
+            "outside",
+            read_interactions,
+            {"path": self._whole(path), "items": items, **settings},
+        )
+
+    def items(self, path: Path, variant: str = "") -> Stage:
+        from crag_assets.datasets.catalog import imdb_ratings_beside, read_catalog
+
+        args = {
+            "path": self._whole(path),
+            "extras": list(self.config.catalog_extras),
+            "columns": self.config.catalog_columns,
+            "imdb": self.config.imdb,
+            "ratings": imdb_ratings_beside(path),
+        }
+        return self.plan.add(ITEMS, variant, read_catalog, args)
+
+    def films(self) -> Path:
+        if films := self._if_there("catalog/films.parquet"):
+            return films
+        self._want(public.imdb("title.ratings.tsv.gz"))
+        return self._want(public.imdb("title.basics.tsv.gz"))
+
+    def _whole(self, path: Path) -> Path:
+        """All that a reader will open, for the key. A missing `movielens/ml-*.zip` is downloaded."""
+        from crag_assets.datasets.movielens import whole_release
+
+        if path.parent.name == "movielens" and path.name in public.MOVIELENS_RELEASES and not path.exists():
+            return self._want(public.movielens(path.name))
+        return whole_release(path) or path
+
+    def _want(self, file: PublicFile) -> Path:
+        return plan_public_file(self.plan, file, self.data, self.home)
+
+    def _if_there(self, name: str) -> Path | None:
+        return self.data / name if self.data and (self.data / name).exists() else None
+
+
+def _dump_variants(paths: list[Path], folder: Path) -> dict[Path, str]:
+    """Stage names keep only letters and digits, so two files can share one: the later gains a digest."""
+    variants: dict[str, Path] = {}
+    for path in paths:
+        name = path.relative_to(folder).as_posix()
+        variant = name_part(name)
+        if variant in variants or not variant:
+            variant += f"_{value_digest(name)[:6]}"
+        variants[variant] = path
+    return {path: variant for variant, path in variants.items()}

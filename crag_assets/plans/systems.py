@@ -1,0 +1,145 @@
+"""The plan of a recommendation experiment: each system's lists, ranked and scored under each protocol."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import product
+from typing import Any, NamedTuple
+
+from crag_assets.crag.systems import CRAG, System
+from crag_assets.evaluate import final_lists
+from crag_assets.evaluate.protocols import PROTOCOLS, Family, ProtocolName
+from crag_assets.evaluate.scoring import score_rankings
+from crag_assets.experiment.settings import NONE, Experiment
+from crag_assets.pipeline.stage import Plan, Stage
+from crag_assets.plans.chains import Chains, Variant
+from crag_assets.plans.outside import imported_systems
+from crag_assets.plans.shared import RetrieverChoice, SharedStages, prefix
+from crag_assets.retrievers.registry import RETRIEVERS
+from crag_assets.store.home import Home
+from crag_assets.store.tables.recommending import RANKINGS
+from crag_assets.store.tables.results import METRICS
+
+DEPTH = 60
+"""A retriever's list is longer than the last cut-off, since a protocol may drop some of it."""
+
+
+class Contender(NamedTuple):
+    name: str
+    lists: Stage
+    labels: dict[str, Any]
+    covers_all: bool = True
+    """False when it has lists only for the LLM stages' sample."""
+
+
+def plan_systems(plan: Plan, experiment: Experiment, home: Home) -> None:
+    shared = SharedStages(plan, experiment, home)
+    systems = experiment.listed_systems
+    free = {name: system for name, system in systems.items() if not system.steps}
+    asking = {name: system for name, system in systems.items() if system.steps}
+    _plan_recommender(shared, systems.values())
+    if shared.turns is None:
+        plan.notice("With no dialogues there is nothing to score, but `crag recommend` can answer.")
+        return
+    if asking and not experiment.llms:
+        plan.notice(f"Left out, since they need an LLM: {', '.join(asking)}.")
+        asking = {}
+    sampled = bool(asking) and experiment.sample_size is not None
+    if sampled:
+        plan.notice(
+            f"The LLM stages got a seeded sample of at most {experiment.sample_size:,} turns (--turns). Every "
+            "system is scored on those turns, as turn_set 'sample'; the others also on all, as 'full'."
+        )
+    for protocol in experiment.protocols:
+        family = PROTOCOLS[protocol].family
+        imported = [Contender(*each) for each in imported_systems(shared, family)]
+        for each in (*_retrievers(shared, family, free), *imported, *_chains(shared, family, asking)):
+            if each.covers_all or not sampled:
+                _score(shared, protocol, each, "full")
+            if sampled:
+                name = f"{each.name}/sample" if each.covers_all else each.name
+                _score(shared, protocol, each._replace(name=name), "sample")
+
+
+def _plan_recommender(shared: SharedStages, systems: Iterable[System]) -> None:
+    """What `crag recommend` answers from, whether or not a scored system needs it."""
+    family = PROTOCOLS[shared.experiment.protocols[0]].family
+    _ = shared.linker, shared.catalog(family)
+    wanted = {system.retriever for system in systems} | {None if shared.turns else CRAG.retriever}
+    for name in [name for name in (*RETRIEVERS, *shared.experiment.retrievers) if name in wanted][:1]:
+        shared.fitted(family, shared.choices(name)[0])
+
+
+def _penalty(choice: RetrieverChoice | None) -> dict[str, Any]:
+    return {"l2_penalty": choice.l2_penalty} if choice and choice.l2_penalty else {}
+
+
+def _retrievers(shared: SharedStages, family: Family, systems: dict[str, System]) -> Iterator[Contender]:
+    for name, system in systems.items():
+        queries = shared.queries(family)
+        if system.remembers:
+            queries = shared.remembering(f"{prefix(family)}/memory", queries)
+        for choice in shared.choices(system.retriever or name):
+            lists = shared.retrievals(
+                family, f"{prefix(family)}/{name}{choice.suffix}", choice, queries, DEPTH, fill=True
+            )
+            yield Contender(name + choice.suffix, lists, {"system": name, "model": NONE, **_penalty(choice)})
+
+
+def _variants(shared: SharedStages, system: System) -> list[Variant]:
+    if not system.retriever:
+        return [Variant(system)]
+    ways = product(shared.choices(system.retriever), shared.experiment.k, shared.experiment.endings)
+    return [
+        *dict.fromkeys(
+            Variant(system, choice, k, ending) if k else Variant(system) for choice, k, ending in ways
+        )
+    ]
+
+
+def _chains(shared: SharedStages, family: Family, systems: dict[str, System]) -> Iterator[Contender]:
+    experiment = shared.experiment
+    variants = [(name, variant) for name, system in systems.items() for variant in _variants(shared, system)]
+    for model in experiment.llms if variants else ():
+        chains = Chains(shared, family, model, [variant for _, variant in variants])
+        for system, variant in variants:
+            name = f"{system}_k{variant.k}" if variant.system.retriever else system
+            name += f"_{variant.ending}{variant.retriever.suffix}" if variant.retriever else ""
+            labels = {
+                "system": system,
+                "model": experiment.stage_models.get("recommend", model).label,
+                "k": variant.k,
+                "ending": variant.ending if variant.k else None,
+                "mode": experiment.mode,
+                **_penalty(variant.retriever),
+            }
+            lists = chains.lists(variant, len(variant.steps))
+            assert lists
+            yield Contender(
+                f"{model.label}/{name}" if len(experiment.llms) > 1 else name, lists, labels, covers_all=False
+            )
+
+
+def _score(shared: SharedStages, name: ProtocolName, contender: Contender, turn_set: str) -> None:
+    experiment, protocol = shared.experiment, PROTOCOLS[name]
+    family = protocol.family
+    turns = {
+        "queries": shared.sample(family) if turn_set == "sample" else shared.queries(family),
+        "targets": shared.targets(family),
+    }
+    args: dict[str, Any] = {"listed": contender.lists, **turns}
+    rank: Any
+    if family == "default":
+        rank, args["catalog"] = final_lists.rank_by_id, shared.catalog(family)
+    elif family == "crag":
+        rank, args["items"] = final_lists.rank_by_title, shared.items
+    else:
+        rank = final_lists.rank_by_entity
+        he_turns, entities = shared.he
+        args |= {"items": shared.items, "he_turns": he_turns, "entities": entities, "protocol": protocol}
+    variant = f"{'' if name == 'default' else name}/{contender.name}"
+    labels = {**contender.labels, "protocol": name, "split": experiment.split, "turn_set": turn_set}
+    labels["extractor"] = shared.extractor
+    rankings = shared.plan.add(RANKINGS, variant, rank, args, labels=labels)
+    args = {"rankings": rankings, **turns, "family": family, "recency_year": experiment.recency_year}
+    shared.plan.add(METRICS, variant, score_rankings, args, labels=labels)

@@ -1,1 +1,0 @@
-"""Retrievers, and CRAG's LLM steps."""

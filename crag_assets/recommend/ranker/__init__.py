@@ -1,1 +1,0 @@
-"""The learned retriever: many weak signals, and a small network that weighs them."""

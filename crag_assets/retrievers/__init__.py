@@ -1,0 +1,1 @@
+"""Retrievers: each scores the catalogue for a dialogue, and `registry` lists them."""

@@ -1,0 +1,26 @@
+"""The same list for everyone: the most liked items."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crag_assets.retrievers.registry import Method
+
+if TYPE_CHECKING:
+    from crag_assets.dialogue.query import Query
+    from crag_assets.retrievers.matrix import Floats
+
+
+class Popularity:
+    def __init__(self, catalog: Mapping[str, Any]) -> None:
+        self.catalog = list(catalog["item_id"])
+        self._likes = np.asarray(catalog["likes"], np.float32)
+
+    def score(self, queries: Sequence[Query]) -> Floats:
+        return np.tile(self._likes + 1, (len(queries), 1))
+
+
+METHOD = Method(Popularity)

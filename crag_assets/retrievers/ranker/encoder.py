@@ -1,0 +1,78 @@
+"""A dialogue encoder: dialogues and items as vectors whose product says what comes next.
+
+An item's vector is the sum of vectors for itself, its genres, period, people and plot words, so that a rare
+item borrows from its like. A dialogue's comes from a small network over the sums of its items and its terms.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from crag_assets.retrievers.matrix import Floats, unit_rows
+from crag_assets.retrievers.ranker.reading import Reading
+
+TERMS = 5_000
+"""The most frequent terms, which get vectors."""
+
+
+@dataclass(frozen=True)
+class Network:
+    trait_vectors: Floats
+    term_vectors: Floats
+    inner: Floats
+    """From the inputs, to the dialogue's vector and the hidden layer side by side."""
+    outer: Floats
+
+    def forward(self, inputs: Floats) -> tuple[Floats, Floats]:
+        """The dialogues' vectors, and the hidden layer."""
+        direct, hidden = np.hsplit(inputs @ self.inner, [self.outer.shape[1]])
+        hidden = np.maximum(hidden, 0)
+        return direct + hidden @ self.outer, hidden
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """The mean of several networks, which differ by chance alone."""
+
+    traits: sparse.csr_array
+    """(items, traits): what each item's vector is the sum of."""
+    networks: Sequence[Network]
+    bias: Floats
+    """For each item of the catalogue, its log-odds before anything is said."""
+
+    @cached_property
+    def _item_vectors(self) -> list[Floats]:
+        return [self.traits @ network.trait_vectors for network in self.networks]
+
+    def affinity(self, reading: Reading) -> Floats:
+        """(queries, catalogue): what the dialogue adds to `bias`, for a recommender's next turn."""
+        of_items, of_terms, plain = views(reading, np.zeros(len(reading), bool))
+        total = np.zeros((len(reading), len(self.bias)), np.float32)
+        for network, items in zip(self.networks, self._item_vectors, strict=True):
+            sums = [view @ items for view in of_items] + [view @ network.term_vectors for view in of_terms]
+            total += network.forward(np.hstack([*sums, plain]))[0] @ items[: len(self.bias)].T
+        total /= len(self.networks)
+        return total
+
+
+def views(
+    reading: Reading, is_seeker: NDArray[np.bool_]
+) -> tuple[list[sparse.csr_array], list[sparse.csr_array], Floats]:
+    """A network's inputs: weights on items, weights on terms, and numbers that go in as they are."""
+    plain = (
+        reading.wanted,
+        reading.last_wanted,
+        reading.refused,
+        reading.shape / 3,
+        is_seeker,
+        np.ones(len(reading)),
+    )
+    return (
+        [unit_rows(view) for view in (reading.seekers, reading.recent, reading.last)],
+        [view[:, :TERMS] for view in (reading.last_terms, reading.seeker_terms, reading.helper_terms)],
+        np.column_stack(plain).astype(np.float32),
+    )

@@ -1,0 +1,133 @@
+"""Fitting the ranker.
+
+The blend must learn from signals that have not seen the turns that it learns from, and that are older than
+those turns, as they will be in use. So the signals are fitted on the oldest dialogues, give features for the
+next ones, take those in as well, and so on to the newest.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from crag_assets.errors import CragError
+from crag_assets.retrievers.matrix import Floats, indicator, like_matrix, positions, unit_rows
+from crag_assets.retrievers.ranker.blend import Blend, Lesson, train_blend
+from crag_assets.retrievers.ranker.config import RankerConfig
+from crag_assets.retrievers.ranker.content import choose_items, describe
+from crag_assets.retrievers.ranker.counts import count_crowd, count_habits
+from crag_assets.retrievers.ranker.encoder_training import Trainer
+from crag_assets.retrievers.ranker.examples import Examples, naming_turns
+from crag_assets.retrievers.ranker.features import batches, find_candidates
+from crag_assets.retrievers.ranker.first_pass import NEVER, first_pass
+from crag_assets.retrievers.ranker.model import Ranker
+from crag_assets.retrievers.ranker.reading import Utterances
+from crag_assets.retrievers.ranker.signals import Learnt, Signals
+from crag_assets.store.tables.sources import MENTIONS, TURNS
+
+ROUNDS = ((0.4, 3.5), (0.55, 1.5), (0.7, 1.5), (0.85, 1.5), (1.0, 2.0))
+"""The share of the turns that each round knows, and the encoder's passes over them."""
+MAX_LESSON_TURNS = 5_000
+"""In one round. It bounds the blend's memory."""
+HALF_TRUSTED = 4_000
+"""With this many turns, the encoder and the fixed formula count the same in the first pass."""
+
+
+def fit_ranker(
+    items: pd.DataFrame,
+    catalog: pd.DataFrame,
+    turns: pd.DataFrame | None,
+    mentions: pd.DataFrame | None,
+    interactions: pd.DataFrame,
+    config: RankerConfig,
+) -> Ranker:
+    """It learns from every dialogue in `turns`, and from the `interactions` that belong to none of them."""
+    if catalog.empty:
+        raise CragError(
+            "The catalogue is empty: the training data names no item. Add dialogues or interactions."
+        )
+    if turns is None or mentions is None:
+        turns, mentions = TURNS.frame(), MENTIONS.frame()
+    mentions = mentions[mentions["turn_id"].isin(turns["turn_id"])]
+    outside = interactions[~interactions["dialogue_id"].isin(turns["dialogue_id"])]
+    queries, named, is_seeker = naming_turns(turns, mentions, config.max_turns)
+    catalog_ids = catalog["item_id"].tolist()
+    used = pd.concat([mentions["item_id"].dropna(), outside["item_id"]]).unique()
+    items = choose_items(items, catalog_ids, used)
+    content = describe(items, len(catalog))
+    crowd = count_crowd(like_matrix(outside, content.item_ids), len(catalog), config.max_items)
+    signals = Signals(content, _fame(items[: len(catalog)], mentions, crowd.likes), crowd)
+
+    utterances = Utterances(queries, content)
+    vocabulary, rarity = utterances.vocabulary()
+    blend = None
+    if queries:
+        examples = Examples(
+            utterances.read(positions(vocabulary), rarity),
+            indicator(named, positions(catalog_ids)),
+            is_seeker,
+            pd.factorize(pd.Series([query.dialogue_id for query in queries]))[0],
+        )
+        signals, blend = _learn(signals, examples, config)
+    notes: dict[str, int | float | str] = {
+        "training_turns": len(queries),
+        "outside_likes": len(outside),
+        "items_known": len(items),
+    }
+    seen = pd.concat([turns["dialogue_id"], interactions["dialogue_id"]]).dropna().unique().tolist()
+    return Ranker(signals, vocabulary, rarity, blend, config.candidates, notes, seen)
+
+
+def _fame(items: pd.DataFrame, mentions: pd.DataFrame, outside_likes: Floats) -> Floats:
+    """Outside likes and the item table's popularity, unless that merely counts these same dialogues.
+
+    Then it would tell each round what the later dialogues hold.
+    """
+    stated = np.maximum(items["popularity"].to_numpy(np.float32, na_value=0), 0)
+    mentioned = mentions["item_id"].value_counts().reindex(items["item_id"], fill_value=0).to_numpy()
+    if np.abs(stated - mentioned).sum() < 0.5 * max(stated.sum(), mentioned.sum()):
+        stated = np.zeros_like(stated)
+    sources = [counts for counts in (outside_likes, stated) if counts.any()]
+    logs = [np.log((counts + 1) / (counts.max() + 1)) for counts in sources]
+    return np.mean(logs or [np.zeros(len(items))], axis=0, dtype=np.float32)
+
+
+def _learn(signals: Signals, examples: Examples, config: RankerConfig) -> tuple[Signals, Blend | None]:
+    trainer = Trainer(signals.content, examples, config)
+    dialogues = examples.dialogues
+    ends = [
+        int(np.searchsorted(dialogues, dialogues[int(share * (len(examples) - 1))], "right"))
+        for share, _ in ROUNDS
+    ]
+    lessons: list[Lesson] = []
+    for (_, epochs), end, next_end in zip(ROUNDS, ends, [*ends[1:], ends[-1]], strict=True):
+        known = examples[:end]
+        habits = count_habits(known, signals.content, config.max_items)
+        learnt = Learnt(habits, trainer.train(known, epochs), end / (end + HALF_TRUSTED))
+        signals = replace(signals, learnt=learnt)
+        replies = end + np.flatnonzero(~examples.is_seeker[end:next_end])
+        lessons += _lessons(
+            signals, examples[replies[:: len(replies) // MAX_LESSON_TURNS + 1]], config.candidates
+        )
+    return signals, train_blend(lessons, np.random.default_rng(config.seed)) if lessons else None
+
+
+def _lessons(signals: Signals, examples: Examples, count: int) -> Iterator[Lesson]:
+    """The candidates of those turns that have a target among them."""
+    assert signals.learnt
+    # That an item so far unknown is in the catalogue gives away that a later dialogue names it.
+    unknown = signals.learnt.habits.crowd.likes + signals.outside.likes == 0
+    for part in batches(len(examples), signals.content.catalog_size):
+        batch = examples[part]
+        scores, evidence = first_pass(signals, batch.reading)
+        scores[:, unknown] = NEVER
+        found = find_candidates(signals, batch.reading, scores, evidence, count)
+        first = np.take_along_axis(scores, found.columns, axis=1)
+        labels = np.take_along_axis(unit_rows(batch.targets).toarray(), found.columns, axis=1) * (
+            first > NEVER
+        )
+        if (useful := labels.any(axis=1)).any():
+            yield Lesson(found.names, found.features[useful], first[useful], labels[useful])

@@ -1,0 +1,177 @@
+"""A batch of queries as matrices, one row a query."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from crag_assets.dialogue.query import Query, Utterance
+from crag_assets.retrievers.matrix import Floats, indicator, unit_rows
+from crag_assets.retrievers.ranker.content import Content
+from crag_assets.retrievers.ranker.words import terms
+
+MAX_UTTERANCES = 40
+"""Earlier ones count only through the items that they liked."""
+ITEM_DECAY = 0.6
+WORD_DECAY = 0.7
+MAX_TERMS = 30_000
+
+
+@dataclass(frozen=True)
+class Reading:
+    liked: sparse.csr_array
+    """(queries, items), as are the next four."""
+    named: sparse.csr_array
+    recent: sparse.csr_array
+    """Liked items, fading with each later utterance that names any. Guessed or remembered ones count half."""
+    last: sparse.csr_array
+    """Those of the last utterance that names any."""
+    seekers: sparse.csr_array
+    last_terms: sparse.csr_array
+    """(queries, the dialogues' terms), as are the next two."""
+    seeker_terms: sparse.csr_array
+    helper_terms: sparse.csr_array
+    asked: sparse.csr_array
+    """(queries, the items' terms): the seeker's, fading."""
+    offered: sparse.csr_array
+    """The same for the recommender."""
+    wanted: Floats
+    """(queries, genres), as are the next three. Older wishes fade."""
+    last_wanted: Floats
+    unfit: Floats
+    refused: Floats
+    period: Floats
+    """(queries, 2): first and last year, or NaN."""
+    shape: Floats
+    """(queries, `SHAPE`): how the dialogue stands."""
+
+    def __getitem__(self, rows: slice | NDArray[np.intp]) -> Reading:
+        return Reading(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def __len__(self) -> int:
+        return len(self.shape)
+
+
+SHAPE = ("turns", "items_named", "turns_since_item", "turns_since_wish", "seeker_named_last", "last_length")
+
+
+class _Contexts:
+    """Every query's utterances, newest first, laid end to end. Its methods take one value for each."""
+
+    def __init__(self, contexts: Sequence[Sequence[int]], utterances: int) -> None:
+        self.lengths = np.array([len(rows) for rows in contexts], np.int32)
+        self.starts = np.concatenate([[0], np.cumsum(self.lengths)]).astype(np.int32)
+        self.rows = np.array([row for rows in contexts for row in rows], np.int32)
+        self.shape = len(contexts), utterances
+
+    def weighted(self, weights: NDArray) -> sparse.csr_array:
+        """(queries, utterances)."""
+        matrix = sparse.csr_array((weights.astype(np.float32), self.rows, self.starts), self.shape, copy=True)
+        matrix.eliminate_zeros()
+        return matrix
+
+    def fading(self, chosen: NDArray[np.bool_], decay: float) -> sparse.csr_array:
+        """The chosen utterances, each worth `decay` times the next. With 0, only the last."""
+        return self.weighted(chosen * decay ** self._later(chosen))
+
+    def since(self, chosen: NDArray[np.bool_]) -> Floats:
+        """For each query, how many utterances follow its last chosen one."""
+        return self.weighted(~chosen & (self._later(chosen) == 0)).sum(axis=1)
+
+    def _later(self, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
+        passed = np.concatenate([[0], np.cumsum(chosen)])
+        return passed[:-1] - np.repeat(passed[self.starts[:-1]], self.lengths)
+
+
+class Utterances:
+    """The distinct utterances of some queries, each read once."""
+
+    def __init__(self, queries: Sequence[Query], content: Content) -> None:
+        self.queries, self.content = queries, content
+        self.said: list[Utterance] = []
+        self.contexts: list[list[int]] = []
+        """For each query, its rows of `said`, newest first."""
+        row_of: dict[tuple[object, ...], int] = {}
+        for query in queries:
+            rows = []
+            for said in query.context[: -MAX_UTTERANCES - 1 : -1]:
+                key = said.turn_id, said.text, said.is_seeker, *said.item_ids
+                rows.append(row_of.setdefault(key, len(self.said)))
+                if rows[-1] == len(self.said):
+                    self.said.append(said)
+            self.contexts.append(rows)
+        self.terms = [terms(said.text, self._titles(said)) for said in self.said]
+
+    def _titles(self, said: Utterance) -> list[str]:
+        row_of = self.content.row_of
+        return [self.content.titles[row_of[item_id]] for item_id in said.item_ids if item_id in row_of]
+
+    def vocabulary(self) -> tuple[list[str], Floats]:
+        """The terms that recur, most frequent first, and their inverse frequencies."""
+        counts = Counter(term for found in self.terms for term in dict.fromkeys(found))
+        common = {term: count for term, count in counts.most_common(MAX_TERMS) if count >= 3}
+        return list(common), np.log((len(self.said) + 1) / np.array([*common.values()], np.float32))
+
+    def read(self, column_of: Mapping[str, int], rarity: Floats) -> Reading:
+        content, queries = self.content, self.queries
+        contexts = _Contexts(self.contexts, len(self.said))
+        rows, fading = contexts.rows, contexts.fading
+        items = indicator([said.item_ids for said in self.said], content.row_of)
+        spoken = unit_rows(indicator(self.terms, column_of) * rarity)
+        item_terms = indicator(self.terms, content.column_of)
+        wanted, unfit, refused, periods = self._wishes()
+        is_seeker = np.array([said.is_seeker for said in self.said], bool)[rows]
+        has_items = (np.diff(items.indptr) > 0)[rows]
+        has_wish = wanted.sum(axis=1)[rows] > 0
+        last, last_naming = fading(np.ones(len(rows), bool), 0.0), fading(has_items, 0.0)
+        # Halving makes the seeker's last word on a genre outweigh all the earlier ones.
+        last_word = fading(is_seeker, 0.5)
+
+        liked = indicator([query.liked for query in queries], content.row_of)
+        named = indicator([query.named for query in queries], content.row_of)
+        unspoken = liked - liked * (contexts.weighted(has_items) @ items).sign()
+        period = fading(is_seeker & ~np.isnan(periods[rows, 0]), 0.0) @ periods
+        period[period[:, 1] == 0] = np.nan
+        shape = [
+            contexts.lengths,
+            named.sum(axis=1),
+            contexts.since(has_items),
+            contexts.since(has_wish),
+            last_naming @ np.array([said.is_seeker for said in self.said], np.float32),
+            last @ np.array([len(found) for found in self.terms], np.float32),
+        ]
+        return Reading(
+            liked=liked,
+            named=named,
+            recent=(fading(has_items, ITEM_DECAY) @ items) * liked + 0.5 * unspoken,
+            last=(last_naming @ items) * liked,
+            seekers=(fading(is_seeker & has_items, 0.8) @ items) * liked,
+            last_terms=last @ spoken,
+            seeker_terms=unit_rows(fading(is_seeker, WORD_DECAY) @ spoken),
+            helper_terms=unit_rows(fading(~is_seeker, WORD_DECAY) @ spoken),
+            asked=fading(is_seeker, WORD_DECAY) @ item_terms,
+            offered=fading(~is_seeker, 0.5) @ item_terms,
+            wanted=np.minimum(fading(has_wish & is_seeker, 0.5) @ wanted, 1),
+            last_wanted=fading(has_wish, 0.0) @ wanted,
+            unfit=np.minimum(fading(is_seeker, 0.8) @ unfit, 1) * (last_word @ (unfit - wanted) > 0),
+            refused=(last_word @ (refused - wanted) > 0).astype(np.float32),
+            period=period,
+            shape=np.log1p(np.column_stack(shape).astype(np.float32)),
+        )
+
+    def _wishes(self) -> tuple[Floats, ...]:
+        wishes = self.content.wishes
+        genres = np.zeros((3, len(self.said), len(self.content.genre_names)), np.float32)
+        periods = np.full((len(self.said), 2), np.nan, np.float32)
+        for row, found in enumerate(self.terms):
+            for kind, columns in enumerate(wishes.genres(found)):
+                if columns:
+                    genres[kind, row, list(columns)] = 1
+            if period := wishes.period(found):
+                periods[row] = period
+        return *genres, periods

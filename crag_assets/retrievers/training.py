@@ -1,0 +1,137 @@
+"""What retrievers learn from: the interaction matrix and the catalogue. Neither sees an evaluated dialogue."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import pandas as pd
+from pydantic import Field
+
+from crag_assets.config import Config
+from crag_assets.dialogue.contexts import ancestors, is_positive, parents_of, records, said_by_turn
+from crag_assets.errors import CragError
+from crag_assets.store.output import NOTICE, Output
+from crag_assets.store.tables.recommending import CATALOG
+from crag_assets.store.tables.sources import INTERACTIONS
+
+
+class CatalogConfig(Config):
+    source: Literal["training", "items"] = "training"
+    """What may be recommended: the items liked in training data, or every item."""
+    min_count: int = Field(1, ge=1)
+    """With `training`, how often an item must have been liked."""
+    max_items: int = Field(20_000, ge=1)
+    """Only this many are kept, the most liked first."""
+
+
+def build_interactions(
+    turns: pd.DataFrame | None,
+    mentions: pd.DataFrame | None,
+    liked_labels: pd.DataFrame | None,
+    outside: pd.DataFrame | None,
+    threshold: int,
+    same_users: bool = False,
+) -> Output:
+    """One row of the matrix per training dialogue, which in a thread is one path from the post to a leaf.
+
+    With `same_users`, an id means the same person in `outside` as in `turns`.
+    """
+    notes: dict[str, int | str] = {}
+    if same_users and outside is not None and turns is not None and mentions is not None:
+        held_out = _told_in_held_out(outside, turns, mentions)
+        outside = outside[~held_out]
+        if held_out.any():
+            notes[NOTICE] = (
+                f"{held_out.sum():,} likes of data.interactions are not trained on, since a validation or test "
+                "dialogue of the same user names the same item."
+            )
+    parts = [] if outside is None else [outside]
+    if turns is not None and mentions is not None:
+        parts.append(_mined(turns[turns["split"] == "train"], mentions, liked_labels, threshold))
+    rows = pd.concat(parts, ignore_index=True) if parts else INTERACTIONS.frame()
+    return Output(rows, {"users": rows["user_id"].nunique(), "items": rows["item_id"].nunique(), **notes})
+
+
+def _told_in_held_out(outside: pd.DataFrame, turns: pd.DataFrame, mentions: pd.DataFrame) -> pd.Series:
+    """A log of ratings often holds what users took from the very dialogues that are evaluated."""
+    held_out = turns.loc[(turns["split"] != "train") & turns["user_id"].notna(), ["turn_id", "user_id"]]
+    told = held_out.merge(mentions[["turn_id", "item_id"]].dropna())
+    pairs = pd.MultiIndex.from_arrays(["outside/" + told["user_id"], told["item_id"]])
+    return pd.Series(pd.MultiIndex.from_frame(outside[["user_id", "item_id"]]).isin(pairs), outside.index)
+
+
+def _mined(
+    turns: pd.DataFrame, mentions: pd.DataFrame, labels: pd.DataFrame | None, threshold: int
+) -> pd.DataFrame:
+    said, parents = said_by_turn(mentions), parents_of(turns)
+    on_form: dict[tuple[str, str], int] = {}
+    if labels is not None:
+        answers = records(labels, "dialogue_id", "item_id", "liked")
+        on_form = {
+            (dialogue, item): {True: 2, False: -2, None: 0}[liked] for dialogue, item, liked in answers
+        }
+    leaves = turns[~turns["turn_id"].isin(turns["parent_id"])]
+    rows = []
+    for leaf, dialogue_id, created_at in records(leaves, "turn_id", "dialogue_id", "created_at"):
+        liked = dict.fromkeys(
+            item_id
+            for turn_id in reversed([leaf, *ancestors(leaf, parents)])
+            for item_id, attitude in said.get(turn_id, {}).items()
+            if is_positive(on_form.get((dialogue_id, item_id), attitude), threshold)
+        )
+        row = {"user_id": f"turn:{leaf}", "dialogue_id": dialogue_id, "created_at": created_at}
+        rows += [{**row, "item_id": item_id} for item_id in liked]
+    return INTERACTIONS.frame(rows)
+
+
+def leaked_dialogues(rows: pd.DataFrame, turns: pd.DataFrame | None) -> str | None:
+    if turns is None:
+        return None
+    held_out = turns.loc[turns["split"] != "train", "dialogue_id"]
+    leaked = rows.loc[rows["dialogue_id"].isin(held_out), "dialogue_id"]
+    if leaked.empty:
+        return None
+    return f"dialogue {leaked.iloc[0]} is both held out and in the training matrix. Give each dialogue one split."
+
+
+def training_catalog(items: pd.DataFrame, interactions: pd.DataFrame, config: CatalogConfig) -> Output:
+    likes = interactions["item_id"].value_counts()
+    chosen = items["item_id"] if config.source == "items" else likes.index[likes >= config.min_count]
+    catalog = catalog_of(items, chosen, interactions)
+    if catalog.empty:
+        raise CragError(
+            "No item is liked in the training data, so nothing can be recommended. Check that the catalogue "
+            "holds what the dialogues talk about, or set catalog.source = 'items'."
+        )
+    if len(catalog) <= config.max_items:
+        return Output(catalog)
+    cut = (
+        f"Only the {config.max_items:,} most liked of {len(catalog):,} items can be recommended. "
+        "Raise catalog.max_items to keep more."
+    )
+    return Output(catalog.head(config.max_items), {NOTICE: cut})
+
+
+def replies_catalog(
+    items: pd.DataFrame, interactions: pd.DataFrame, turns: pd.DataFrame, mentions: pd.DataFrame, split: str
+) -> pd.DataFrame:
+    """The CRAG paper's catalogue: whatever the evaluated replies name. This flatters retrieval."""
+    replies = turns.loc[(turns["split"] == split) & ~turns["is_seeker"].astype(bool), "turn_id"]
+    return catalog_of(items, mentions.loc[mentions["turn_id"].isin(replies), "item_id"], interactions)
+
+
+def given_catalog(items: pd.DataFrame, interactions: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
+    return catalog_of(items, given["item_id"], interactions)
+
+
+def catalog_of(
+    items: pd.DataFrame, item_ids: pd.Series | pd.Index, interactions: pd.DataFrame
+) -> pd.DataFrame:
+    rows = items[items["item_id"].isin(item_ids)]
+    rows = rows.assign(
+        likes=rows["item_id"].map(interactions["item_id"].value_counts()).fillna(0).astype(int)
+    )
+    rows = rows.sort_values(["likes", "popularity", "item_id"], ascending=[False, False, True])
+    remade = rows["title"].duplicated(keep=False) & rows["year"].notna()
+    titles = rows["title"].mask(remade, rows["title"] + " (" + rows["year"].astype(str) + ")")
+    return CATALOG.frame(rows[["item_id", "likes"]].assign(title=titles))

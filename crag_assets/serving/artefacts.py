@@ -1,0 +1,149 @@
+"""What a finished experiment left to recommend from."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from copy import deepcopy
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crag_assets.dialogue.query import Retriever
+from crag_assets.errors import CragError
+from crag_assets.linking.linker import Linker
+from crag_assets.plugins import Plugin
+from crag_assets.retrievers.popularity import Popularity
+from crag_assets.retrievers.registry import RETRIEVERS, method_of
+from crag_assets.serving.items import Items
+from crag_assets.store.home import Home
+from crag_assets.store.outputs import OutputStore
+from crag_assets.store.parquet import read_rows
+from crag_assets.store.published import (
+    Published,
+    PublishedStage,
+    newest_first,
+    no_results,
+    published_names,
+    read_published,
+)
+from crag_assets.store.schema import to_frame
+
+if TYPE_CHECKING:
+    from crag_assets.experiment.settings import Experiment
+
+
+class Artefacts:
+    def __init__(self, home: Home, experiment: str | None) -> None:
+        self.home, self._store = home, OutputStore(home)
+        self.published = _named(home, experiment) if experiment else _latest(home)
+        self.name = self.published.name
+        linker, self._catalog = _stages(self.published, "linkers")[0], _catalogs(self.published)[0]
+        self._items = self._upstream(linker, "items")
+        self._interactions = self._upstream(self._catalog, "interactions")
+
+        self.threshold: int = self._interactions.settings["threshold"]
+        """The lowest attitude that counts as liking."""
+        self.linker = Linker.load(self._folder(linker))
+        self.items = Items(self._paths(self._items))
+        catalog = read_rows(self._paths(self._catalog)).to_pydict()
+        self.titles: dict[str, str] = dict(zip(catalog["item_id"], catalog["title"], strict=True))
+        """The items that may be recommended, as prompts name them."""
+        self.likes: dict[str, int] = dict(zip(catalog["item_id"], catalog["likes"], strict=True))
+        self.popularity = Popularity(catalog)
+        self.widely_liked = set(catalog["item_id"][: np.count_nonzero(catalog["likes"]) // 4])
+        self._plugins: dict[str, str] = self.published.experiment.get("retrievers", {})
+        stored = [name for name in RETRIEVERS if self._model_of(name)]
+        self.retrievers = [*stored, *self._plugins, "popularity"]
+        """Those that can answer, best first."""
+        self._loaded: dict[str, Retriever] = {"popularity": self.popularity}
+
+    def retriever(self, name: str) -> Retriever:
+        """As it was measured. A plug-in whose model could not be stored is fitted again."""
+        if name not in self.retrievers:
+            raise CragError(
+                f"The experiment {self.name} has no retriever '{name}'. It has: {', '.join(self.retrievers)}."
+            )
+        if name not in self._loaded:
+            method, stored = method_of(name), self._model_of(name)
+            model = method.load(self._folder(stored)) if method.load and stored else None
+            tables = (
+                to_frame(read_rows(self._paths(each)))
+                for each in (self._items, self._catalog, self._interactions)
+            )
+            self._loaded[name] = model or method.fit(Plugin(self._plugins[name]), *tables)
+        return self._loaded[name]
+
+    def settings(self, changes: dict[str, Any]) -> Experiment:
+        """Those that the experiment was run with. A model named in `changes` takes every step."""
+        from crag_assets.experiment.loading import changed_experiment
+
+        settings = deepcopy(self.published.experiment)
+        if "model" in changes:
+            settings.pop("stage_models", None)
+        return changed_experiment(settings, dict(changes), self.name, self.home.root)
+
+    @cached_property
+    def by_label(self) -> dict[str, list[str]]:
+        """The catalogue's ids, by the title and year that answers show."""
+        ids = defaultdict(list)
+        for item_id, label in zip(self.titles, self.items.labels([*self.titles]), strict=True):
+            ids[label].append(item_id)
+        return dict(ids)
+
+    def _model_of(self, name: str) -> PublishedStage | None:
+        table, plugin = method_of(name).table, f"/{name.strip('_')}" if name in self._plugins else ""
+        stages = _stages(self.published, table.name) if table else []
+        return next((stage for stage in stages if stage.variant_id.endswith(plugin)), None)
+
+    def _upstream(self, stage: PublishedStage, table: str) -> PublishedStage:
+        return self.published.stages[f"{table}/{stage.upstream[table]}"]
+
+    def _paths(self, stage: PublishedStage) -> list[Path]:
+        if not self._store.holds(stage.output):
+            raise CragError(
+                f"{self._store.root / stage.output.folder} is missing. Make it again: crag run {self.name}."
+            )
+        return self._store.paths(stage.output)
+
+    def _folder(self, stage: PublishedStage) -> Path:
+        self._paths(stage)
+        return self._store.root / stage.output.folder
+
+
+def _stages(published: Published, table: str) -> list[PublishedStage]:
+    """In the plan's order, which puts the recommender's first."""
+    return [stage for stage in published.stages.values() if stage.output.table == table]
+
+
+def _catalogs(published: Published) -> list[PublishedStage]:
+    return [stage for stage in _stages(published, "catalog") if "interactions" in stage.upstream]
+
+
+def _obstacle(published: Published) -> str | None:
+    if not published.finished:
+        return f"has not finished. Run it again: crag run {published.name}."
+    if not (_stages(published, "linkers") and _catalogs(published)):
+        return "trains no recommender. Choose one whose task is 'recommend'."
+    return None
+
+
+def _named(home: Home, name: str) -> Published:
+    published = read_published(home, name) if name in published_names(home) else None
+    if published is None:
+        raise no_results(home, name)
+    if obstacle := _obstacle(published):
+        raise CragError(f"The experiment {name} {obstacle}")
+    return published
+
+
+def _latest(home: Home) -> Published:
+    for name in newest_first(home):
+        published = read_published(home, name)
+        if published and not _obstacle(published):
+            return published
+    raise CragError(
+        f"{home.root} holds no finished experiment that can recommend. Make one with `crag run --model none`, "
+        "or start from your own data with `crag init`."
+    )

@@ -1,0 +1,178 @@
+"""A system's LLM steps for one dialogue, with an LLM that may be down."""
+
+from __future__ import annotations
+
+import copy
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from crag_assets.crag.catalog import Catalog
+from crag_assets.crag.seed import STEP as SEED
+from crag_assets.crag.step import LlmStep
+from crag_assets.crag.systems import CRAG, System
+from crag_assets.dialogue.lists import Entry, Listing, Listings, kept
+from crag_assets.dialogue.query import Query
+from crag_assets.errors import CragError
+from crag_assets.linking.mention import Mention
+from crag_assets.linking.reading import read_mentions
+from crag_assets.llm.budget import BudgetExceeded
+from crag_assets.llm.config import ModelConfig
+from crag_assets.llm.messages import Ask, Reply, Request
+from crag_assets.llm.personal import PersonalAsk
+from crag_assets.llm.session import LlmSession
+from crag_assets.serving.artefacts import Artefacts
+from crag_assets.serving.dialogue import Dialogue
+
+if TYPE_CHECKING:
+    from crag_assets.experiment.settings import Experiment
+
+TIMEOUT = 30.0
+"""Seconds that a person waits for one reply from an endpoint, unless `model.timeout` is set."""
+FIRST_REST, LONGEST_REST = 5.0, 300.0
+
+
+class Unusable(CragError):
+    """The LLM answered, but not with anything of use for this dialogue."""
+
+
+class Breaker:
+    """After a fault the LLM is left alone, until one request tries it; if that fails, for twice as long."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._fault, self._rest, self._until = "", 0.0, 0.0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if monotonic() < self._until:
+                raise CragError(self._fault)
+            if self._rest:
+                self._rest, self._until = min(2 * self._rest, LONGEST_REST), monotonic() + TIMEOUT
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        with self._lock:
+            if isinstance(error, CragError) and not isinstance(error, Unusable):
+                self._rest = self._rest or FIRST_REST
+                self._fault, self._until = str(error), monotonic() + self._rest
+            else:
+                self._rest = self._until = 0.0
+
+
+@dataclass(frozen=True)
+class _Insisting:
+    """An `Ask` for which a request that got no answer at all is an outage."""
+
+    ask: Ask
+
+    @property
+    def name(self) -> str:
+        return self.ask.name
+
+    def __call__(self, requests: Sequence[Request]) -> list[Reply]:
+        try:
+            replies = self.ask(requests)
+        except BudgetExceeded as error:
+            limit = str(error).partition(". ")[0]
+            raise CragError(f"{limit}. A restart gives a fresh allowance; `limits` sets its size.") from None
+        for reply in replies:
+            if reply.status == "failed" and not reply.completion_tokens:
+                raise CragError(f"{self.name} failed: {reply.error}.")
+        return replies
+
+    def recall(self, requests: Sequence[Request]) -> list[Reply | None]:
+        return self.ask.recall(requests)
+
+    def remember(self, request: Request, text: str) -> None:
+        self.ask.remember(request, text)
+
+
+class LlmSteps:
+    """Runs one of the experiment's systems. Its limits hold for as long as this lives."""
+
+    def __init__(self, artefacts: Artefacts, experiment: Experiment, retriever: str | None) -> None:
+        self._experiment, self._catalog = (
+            experiment,
+            Catalog(artefacts.titles, artefacts.linker, artefacts.likes),
+        )
+        self._session = LlmSession(artefacts.home.root, experiment.limits)
+        self._user: str | None = None
+        self.breaker = Breaker()
+        self.model = self._model("recommend")
+        self.name, self.system = _served_system(
+            experiment, [retriever] if retriever else [*artefacts.retrievers, None]
+        )
+        self.k = max(experiment.k) if self.system.retriever else 0
+
+    def close(self) -> None:
+        self._session.close()
+
+    def of(self, user: str | None) -> LlmSteps:
+        """The same steps, with what they buy stored as this user's, to be forgotten with the user."""
+        personal = copy.copy(self)
+        personal._user = user
+        return personal
+
+    def read(self, dialogue: Dialogue) -> list[list[Mention]]:
+        texts = [said.text for said in dialogue.telling]
+        clues = [dialogue.clues[said.turn_id] for said in dialogue.telling]
+        return read_mentions(
+            texts, self._catalog.linker, self._ask("extract"), self._experiment.reading, clues=clues
+        )
+
+    def seeded(self, query: Query) -> Query:
+        return self._run(SEED, query, None)[0]
+
+    def advise(self, query: Query, retrieved: Sequence[str]) -> tuple[Sequence[Entry], Sequence[Entry]]:
+        """The retrieved items with any verdicts on them, and the system's final list."""
+        lists = {query.turn_id: Listing([*map(Entry, retrieved)])} if self.k else None
+        verdicts: Sequence[Entry] = ()
+        for step in self.system.llm_steps(retrieves=bool(self.k)):
+            lists = self._run(step, query, lists)
+            entries, status = lists[query.turn_id]
+            if status != "ok":
+                outcome = "was refused" if status == "refused" else "got no usable reply"
+                raise Unusable(f"The request to {step.name} {outcome}.")
+            if "keep" in step.table.schema.names:
+                verdicts, lists = entries, kept(lists, True)
+        self._session.replies.flush()  # a score that was stored after the answer could outlive `forget`
+        return verdicts, [entry for entry in entries if entry.item_id in self._catalog.titles]
+
+    def _run(self, step: LlmStep, query: Query, lists: Listings | None) -> Any:
+        settings = self._experiment.step_settings(step, self._experiment.endings[0])
+        given = {
+            "catalog": self._catalog,
+            "titles": self._catalog.titles,
+            "ask": self._ask(step.name),
+            **settings,
+        }
+        # A short list does no harm here, since the retriever fills the places that are left.
+        return step.run([query], **step.arguments(lists=lists, may_be_short=True, **given))
+
+    def _model(self, stage: str) -> ModelConfig:
+        model = self._experiment.model_for(stage)
+        assert model
+        if model.is_embedded:
+            return model
+        return model.model_copy(update={"batch": False, "retries": 0, "timeout": model.timeout or TIMEOUT})
+
+    def _ask(self, stage: str) -> Ask:
+        session, model, user = self._session, self._model(stage), self._user
+        return _Insisting(session.ask(model) if user is None else PersonalAsk(session, model, user))
+
+
+def _served_system(experiment: Experiment, retrievers: Sequence[str | None]) -> tuple[str, System]:
+    """Of those that the experiment measures, the one with the most steps. Failing any, CRAG on the first retriever."""
+    usable = [
+        (name, system)
+        for retriever in retrievers
+        for name, system in experiment.listed_systems.items()
+        if system.steps and system.retriever == retriever and not system.remembers
+    ]
+    fallback = (
+        "crag" if retrievers[0] == CRAG.retriever else f"crag_{retrievers[0]}",
+        replace(CRAG, retriever=retrievers[0]),
+    )
+    return max(usable, key=lambda each: len(each[1].steps), default=fallback)

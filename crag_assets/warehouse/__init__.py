@@ -1,0 +1,1 @@
+"""The DuckDB file through which SQL sees every published table."""

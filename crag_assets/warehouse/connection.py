@@ -1,0 +1,71 @@
+"""Opening the DuckDB file that covers every experiment of a home."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from crag_assets.store.atomic import write_text
+from crag_assets.store.digest import value_digest
+from crag_assets.store.home import Home
+from crag_assets.store.sql import quote, shipped
+from crag_assets.warehouse.tables import declaring_files
+
+if TYPE_CHECKING:
+    import duckdb
+
+
+def connect(home: Home) -> duckdb.DuckDBPyConnection:
+    """A read-only connection to an up-to-date warehouse. It blocks no run, and no run blocks it."""
+    if not home.is_read_only:
+        refresh(home)
+    elif not _is_current(home):
+        from crag_assets.warehouse.build import build
+
+        # The connection keeps the file open, and so outlasts the folder.
+        with tempfile.TemporaryDirectory(prefix="crag-", ignore_cleanup_errors=True) as folder:
+            build(home, path := Path(folder, home.warehouse.name))
+            return _attached(path)
+    return _attached(home.warehouse)
+
+
+def _attached(path: Path) -> duckdb.DuckDBPyConnection:
+    import duckdb
+
+    # Attached to a private database: DuckDB would otherwise hand back a file that a run has since replaced.
+    connection = duckdb.connect()
+    connection.execute(f"ATTACH {quote(path)} AS crag (READ_ONLY); USE crag; SET TimeZone = 'UTC'")
+    return connection
+
+
+def refresh(home: Home) -> None:
+    """Rebuild the warehouse if an experiment has changed, the home has moved or the package was upgraded."""
+    if _is_current(home):
+        return
+    from crag_assets.store.locks import lock
+    from crag_assets.warehouse.build import build
+
+    with lock(home.create(), "warehouse"):
+        if not _is_current(home):
+            stamp = _stamp(home)
+            build(home, home.warehouse)
+            write_text(_stamp_path(home), stamp)
+
+
+def _is_current(home: Home) -> bool:
+    path = _stamp_path(home)
+    return home.warehouse.exists() and path.exists() and path.read_text() == _stamp(home)
+
+
+def _stamp_path(home: Home) -> Path:
+    return home.warehouse.with_suffix(".stamp")
+
+
+def _stamp(home: Home) -> str:
+    sources = [
+        *home.experiments.glob("*/published.json"),
+        *shipped("sql").glob("views/*.sql"),
+        *declaring_files(),
+    ]
+    return value_digest([str(home.root), *sorted((str(path), path.stat().st_mtime_ns) for path in sources)])

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.recommend import RECOMMENDATIONS
-from crag_assets.datasets.config import RankingColumns
 from crag_assets.datasets.he import read_recorded_replies
 from crag_assets.datasets.outside import read_outside_rankings
 from crag_assets.dialogue.contexts import column, records
@@ -23,6 +22,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from crag_assets.linking.linker import Linker
+
+_MAX_UNKNOWN = 0.05
 
 
 def import_replies(
@@ -47,19 +48,19 @@ def import_rankings(
     turns: pd.DataFrame,
     catalog: pd.DataFrame,
     linker: Linker,
-    columns: RankingColumns | None = None,
-    system: str = "NAME",
+    queries: pd.DataFrame,
+    max_unknown: float | None,
+    **reading: Any,
 ) -> Output:
     """An id is taken as it is, and a title is linked. A turn that the file lacks is scored as a failure."""
-    read = read_outside_rankings(path, columns, system)
+    read = read_outside_rankings(path, **reading)
     rows = OUTSIDE_RANKINGS.frame(read.rows).assign(status="ok")
-    for name, own, table in (("turn_id", turns, "turns"), ("item_id", items, "items")):
-        given = rows[name].dropna().drop_duplicates()
-        if len(unknown := given[~given.isin(own[name])]) > len(given) / 2:
-            raise CragError(
-                f"{path}: most values of {name}, such as '{unknown.iloc[0]}', are not this data set's. "
-                f'`crag sql "FROM {table}"` shows the ids to use.'
-            )
+    # Lists for other turns do no harm, unless they may be the ones that scored turns lack.
+    lacks_turns = not queries["turn_id"].isin(rows["turn_id"]).all()
+    _require_known(path, rows["turn_id"], turns["turn_id"], "turns", 0 if lacks_turns else 1)
+    _require_known(
+        path, rows["item_id"], items["item_id"], "items", _MAX_UNKNOWN if max_unknown is None else max_unknown
+    )
     known, listings = Catalog.of(catalog, linker), read_listings(rows)
     times = dict(records(turns, "turn_id", "created_at"))
     titles = {
@@ -82,3 +83,13 @@ def import_rankings(
         turn_id: listing(listings[turn_id], linked) for turn_id, linked in known.link(titles, times).items()
     }
     return Output(listing_rows(RECOMMENDATIONS, lists), read.notes)
+
+
+def _require_known(path: Path, given: pd.Series, known: pd.Series, table: str, max_share: float) -> None:
+    ids = given.dropna()
+    if len(unknown := ids[~ids.isin(known)]) > max_share * len(ids):
+        cure = " To score those as misses, raise data.max_unknown_share." if table == "items" else ""
+        raise CragError(
+            f"{path}: {len(unknown):,} of {len(ids):,} values of {given.name}, such as '{unknown.iloc[0]}', are not "
+            f'this data set\'s. `crag sql "FROM {table}"` shows the ids to use.{cure}'
+        )

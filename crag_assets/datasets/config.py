@@ -131,8 +131,8 @@ class DataConfig(Config):
     min_rating: float | None = None
     """The lowest rating that is a like. By default 3.5 out of 5, 7 out of 10, or 1 out of 1."""
     max_unknown_share: float | None = Field(default=None, ge=0, le=1)
-    """The share of the interactions that may name items which the catalogue lacks; they are left out. By
-    default 0.05, or 0.5 where MovieLens is joined by IMDb id."""
+    """The share of the interactions, or of outside rankings, that may name items which the catalogue lacks.
+    By default 0.05, or 0.5 where MovieLens is joined by IMDb id."""
     dialogues: Path | None = None
     """For `own`: a table with a row per utterance, or a row per dialogue with OpenAI-style `messages`."""
     dialogue_columns: DialogueColumns = DialogueColumns()

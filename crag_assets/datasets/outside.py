@@ -44,12 +44,12 @@ def read_outside_rankings(
     path: Path,
     columns: RankingColumns | None = None,
     name: str = "NAME",
-    catalog: Path | None = None,
+    catalog_file: Path | None = None,
     catalog_columns: CatalogColumns | None = None,
 ) -> Output:
     """A row per entry, ordered by `rank`, or else by `score`, or else as in the file; or a list per turn.
 
-    `catalog` is the file that the items came from, whose other columns may be the ids that the lists use.
+    `catalog_file` is the file that the items came from, whose other columns may be the ids that the lists use.
     """
     named = dict(columns or ())
     if named.get("score") and named["rank"] is None:
@@ -64,7 +64,7 @@ def read_outside_rankings(
         for rank, (item_id, title) in (enumerate(entries, 1) if entries else [(0, (None, None))])
     )
     ids = "item_ids" if "item_ids" in sheet else "item_id"
-    if ids in sheet and catalog and (listed := catalog_sheet(catalog, catalog_columns)):
+    if ids in sheet and catalog_file and (listed := catalog_sheet(catalog_file, catalog_columns)):
         entries = {"item_id": pa.array(rows["item_id"].dropna().tolist(), pa.string())}
         given = replace(sheet, columns=entries, headers={"item_id": sheet.headers[ids]}, unread={})
         refuse_other_joins(given, listed, ids)

@@ -30,7 +30,9 @@ def _scored_on_seen(_: pd.DataFrame, retriever: Any, queries: pd.DataFrame) -> s
     leaked = queries.loc[queries["dialogue_id"].isin(retriever.dialogue_ids), "dialogue_id"]
     if leaked.empty:
         return None
-    return f"the retriever was trained on dialogue {leaked.iloc[0]}, which it is scored on. Give each one split."
+    return (
+        f"the retriever was trained on dialogue {leaked.iloc[0]}, which it is scored on. Give each one split."
+    )
 
 
 MATRIX = Check(

@@ -30,7 +30,11 @@ def imported_systems(shared: SharedStages, family: Family) -> Iterator[tuple[str
             compute, labels = import_replies, {"system": "zero_shot", "model": label, "k": 0}
         else:
             args |= {"items": shared.items, "turns": shared.turns}
-            args |= {"columns": shared.experiment.outside[name].columns, "system": name}
+            data = shared.experiment.data
+            args |= {"queries": shared.queries(family), "max_unknown": data.max_unknown_share}
+            args |= {"columns": shared.experiment.outside[name].columns, "name": name}
+            if data.catalog and data.catalog.is_file():
+                args |= {"catalog_file": data.catalog, "catalog_columns": data.catalog_columns}
             compute, labels = import_rankings, {"system": label, "model": "none"}
         yield name, shared.plan.add(RECOMMENDATIONS, f"{prefix(family)}/{name}", compute, args), labels
 

@@ -57,10 +57,9 @@ def functions(folder):
 
 def stages(folder):
     """What a run does: the three stages' tables, with slices and bootstrap intervals."""
-    from crag_assets.recommend.tabled import retrieve
-
     from crag_assets.evaluate.final_lists import rank_by_id
     from crag_assets.evaluate.scoring import score_rankings
+    from crag_assets.retrievers.retrieve import retrieve
     from crag_assets.store.schema import to_frame
     from crag_assets.store.tables.recommending import CATALOG as CATALOG_TABLE
     from crag_assets.store.tables.recommending import QUERIES, TARGETS
@@ -84,7 +83,7 @@ def stages(folder):
     catalog = CATALOG_TABLE.frame({"item_id": each} for each in ease.catalog)
 
     def work():
-        listed = to_frame(retrieve(queries, ease, max(CUTOFFS), fill=True))
+        listed = to_frame(retrieve(queries, retriever=ease, k=max(CUTOFFS), fill=True))
         rankings = to_frame(rank_by_id(listed, queries, targets, catalog))
         rows = score_rankings(rankings, queries, targets, "default", None).rows.to_pylist()
         return {(row["metric"], row["cutoff"]): row["value"] for row in rows if row["slice"] == "all"}

@@ -3,12 +3,13 @@
 import pandas as pd
 import pytest
 
-from crag_assets.crag import labelling
 from crag_assets.errors import CragError
-from crag_assets.experiment import fitting
 from crag_assets.experiment.loading import load_experiment
 from crag_assets.pipeline.runner import Runner
+from crag_assets.pipeline.stage import with_inputs
+from crag_assets.plans import shared
 from crag_assets.plans.planning import make_plan
+from crag_assets.retrievers import ranker as learned
 from crag_assets.retrievers import training
 from crag_assets.store.home import Home
 from tests.support.scripted import run
@@ -29,13 +30,14 @@ def test_the_ranker_learns_from_the_earlier_splits_alone(tmp_path, split, allowe
     experiment = load_experiment("sample", home, {"model": "none", "systems": "ranker", "split": split}, None)
     stages = make_plan(experiment, home).stages
     with Runner(home, experiment) as runner:
+        runner.compute(with_inputs(stages["ranker_features/sample"]))
         turns, ranker = (runner.load(stages[f"{table}/sample"]) for table in ("turns", "ranker_features"))
     assert set(turns.loc[turns["dialogue_id"].isin(ranker.dialogue_ids), "split"]) == allowed
 
 
 def test_a_ranker_trained_on_every_split_fails_the_run(tmp_path, monkeypatch):
-    monkeypatch.setattr(fitting, "_of_splits", lambda turns, splits: turns)
-    with pytest.raises(CragError, match="the ranker was trained on dialogue"):
+    monkeypatch.setattr(learned, "_of_splits", lambda turns, splits: turns)
+    with pytest.raises(CragError, match="the retriever was trained on dialogue"):
         run(tmp_path, systems="ranker")
 
 
@@ -53,11 +55,11 @@ def test_a_test_dialogue_in_the_matrix_fails_the_run(tmp_path, monkeypatch, syst
 
 
 def test_ease_tuned_on_test_turns_fails_the_run(tmp_path, monkeypatch):
-    make = labelling.make_targets
+    make = shared.make_targets
 
     def make_targets(split, **others):
         return make(split="test", **others)
 
-    monkeypatch.setattr(labelling, "make_targets", make_targets)
+    monkeypatch.setattr(shared, "make_targets", make_targets)
     with pytest.raises(CragError, match="EASE was tuned on the test dialogue"):
         run(tmp_path, systems="ease")

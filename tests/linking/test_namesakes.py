@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 import pandas as pd
 import pytest
 from crag_assets.recommend import tabled
-from crag_assets.recommend.config import Prompt
 
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.labelling import read_context
+from crag_assets.crag.prompting import Prompt
 from crag_assets.datasets.redial import read_redial_items
 from crag_assets.dialogue.lists import Entry, Listing, listing_rows
 from crag_assets.dialogue.query import Query, Utterance, queries_frame

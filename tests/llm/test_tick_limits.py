@@ -1,7 +1,7 @@
 import pytest
 
+from crag_assets.experiment.loading import current_experiment, load_experiment
 from crag_assets.experiment.saved import save_experiment
-from crag_assets.experiment.loading import load_experiment, saved_experiment
 from crag_assets.store.home import Home
 
 
@@ -19,6 +19,6 @@ def test_a_tick_inherits_the_limits_that_it_does_not_set(tmp_path, for_ticks, ex
     save_experiment(
         home, load_experiment("sample", home, {"limits.usd": 0.5, "limits.tokens": 700, **changes})
     )
-    saved = saved_experiment(home, "sample")
+    saved = current_experiment(home, "sample", {})
     limits = saved.schedule.tick_limits(saved.limits)
     assert (limits.requests, limits.tokens, limits.usd) == expected

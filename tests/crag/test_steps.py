@@ -1,9 +1,13 @@
 import pytest
-from crag_assets.recommend import steps
 
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.prompting import transcript
-from crag_assets.dialogue.lists import Entry, Listing
+from crag_assets.crag.recommend import recommend
+from crag_assets.crag.reflect import reflect
+from crag_assets.crag.rerank import rerank
+from crag_assets.crag.seed import guess_seeds
+from crag_assets.crag.systems import llm_step
+from crag_assets.dialogue.lists import Entry, Listing, kept
 from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.experiment.settings import Experiment
 from crag_assets.linking.config import LinkerConfig
@@ -13,7 +17,10 @@ from crag_assets.store.tables.sources import ITEMS
 from tests.support.llm_server import REFUSALS, LlmServer
 
 TITLES = {"a": "Alien", "b": "Brazil", "c": "Casino"}
-wording = Experiment().wording
+
+
+def prompt(file):
+    return Experiment().step_settings(llm_step(file))["prompt"]
 
 
 def said(text="Something tense", turn_id="t", **fields):
@@ -21,7 +28,7 @@ def said(text="Something tense", turn_id="t", **fields):
 
 
 @pytest.fixture(scope="module")
-def shelf():
+def catalog():
     items = ITEMS.frame({"item_id": key, "title": title} for key, title in {**TITLES, "d": "Dune"}.items())
     return Catalog(TITLES, fit_linker(items, LinkerConfig()))
 
@@ -33,9 +40,9 @@ def server(tmp_path):
         yield server
 
 
-def test_titles_outside_the_catalogue_are_recorded_as_such(shelf, server):
+def test_titles_outside_the_catalogue_are_recorded_as_such(catalog, server):
     server.answer = lambda messages: "1. brazil\n2. Dune\n3. Never Made At All"
-    listed = steps.recommend([said()], {}, {}, shelf, server.ask, wording("recommend"), 3)
+    listed = recommend([said()], catalog, server.ask, prompt("recommend"), 3)
     assert [entry[:3] for entry in listed["t"].entries] == [
         ("b", "brazil", True),
         ("d", "Dune", False),
@@ -49,15 +56,17 @@ def test_one_title_in_ten_that_the_reranker_omits_keeps_a_place(server):
         f"{title}####{score}" for title, score in (scores | {"Invented": 2}).items() if score is not None
     )
     listed = {"t": Listing([Entry(title=title) for title in scores])}
-    scored = steps.score_titles([said()], listed, server.ask, wording("rerank"))
-    assert [
-        (each.title, each.score, each.listed_rank)
-        for each in steps.order_by_score(listed, scored)["t"].entries[:4]
-    ] == [("Dune", 2, 4), ("Brazil", None, 2), ("Casino", 0, 3), ("Alien", -1, 1)]
+    ordered = rerank([said()], listed, server.ask, prompt("rerank"))
+    assert [(each.title, each.score, each.listed_rank) for each in ordered["t"].entries[:4]] == [
+        ("Dune", 2, 4),
+        ("Brazil", None, 2),
+        ("Casino", 0, 3),
+        ("Alien", -1, 1),
+    ]
     assert len(server.requests) == 1
 
 
-def test_only_survivors_reach_the_prompt_and_none_means_zero_shot(server):
+def test_only_survivors_reach_the_prompt_and_none_means_zero_shot(catalog, server):
     server.answer = lambda messages: "Alien####1\nBrazil####0\nCasino####1"
     retrieved = {
         "t": Listing([Entry("c"), Entry("b"), Entry("a")]),
@@ -65,31 +74,32 @@ def test_only_survivors_reach_the_prompt_and_none_means_zero_shot(server):
         "v": Listing(),
     }
     queries = [said(turn_id=turn_id) for turn_id in retrieved]
-    reflected = steps.reflect(queries, retrieved, TITLES, server.ask, wording("reflect"))
-    assert steps.hints_from(reflected, TITLES, "Liked:", "Use.", reflected=True) == {
-        "t": "Liked:\nCasino; Alien\nUse."
-    }
+    reflected = reflect(queries, retrieved, TITLES, server.ask, prompt("reflect"))
     assert len(server.requests) == 2
+    server.answer = lambda messages: "1. Alien"
+    recommend(queries, catalog, server.ask, prompt("recommend"), 1, kept(reflected, True), "Liked:", "Use.")
+    assert {body["messages"][-1]["content"].partition("tense\n\n")[2] for body in server.requests[2:]} == {
+        "Liked:\nCasino; Alien\nUse.\n\nList 1 titles.",
+        "List 1 titles.",
+    }
 
 
 @pytest.mark.parametrize(
     ("reply", "status", "sent"), [("Hard to say.", "failed", 2), (REFUSALS["filtered_prompt"], "refused", 1)]
 )
-def test_a_turn_that_fails_stays_failed_and_costs_nothing_more(shelf, server, reply, status, sent):
+def test_a_turn_that_fails_stays_failed_and_costs_nothing_more(catalog, server, reply, status, sent):
     server.answer = lambda messages: reply
-    reflected = steps.reflect([said()], {"t": Listing([Entry("a")])}, TITLES, server.ask, wording("reflect"))
-    listed = steps.recommend(
-        [said()], {}, {"t": reflected["t"].status}, shelf, server.ask, wording("recommend"), 3
-    )
-    scored = steps.score_titles([said()], listed, server.ask, wording("rerank"))
-    assert steps.order_by_score(listed, scored) == {"t": Listing([], status)}
+    reflected = reflect([said()], {"t": Listing([Entry("a")])}, TITLES, server.ask, prompt("reflect"))
+    listed = recommend([said()], catalog, server.ask, prompt("recommend"), 3, reflected)
+    ordered = rerank([said()], listed, server.ask, prompt("rerank"))
+    assert ordered == {"t": Listing([], status)}
     assert len(server.requests) == sent
 
 
-def test_seeds_are_guessed_only_for_dialogues_that_like_nothing(shelf, server):
+def test_seeds_are_guessed_only_for_dialogues_that_like_nothing(catalog, server):
     server.answer = lambda messages: "1. Alien\n2. Dune\n3. Never Made At All"
     queries = [said(named=["a"]), said("More", "u", liked=["b"])]
-    seeded = steps.guess_seeds(queries, shelf, server.ask, wording("guess"))
+    seeded = guess_seeds(queries, catalog, server.ask, prompt("seed"))
     assert [(each.liked, each.seeds) for each in seeded] == [(["d"], ["d"]), (["b"], ())]
     assert len(server.requests) == 1
 

@@ -2,11 +2,12 @@ import json
 from contextlib import suppress
 
 import pytest
-from crag_assets.recommend.steps import SCORES, VERDICTS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crag_assets.crag.judging import parse_numbered_scores, parse_title_scores
+from crag_assets.crag.reflect import VERDICTS
+from crag_assets.crag.rerank import SCORES
 from crag_assets.llm.usable import UnusableReply, is_too_much
 
 TITLES = ["12 Angry Men", "1917", "Rocky II", "Rocky III", "The Matrix", "Dune (1984)", "Dune (2021)"]

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from crag_assets.recommend.config import CatalogConfig
 
 from crag_assets.datasets.catalog import read_items
 from crag_assets.datasets.interactions import read_interactions
@@ -16,7 +15,7 @@ from crag_assets.retrievers.ranker.config import RankerConfig
 from crag_assets.retrievers.ranker.fit import fit_ranker
 from crag_assets.retrievers.ranker.model import Ranker
 from crag_assets.retrievers.retrieve import top_items
-from crag_assets.retrievers.training import training_catalog
+from crag_assets.retrievers.training import CatalogConfig, training_catalog
 from crag_assets.store.tables.recommending import CATALOG
 from crag_assets.store.tables.sources import INTERACTIONS, ITEMS, MENTIONS, TURNS
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from crag_assets.datasets.config import DataConfig
 from crag_assets.experiment.loading import BUNDLED
 from crag_assets.experiment.settings import Experiment
 from crag_assets.pipeline.keys import require
@@ -12,6 +11,7 @@ from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Plan, with_inputs
 from crag_assets.plans.shared import SharedStages
 from crag_assets.serving.items import Items
+from crag_assets.sources.config import DataConfig
 from crag_assets.store.home import Home
 
 

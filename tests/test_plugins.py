@@ -1,7 +1,7 @@
 import pytest
 
 from crag_assets.errors import CragError
-from crag_assets.plugins import load_plugin, plugin_file
+from crag_assets.plugins import Plugin
 
 
 @pytest.fixture
@@ -14,9 +14,9 @@ def source(tmp_path):
 def test_a_file_or_an_installed_module_is_loaded_as_it_now_stands(source, monkeypatch):
     monkeypatch.syspath_prepend(source.parent)
     specs = [f"{source}:Read", "my_reader:Read"]
-    assert [(plugin_file(spec), load_plugin(spec)().answer) for spec in specs] == [(source, 1)] * 2
+    assert [(Plugin(spec).code()[0], Plugin(spec).load()().answer) for spec in specs] == [(source, 1)] * 2
     source.write_text(source.read_text().replace("1", "2"))
-    assert [load_plugin(spec)().answer for spec in specs] == [2, 2]
+    assert [Plugin(spec).load()().answer for spec in specs] == [2, 2]
 
 
 @pytest.mark.parametrize(
@@ -30,4 +30,4 @@ def test_a_file_or_an_installed_module_is_loaded_as_it_now_stands(source, monkey
 )
 def test_mistakes_are_named(source, spec, message):
     with pytest.raises(CragError, match=message):
-        load_plugin(spec.format(source))
+        Plugin(spec.format(source)).load()

@@ -19,11 +19,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from crag_assets.datasets.reddit.scratch import scratch_database
 from crag_assets.linking.replies import parse_pairs
 from crag_assets.llm.ask import SHARE
 from crag_assets.llm.cache import REPLIES, Cache
 from crag_assets.llm.completion import stored_reply
+from crag_assets.sources.reddit.scratch import scratch_database
 from crag_assets.store.atomic import replacing, write_if_changed
 from crag_assets.store.home import Home
 from crag_assets.store.published import Published, all_published, published_path

@@ -97,7 +97,7 @@ def init(file: Path, item_kind: str | None, **given: Path | None) -> None:
 
 
 def _paths(given: dict[str, Path], file: Path) -> dict[str, str]:
-    from crag_assets.datasets.movielens import whole_release
+    from crag_assets.sources.movielens import whole_release
 
     if file.suffix != ".toml":
         raise CragError(

@@ -1,5 +1,6 @@
 """Asking a model for a list of titles. Seeding and recommendation both do."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from crag_assets.crag.catalog import Catalog
@@ -8,11 +9,13 @@ from crag_assets.dialogue.lists import Listing, Listings
 from crag_assets.dialogue.query import Query
 from crag_assets.linking.replies import are_sentences, parse_titles
 from crag_assets.llm.messages import Ask, Request
-from crag_assets.llm.usable import UnusableReply, ask_whole, is_refusal
+from crag_assets.llm.refusals import is_refusal
+from crag_assets.llm.usable import UnusableReply, ask_whole
 
 _TITLE_RULE = r'title ::= [^\n#*"<\[( ] (" "? [^\n#*"<\[( ]){0,70}'
 """No brackets: left free, the embedded model spends half its time on years, and makes them up."""
 _TOKENS_A_TITLE = 25
+_DIGITS = re.compile(r"\d+")
 
 
 def ask_for_titles(
@@ -31,8 +34,9 @@ def ask_for_titles(
         written = parse_titles(reply)
         titles = [*dict.fromkeys(written)]
         is_prose = are_sentences(titles) or (len(titles) == 1 and is_refusal(reply))
-        # Some items do have sentences for titles.
-        if not titles or (is_prose and set(catalog.titles.values()).isdisjoint(titles)):
+        is_template = len(titles) > 2 and len({_DIGITS.sub("", title) for title in titles}) == 1
+        # Some items do have sentences for titles, and some series differ only in their numbers.
+        if not titles or ((is_prose or is_template) and set(catalog.titles.values()).isdisjoint(titles)):
             raise UnusableReply("the reply is no list of titles")
         if not may_be_short and 2 * (len(written) if len(titles) > 1 else 1) < n:
             raise UnusableReply(f"the reply lists fewer than half of the {n} titles that were asked for")

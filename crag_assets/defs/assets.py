@@ -6,11 +6,10 @@ from typing import Any
 
 import dagster as dg
 
-from crag_assets.datasets.reddit.arrivals import StillArriving
 from crag_assets.defs import months
 from crag_assets.defs.experiment_run import ExperimentRun, resource_key
 from crag_assets.defs.io_manager import contents
-from crag_assets.defs.metadata import column_schema, metrics_metadata, step_metadata
+from crag_assets.defs.metadata import column_schema, metrics_metadata, plots_metadata, step_metadata
 from crag_assets.errors import CragError
 from crag_assets.llm.budget import BudgetExceeded
 from crag_assets.pipeline.checks import failed_checks
@@ -18,6 +17,7 @@ from crag_assets.pipeline.publishing import publish
 from crag_assets.pipeline.runner import OutOfDate, Runner
 from crag_assets.pipeline.stage import Plan, Stage
 from crag_assets.plans.graph import Node
+from crag_assets.sources.reddit.arrivals import StillArriving
 from crag_assets.store.digest import value_digest
 from crag_assets.store.tables.results import METRICS
 
@@ -189,8 +189,6 @@ def _materialise(
 
 
 def _publish(context: dg.AssetExecutionContext, plan: Plan, runner: Runner) -> dict[str, Any]:
-    from crag_assets.report.pictures import main_pictures
-
     published = publish(plan, runner)
     months.remove_months(context.instance, plan, runner)
     if context.instance.root_directory == str(runner.home.dagster):
@@ -199,7 +197,4 @@ def _publish(context: dg.AssetExecutionContext, plan: Plan, runner: Runner) -> d
     counts = f"{computed} computed, {len(plan.stages) - computed} reused"
     context.log.info(f"Published {plan.experiment}. Stages: {counts}.")
     context.instance.add_run_tags(context.run.run_id, {"stages": counts})
-    pictures = {
-        name: dg.MetadataValue.md(text) for name, text in main_pictures(runner.home, plan.experiment).items()
-    }
-    return {"stages": counts, "notices": "\n".join(published.notices), **pictures}
+    return {"stages": counts, "notices": "\n".join(published.notices), **plots_metadata(runner)}

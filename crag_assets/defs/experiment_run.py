@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from crag_assets.datasets.reddit.arrivals import require_rest
 from crag_assets.experiment.saved import save_experiment
 from crag_assets.experiment.settings import Experiment
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Plan
 from crag_assets.plans.graph import Node, require_within
 from crag_assets.plans.planning import gather_inputs, make_plan
+from crag_assets.sources.reddit.arrivals import require_rest
 from crag_assets.store.home import Home
 
 EXPERIMENT_TAG = "crag/experiment"

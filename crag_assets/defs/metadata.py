@@ -57,6 +57,18 @@ def metrics_metadata(stages: Sequence[Stage], runner: Runner) -> dict[str, Any]:
     }
 
 
+def plots_metadata(runner: Runner) -> dict[str, Any]:
+    from crag_assets.report.pictures import main_pictures
+
+    try:
+        return {
+            name: dg.MetadataValue.md(text)
+            for name, text in main_pictures(runner.home, runner.experiment.name).items()
+        }
+    except Exception as error:  # a picture is not worth a run's results
+        return {"not_drawn": str(error)}
+
+
 def _preview(stage: Stage, runner: Runner) -> dg.MetadataValue:
     """Without people's words: Dagster's history would keep them after their writers have deleted them."""
     names = [

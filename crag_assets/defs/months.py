@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 
 import dagster as dg
 
-from crag_assets.datasets.reddit.dumps import all_dumps
 from crag_assets.experiment.settings import Experiment
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Plan, Stage
+from crag_assets.sources.reddit.dumps import all_dumps
 
 
 def partitions(experiment: str) -> dg.DynamicPartitionsDefinition:

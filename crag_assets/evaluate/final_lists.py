@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from crag_assets.datasets.he import read_entity_names
 from crag_assets.evaluate.he import nearest_names
 from crag_assets.evaluate.pairs import Pairs, arrow, first_occurrences, flatten, index_in
 from crag_assets.evaluate.protocols import Protocol
 from crag_assets.evaluate.ranking import CUTOFFS
+from crag_assets.sources.he import read_entity_names
 from crag_assets.store.tables.recommending import RANKINGS
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
-from crag_assets.datasets.titles import without_parentheses
+from crag_assets.sources.titles import without_parentheses
 
 MAX_EDITS = 2
 _NUMBERING = re.compile(r"\d+[.)、]?\s*[-—–]?\s*")

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import pandas as pd
 
-from crag_assets.datasets.titles import without_parentheses
 from crag_assets.dialogue.contexts import build_queries, column, find_targets
 from crag_assets.dialogue.query import queries_frame
 from crag_assets.errors import CragError
 from crag_assets.evaluate.protocols import Family
 from crag_assets.evaluate.sampling import sample_ids
+from crag_assets.sources.titles import without_parentheses
 from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.tables.recommending import TARGETS
 

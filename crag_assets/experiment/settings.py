@@ -12,7 +12,6 @@ from crag_assets.crag.prompting import Mode, Prompt
 from crag_assets.crag.recommend import Ending
 from crag_assets.crag.step import LlmStep
 from crag_assets.crag.systems import SYSTEMS, System, all_steps, all_systems
-from crag_assets.datasets.config import DataConfig, RankingColumns
 from crag_assets.evaluate.protocols import ProtocolName
 from crag_assets.experiment.schedule import ScheduleConfig
 from crag_assets.linking.config import ExtractionConfig, ExtractionSettings, LinkerConfig
@@ -22,6 +21,7 @@ from crag_assets.retrievers.ease_config import EaseConfig
 from crag_assets.retrievers.ranker.config import RankerConfig
 from crag_assets.retrievers.registry import RETRIEVERS
 from crag_assets.retrievers.training import CatalogConfig
+from crag_assets.sources.config import DataConfig, RankingColumns
 
 NONE = "none"
 LLM_STAGES = ("extract", *(step.name for step in all_steps()), "annotate", "answer", "summarise", "judge")
@@ -42,6 +42,8 @@ _ENDPOINT = (
 
 class BareName(dict[str, Any]):
     """A model that was given by name alone, with the fields that were then set on it."""
+
+
 class Prompts(*(step.prompts for step in reversed(all_steps()))):  # type: ignore[misc]
     """Instructions only. The dialogue, the titles and the form of the reply are added to them.
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 from rapidfuzz import fuzz
 
-from crag_assets.datasets.titles import YEAR, split_year
 from crag_assets.linking.index import LONGEST_NAME
 from crag_assets.linking.names import Kind, names_of, series_of
 from crag_assets.linking.prompts import shown
 from crag_assets.linking.spelling import SMALL_WORDS, key_of, words_of
+from crag_assets.sources.titles import YEAR, split_year
 
 _RUNNING_TIME = re.compile(r"\d+ ?mins?\.?")
 _LEAST_SIMILARITY = 82

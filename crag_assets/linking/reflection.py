@@ -6,7 +6,6 @@ from functools import partial
 
 from rapidfuzz.distance import OSA
 
-from crag_assets.datasets.titles import split_year
 from crag_assets.linking.config import ExtractionConfig
 from crag_assets.linking.linker import Linker
 from crag_assets.linking.mention import Mention, failure
@@ -16,6 +15,7 @@ from crag_assets.linking.replies import answers_by_title
 from crag_assets.linking.spelling import ARTICLES, SMALL_WORDS, words_of
 from crag_assets.llm.messages import Ask
 from crag_assets.llm.usable import Outcome, Task, ask_in_parts
+from crag_assets.sources.titles import split_year
 
 _SHORTEST_MISSPELT = 5
 _VERDICT = re.compile(r"char|word|both|none", re.IGNORECASE)

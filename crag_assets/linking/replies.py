@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from rapidfuzz import fuzz, process
 
-from crag_assets.datasets.titles import YEAR
 from crag_assets.linking.spelling import key_of, yearless_key
 from crag_assets.llm.usable import UnusableReply
+from crag_assets.sources.titles import YEAR
 
 SEPARATOR = "####"
 LONGEST_LINE = 1000

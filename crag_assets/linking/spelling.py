@@ -1,7 +1,7 @@
 """The words that linking compares: the readers' spelling of titles, and the words that count for little."""
 
-from crag_assets.datasets.spelling import WORD, fold, key_of, words_of
-from crag_assets.datasets.titles import split_year
+from crag_assets.sources.spelling import WORD, fold, key_of, words_of
+from crag_assets.sources.titles import split_year
 
 __all__ = ["ARTICLES", "SMALL_WORDS", "WORD", "fold", "key_of", "word_set", "words_of", "yearless_key"]
 

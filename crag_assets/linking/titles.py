@@ -8,11 +8,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from rapidfuzz.distance import OSA
 
-from crag_assets.datasets.titles import reading_order, split_year
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.index import LONGEST_NAME, NameIndex
 from crag_assets.linking.namesakes import Namesake, namesakes
 from crag_assets.linking.spelling import key_of, words_of
+from crag_assets.sources.titles import reading_order, split_year
 
 _STRAY_LETTER = 2.5
 """Any one wrong letter is far less likely than a letter left out or swapped."""

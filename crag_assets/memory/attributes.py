@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from crag_assets.crag.prompting import transcript
-from crag_assets.datasets.titles import with_year
 from crag_assets.dialogue.contexts import column, grouped, records
 from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.llm.messages import Ask
@@ -15,6 +14,7 @@ from crag_assets.memory.annotate import Pair, annotate_texts, format_pairs
 from crag_assets.memory.config import AnnotationConfig
 from crag_assets.memory.prompts import Kind, Order
 from crag_assets.retrievers.item_texts import item_texts
+from crag_assets.sources.titles import with_year
 from crag_assets.store.output import Output
 from crag_assets.store.tables.memory import ATTRIBUTES
 

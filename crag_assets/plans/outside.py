@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from crag_assets.crag.outside import import_rankings, import_replies
 from crag_assets.crag.recommend import RECOMMENDATIONS
-from crag_assets.datasets import public
 from crag_assets.evaluate.protocols import Family
 from crag_assets.pipeline.stage import Stage
 from crag_assets.plans.shared import SharedStages, prefix
 from crag_assets.plans.sources import plan_public_file
+from crag_assets.sources import public
 
 if TYPE_CHECKING:
     pass

@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from crag_assets.datasets import public
-from crag_assets.datasets.config import DataConfig
-from crag_assets.datasets.downloads import PublicFile
 from crag_assets.errors import CragError
 from crag_assets.pipeline.stage import Files, Plan, Stage, Step, name_part
 from crag_assets.plugins import Plugin
+from crag_assets.sources import public
+from crag_assets.sources.config import DataConfig
+from crag_assets.sources.downloads import PublicFile
 from crag_assets.store.digest import value_digest
 from crag_assets.store.tables.outside import HE_TURNS, RELEASE_TURNS
 from crag_assets.store.tables.recommending import CATALOG
@@ -75,7 +75,7 @@ def plan_items(plan: Plan, config: DataConfig, data: Path | None, home: Path) ->
 
 def plan_he_turns(plan: Plan, dataset: str, data: Path | None, home: Path) -> tuple[Stage, Path]:
     """The stage of He et al.'s test turns, and the path of their entity2id.json."""
-    from crag_assets.datasets.he import read_he_turns
+    from crag_assets.sources.he import read_he_turns
 
     if dataset not in ("redial", "inspired"):
         raise CragError(
@@ -108,9 +108,9 @@ class _Planner:
     plugin_files: tuple[Path, ...] | None = None
 
     def reddit(self) -> Source:
-        from crag_assets.datasets.reddit.comments import merge_comments
-        from crag_assets.datasets.reddit.dumps import all_dumps, find_dumps, is_downloading, read_dump
-        from crag_assets.datasets.reddit.threads import build_turns
+        from crag_assets.sources.reddit.comments import merge_comments
+        from crag_assets.sources.reddit.dumps import all_dumps, find_dumps, is_downloading, read_dump
+        from crag_assets.sources.reddit.threads import build_turns
 
         folder = self.config.dumps
         if folder is None:
@@ -131,7 +131,7 @@ class _Planner:
         return Source(self.items(self.config.catalog or self.films()), turns)
 
     def redial(self) -> Source:
-        from crag_assets.datasets import redial
+        from crag_assets.sources import redial
 
         names = ("movies_with_mentions.csv", "train_data.jsonl", "test_data.jsonl")
         movies, train, test = (self._want(public.redial(name)) for name in names)
@@ -149,7 +149,7 @@ class _Planner:
         )
 
     def inspired(self) -> Source:
-        from crag_assets.datasets import inspired
+        from crag_assets.sources import inspired
 
         whole = self.config.inspired_training == "train"
         if not whole:
@@ -168,7 +168,7 @@ class _Planner:
         )
 
     def crag_release(self) -> Source:
-        from crag_assets.datasets import crag_release as release
+        from crag_assets.sources import crag_release as release
 
         root = self.config.release or self._if_there("reddit_v2/test_turns.jsonl")
         if root is None:
@@ -224,7 +224,7 @@ class _Planner:
                     "There is nothing to learn from. Set data.interactions, data.dialogues or both."
                 )
             return Source(self.items(config.catalog))
-        from crag_assets.datasets.own_dialogues import read_dialogues
+        from crag_assets.sources.own_dialogues import read_dialogues
 
         args: dict[str, Any] = {
             "path": config.dialogues,
@@ -237,7 +237,7 @@ class _Planner:
         return Source(self.items(config.catalog), self.plan.add(TURNS, "", read_dialogues, args))
 
     def outside(self, path: Path, items: Stage) -> Stage:
-        from crag_assets.datasets.interactions import read_interactions
+        from crag_assets.sources.interactions import read_interactions
 
         config = self.config
         settings = {
@@ -255,7 +255,7 @@ class _Planner:
         )
 
     def items(self, path: Path, variant: str = "") -> Stage:
-        from crag_assets.datasets.catalog import imdb_ratings_beside, read_catalog
+        from crag_assets.sources.catalog import imdb_ratings_beside, read_catalog
 
         args = {
             "path": self._whole(path),
@@ -274,7 +274,7 @@ class _Planner:
 
     def _whole(self, path: Path) -> Path:
         """All that a reader will open, for the key. A missing `movielens/ml-*.zip` is downloaded."""
-        from crag_assets.datasets.movielens import whole_release
+        from crag_assets.sources.movielens import whole_release
 
         if path.parent.name == "movielens" and path.name in public.MOVIELENS_RELEASES and not path.exists():
             return self._want(public.movielens(path.name))

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from crag_assets.datasets.crag_release import read_weights
 from crag_assets.retrievers.ease import Ease
+from crag_assets.sources.crag_release import read_weights
 
 
 def released_ease(matrix: Path, ids: Path, rows: Path, columns: Path) -> Ease:

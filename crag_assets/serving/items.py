@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from crag_assets.datasets.titles import with_year
+from crag_assets.sources.titles import with_year
 from crag_assets.store.parquet import read_rows
 
 

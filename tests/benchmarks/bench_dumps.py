@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import zstandard
 
-from crag_assets.datasets.reddit.config import DumpConfig
-from crag_assets.datasets.reddit.dumps import read_dump
+from crag_assets.sources.reddit.config import DumpConfig
+from crag_assets.sources.reddit.dumps import read_dump
 from crag_assets.store.parquet import count_rows, write_rows
 from crag_assets.store.tables.sources import DUMPS
 from tests.benchmarks.harness import Benchmark, Contender

@@ -19,9 +19,9 @@ def _data():
 
 
 def _fit(folder):
-    from crag_assets.datasets.catalog import read_items
     from crag_assets.linking.config import LinkerConfig
     from crag_assets.linking.linker import fit_linker
+    from crag_assets.sources.catalog import read_items
 
     items = read_items(_data() / "catalog/films.parquet").sort_values("popularity", ascending=False)
     fit_linker(items, LinkerConfig()).save(folder)

@@ -53,9 +53,9 @@ def prepare(size, folder):
 
     import numpy as np
 
-    from crag_assets.datasets.locomo import read_memories, read_questions
     from crag_assets.memory.search.config import TUNING_CONVERSATIONS
     from crag_assets.memory.search.frames import entries
+    from crag_assets.sources.locomo import read_memories, read_questions
 
     if "CRAG_DATA" not in os.environ:
         raise SystemExit("The memory benchmark needs the real data sets: set CRAG_DATA to their folder.")

@@ -14,8 +14,8 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from crag_assets.datasets.titles import split_year
 from crag_assets.llm.embedded.files import LOCAL_MODEL
+from crag_assets.sources.titles import split_year
 from tests.support.llm_server import LlmServer
 from tests.support.scripted import Scripted, run
 

@@ -16,9 +16,6 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from crag_assets.datasets.catalog import read_items
-from crag_assets.datasets.reddit.config import ThreadConfig
-from crag_assets.datasets.reddit.threads import build_turns
 from crag_assets.evaluate.sampling import sample_ids
 from crag_assets.linking.config import ExtractionConfig, LinkerConfig
 from crag_assets.linking.linker import fit_linker
@@ -27,6 +24,9 @@ from crag_assets.linking.reading import match_mentions, read_mentions
 from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.embedded.files import LOCAL_MODEL
 from crag_assets.llm.session import LlmSession
+from crag_assets.sources.catalog import read_items
+from crag_assets.sources.reddit.config import ThreadConfig
+from crag_assets.sources.reddit.threads import build_turns
 from tests.support.dumps import comment_files, gather
 from tests.support.llm_server import LlmServer
 from tests.support.reader import reader

@@ -96,6 +96,11 @@ def test_a_turn_that_fails_stays_failed_and_costs_nothing_more(catalog, server, 
     assert len(server.requests) == sent
 
 
+def test_a_filled_in_template_is_no_list_of_titles(catalog, server):
+    server.answer = lambda messages: "\n".join(f"{n}. Movie Title {n}" for n in range(1, 21))
+    assert recommend([said()], catalog, server.ask, prompt("recommend"), 20) == {"t": Listing([], "failed")}
+
+
 def test_seeds_are_guessed_only_for_dialogues_that_like_nothing(catalog, server):
     server.answer = lambda messages: "1. Alien\n2. Dune\n3. Never Made At All"
     queries = [said(named=["a"]), said("More", "u", liked=["b"])]

@@ -6,9 +6,8 @@ from crag_assets.errors import CragError
 from crag_assets.experiment.loading import (
     load_experiment,
     parse_assignment,
-    save_experiment,
-    saved_experiment,
 )
+from crag_assets.experiment.saved import save_experiment
 from crag_assets.store.home import Home
 
 

@@ -8,10 +8,10 @@ import pytest
 from pydantic import ValidationError
 
 import crag_assets
-from crag_assets.datasets.config import DataConfig
 from crag_assets.errors import CragError
 from crag_assets.pipeline.stage import Plan, Stage, map_leaves
 from crag_assets.plans.sources import plan_he_turns, plan_source
+from crag_assets.sources.config import DataConfig
 
 BOOKS = Path(crag_assets.__file__).with_name("bundled") / "books"
 RECORD = {

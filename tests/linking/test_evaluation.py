@@ -3,13 +3,13 @@ import json
 import pandas as pd
 import pytest
 
-from crag_assets.datasets.catalog import read_items
 from crag_assets.errors import CragError
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.evaluation import FILES, read_labelled, score_linking
 from crag_assets.linking.linker import fit_linker
 from crag_assets.pipeline.stage import Plan
 from crag_assets.plans.linking import plan_linking
+from crag_assets.sources.catalog import read_items
 from crag_assets.store.tables.linking import LINKERS
 
 

@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 
 import pandas as pd
 import pytest
-from crag_assets.recommend import tabled
 
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.labelling import read_context
 from crag_assets.crag.prompting import Prompt
-from crag_assets.datasets.redial import read_redial_items
-from crag_assets.dialogue.lists import Entry, Listing, listing_rows
-from crag_assets.dialogue.query import Query, Utterance, queries_frame
+from crag_assets.crag.recommend import recommend
+from crag_assets.crag.seed import guess_seeds
+from crag_assets.dialogue.lists import Entry, Listing
+from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.linking.config import ExtractionConfig, LinkerConfig
 from crag_assets.linking.extract import extract_mentions, find_mentions
 from crag_assets.linking.linker import fit_linker
@@ -20,7 +20,7 @@ from crag_assets.linking.namesakes import Clues
 from crag_assets.llm.messages import Reply
 from crag_assets.plans.outside import import_rankings
 from crag_assets.retrievers.training import catalog_of
-from crag_assets.store.tables.recommending import RETRIEVALS
+from crag_assets.sources.redial import read_redial_items
 from crag_assets.store.tables.sources import ITEMS, TURNS
 
 FILMS = [
@@ -82,15 +82,14 @@ class Says:
 
 
 def asked(text="Any ideas?", when=None):
-    return queries_frame([Query("t", [Utterance("s", True, text)], created_at=when)])
+    return [Query("t", [Utterance("s", True, text)], created_at=when)]
 
 
 def listed(linker, titles, when=None, retrieved=()):
-    rows = listing_rows(RETRIEVALS, {"t": Listing([*map(Entry, retrieved)])}).to_pandas()
+    rows = {"t": Listing([*map(Entry, retrieved)])}
     ask = Says(*(f"{number}. {title}" for number, title in enumerate(titles, 1)))
-    return tabled.recommend(asked(when=when), CATALOG, linker, ask, WORDING, len(titles), rows)[
-        "item_id"
-    ].to_pylist()
+    found = recommend(asked(when=when), Catalog.of(CATALOG, linker), ask, WORDING, len(titles), rows)
+    return [entry.item_id for entry in found["t"].entries]
 
 
 def linked(mentions):
@@ -131,8 +130,8 @@ def test_the_more_liked_wins_over_a_duplicate_with_no_year(linker):
     guesses = Says(
         *(f"{n}. {title}" for n, title in enumerate(["The Hangover", "The Guilty", "Alive"] * 4, 1))
     )
-    seeded = tabled.seed_queries(asked(when=THEN), CATALOG, linker, guesses, WORDING)
-    assert list(seeded["seeds"][0]) == ["hangover", "guilty18", "alive"]
+    seeded = guess_seeds(asked(when=THEN), Catalog.of(CATALOG, linker), guesses, WORDING)
+    assert seeded[0].seeds == ["hangover", "guilty18", "alive"]
 
 
 def test_a_copied_title_is_the_item_that_was_retrieved(linker):
@@ -186,12 +185,12 @@ def test_real_titles_without_years_are_the_films_that_people_meant(data):
         data / "redial/movies_with_mentions.csv", data / "redial/train_data.jsonl", 1000
     )
     likes = dict(zip(items["item_id"], items["popularity"], strict=True))
-    shelf = Catalog(
+    catalog = Catalog(
         dict(zip(items["item_id"], items["title"], strict=True)), fit_linker(items, LinkerConfig()), likes
     )
     lines = (data / "large_model/redial_lists.jsonl").read_text().splitlines()
     titles = sorted({title for line in lines for title in json.loads(line)["titles"]} & set(items["title"]))
     most_liked = items.groupby("title")["popularity"].max()
-    chosen = shelf.entries([titles], ["t"])[0]
+    chosen = catalog.link({"t": titles})["t"]
     assert [one.title for one in chosen if likes[one.item_id] < most_liked[one.title]] == []
     assert chosen[titles.index("The Hangover")].item_id == "135571"

@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 
 import pytest
 
-from crag_assets.datasets.dialogues import Dialogue, Mark, Message, marks_table, turns_table
-from crag_assets.datasets.redial import read_redial_marks, read_redial_turns
 from crag_assets.dialogue.contexts import build_queries
 from crag_assets.dialogue.query import queries_frame, read_queries
 from crag_assets.memory.cases import returning_cases, sample_cases
 from crag_assets.memory.config import ReturningConfig
 from crag_assets.memory.recommendations import score_recommendations
 from crag_assets.memory.returning import Pasts, remember_users
+from crag_assets.sources.dialogues import Dialogue, Mark, Message, marks_table, turns_table
+from crag_assets.sources.redial import read_redial_marks, read_redial_turns
 from crag_assets.store.tables.memory import MEMORY_CASES, MEMORY_RECOMMENDATIONS
 from crag_assets.store.tables.sources import ITEMS
 

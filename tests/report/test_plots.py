@@ -2,23 +2,22 @@ import base64
 import re
 from xml.etree import ElementTree
 
-from crag_assets.defs.plots import plots_key
-
 from crag_assets.defs.instance import open_instance
 from crag_assets.report import pictures
 from crag_assets.report.query import frame
 from crag_assets.store.home import Home
+from tests.support.assets import key
 from tests.support.scripted import run
 
 
 def metadata(home):
     with open_instance(home) as instance:
-        return instance.get_latest_materialization_event(plots_key("sample")).asset_materialization.metadata
+        return instance.get_latest_materialization_event(key("warehouse")).asset_materialization.metadata
 
 
 def test_a_run_leaves_its_plots_in_dagsters_metadata(studied):
     plots = metadata(studied)
-    assert {*plots} == {"leaderboard", "rank_maps", "recall_by_k"}
+    assert {*plots} == {"stages", "notices", "leaderboard", "rank_maps", "recall_by_k"}
     svg = ElementTree.fromstring(
         base64.b64decode(re.search(r"base64,(.*?)\)", plots["leaderboard"].value)[1])
     )

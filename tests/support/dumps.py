@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import zstandard
 
-from crag_assets.datasets.reddit.comments import merge_comments
-from crag_assets.datasets.reddit.config import DumpConfig
-from crag_assets.datasets.reddit.dumps import find_dumps, read_dump
+from crag_assets.sources.reddit.comments import merge_comments
+from crag_assets.sources.reddit.config import DumpConfig
+from crag_assets.sources.reddit.dumps import find_dumps, read_dump
 
 
 def seconds(when):

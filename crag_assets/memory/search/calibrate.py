@@ -9,7 +9,6 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from crag_assets.datasets.locomo import read_memories, read_questions
 from crag_assets.llm.config import EmbeddingConfig
 from crag_assets.llm.embedder import Embedder
 from crag_assets.llm.session import LlmSession
@@ -19,6 +18,7 @@ from crag_assets.memory.search.hybrid import WEIGHTS_FILE, Weights, shortlist
 from crag_assets.memory.search.learning import Lists, examples, fit_weights
 from crag_assets.memory.search.signals import Question, Signals
 from crag_assets.memory.search.vectors import Rows
+from crag_assets.sources.locomo import read_memories, read_questions
 
 _SHORTLIST = 100
 _SHARED = (

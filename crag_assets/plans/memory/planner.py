@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from crag_assets.datasets.locomo import read_memories
 from crag_assets.errors import CragError
 from crag_assets.experiment.settings import Experiment
 from crag_assets.llm.config import ModelConfig
@@ -18,6 +17,7 @@ from crag_assets.memory.prompts import JudgeConfig, Kind, Order
 from crag_assets.memory.retrieve import Mode
 from crag_assets.memory.scope import first_memories
 from crag_assets.pipeline.stage import CHARS_A_TOKEN, Plan, Stage, Step, TokenEstimate
+from crag_assets.sources.locomo import read_memories
 from crag_assets.store.schema import Table
 from crag_assets.store.tables.conversations import MEMORIES
 from crag_assets.store.tables.memory import ATTRIBUTES, JUDGEMENTS

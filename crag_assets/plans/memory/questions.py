@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crag_assets.datasets.locomo import read_questions
 from crag_assets.memory import scope
 from crag_assets.memory.answer import answer_questions
 from crag_assets.memory.answer_scores import score_questions
@@ -21,6 +20,7 @@ from crag_assets.plans.memory.planner import (
     MemoryPlanner,
     Variant,
 )
+from crag_assets.sources.locomo import read_questions
 from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS, QUESTIONS
 from crag_assets.store.tables.memory import ANSWERS
 from crag_assets.store.tables.results import METRICS

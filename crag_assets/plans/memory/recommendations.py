@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from crag_assets.datasets import llm_redial
 from crag_assets.memory.attributes import annotate_histories, remembered_items, subject_texts
 from crag_assets.memory.cases import returning_cases, sample_cases
 from crag_assets.memory.recommendations import (
@@ -25,6 +24,7 @@ from crag_assets.plans.memory.planner import (
     Variant,
 )
 from crag_assets.plans.sources import plan_source
+from crag_assets.sources import llm_redial
 from crag_assets.store.home import Home
 from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS
 from crag_assets.store.tables.memory import ATTRIBUTES, MEMORY_CASES, MEMORY_RECOMMENDATIONS

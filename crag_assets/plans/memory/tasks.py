@@ -1,6 +1,5 @@
 """The plan of an experiment whose task is `memory`."""
 
-from crag_assets.datasets.downloads import PublicFile
 from crag_assets.errors import CragError
 from crag_assets.experiment.settings import Experiment
 from crag_assets.pipeline.stage import Plan
@@ -8,6 +7,7 @@ from crag_assets.plans.memory.planner import MemoryPlanner
 from crag_assets.plans.memory.questions import plan_questions
 from crag_assets.plans.memory.summaries import plan_summaries
 from crag_assets.plans.sources import plan_public_file
+from crag_assets.sources.downloads import PublicFile
 from crag_assets.store.home import Home
 from crag_assets.store.tables.results import METRICS
 

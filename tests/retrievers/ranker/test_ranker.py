@@ -5,8 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from crag_assets.datasets.catalog import read_items
-from crag_assets.datasets.interactions import read_interactions
 from crag_assets.dialogue.contexts import make_query
 from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.errors import CragError
@@ -16,6 +14,8 @@ from crag_assets.retrievers.ranker.fit import fit_ranker
 from crag_assets.retrievers.ranker.model import Ranker
 from crag_assets.retrievers.retrieve import top_items
 from crag_assets.retrievers.training import CatalogConfig, training_catalog
+from crag_assets.sources.catalog import read_items
+from crag_assets.sources.interactions import read_interactions
 from crag_assets.store.tables.recommending import CATALOG
 from crag_assets.store.tables.sources import INTERACTIONS, ITEMS, MENTIONS, TURNS
 

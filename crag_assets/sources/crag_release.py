@@ -1,0 +1,219 @@
+"""The release of CRAG's authors (Zhu et al., 2025): test turns of Reddit-v2, items, catalogue and weights."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crag_assets.errors import CragError
+from crag_assets.sources.catalog import add_extras
+from crag_assets.sources.dialogues import Dialogue, Mark, Message, marks_table, turns_table
+from crag_assets.sources.files import json_lines, read_json
+from crag_assets.sources.pickles import read_pickle
+from crag_assets.sources.tabular import Layout, read_sheet
+from crag_assets.sources.titles import read_title
+from crag_assets.store.tables.outside import RELEASE_TURNS
+from crag_assets.store.tables.recommending import CATALOG
+from crag_assets.store.tables.sources import ITEMS
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from numpy.typing import NDArray
+
+_KEPT_BELOW_TIER = 30
+_ATTITUDE = re.compile(r"\W*?(-?[012])\W*")
+_Attitudes = list[str | int | None]
+
+
+class _Original(msgspec.Struct):
+    is_user: int
+    dialog_id: str = ""
+    resp: str = ""
+
+
+class _Record(msgspec.Struct):
+    turn_id: str
+    old: _Original
+    context_raw: list[tuple[str, str]]
+    clean_context_imdb_ids: list[list[str]]
+    clean_context_titles: list[list[str]]
+    clean_context_attitudes: list[_Attitudes]
+    clean_resp_imdb_ids: list[str]
+    clean_resp_titles: list[str]
+    clean_resp_attitude: _Attitudes
+    raw: tuple[str, str] | None = None
+
+
+class _Titled(msgspec.Struct):
+    title: list[str | float | None]
+    imdb_id: list[str]
+
+
+def read_release_turns(records: Path) -> pd.DataFrame:
+    """Each reply has its own copy of its context, since a record's labels are its own."""
+    return turns_table(_dialogues(records))
+
+
+def read_release_marks(records: Path) -> pd.DataFrame:
+    return marks_table(_dialogues(records))
+
+
+def read_release_replies(records: Path) -> pd.DataFrame:
+    return RELEASE_TURNS.frame({"turn_id": dialogue.turns[-1].id} for dialogue in _dialogues(records))
+
+
+def read_release_items(
+    records: Path,
+    titles: Path,
+    importance: Path,
+    names: Path,
+    tables: Sequence[Path],
+    extras: Sequence[Path] = (),
+) -> pd.DataFrame:
+    """Their IMDb titles under the names of entity2id.json, and whatever else their tables and turns name."""
+    ranks = read_sheet(importance, Layout.of("imdb_id", "importance_tier", "importance_rank"))
+    kept = pc.less(ranks.numbers("importance_tier"), _KEPT_BELOW_TIER)
+    ranked = (ranks.text("imdb_id").filter(kept), ranks.numbers("importance_rank").filter(kept))
+    rank_of = dict(zip(*(column.to_pylist() for column in ranked), strict=True))
+    sheet = read_sheet(titles, Layout.of("imdb_id", "title_name"))
+    listed = zip(sheet.text("imdb_id").to_pylist(), sheet.text("title_name").to_pylist(), strict=True)
+    named = _named_in_turns(records)
+    for table in (read_pickle(path, _Titled) for path in tables):
+        named |= {imdb_id: str(title) for imdb_id, title in zip(table.imdb_id, table.title, strict=True)}
+    named |= {imdb_id: title for imdb_id, title in listed if title and imdb_id in rank_of}
+    named |= {imdb_id: name for name, imdb_id in read_json(names, dict[str, str]).items()}
+    # The lowest rank wins a shared title, and the highest popularity does here.
+    last = max(filter(None, rank_of.values()), default=0) + 1
+    rows = [
+        _item(imdb_id, name, last - rank if (rank := rank_of.get(imdb_id)) is not None else 0)
+        for imdb_id, name in sorted(named.items())
+    ]
+    return ITEMS.frame(add_extras(pa.Table.from_pylist(rows, ITEMS.schema), extras))
+
+
+def items_with_release(items: pd.DataFrame, records: Path) -> pd.DataFrame:
+    """A catalogue's items under their IMDb ids, and those that only the turns name."""
+    import pandas as pd
+
+    items = (
+        items.dropna(subset="imdb_id").drop_duplicates("imdb_id").assign(item_id=lambda rows: rows["imdb_id"])
+    )
+    if items.empty:
+        raise CragError(
+            "data.catalog has no IMDb ids, by which the authors' turns name films. Add an imdb_id column."
+        )
+    known = set(items["item_id"])
+    others = (
+        _item(imdb_id, name, 0) for imdb_id, name in _named_in_turns(records).items() if imdb_id not in known
+    )
+    return pd.concat([items, ITEMS.frame(others)], ignore_index=True)
+
+
+def read_release_catalog(ids: Path, columns: Path) -> pd.DataFrame:
+    """In the order of the weights' columns."""
+    return CATALOG.frame({"item_id": item_id} for item_id in _selected(read_pickle(ids, list[str]), columns))
+
+
+def read_weights(
+    matrix: Path, ids: Path, rows: Path, columns: Path
+) -> tuple[list[str], list[str], NDArray[np.float32]]:
+    """The ids of mentioned items, the catalogue's ids, and weights of that shape."""
+    order, weights = read_pickle(ids, list[str]), read_pickle(matrix)
+    if (
+        not isinstance(weights, np.ndarray)
+        or weights.shape != (len(order),) * 2
+        or weights.dtype.kind not in "fiu"
+    ):
+        raise CragError(
+            f"{matrix} is not a square array of numbers with a row for each of the {len(order):,} ids in {ids}."
+        )
+    sources, catalog = _selected(order, rows), _selected(order, columns)
+    weights = weights[np.ix_(list(sources.values()), list(catalog.values()))].astype(np.float32, copy=False)
+    if not np.isfinite(weights).all():
+        raise CragError(f"{matrix} holds weights that are not finite. Download it again.")
+    return list(sources), list(catalog), weights
+
+
+def _selected(order: list[str], table: Path) -> dict[str, int]:
+    wanted = set(read_pickle(table, _Titled).imdb_id)
+    found = {imdb_id: place for place, imdb_id in enumerate(order) if imdb_id in wanted}
+    if not found:
+        raise CragError(
+            f"{table} names none of the items that the weights cover. Use the files of one release."
+        )
+    return found
+
+
+def _item(imdb_id: str, name: str, popularity: float) -> dict[str, Any]:
+    lists: dict[str, list[str]] = {"genres": [], "people": []}
+    return {
+        "item_id": imdb_id,
+        **read_title(name, whole=True)._asdict(),
+        "popularity": popularity,
+        "imdb_id": imdb_id,
+        **lists,
+    }
+
+
+def _named_in_turns(records: Path) -> dict[str, str]:
+    return {
+        mark.item_id: mark.title
+        for dialogue in _dialogues(records)
+        for turn in dialogue.turns
+        for mark in turn.marks
+    }
+
+
+def _dialogues(path: Path) -> Iterator[Dialogue]:
+    """The recommenders' replies; of those that share an id, the first."""
+    if path.suffix in (".pkl", ".pickle"):
+        records = read_pickle(path, list[_Record])
+    else:
+        records = [record for _, record in json_lines(path, _Record)]
+    seen = set()
+    for record in records:
+        if record.old.is_user or record.turn_id in seen:
+            continue
+        seen.add(record.turn_id)
+        labels = (record.clean_context_imdb_ids, record.clean_context_titles, _context_attitudes(record))
+        if any(len(label) != len(record.context_raw) for label in labels):
+            raise CragError(
+                f"{path}: turn {record.turn_id} does not have one list of labels for each turn of context."
+            )
+        turns = [
+            Message(f"{record.turn_id}:{at}", speaker.upper() == "USER", text, _marks(*marks))
+            for at, ((speaker, text), *marks) in enumerate(zip(record.context_raw, *labels, strict=True))
+        ]
+        reply = _marks(record.clean_resp_imdb_ids, record.clean_resp_titles, record.clean_resp_attitude)
+        turns.append(Message(record.turn_id, False, record.raw[1] if record.raw else record.old.resp, reply))
+        # `t3_zddpdm_5/41` is the fifth of 41 paths through one thread.
+        thread = re.sub(r"^t3_|_\d+/\d+$", "", record.old.dialog_id)
+        yield Dialogue(thread or record.turn_id, "test", turns)
+
+
+def _context_attitudes(record: _Record) -> list[_Attitudes]:
+    """Some records have no list for the turns that name nothing, which shifts those that follow."""
+    if len(record.clean_context_attitudes) == len(record.context_raw):
+        return record.clean_context_attitudes
+    filled = filter(None, record.clean_context_attitudes)
+    return [next(filled, []) if ids else [] for ids in record.clean_context_imdb_ids]
+
+
+def _marks(ids: Sequence[Any], titles: Sequence[Any], attitudes: Sequence[Any]) -> list[Mark]:
+    return [
+        Mark(
+            imdb_id,
+            title or imdb_id,
+            int(found[1]) if (found := _ATTITUDE.fullmatch(str(attitude))) else None,
+        )
+        for imdb_id, title, attitude in zip_longest(ids, titles, attitudes)
+        if imdb_id
+    ]

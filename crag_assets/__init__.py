@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crag_assets.api import link, plan, run, sql, table
-    from crag_assets.defs.component import ExperimentComponent
+    from crag_assets.defs.component import ExperimentComponent as ExperimentComponent
     from crag_assets.dialogue.query import Query, Retriever
     from crag_assets.errors import CragError
     from crag_assets.memory.agent.memory import Memory
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 __all__ = [
     "Answer",
     "CragError",
-    "ExperimentComponent",
     "Memory",
     "Query",
     "Recommender",
@@ -29,7 +28,7 @@ __all__ = [
 
 _MODULES = {
     **dict.fromkeys(("link", "plan", "run", "sql", "table"), "api"),
-    **dict.fromkeys(("Query", "Retriever"), "recommend.query"),
+    **dict.fromkeys(("Query", "Retriever"), "dialogue.query"),
     "Answer": "serving.answer",
     "CragError": "errors",
     "ExperimentComponent": "defs.component",
@@ -45,4 +44,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *_MODULES})

@@ -70,6 +70,6 @@ def test_run_sql_report_and_ui_work_from_an_empty_folder(package, tmp_path):
         port = probe.getsockname()[1]
     with subprocess.Popen([venv / "bin/crag", "ui", "--port", str(port)], cwd=empty, env=bare) as ui:
         try:
-            assert "metrics/sample/ease" in assets_served(port)
+            assert "sample/metrics" in assets_served(port)
         finally:
             ui.send_signal(signal.SIGINT)

@@ -7,8 +7,8 @@ import crag_assets
 
 PACKAGE = Path(crag_assets.__file__).parent
 LAYERS = (
-    "__init__ cli api reference running titles serving defs report experiment memory recommend linking "
-    "evaluate datasets llm store plugins config errors"
+    "__init__ cli api reference running titles serving defs report cleanup plans pipeline warehouse experiment "
+    "memory meminsight crag retrievers linking evaluate dialogue sources llm plugins store config errors"
 )
 
 

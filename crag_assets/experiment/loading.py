@@ -17,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 
 from crag_assets.errors import CragError
 from crag_assets.experiment.saved import saved_names, saved_overrides, saved_path
-from crag_assets.experiment.settings import BareName, Experiment
+from crag_assets.experiment.settings import BareName, Experiment, Override
 from crag_assets.store.digest import value_digest
 from crag_assets.store.home import Home
 
@@ -55,7 +55,7 @@ def load_experiment(
         changes.setdefault("data_dir", str(Path(data).absolute()))
     path = BUNDLED / f"{name}.toml" if name in bundled_names() else folder / Path(source).expanduser()
     if path.is_file():
-        return _from_file(path.resolve(), home, {}, changes, folder)
+        return _from_file(path.resolve(), home, [], changes, folder)
     if name in saved_names(home):
         return current_experiment(home, name, changes)
     raise CragError(f"'{source}' is neither a file nor a bundled experiment ({', '.join(bundled_names())}).")
@@ -83,39 +83,32 @@ def last_saved(home: Home, name: str, changes: Mapping[str, Any]) -> Experiment:
 
 
 def _from_file(
-    path: Path, home: Home, overrides: Mapping[str, list[Any]], changes: dict[str, Any], folder: Path
+    path: Path, home: Home, earlier: list[Override], changes: dict[str, Any], folder: Path
 ) -> Experiment:
     written = _read(path)
     settings = deepcopy(written)
     settings["origin"] = f"$BUNDLED/{path.name}" if path.parent == BUNDLED else str(path)
     if "name" not in settings:
         settings["name"] = _free_name(path.stem, settings["origin"], home)
-    kept = {key: value for key, (value, was) in overrides.items() if _written(written, key) == was}
-    _apply(settings, kept)
-    experiment = changed_experiment(settings, changes, str(path), path.parent, folder)
-    resolved = experiment.model_dump(mode="json")
-    # Taken from the result, in which paths are absolute.
-    experiment._overrides = {
-        key: [_value(resolved, f"{key}.name" if _is_model_name(key, value) else key), _written(written, key)]
-        for key, value in {**kept, **changes}.items()
-    }
+    kept = [each for each in earlier if each.key not in changes and _written(written, each.key) == each.was]
+    overrides = [*kept, *_overrides(changes, folder, written)]
+    experiment = _overridden(settings, overrides, str(path), path.parent)
+    experiment._overrides = overrides
     return experiment
 
 
-def _is_model_name(key: str, value: Any) -> bool:
-    return isinstance(value, str) and re.fullmatch(r"model|extractor|stage_models\.\w+", key) is not None
+def _overrides(changes: Mapping[str, Any], folder: Path, written: Mapping[str, Any]) -> list[Override]:
+    """A model is chosen first, so that the others can change it."""
+    keys = sorted(changes, key=lambda key: key != "model")
+    return [Override(key, changes[key], str(folder), _written(written, key)) for key in keys]
 
 
 def _written(settings: Mapping[str, Any], key: str) -> str:
     """As text, since TOML has dates and JSON has none. Of a model, only the name counts."""
-    value = _value(settings, key)
-    return str(value.get("name") if key == "model" and isinstance(value, dict) else value)
-
-
-def _value(settings: Any, key: str) -> Any:
+    value: Any = settings
     for part in key.split("."):
-        settings = settings.get(part) if isinstance(settings, dict) else None
-    return settings
+        value = value.get(part) if isinstance(value, dict) else None
+    return str(value.get("name") if key == "model" and isinstance(value, dict) else value)
 
 
 def _free_name(stem: str, origin: str, home: Home) -> str:
@@ -132,20 +125,25 @@ def _free_name(stem: str, origin: str, home: Home) -> str:
 
 
 def changed_experiment(
-    settings: dict[str, Any],
-    changes: Mapping[str, Any],
-    source: str,
-    folder: Path,
-    working: Path | None = None,
+    settings: dict[str, Any], changes: Mapping[str, Any], source: str, folder: Path
 ) -> Experiment:
-    """Uses up `settings`, whose paths are relative to `folder`. Those in `changes` are to `working`."""
-    changes = _apply(settings, changes)
-    experiment = validate(settings, source, changes)
+    """Uses up `settings`, whose paths are relative to `folder`. Those in `changes` are to the working folder."""
+    return _overridden(settings, _overrides(changes, Path.cwd(), {}), source, folder)
+
+
+def _overridden(settings: dict[str, Any], overrides: list[Override], source: str, folder: Path) -> Experiment:
+    folders = {}
+    for key, value, place, _ in overrides:
+        if key == "model" and isinstance(value, str):
+            _choose_model(settings, value)
+            key = "model.name"
+        _assign(settings, key, deepcopy(value))
+        folders[key] = Path(place)
+    experiment = validate(settings, source, folders)
 
     def resolve(given: Path, key: str, data_dir: Path | None) -> Path:
-        return _absolute(
-            given, key, (working or Path.cwd()) if _is_changed(key, changes) else folder, data_dir
-        )
+        bases = [folder, *(place for name, place in folders.items() if _is_changed(key, {name: place}))]
+        return _absolute(given, key, bases[-1], data_dir)
 
     data_dir = experiment.data_dir and resolve(experiment.data_dir, "data_dir", None)
     return _with_paths(experiment, "", partial(resolve, data_dir=data_dir))
@@ -198,17 +196,6 @@ def _read(path: Path) -> dict[str, Any]:
         raise CragError(
             f"{path} is not valid TOML in UTF-8: {error}. `crag init` writes an example."
         ) from None
-
-
-def _apply(settings: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Gives the changes as they were made."""
-    made = dict(changes)
-    if isinstance(made.get("model"), str):
-        _choose_model(settings, made.pop("model"))
-        made = {"model.name": settings["model"]["name"], **made}
-    for key, value in made.items():
-        _assign(settings, key, deepcopy(value))
-    return made
 
 
 def _choose_model(settings: dict[str, Any], name: str) -> None:

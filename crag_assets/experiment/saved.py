@@ -4,7 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from crag_assets.experiment.settings import Experiment
+from pydantic_core import to_jsonable_python
+
+from crag_assets.experiment.settings import Experiment, Override
 from crag_assets.store.atomic import write_if_changed
 from crag_assets.store.home import Home
 
@@ -13,7 +15,8 @@ def save_experiment(home: Home, experiment: Experiment) -> None:
     """Defaults are left out, so that they follow the release."""
     if experiment._overrides is not None:
         write_if_changed(
-            _overrides_path(home, experiment.name), json.dumps(experiment._overrides, default=str)
+            _overrides_path(home, experiment.name),
+            json.dumps(experiment._overrides, default=to_jsonable_python),
         )
     write_if_changed(saved_path(home, experiment.name), json.dumps(as_settings(experiment), indent=1))
 
@@ -35,9 +38,9 @@ def shown_names(home: Home) -> list[str]:
     return saved_names(home) or ["sample"]
 
 
-def saved_overrides(home: Home, name: str) -> dict[str, list[Any]] | None:
+def saved_overrides(home: Home, name: str) -> list[Override] | None:
     path = _overrides_path(home, name)
-    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else None
+    return [*map(Override._make, json.loads(path.read_text(encoding="utf-8")))] if path.exists() else None
 
 
 def _overrides_path(home: Home, name: str) -> Path:

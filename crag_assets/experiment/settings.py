@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -49,6 +49,17 @@ class Prompts(*(step.prompts for step in reversed(all_steps()))):  # type: ignor
 
     `{item}` stands for the kind of item, and `{n}` for the length of the list.
     """
+
+
+class Override(NamedTuple):
+    """One setting that the command line has changed."""
+
+    key: str
+    value: Any
+    folder: str
+    """What a path in it is relative to."""
+    was: str
+    """The file's own value at that time."""
 
 
 class OutsideConfig(Config):
@@ -152,8 +163,8 @@ class Experiment(Config):
     schedule: ScheduleConfig = ScheduleConfig()
     """Runs that start by themselves."""
 
-    _overrides: dict[str, list[Any]] | None = None
-    """For each setting that was changed when the file was loaded: its value, and the file's own at that time."""
+    _overrides: list[Override] | None = None
+    """What was changed when its file was loaded, in order; None if it did not come from its file."""
 
     @model_validator(mode="before")
     @classmethod

@@ -4,6 +4,8 @@ import pytest
 
 from crag_assets.errors import CragError
 from crag_assets.experiment.loading import (
+    current_experiment,
+    last_saved,
     load_experiment,
     parse_assignment,
 )
@@ -86,7 +88,8 @@ def test_a_saved_experiment_comes_back_equal(load, tmp_path):
         "data.threads.test_from=2022-12-01",
     )
     save_experiment(Home.resolve(tmp_path), experiment)
-    assert saved_experiment(Home.resolve(tmp_path), "my_study") == experiment
+    for read in (current_experiment, last_saved):
+        assert dict(read(Home.resolve(tmp_path), "my_study", {})) == dict(experiment)
 
 
 @pytest.mark.parametrize("place", ["extractor", "stage_models.judge"])

@@ -137,7 +137,7 @@ def test_every_llm_stage_can_be_estimated_and_sweeps_stay_apart(home, source):
         "memory.other_annotators": [{"name": "e"}],
     }
     plan = plan_of(home, source, **sweep)
-    assert all(stage.demand for stage in plan.stages.values() if stage.models)
+    assert all(stage.estimate for stage in plan.stages.values() if stage.models)
     assert {stage.labels["annotator"] for stage in plan.stages.values() if "annotator" in stage.labels} == {
         "a/b",
         "e",

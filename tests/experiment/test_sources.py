@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 import crag_assets
 from crag_assets.errors import CragError
+from crag_assets.pipeline.keys import paths_of
 from crag_assets.pipeline.stage import Plan, Stage, map_leaves
 from crag_assets.plans.sources import plan_he_turns, plan_source
 from crag_assets.sources.config import DataConfig
@@ -90,7 +91,7 @@ def test_a_plugins_source_is_an_argument_of_its_stage(tmp_path):
     _, source = planned(
         tmp_path, catalog=tmp_path / "a.csv", dialogues=tmp_path, plugin=f"{tmp_path}/mine.py:read"
     )
-    assert tmp_path / "mine.py" in source.turns.args.values()
+    assert tmp_path / "mine.py" in paths_of(source.turns)
 
 
 def test_settings_that_are_missing_or_would_be_ignored_are_named(tmp_path):
@@ -147,12 +148,12 @@ def test_the_authors_release(tmp_path):
         "tt9": "c",
     }
     assert items.loc["tt3", "popularity"] > items.loc["tt5", "popularity"]
-    ease = source.weights.compute(**source.weights.args)
+    ease = source.fitted.get("ease").compute(**source.fitted.get("ease").args)
     assert (ease.source_ids, ease.weights.tolist()) == (["tt1", "tt2"], [[3, 5], [6, 8]])
     assert ease.catalog == computed(source.catalog)["item_id"].tolist() == ["tt3", "tt2"]
     (tmp_path / model / "BBsim.pickle").write_bytes(pickle.dumps(np.zeros((2, 2))))
     with pytest.raises(CragError, match=r"BBsim.pickle is not a square array .* 3 ids"):
-        computed(source.weights)
+        computed(source.fitted.get("ease"))
 
 
 def test_real_test_turns_in_the_authors_format(tmp_path, data):
@@ -168,4 +169,4 @@ def test_real_test_turns_in_the_authors_format(tmp_path, data):
     assert marks[marks["item_id"] == "tt1213663"]["attitude"].tolist()[:1] == [
         0
     ]  # its record's lists are shifted
-    assert source.weights is None and "test turns only" in plan.notices[0]
+    assert source.fitted.get("ease") is None and "test turns only" in plan.notices[0]

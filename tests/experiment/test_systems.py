@@ -152,8 +152,17 @@ def test_outside_rankings_are_scored_as_ours_are(finished, tmp_path):
     assert scores["titles"] == [pytest.approx(scores["ease"][0], abs=1.01 / 26), 26, 1]
 
     by_id.write_text("turn_id,item_id\nelsewhere,f001\n")
-    with pytest.raises(CragError, match=r"ids\.csv: most values of turn_id, such as 'elsewhere'"):
+    with pytest.raises(CragError, match=r"ids\.csv: 1 of 1 values of turn_id, such as 'elsewhere'"):
         run(finished.home, outside__ids__path=by_id)
+    for spoilt in ("{turn}x,{item}", "{turn},{item}x"):  # in a tenth of the lists
+        lines = [
+            (spoilt if n < 3 else "{turn},{item}").format(turn=turn, item=item)
+            for n, (turn, ids, _) in enumerate(rows)
+            for item in ids
+        ]
+        by_id.write_text("\n".join(["turn_id,item_id", *lines]))
+        with pytest.raises(CragError, match=r"such as '\w+x', are not this data set's"):
+            run(finished.home, outside__ids__path=by_id)
 
 
 def test_ease_on_all_of_redial(data, tmp_path):

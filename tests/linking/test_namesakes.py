@@ -8,17 +8,17 @@ import pytest
 
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.labelling import read_context
+from crag_assets.crag.outside import import_rankings
 from crag_assets.crag.prompting import Prompt
 from crag_assets.crag.recommend import recommend
 from crag_assets.crag.seed import guess_seeds
 from crag_assets.dialogue.lists import Entry, Listing
-from crag_assets.dialogue.query import Query, Utterance
+from crag_assets.dialogue.query import Query, Utterance, queries_frame
 from crag_assets.linking.config import ExtractionConfig, LinkerConfig
 from crag_assets.linking.extract import extract_mentions, find_mentions
 from crag_assets.linking.linker import fit_linker
 from crag_assets.linking.namesakes import Clues
 from crag_assets.llm.messages import Reply
-from crag_assets.plans.outside import import_rankings
 from crag_assets.retrievers.training import catalog_of
 from crag_assets.sources.redial import read_redial_items
 from crag_assets.store.tables.sources import ITEMS, TURNS
@@ -105,9 +105,14 @@ def test_every_reader_takes_a_title_of_2020_alike(linker, tmp_path, title, item_
     assert linker.link([title], [Clues(THEN)]) == [item_id]
     assert linked(find_mentions(turns, linker)) == item_id
     assert linked(extract_mentions(turns, linker, extractor, ExtractionConfig())) == item_id
-    assert linked(read_context(asked(title, THEN), linker, extractor, ExtractionConfig())) == item_id
+    assert (
+        linked(read_context(queries_frame(asked(title, THEN)), linker, extractor, ExtractionConfig()))
+        == item_id
+    )
     assert listed(linker, [title], THEN) == [item_id]
-    assert import_rankings(path, ITEM_ROWS, turns, CATALOG, linker).rows["item_id"].to_pylist() == [item_id]
+    assert import_rankings(path, ITEM_ROWS, turns, CATALOG, linker, turns, None).rows[
+        "item_id"
+    ].to_pylist() == [item_id]
 
 
 @pytest.mark.parametrize("when", [None, datetime.fromtimestamp(17, UTC)])

@@ -2,6 +2,7 @@
 
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,7 +10,7 @@ from crag_assets.errors import CragError
 from crag_assets.linking.replies import are_sentences, parse_titles
 from crag_assets.llm.refusals import is_refusal
 from crag_assets.llm.usable import REMINDER, Outcome
-from crag_assets.pipeline.calls import CallLog
+from crag_assets.pipeline.calls import CallLog, too_many_lost
 from crag_assets.store.home import Home
 from tests.support.llm_server import REFUSALS, LlmServer
 from tests.support.memory_runs import play_memory, run_memory, stage_of
@@ -182,7 +183,7 @@ def test_the_share_is_of_rows_and_of_each_question(subjects, questions, lost, pa
         rows = range(subjects * questions)
         log.count([Outcome(str(n // questions), [], "refused" if n in lost else "ok") for n in rows])
         lost = ()
-    assert (log.problem(0.1) is None) == passes
+    assert (too_many_lost(SimpleNamespace(usage=log.losses(), incomplete=False), 0.1) is None) == passes
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def artefacts(tmp_path_factory):
     (folder / "likes.csv").write_text("user_id,item_id\n" + "".join(rows))
     (folder / "films.toml").write_text('[data]\ncatalog = "films.csv"\ninteractions = "likes.csv"\n')
     run(folder / "home", source=folder / "films.toml")
-    return Artefacts(Home.resolve(folder / "home"), None, None)
+    return Artefacts(Home.resolve(folder / "home"), None)
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ LETTERBOXD_WATCHED = (
 GOODREADS = (
     "Book Id,Title,Author,Author l-f,Additional Authors,ISBN,ISBN13,My Rating,Average Rating,Publisher,Binding,"
     "Number of Pages,Year Published,Original Publication Year,Date Read,Date Added,Bookshelves,"
-    "Bookshelves with positions,Exclusive Catalog,My Review,Spoiler,Private Notes,Read Count,Owned Copies\n"
+    "Bookshelves with positions,Exclusive Shelf,My Review,Spoiler,Private Notes,Read Count,Owned Copies\n"
     '11,"Dune (Dune, #1)",Frank Herbert,"Herbert, Frank",,"=""0441172717""","=""9780441172719""",4,4.27,Ace,'
     "Paperback,604,1990,1965,2023/06/20,2023/01/02,,,read,Sand.,,,1,0\n"
     '12,The Odyssey,Homer,"Homer, Homer","A Name, B Name","=""""","=""""",0,3.8,,,,2006,-700,,2024/01/01,to-read,'

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from crag_assets.errors import CragError
+from crag_assets.plugins import Plugin
 from crag_assets.sources.config import DataConfig
 from crag_assets.sources.own_dialogues import read_dialogues
 
@@ -11,7 +12,11 @@ PAIR = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Try
 def turns(path, **settings):
     config = DataConfig(**settings)
     return read_dialogues(
-        path, config.dialogue_columns, config.seeker_roles, config.recommender_roles, config.plugin
+        path,
+        config.dialogue_columns,
+        config.seeker_roles,
+        config.recommender_roles,
+        config.plugin and Plugin(config.plugin),
     ).rows
 
 

@@ -58,10 +58,9 @@ def run_memory(source, home, server=None, data=None, **changes):
     experiment = load_experiment(source, home, settings, data)
     plan = make_plan(experiment, home)
     with Runner(home, experiment) as runner:
-        for stage in plan.stages.values():
-            runner.ensure(stage)
+        runner.compute([*plan.stages.values()])
         publish(plan, runner)
-        return plan, set(runner.computed)
+        return plan, {stage.name for stage in runner.lookup.computed(plan.stages.values())}
 
 
 def query(home, sql):

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from crag_assets.defs.component import ExperimentComponent as ExperimentComponent
     from crag_assets.dialogue.query import Query, Retriever
     from crag_assets.errors import CragError
-    from crag_assets.memory.agent.memory import Memory
+    from crag_assets.memory.memory import Memory
     from crag_assets.serving.answer import Answer
     from crag_assets.serving.recommender import Recommender
 
@@ -32,7 +32,7 @@ _MODULES = {
     "Answer": "serving.answer",
     "CragError": "errors",
     "ExperimentComponent": "defs.component",
-    "Memory": "memory.agent.memory",
+    "Memory": "memory.memory",
     "Recommender": "serving.recommender",
 }
 

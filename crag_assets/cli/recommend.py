@@ -84,7 +84,7 @@ def chat(recommender: Recommender, n: int, user: str | None) -> None:
 @home_options
 def forget(user: str) -> None:
     """Erase all that is remembered of a user, for good."""
-    from crag_assets.memory.agent.memory import Memory
+    from crag_assets.memory.memory import Memory
     from crag_assets.store.home import Home
 
     if not (home := Home.resolve()).exists():

@@ -1,1 +1,1 @@
-"""MemInsight, and memory for agents."""
+"""A lasting memory for agents, and its search."""

@@ -7,13 +7,11 @@ from pydantic import Field, model_validator
 
 from crag_assets.config import Config
 from crag_assets.llm.config import ModelConfig
-from crag_assets.memory.prompts import (
-    AnnotationPrompts,
-    AnswerPrompts,
-    Order,
-    RecommendationJudge,
-    SummaryJudge,
-)
+from crag_assets.meminsight.annotate import AnnotationConfig, Order
+from crag_assets.meminsight.answer import AnswerPrompts
+from crag_assets.meminsight.recommend import MemoryRecommendConfig
+from crag_assets.meminsight.returning import ReturningConfig
+from crag_assets.meminsight.summarise import SummaryConfig
 from crag_assets.memory.search.config import SearchConfig
 
 System = Literal[
@@ -33,15 +31,6 @@ System = Literal[
 ]
 
 
-class AnnotationConfig(Config):
-    max_pairs: int = Field(6, ge=1, le=100)
-    """Attributes to ask for, for one turn, question or item."""
-    max_session_pairs: int = Field(12, ge=1, le=100)
-    """Attributes to ask for, for one session."""
-    prompts: AnnotationPrompts = AnnotationPrompts()
-    """What the annotating model is told."""
-
-
 class AnswerConfig(Config):
     k: int = Field(5, ge=1, le=1000)
     """Retrieved turns that the model answers from."""
@@ -49,47 +38,6 @@ class AnswerConfig(Config):
     """Those of `memory.systems` that go on to answer, at a request a question. The rest get evidence recall."""
     prompts: AnswerPrompts = AnswerPrompts()
     """What the answering model is told."""
-
-
-class SummaryConfig(Config):
-    granularities: tuple[Literal["turn", "session"], ...] = Field(("turn", "session"), min_length=1)
-    """Whose attributes the summaries are made from."""
-    event_names: tuple[str, ...] = ("event", "events", "milestone", "achievement")
-    """An attribute is an event when its name holds one of these words."""
-    instruction: str = (
-        "These notes come from one conversation. In at most four short sentences, say what happened in each "
-        "person's life. Use their names, and leave out small talk."
-    )
-    """What the summarising model is told."""
-    judge: SummaryJudge = SummaryJudge()
-    """G-Eval's measures."""
-
-
-class MemoryRecommendConfig(Config):
-    k: int = Field(10, ge=1, le=1000)
-    """Retrieved items of the user's history that the prompt shows."""
-    max_history: int | None = Field(None, ge=1)
-    """Only a user's newest items are remembered. By default all, or 15 when the annotator is embedded."""
-    instruction: str = (
-        "You recommend {item_kind}s. Read the conversation, and list the {count} {item_kind}s that the "
-        "recommender should suggest next, best first. Leave out any that the conversation has already named."
-    )
-    """What the recommending model is told."""
-    opening: str = "From this seeker's history:"
-    """Introduces the memories."""
-    judge: RecommendationJudge = RecommendationJudge()
-    """The measures of the first title in each list."""
-
-
-class ReturningConfig(Config):
-    max_items: int = Field(20, ge=1)
-    """How many of the newest likes are used, and how many dislikes the prompt tells of."""
-    join_below: int = Field(1, ge=0)
-    """Remembered likes join the query only while the dialogue itself likes fewer items than this."""
-    likes_note: str = "They liked: {titles}."
-    """Tells the prompt of remembered likes."""
-    dislikes_note: str = "They disliked: {titles}."
-    """Tells the prompt of remembered dislikes."""
 
 
 class MemoryConfig(Config):

@@ -15,12 +15,11 @@ from crag_assets.crag.step import LlmStep
 from crag_assets.crag.systems import CRAG, System
 from crag_assets.evaluate.protocols import Family
 from crag_assets.llm.config import ModelConfig
-from crag_assets.memory.attributes import annotate_retrieved, attribute_strings
+from crag_assets.meminsight.annotate import ATTRIBUTES, annotate_retrieved, attribute_strings
 from crag_assets.pipeline.stage import Stage, Step
 from crag_assets.plans import token_estimates
 from crag_assets.plans.shared import RetrieverChoice, SharedStages, prefix
 from crag_assets.store.schema import Table
-from crag_assets.store.tables.memory import ATTRIBUTES
 from crag_assets.store.tables.recommending import QUERIES
 from crag_assets.store.tables.sources import MENTIONS
 

@@ -262,7 +262,7 @@ class SharedStages:
 
     def remembering(self, variant: str, queries: Stage) -> Stage:
         """The same queries, with what each seeker said in earlier dialogues."""
-        from crag_assets.memory.returning import remember_users
+        from crag_assets.meminsight.returning import remember_users
 
         self.plan.notice(
             "Memory systems see a seeker's earlier dialogues, held-out ones too: not the standard task."

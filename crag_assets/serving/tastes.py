@@ -6,9 +6,8 @@ from collections.abc import Mapping
 
 from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
-from crag_assets.memory.agent.memory import Memory
-from crag_assets.memory.config import ReturningConfig
-from crag_assets.memory.returning import with_tastes
+from crag_assets.meminsight.returning import ReturningConfig, with_tastes
+from crag_assets.memory.memory import Memory
 from crag_assets.serving.answer import ATTITUDES
 from crag_assets.serving.artefacts import Artefacts
 

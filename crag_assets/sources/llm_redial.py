@@ -17,7 +17,7 @@ from crag_assets.errors import CragError
 from crag_assets.sources.files import json_lines, opened, read_json
 from crag_assets.sources.titles import read_title
 from crag_assets.store.output import Output
-from crag_assets.store.tables.memory import MEMORY_CASES
+from crag_assets.store.tables.conversations import MEMORY_CASES
 from crag_assets.store.tables.sources import ITEMS
 
 if TYPE_CHECKING:

@@ -27,7 +27,7 @@ def _embedding():
 
 
 def _open(folder):
-    from crag_assets.memory.agent.memory import Memory
+    from crag_assets.memory.memory import Memory
 
     return Memory(folder, embedding=_embedding())
 
@@ -53,7 +53,7 @@ def prepare(size, folder):
 
     import numpy as np
 
-    from crag_assets.memory.search.config import TUNING_CONVERSATIONS
+    from crag_assets.meminsight.scores import TUNING_CONVERSATIONS
     from crag_assets.memory.search.frames import entries
     from crag_assets.sources.locomo import read_memories, read_questions
 

@@ -2,7 +2,7 @@ import pytest
 
 from crag_assets.errors import CragError
 from crag_assets.sources.llm_redial import read_cases, read_items
-from crag_assets.store.tables.memory import MEMORY_CASES
+from crag_assets.store.tables.conversations import MEMORY_CASES
 from tests.support.memory_runs import write_llm_redial
 
 TITLES = {

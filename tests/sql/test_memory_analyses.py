@@ -4,8 +4,8 @@ import duckdb
 import pyarrow as pa
 import pytest
 
+from crag_assets.meminsight.annotate import ATTRIBUTES
 from crag_assets.store.sql import shipped
-from crag_assets.store.tables.memory import ATTRIBUTES
 from crag_assets.store.tables.results import METRICS, RESAMPLES
 from crag_assets.store.tables.variants import VARIANTS
 from crag_assets.warehouse.build import warehouse_columns

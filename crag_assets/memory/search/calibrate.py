@@ -12,12 +12,12 @@ from pathlib import Path
 from crag_assets.llm.config import EmbeddingConfig
 from crag_assets.llm.embedder import Embedder
 from crag_assets.llm.session import LlmSession
-from crag_assets.memory.search.config import TUNING_CONVERSATIONS
+from crag_assets.meminsight.scores import TUNING_CONVERSATIONS
 from crag_assets.memory.search.frames import by_user, indexed_questions
 from crag_assets.memory.search.hybrid import WEIGHTS_FILE, Weights, shortlist
 from crag_assets.memory.search.learning import Lists, examples, fit_weights
 from crag_assets.memory.search.signals import Question, Signals
-from crag_assets.memory.search.vectors import Rows
+from crag_assets.retrievers.vectors import Rows
 from crag_assets.sources.locomo import read_memories, read_questions
 
 _SHORTLIST = 100

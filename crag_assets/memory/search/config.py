@@ -4,9 +4,6 @@ from pydantic import Field
 
 from crag_assets.config import Config
 
-TUNING_CONVERSATIONS = 3
-"""How many of LoCoMo's first conversations `hybrid`'s weights are set on. Results show the rest apart."""
-
 
 class SearchConfig(Config):
     depth: int = Field(30, ge=1, le=1000)

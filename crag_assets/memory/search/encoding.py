@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from crag_assets.llm.cache import chunks
-from crag_assets.memory.search.vectors import Vectors
+from crag_assets.retrievers.vectors import Vectors
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

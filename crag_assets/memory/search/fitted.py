@@ -13,7 +13,7 @@ from crag_assets.memory.search.frames import indexed_questions
 from crag_assets.memory.search.hybrid import shortlist, spread_out
 from crag_assets.memory.search.learning import Lists, examples, fit_weights
 from crag_assets.memory.search.network import fit_correction
-from crag_assets.memory.search.vectors import Rows, Vectors, top
+from crag_assets.retrievers.vectors import Rows, Vectors, top
 
 _UNFITTED = dict.fromkeys(("words_exchange", "words_nearby", "meaning", "meaning_passage", "timely"), 1.0)
 """Picks the shortlist. `hybrid`'s weights have seen labels, which may be those of a fold that is held out."""

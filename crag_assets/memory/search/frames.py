@@ -9,7 +9,7 @@ from crag_assets.memory.search.encoding import encode_memories
 from crag_assets.memory.search.hybrid import put_questions
 from crag_assets.memory.search.index import Entry, MemoryIndex
 from crag_assets.memory.search.signals import Question
-from crag_assets.memory.search.vectors import Rows, Vectors
+from crag_assets.retrievers.vectors import Rows, Vectors
 from crag_assets.store.tables.conversations import MEMORIES, MEMORY_RETRIEVALS
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from crag_assets.memory.search.encoding import encode_queries
 from crag_assets.memory.search.index import MemoryIndex
 from crag_assets.memory.search.signals import Question, Signals, Wording
-from crag_assets.memory.search.vectors import Rows, Vectors, top
+from crag_assets.retrievers.vectors import Rows, Vectors, top
 
 if TYPE_CHECKING:
     from crag_assets.llm.embedder import Embedder

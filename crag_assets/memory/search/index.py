@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from crag_assets.memory.search import cues
 from crag_assets.memory.search.dates import Period
 from crag_assets.memory.search.encoding import Encoding
-from crag_assets.memory.search.growing import Growing
 from crag_assets.memory.search.speakers import Speakers
 from crag_assets.memory.search.tokens import TokenIndex
-from crag_assets.memory.search.vectors import Rows, VectorIndex, Vectors
 from crag_assets.memory.search.words import WordIndex
+from crag_assets.retrievers.vectors import Growing, Rows, VectorIndex, Vectors
 
 NONE = -1
 """In place of a row, where a session has no turn so far away."""

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from crag_assets.memory.search.signals import Signals
-from crag_assets.memory.search.vectors import Rows, Vectors
+from crag_assets.retrievers.vectors import Rows, Vectors
 
 _PENALTY = 1.0
 

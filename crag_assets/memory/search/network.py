@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from crag_assets.memory.search.learning import Lists
-from crag_assets.memory.search.vectors import Vectors
+from crag_assets.retrievers.vectors import Vectors
 
 _HIDDEN = 32
 _STEPS = 500

@@ -11,8 +11,8 @@ from crag_assets.memory.search.dates import Period, take_dates
 from crag_assets.memory.search.encoding import QueryVectors
 from crag_assets.memory.search.index import NONE, MemoryIndex
 from crag_assets.memory.search.speakers import Speakers
-from crag_assets.memory.search.vectors import Rows, Vectors, top
 from crag_assets.memory.search.words import stems
+from crag_assets.retrievers.vectors import Rows, Vectors, top
 
 Signals = dict[str, Vectors]
 

@@ -8,8 +8,8 @@ from crag_assets.llm.embedder import Embedder
 from crag_assets.memory.search.config import SearchConfig
 from crag_assets.memory.search.frames import by_user, entries, indexed_questions, retrievals
 from crag_assets.memory.search.hybrid import search
-from crag_assets.memory.search.vectors import Rows, VectorIndex, Vectors, top
 from crag_assets.memory.search.words import WordIndex
+from crag_assets.retrievers.vectors import Rows, VectorIndex, Vectors, top
 
 Found = Iterator[tuple[Rows, Vectors]]
 

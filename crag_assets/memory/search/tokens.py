@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crag_assets.memory.search.encoding import Encoding
-from crag_assets.memory.search.vectors import Rows, Vectors
 from crag_assets.memory.search.words import idf
+from crag_assets.retrievers.vectors import Rows, Vectors
 
 _TOKENS_AT_ONCE = 256
 """So many unpacked vectors stay in the processor's cache."""

@@ -10,17 +10,16 @@ from typing import Any
 from crag_assets.errors import CragError
 from crag_assets.experiment.settings import Experiment
 from crag_assets.llm.config import ModelConfig
-from crag_assets.memory.annotate import opening_messages, pair_limit
-from crag_assets.memory.attributes import annotate_rows, subject_texts
+from crag_assets.meminsight.annotate import ATTRIBUTES, Order, annotate_rows, opening_messages, pair_limit
+from crag_assets.meminsight.judge import JUDGEMENTS, JudgeConfig
+from crag_assets.meminsight.retrieve import Mode
+from crag_assets.meminsight.samples import first_memories
+from crag_assets.meminsight.texts import SubjectKind, subject_texts
 from crag_assets.memory.config import MemoryConfig
-from crag_assets.memory.prompts import JudgeConfig, Kind, Order
-from crag_assets.memory.retrieve import Mode
-from crag_assets.memory.scope import first_memories
 from crag_assets.pipeline.stage import CHARS_A_TOKEN, Plan, Stage, Step, TokenEstimate
 from crag_assets.sources.locomo import read_memories
 from crag_assets.store.schema import Table
 from crag_assets.store.tables.conversations import MEMORIES
-from crag_assets.store.tables.memory import ATTRIBUTES, JUDGEMENTS
 
 SAMPLED_MEMORIES = Step("sampled_memories", MEMORIES, "The memories of the sample that the LLM gets.")
 SEARCH_MODES: dict[str, Mode] = {
@@ -146,7 +145,7 @@ class MemoryPlanner:
         settings = {"config": self.config.annotation, "item_kind": self.experiment.item_kind}
         return {"ask": annotator.model, "order": annotator.order, **settings}
 
-    def annotation_estimate(self, rows: Stage, kind: Kind) -> TokenEstimate:
+    def annotation_estimate(self, rows: Stage, kind: SubjectKind) -> TokenEstimate:
         config = self.config.annotation
         opening = opening_messages(config, kind, "priority", self.experiment.item_kind)
         shared = sum(len(text) // CHARS_A_TOKEN + 5 for _, text in opening)
@@ -155,7 +154,7 @@ class MemoryPlanner:
             rows, lambda frame: list(subject_texts(frame, kind).values()), shared, written, shared
         )
 
-    def attributes(self, task: Variant, rows: Stage, kind: Kind, annotator: Annotator) -> Stage:
+    def attributes(self, task: Variant, rows: Stage, kind: SubjectKind, annotator: Annotator) -> Stage:
         args = {"rows": rows, "kind": kind, **self.annotation_args(annotator)}
         variant = annotator.mark(task.then(kind))
         return self.add(

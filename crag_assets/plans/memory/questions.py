@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crag_assets.memory import scope
-from crag_assets.memory.answer import answer_questions
-from crag_assets.memory.answer_scores import score_questions
-from crag_assets.memory.retrieve import search_turns
+from crag_assets.meminsight import samples
+from crag_assets.meminsight.answer import ANSWERS, answer_questions
+from crag_assets.meminsight.retrieve import search_turns
+from crag_assets.meminsight.scores import score_questions
 from crag_assets.memory.search import systems as searches
 from crag_assets.pipeline.stage import CHARS_A_TOKEN, Stage, TokenEstimate
 from crag_assets.plans.memory.planner import (
@@ -22,7 +22,6 @@ from crag_assets.plans.memory.planner import (
 )
 from crag_assets.sources.locomo import read_questions
 from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS, QUESTIONS
-from crag_assets.store.tables.memory import ANSWERS
 from crag_assets.store.tables.results import METRICS
 
 if TYPE_CHECKING:
@@ -54,16 +53,16 @@ def _plan_sample(full: _Asked, kept: Stage, found: dict[str, Stage]) -> None:
     """The systems without an LLM are scored again, on the questions and the memories that the others get."""
     planner, task = full.planner, full.planner.task("answer", True)
     args = {"questions": full.questions, "memories": full.memories, "kept": kept, **planner.sampling}
-    questions = planner.add(QUESTIONS, task, scope.sample_questions, args)
+    questions = planner.add(QUESTIONS, task, samples.sample_questions, args)
     memories = planner.add(
-        SAMPLED_MEMORIES, task, scope.rows_with, {"rows": kept, "others": questions, "key": "user_id"}
+        SAMPLED_MEMORIES, task, samples.rows_with, {"rows": kept, "others": questions, "key": "user_id"}
     )
     sample = _Asked(planner, task, memories, questions)
     for system, retrievals in found.items():
         variant = sample.variant(system)
         if not planner.limits["sessions"]:
             picked = {"rows": retrievals, "others": questions, "key": "question_id"}
-            sample.finish(variant, planner.add(MEMORY_RETRIEVALS, variant, scope.rows_with, picked))
+            sample.finish(variant, planner.add(MEMORY_RETRIEVALS, variant, samples.rows_with, picked))
         elif system == "hybrid_fitted":
             planner.plan.notice("hybrid_fitted learns from whole conversations, so the sample leaves it out.")
         else:

@@ -5,15 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from crag_assets.memory.attributes import annotate_histories, remembered_items, subject_texts
-from crag_assets.memory.cases import returning_cases, sample_cases
-from crag_assets.memory.recommendations import (
-    judge_recommendations,
-    recommend_from_memory,
-    recommend_recent,
-    score_recommendations,
-)
-from crag_assets.memory.retrieve import search_histories
+from crag_assets.meminsight.annotate import ATTRIBUTES, annotate_histories, remembered_items
+from crag_assets.meminsight.judge import judge_recommendations
+from crag_assets.meminsight.recommend import MEMORY_RECOMMENDATIONS, recommend_from_memory, recommend_recent
+from crag_assets.meminsight.retrieve import search_histories
+from crag_assets.meminsight.returning import returning_cases
+from crag_assets.meminsight.samples import sample_cases
+from crag_assets.meminsight.scores import score_recommendations
+from crag_assets.meminsight.texts import subject_texts
 from crag_assets.pipeline.stage import Stage, TokenEstimate
 from crag_assets.plans.linking import plan_linker
 from crag_assets.plans.memory.planner import (
@@ -26,8 +25,7 @@ from crag_assets.plans.memory.planner import (
 from crag_assets.plans.sources import plan_source
 from crag_assets.sources import llm_redial
 from crag_assets.store.home import Home
-from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS
-from crag_assets.store.tables.memory import ATTRIBUTES, MEMORY_CASES, MEMORY_RECOMMENDATIONS
+from crag_assets.store.tables.conversations import MEMORY_CASES, MEMORY_RETRIEVALS
 from crag_assets.store.tables.results import METRICS
 from crag_assets.store.tables.sources import ITEMS
 

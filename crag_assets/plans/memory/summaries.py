@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crag_assets.memory.attributes import subject_texts
-from crag_assets.memory.scope import sample_sessions
-from crag_assets.memory.summarise import judge_summaries, score_summaries, summarise_sessions
+from crag_assets.meminsight.judge import judge_summaries
+from crag_assets.meminsight.samples import sample_sessions
+from crag_assets.meminsight.scores import score_summaries
+from crag_assets.meminsight.summarise import SUMMARIES, summarise_sessions
+from crag_assets.meminsight.texts import subject_texts
 from crag_assets.pipeline.stage import Stage, TokenEstimate
 from crag_assets.plans.memory.planner import SAMPLED_MEMORIES, MemoryPlanner, Variant
 from crag_assets.sources.locomo import read_event_labels
 from crag_assets.store.tables.conversations import EVENT_LABELS
-from crag_assets.store.tables.memory import SUMMARIES
 from crag_assets.store.tables.results import METRICS
 
 if TYPE_CHECKING:

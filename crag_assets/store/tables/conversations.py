@@ -1,6 +1,10 @@
-"""Long conversations as memories, the questions asked of them, and what a search finds."""
+"""Long conversations as memories, the questions and cases put to them, and what a search finds."""
+
+import pyarrow as pa
 
 from crag_assets.store.schema import FLOAT, INT, TEXT, TEXTS, TIME, Column, Table
+from crag_assets.store.tables.recommending import UTTERANCE
+from crag_assets.store.tables.sources import DIALOGUE_ID
 
 MEMORY_ID = Column("memory_id", TEXT, "The memory's id in `memories`.")
 QUESTION_ID = Column("question_id", TEXT, "The question's id in `questions`.")
@@ -67,4 +71,19 @@ MEMORY_RETRIEVALS = Table(
         Column("score", FLOAT, "The system's score; higher is better."),
     ),
     labels=("system",),
+)
+
+MEMORY_CASES = Table(
+    "memory_cases",
+    "One row per dialogue of a user with a history, cut just before the turn that names the target.",
+    ("case_id",),
+    (
+        Column("case_id", TEXT, "The turn at the cut."),
+        DIALOGUE_ID,
+        Column("user_id", TEXT, "Who asks."),
+        Column("context", pa.list_(UTTERANCE), "The turns before the cut: all that a model sees of them."),
+        Column("named", TEXTS, "Items known to be named before the cut, which are never recommended."),
+        Column("history", TEXTS, "The user's past items, oldest first: the memory."),
+        Column("targets", TEXTS, "The items that the turn at the cut recommends. A label, never an input."),
+    ),
 )

@@ -6,12 +6,12 @@ import pytest
 from rank_bm25 import BM25Okapi
 
 from crag_assets.llm.unit import unit
-from crag_assets.memory.search import vectors
 from crag_assets.memory.search.encoding import Encoding, encode_memories, encode_queries
 from crag_assets.memory.search.index import NONE, Entry, MemoryIndex
 from crag_assets.memory.search.tokens import TokenIndex
-from crag_assets.memory.search.vectors import VectorIndex, top
 from crag_assets.memory.search.words import K1, B, WordIndex, stems
+from crag_assets.retrievers import vectors
+from crag_assets.retrievers.vectors import VectorIndex, top
 
 
 @pytest.mark.parametrize("k", [1, 7, 50, 80])

@@ -3,7 +3,7 @@ import sqlite3
 import pytest
 
 from crag_assets.llm.config import EmbeddingConfig, LimitsConfig
-from crag_assets.memory.agent.memory import Memory
+from crag_assets.memory.memory import Memory
 from tests.support.llm_server import FAILURES, REFUSALS, STOPS
 
 

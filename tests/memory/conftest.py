@@ -1,6 +1,6 @@
 import pytest
 
-from crag_assets.memory.agent.memory import Memory
+from crag_assets.memory.memory import Memory
 from tests.support.llm_server import LlmServer
 
 

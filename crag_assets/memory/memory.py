@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import uuid
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from crag_assets.errors import CragError
 from crag_assets.llm.cache import PERSONAL
 from crag_assets.llm.config import EmbeddingConfig, LimitsConfig, ModelConfig
 from crag_assets.llm.embedder import Embedder
+from crag_assets.llm.messages import Ask, Reply, Request
 from crag_assets.llm.personal import PersonalAsk, erase_tagged, tag_of
 from crag_assets.llm.session import LlmSession
-from crag_assets.memory.agent.annotator import Annotator
-from crag_assets.memory.agent.database import Database, Stored
-from crag_assets.memory.agent.records import (
+from crag_assets.memory.database import Database, MemoryRow
+from crag_assets.memory.records import (
     Attributes,
     Filter,
     Kind,
@@ -28,9 +30,12 @@ from crag_assets.memory.agent.records import (
     Search,
     checked,
 )
-from crag_assets.memory.agent.shelf import Shelf, entry
-from crag_assets.memory.config import MemoryConfig
+from crag_assets.memory.search.config import SearchConfig
+from crag_assets.memory.user_index import UserIndex, entry
 from crag_assets.store.home import Home
+
+if TYPE_CHECKING:
+    from crag_assets.memory.config import MemoryConfig
 
 _USERS_HELD = 256
 
@@ -56,10 +61,11 @@ class Memory:
             model = None if model == "none" else checked(ModelConfig, {"name": model}, "model")
         self._home = Home.resolve(home)
         self._model, self._item_kind = model, item_kind
-        self._embedding, self._config = embedding or EmbeddingConfig(), config or MemoryConfig()
+        self._embedding, self._config = embedding or EmbeddingConfig(), config
+        self._shortlist = (config.search if config else SearchConfig()).shortlist
         self._database = Database(self._home.root / "memory" / "memories.sqlite")
         self._session = LlmSession(self._home.root, limits or LimitsConfig())
-        self._shelf = lru_cache(_USERS_HELD)(partial(Shelf, self._database))
+        self._index_of = lru_cache(_USERS_HELD)(partial(UserIndex, self._database))
 
     def __enter__(self) -> Self:
         return self
@@ -112,8 +118,8 @@ class Memory:
         wanted = checked(
             Filter, {"speaker": speaker, "attributes": attributes, "since": since, "until": until}, "search"
         )
-        shelf = self._shelf(_user(user))
-        if shelf.is_empty():
+        index = self._index_of(_user(user))
+        if index.is_empty():
             return []
         # An embedded model is loaded once for all users, and caches nothing here.
         embedder = (
@@ -121,9 +127,7 @@ class Memory:
             if self._embedding.is_embedded
             else Embedder(self._session, self._embedding, tag_of(user))
         )
-        return shelf.search(
-            asked.query, asked.k, wanted, embedder, self._embedding_number, self._config.search.shortlist
-        )
+        return index.search(asked.query, asked.k, wanted, embedder, self._embedding_number, self._shortlist)
 
     def memories(
         self,
@@ -136,7 +140,7 @@ class Memory:
     ) -> list[Record]:
         """The user's memories that pass every filter, in the order added."""
         wanted = {"speaker": speaker, "attributes": attributes, "since": since, "until": until}
-        return self._shelf(_user(user)).records(checked(Filter, wanted, "memories"))
+        return self._index_of(_user(user)).records(checked(Filter, wanted, "memories"))
 
     def forget(self, memory_id: str) -> bool:
         """Erase a memory for good, with its cached annotation and vectors. Say whether there was one."""
@@ -169,21 +173,43 @@ class Memory:
         bare = [
             record for record, one in zip(records, new, strict=True) if self._model and one.attributes is None
         ]
-        annotator = Annotator(bare, self._config.annotation, self._item_kind)
+        annotated = {record.id: replace(record, annotation="failed") for record in bare}
         self._home.create()
         try:
             if self._model and bare:
-                annotator.run(PersonalAsk(self._session, self._model, user))
+                self._annotate(annotated, PersonalAsk(self._session, self._model, user))
         finally:
-            notes = [annotator.found.get(record.id) for record in records]
-            noted = [
-                replace(record, pairs=note.pairs, annotation=note.status) if note else record
-                for record, note in zip(records, notes, strict=True)
-            ]
-            self._database.add(user, noted, tag_of(user))
+            self._database.add(user, [annotated.get(record.id, record) for record in records], tag_of(user))
         return [record.id for record in records]
 
-    def _erase(self, user: str, doomed: Sequence[Stored]) -> int:
+    def _annotate(self, records: dict[str, Record], ask: Ask) -> None:
+        """In place, so that the attributes that arrived are kept however it ends."""
+        from crag_assets.meminsight.annotate import AnnotationConfig, annotate_texts
+
+        config = self._config.annotation if self._config else AnnotationConfig()
+
+        def annotate(ask: Ask) -> None:
+            for kind in sorted({record.kind for record in records.values()}):
+                some = [record for record in records.values() if record.kind == kind]
+                texts = [f"{one.speaker}: {one.text}" if one.speaker else one.text for one in some]
+                notes = annotate_texts(texts, ask, config, kind=kind, item_kind=self._item_kind)
+                for one, note in zip(some, notes, strict=True):
+                    records[one.id] = replace(one, pairs=note.pairs, annotation=note.status)
+
+        def arrived(requests: Sequence[Request]) -> list[Reply]:
+            return [reply or Reply("failed") for reply in ask.recall(requests)]
+
+        try:
+            annotate(ask)
+        except BaseException as error:
+            # Replies that came before the fault are paid for, and in the cache.
+            with suppress(CragError):
+                annotate(cast(Ask, arrived))
+            if not isinstance(error, CragError):
+                raise
+            warnings.warn(f"Memories are stored without attributes. {error}", stacklevel=4)
+
+    def _erase(self, user: str, doomed: Sequence[MemoryRow]) -> int:
         """The caches go first: after a crash, the memory is still there to be forgotten again."""
         if untagged := [one for one in doomed if not one.reply_key.startswith(PERSONAL)]:
             self._erase_untagged(untagged)
@@ -191,7 +217,7 @@ class Memory:
         self._database.erase([one.number for one in doomed])
         return len(doomed)
 
-    def _erase_untagged(self, doomed: Sequence[Stored]) -> None:
+    def _erase_untagged(self, doomed: Sequence[MemoryRow]) -> None:
         """What was cached for memories from before keys had tags. An experiment may share a reply."""
         from crag_assets.store.calls import keys_in_use
 

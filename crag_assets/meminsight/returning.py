@@ -1,4 +1,4 @@
-"""What a returning user said in earlier dialogues, carried into CRAG's query and prompt."""
+"""What a returning user said in earlier dialogues: for CRAG's query and prompt, and as cases to recommend for."""
 
 from __future__ import annotations
 
@@ -6,20 +6,42 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from crag_assets.dialogue.contexts import is_positive, records, said_by_turn
+from pydantic import Field
+
+from crag_assets.config import Config
+from crag_assets.dialogue.contexts import (
+    build_queries,
+    find_targets,
+    grouped,
+    is_positive,
+    records,
+    said_by_turn,
+)
 from crag_assets.dialogue.query import Query, queries_frame, read_queries
-from crag_assets.memory.attributes import item_titles
-from crag_assets.memory.config import ReturningConfig
-from crag_assets.memory.prompts import fill
+from crag_assets.errors import CragError
+from crag_assets.meminsight.texts import fill, item_titles
+from crag_assets.store.tables.conversations import MEMORY_CASES
 
 if TYPE_CHECKING:
     import pandas as pd
 
+
 Tastes = dict[str, int | None]
 """Items that a seeker named, newest first, each with their last attitude to it."""
+
+
+class ReturningConfig(Config):
+    max_items: int = Field(20, ge=1)
+    """How many of the newest likes are used, and how many dislikes the prompt tells of."""
+    join_below: int = Field(1, ge=0)
+    """Remembered likes join the query only while the dialogue itself likes fewer items than this."""
+    likes_note: str = "They liked: {titles}."
+    """Tells the prompt of remembered likes."""
+    dislikes_note: str = "They disliked: {titles}."
+    """Tells the prompt of remembered dislikes."""
 
 
 class Pasts:
@@ -108,6 +130,40 @@ def with_tastes(
         named=[*query.named, *dislikes],
         notes=" ".join(filter(None, [query.notes, *notes])),
     )
+
+
+def returning_cases(turns: pd.DataFrame, mentions: pd.DataFrame) -> pd.DataFrame:
+    """One case a test dialogue: its first recommendation after the seeker has spoken.
+
+    The history is what that seeker named in earlier test dialogues. A target may be in it, as it may in life.
+    """
+    tested = turns[turns["split"] == "test"]
+    pasts = Pasts(tested, mentions)
+    targets = grouped(find_targets(tested, mentions), "turn_id", "item_id")
+    firsts: dict[str, Query] = {}
+    for query in build_queries(tested, mentions, targets):
+        if any(said.is_seeker for said in query.context):
+            firsts.setdefault(query.dialogue_id, query)
+    rows = [
+        {
+            "case_id": query.turn_id,
+            "dialogue_id": dialogue_id,
+            "user_id": query.user_id,
+            "context": [asdict(said) for said in query.context],
+            "named": query.named,
+            "history": history[::-1],
+            "targets": targets[query.turn_id],
+        }
+        for dialogue_id, query in firsts.items()
+        if (
+            history := [
+                item for item, feeling in pasts.before(dialogue_id).items() if is_positive(feeling, 0)
+            ]
+        )
+    ]
+    if not rows:
+        raise CragError("No seeker has a test dialogue after one in which they named an item.")
+    return MEMORY_CASES.frame(rows)
 
 
 def _natural(name: str) -> list[tuple[int, str]]:

@@ -4,31 +4,58 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
-import pyarrow as pa
+from pydantic import Field
 
-from crag_assets.dialogue.contexts import column, grouped, records
-from crag_assets.evaluate.metrics import summarise
+from crag_assets.config import Config
+from crag_assets.dialogue.contexts import records
 from crag_assets.llm.messages import Ask, Request
 from crag_assets.llm.refusals import is_refusal
 from crag_assets.llm.usable import NOT_IN_FORM, UnusableReply, ask_whole
-from crag_assets.memory.annotate import format_pairs
-from crag_assets.memory.attributes import group_ids, pairs_by_subject, subject_texts, turn_texts
-from crag_assets.memory.judge import judge, judged_scores
-from crag_assets.memory.prompts import JudgeConfig
-from crag_assets.memory.shown import show_newest
-from crag_assets.memory.usage import usage_scores
-from crag_assets.store.output import Output
-from crag_assets.store.tables.memory import SUMMARIES
+from crag_assets.meminsight.annotate import format_pairs, pairs_by_subject
+from crag_assets.meminsight.judge import SummaryJudge
+from crag_assets.meminsight.texts import USAGE, group_ids, show_newest, subject_texts, turn_texts
+from crag_assets.store.schema import TEXT, Column, Table
+from crag_assets.store.tables.conversations import SESSION_ID, USER_ID
+from crag_assets.store.tables.recommending import STATUS
 
 if TYPE_CHECKING:
     import pandas as pd
+
 
 _MAX_TOKENS = 400
 _QUESTION = "In plain sentences, what happened?"
 """Without a last word from us, a small model goes on writing notes."""
 _SENTENCES = 'root ::= sentence (" " sentence){0,3}\nsentence ::= [^.:<\\[\\n]{1,200} "."'
+
+SUMMARIES = Table(
+    "summaries",
+    "One row per session whose events a model summarised.",
+    ("session_id",),
+    (
+        SESSION_ID,
+        USER_ID,
+        Column("summary", TEXT, "The summary; empty when no memory of the session has an event attribute."),
+        *USAGE,
+        STATUS,
+    ),
+    labels=("system", "model"),
+)
+
+
+class SummaryConfig(Config):
+    granularities: tuple[Literal["turn", "session"], ...] = Field(("turn", "session"), min_length=1)
+    """Whose attributes the summaries are made from."""
+    event_names: tuple[str, ...] = ("event", "events", "milestone", "achievement")
+    """An attribute is an event when its name holds one of these words."""
+    instruction: str = (
+        "These notes come from one conversation. In at most four short sentences, say what happened in each "
+        "person's life. Use their names, and leave out small talk."
+    )
+    """What the summarising model is told."""
+    judge: SummaryJudge = SummaryJudge()
+    """G-Eval's measures."""
 
 
 def summarise_sessions(
@@ -68,23 +95,6 @@ def summarise_sessions(
         }
         for name, each in shown.items()
     )
-
-
-def judge_summaries(
-    summaries: pd.DataFrame, labels: pd.DataFrame, ask: Ask, config: JudgeConfig
-) -> pd.DataFrame:
-    events = grouped(labels, "session_id", "text")
-    materials = {
-        name: f"True events: {' '.join(events[name])}\n\nSummary: {' '.join(text.split())}" if text else None
-        for name, text in records(summaries, "session_id", "summary")
-    }
-    return judge(materials, dict(records(summaries, "session_id", "status")), ask, config)
-
-
-def score_summaries(summaries: pd.DataFrame, judgements: pd.DataFrame | None = None) -> Output:
-    ids, users = column(summaries, "session_id"), column(summaries, "user_id")
-    judged = [] if judgements is None else judged_scores(judgements, dict(zip(ids, users, strict=True)))
-    return summarise(pa.concat_tables([*judged, usage_scores(ids, users, summaries)]))
 
 
 def _summary(reply: str) -> str:

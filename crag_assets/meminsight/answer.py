@@ -8,17 +8,20 @@ from typing import TYPE_CHECKING
 
 import xxhash
 
+from crag_assets.config import Config
 from crag_assets.dialogue.contexts import records
 from crag_assets.llm.messages import Ask, Request, Role
 from crag_assets.llm.refusals import is_refusal
 from crag_assets.llm.usable import NOT_IN_FORM, UnusableReply, ask_whole
-from crag_assets.memory.attributes import group_ids, turn_texts, with_attributes
-from crag_assets.memory.prompts import AnswerPrompts, fill
-from crag_assets.memory.shown import show, show_newest, top_memories
-from crag_assets.store.tables.memory import ANSWERS
+from crag_assets.meminsight.annotate import with_attributes
+from crag_assets.meminsight.texts import USAGE, fill, group_ids, show, show_newest, top_memories, turn_texts
+from crag_assets.store.schema import TEXT, Column, Table
+from crag_assets.store.tables.conversations import QUESTION_ID
+from crag_assets.store.tables.recommending import STATUS
 
 if TYPE_CHECKING:
     import pandas as pd
+
 
 ABSTENTION = "Not mentioned in the conversation"
 _MAX_TOKENS = 128
@@ -30,6 +33,36 @@ _ABSTAINS = re.compile(
 )
 """To say that the memories hold no answer is to answer."""
 _LETTER = re.compile(r"\W*(?:option\W*)?([ab])\W*", re.IGNORECASE)
+
+ANSWERS = Table(
+    "answers",
+    "One row per question that a model answered from memory.",
+    ("question_id",),
+    (
+        QUESTION_ID,
+        Column("answer", TEXT, "The answer as scored; for a two-way choice, the option that was chosen."),
+        *USAGE,
+        STATUS,
+    ),
+    labels=("system", "model"),
+)
+
+
+class AnswerPrompts(Config):
+    instruction: str = (
+        "Answer the question from these dated turns of a conversation. Reply with a few words, not a "
+        "sentence, and use the conversation's own words where you can."
+    )
+    """Comes before the memories."""
+    examples: tuple[tuple[str, str], ...] = (
+        ("(9 June 2019) Ines: I bought a red kayak.\n\nQuestion: What did Ines buy?", "a red kayak"),
+        ("(9 June 2019) Otto: I moved house yesterday.\n\nQuestion: When did Otto move?", "8 June 2019"),
+    )
+    """Earlier chat turns that show how short an answer should be, since F1 counts every spare word."""
+    date_hint: str = "Give a date, worked out from the date of the turn."
+    """Follows a temporal question, as LoCoMo's protocol has it."""
+    choice: str = "Reply with one of these two options: (a) {a} (b) {b}"
+    """Follows an adversarial question, as LoCoMo's protocol has it."""
 
 
 def answer_questions(

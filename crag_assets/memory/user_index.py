@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from crag_assets.llm.cache import chunks
-from crag_assets.memory.agent.database import Database, Stored
-from crag_assets.memory.agent.records import Filter, Record
+from crag_assets.memory.database import Database, MemoryRow
+from crag_assets.memory.records import Filter, Record
 from crag_assets.memory.search import hybrid
 from crag_assets.memory.search.encoding import Encoding, encode_memories
 from crag_assets.memory.search.index import Entry, MemoryIndex
-from crag_assets.memory.search.vectors import Rows
+from crag_assets.retrievers.vectors import Rows
 
 if TYPE_CHECKING:
     from crag_assets.llm.embedder import Embedder
@@ -32,7 +32,7 @@ def entry(record: Record) -> Entry:
     return Entry(record.text, values, record.speaker, session if record.kind == "turn" else None, record.time)
 
 
-class Shelf:
+class UserIndex:
     def __init__(self, database: Database, user: str) -> None:
         self._database, self._user = database, user
         self._lock = threading.Lock()
@@ -67,7 +67,7 @@ class Shelf:
             ]
 
     def _empty(self) -> None:
-        self._held: list[Stored] = []
+        self._held: list[MemoryRow] = []
         self._seconds = array("d")
         self._tagged: dict[tuple[str | None, str], list[int]] = defaultdict(list)
         """The rows that have each attribute. The speaker is one with no name."""

@@ -2,11 +2,11 @@ import pytest
 
 from crag_assets.llm.messages import Reply
 from crag_assets.llm.usable import UnusableReply
-from crag_assets.memory.judge import parse_grade
-from crag_assets.memory.prompts import SummaryJudge
-from crag_assets.memory.summarise import judge_summaries, score_summaries, summarise_sessions
+from crag_assets.meminsight.annotate import ATTRIBUTES
+from crag_assets.meminsight.judge import SummaryJudge, judge_summaries, parse_grade
+from crag_assets.meminsight.scores import score_summaries
+from crag_assets.meminsight.summarise import SUMMARIES, summarise_sessions
 from crag_assets.store.tables.conversations import EVENT_LABELS, MEMORIES
-from crag_assets.store.tables.memory import ATTRIBUTES, SUMMARIES
 from tests.support.memory_runs import Scripted
 
 TURNS = MEMORIES.frame(

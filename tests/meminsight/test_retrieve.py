@@ -3,10 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from crag_assets.memory.annotate import parse_pairs
-from crag_assets.memory.retrieve import search_turns
+from crag_assets.meminsight.annotate import ATTRIBUTES, parse_pairs
+from crag_assets.meminsight.retrieve import search_turns
 from crag_assets.store.tables.conversations import MEMORIES, QUESTIONS
-from crag_assets.store.tables.memory import ATTRIBUTES
 
 
 def annotated(subjects):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from crag_assets.memory.agent.records import Record
+from crag_assets.memory.records import Record
 from crag_assets.store.sqlite import SqliteFile
 
 FORMAT = 1
@@ -35,7 +35,7 @@ _read_record = msgspec.json.Decoder(Record).decode
 Blobs = tuple[bytes, bytes, bytes]
 
 
-class Stored(NamedTuple):
+class MemoryRow(NamedTuple):
     number: int
     """Rises with each memory added, and is never used again."""
     record: Record
@@ -56,10 +56,10 @@ class Database:
         with self._file.writing() as db:
             db.executemany("INSERT INTO memories (id, user, record, reply_key) VALUES (?, ?, ?, ?)", rows)
 
-    def of_user(self, user: str, after: int = 0) -> list[Stored]:
+    def of_user(self, user: str, after: int = 0) -> list[MemoryRow]:
         return self._memories("user = ? AND number > ?", _key(user), after)
 
-    def with_id(self, memory_id: str) -> list[Stored]:
+    def with_id(self, memory_id: str) -> list[MemoryRow]:
         return self._memories("id = ?", memory_id)
 
     def user_of(self, memory_id: str) -> str | None:
@@ -116,11 +116,11 @@ class Database:
     def close(self) -> None:
         self._file.close()
 
-    def _memories(self, condition: str, *values: object) -> list[Stored]:
+    def _memories(self, condition: str, *values: object) -> list[MemoryRow]:
         rows = self._read(
             f"SELECT number, record, reply_key FROM memories WHERE {condition} ORDER BY number", *values
         )
-        return [Stored(number, _read_record(record), key) for number, record, key in rows]
+        return [MemoryRow(number, _read_record(record), key) for number, record, key in rows]
 
     def _read(self, query: str, *values: object) -> list[tuple]:
         if not self.path.exists():

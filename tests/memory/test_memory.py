@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from crag_assets.errors import CragError
-from crag_assets.memory.agent.memory import Memory
-from crag_assets.memory.search import vectors
+from crag_assets.memory.memory import Memory
 from crag_assets.memory.search.index import MemoryIndex
+from crag_assets.retrievers import vectors
 
 
 def texts(records):
@@ -105,7 +105,7 @@ def test_another_process_is_seen_and_adds_and_lists_without_heavy_imports(tmp_pa
     assert texts(memory.search("plum", user="u")) == ["old plum"]
     script = """
 import sys
-from crag_assets.memory.agent.memory import Memory
+from crag_assets.memory.memory import Memory
 memory = Memory(sys.argv[1])
 memory.add("new plum", user="u", kind="entity", attributes={"item_id": "007", "attitude": "2"})
 assert memory.forget(sys.argv[2]) and len(memory.memories("u")) == 1

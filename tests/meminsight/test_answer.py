@@ -2,9 +2,8 @@ import pytest
 
 from crag_assets.experiment.loading import BUNDLED
 from crag_assets.llm.messages import Reply
-from crag_assets.memory.answer import ABSTENTION, answer_questions
-from crag_assets.memory.answer_scores import answer_f1, evidence_recall, score_questions
-from crag_assets.memory.prompts import AnswerPrompts
+from crag_assets.meminsight.answer import ABSTENTION, AnswerPrompts, answer_questions
+from crag_assets.meminsight.scores import answer_f1, evidence_recall, score_questions
 from crag_assets.sources.locomo import read_memories, read_questions
 from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS
 from tests.support.memory_runs import Scripted

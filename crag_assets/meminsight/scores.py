@@ -1,27 +1,32 @@
-"""LoCoMo's official F1 and evidence recall."""
+"""The three tasks' metrics: LoCoMo's official F1 and evidence recall, the judge's grades, Recall and NDCG."""
 
 from __future__ import annotations
 
 import re
 import string
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from statistics import fmean
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 
 from crag_assets.dialogue.contexts import column, records
 from crag_assets.evaluate.metrics import score_rows, summarise
-from crag_assets.memory.attributes import failures
-from crag_assets.memory.search.config import TUNING_CONVERSATIONS
-from crag_assets.memory.shown import top_memories
-from crag_assets.memory.usage import usage_scores
+from crag_assets.evaluate.ranking import rank_measures
+from crag_assets.meminsight.annotate import failures
+from crag_assets.meminsight.recommend import CUTOFFS, unnamed
+from crag_assets.meminsight.texts import top_memories
 from crag_assets.store.output import Output
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+TUNING_CONVERSATIONS = 3
+"""How many of LoCoMo's first conversations `hybrid`'s weights are set on. Results show the rest apart."""
 
 EVIDENCE_CUTOFFS = (1, 5, 10)
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -79,6 +84,51 @@ def score_questions(
         )
         parts.append(usage_scores(ids, users, answers))
     return summarise(pa.concat_tables(parts))
+
+
+def score_summaries(summaries: pd.DataFrame, judgements: pd.DataFrame | None = None) -> Output:
+    ids, users = column(summaries, "session_id"), column(summaries, "user_id")
+    judged = [] if judgements is None else judged_scores(judgements, dict(zip(ids, users, strict=True)))
+    return summarise(pa.concat_tables([*judged, usage_scores(ids, users, summaries)]))
+
+
+def score_recommendations(
+    recommendations: pd.DataFrame, cases: pd.DataFrame, judgements: pd.DataFrame | None = None
+) -> Output:
+    """Means per case. Titles that match no item, repeats and items already named give up their places."""
+    ids, dialogue_ids = column(cases, "case_id"), column(cases, "dialogue_id")
+    rows = recommendations.set_index("case_id").loc[ids].reset_index()
+    units, ranks = [], []
+    for unit, (listed, (targets, named)) in enumerate(
+        zip(column(rows, "item_ids"), records(cases, "targets", "named"), strict=True)
+    ):
+        places = {item_id: rank for rank, item_id in enumerate(unnamed(listed, named), 1)}
+        units += [unit] * len(targets)
+        ranks += [places.get(target, 0) for target in targets]
+    measures = rank_measures(np.array(units), np.array(ranks), CUTOFFS)
+    parts = [
+        score_rows(ids, dialogue_ids, measures, (rows["status"] != "ok").tolist(), [[]] * len(ids)),
+        usage_scores(ids, dialogue_ids, rows),
+        *([] if judgements is None else judged_scores(judgements, dict(zip(ids, dialogue_ids, strict=True)))),
+    ]
+    return summarise(pa.concat_tables(parts))
+
+
+def judged_scores(judgements: pd.DataFrame, dialogue_ids: Mapping[str, str]) -> Sequence[pa.Table]:
+    parts = []
+    for metric, rows in judgements.groupby("metric", sort=False):
+        ids, failed = column(rows, "subject_id"), (rows["status"] != "ok").tolist()
+        values = {(metric, None): rows["value"].fillna(0.0).to_numpy()}
+        parts.append(score_rows(ids, [dialogue_ids[name] for name in ids], values, failed, [[]] * len(ids)))
+    return parts
+
+
+def usage_scores(subject_ids: Sequence[str], dialogue_ids: Sequence[str], rows: pd.DataFrame) -> pa.Table:
+    """`memories_omitted` appears only when a prompt was cut, where it warns that the system saw less."""
+    measures = {("memories_used", None): column(rows, "memories")}
+    if rows["omitted"].any():
+        measures["memories_omitted", None] = column(rows, "omitted")
+    return score_rows(subject_ids, dialogue_ids, measures, [False] * len(rows), [[]] * len(rows))
 
 
 def _f1(reply: str, gold: str) -> float:

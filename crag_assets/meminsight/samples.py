@@ -1,4 +1,4 @@
-"""The part of the conversations that the LLM stages get."""
+"""The part of the conversations, questions and cases that the LLM stages get."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 from crag_assets.dialogue.contexts import column, records
 from crag_assets.errors import CragError
 from crag_assets.evaluate.sampling import sample_ids
+from crag_assets.store.tables.conversations import MEMORY_CASES
 
 if TYPE_CHECKING:
     import pandas as pd
+
 
 _CURE = "Raise memory.conversations or memory.sessions, or take the task out of memory.tasks."
 
@@ -48,3 +50,9 @@ def sample_sessions(kept: pd.DataFrame, labels: pd.DataFrame, n: int | None, see
 
 def rows_with(rows: pd.DataFrame, others: pd.DataFrame, key: str) -> pd.DataFrame:
     return rows[rows[key].isin(others[key])]
+
+
+def sample_cases(cases: pd.DataFrame, n: int | None, seed: int, max_history: int | None) -> pd.DataFrame:
+    chosen = cases[cases["case_id"].isin(sample_ids(column(cases, "case_id"), n, seed))]
+    newest = [history[-max_history:] if max_history else history for history in column(chosen, "history")]
+    return MEMORY_CASES.frame(chosen.assign(history=newest))

@@ -5,38 +5,68 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
-import pyarrow as pa
+from pydantic import Field
 
+from crag_assets.config import Config
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.listing import ask_for_titles
 from crag_assets.crag.prompting import Prompt
-from crag_assets.dialogue.contexts import column, records
+from crag_assets.dialogue.contexts import records
 from crag_assets.dialogue.lists import Listing
-from crag_assets.evaluate.metrics import score_rows, summarise
-from crag_assets.evaluate.ranking import rank_measures
 from crag_assets.llm.messages import Ask
-from crag_assets.memory.attributes import (
+from crag_assets.meminsight.annotate import failures, with_attributes
+from crag_assets.meminsight.judge import RecommendationJudge
+from crag_assets.meminsight.texts import (
     DIALOGUE_CHARS,
+    USAGE,
     case_queries,
-    failures,
+    fill,
     item_titles,
-    subject_texts,
-    with_attributes,
+    show,
+    show_newest,
+    top_memories,
 )
-from crag_assets.memory.judge import judge, judged_scores
-from crag_assets.memory.prompts import JudgeConfig, fill
-from crag_assets.memory.shown import show, show_newest, top_memories
-from crag_assets.memory.usage import usage_scores
-from crag_assets.store.output import Output
-from crag_assets.store.tables.memory import MEMORY_RECOMMENDATIONS
+from crag_assets.store.schema import TEXT, TEXTS, Column, Table
+from crag_assets.store.tables.recommending import STATUS
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from crag_assets.linking.linker import Linker
 
+
 CUTOFFS = (1, 5, 10)
+
+
+MEMORY_RECOMMENDATIONS = Table(
+    "memory_recommendations",
+    "One row per case, with what was recommended from memory.",
+    ("case_id",),
+    (
+        Column("case_id", TEXT, "The case's id in `memory_cases`."),
+        Column("titles", TEXTS, "The titles as listed, best first."),
+        Column("item_ids", TEXTS, "The item of each title; null for a title that matches none."),
+        *USAGE,
+        STATUS,
+    ),
+    labels=("system", "model"),
+)
+
+
+class MemoryRecommendConfig(Config):
+    k: int = Field(10, ge=1, le=1000)
+    """Retrieved items of the user's history that the prompt shows."""
+    max_history: int | None = Field(None, ge=1)
+    """Only a user's newest items are remembered. By default all, or 15 when the annotator is embedded."""
+    instruction: str = (
+        "You recommend {item_kind}s. Read the conversation, and list the {count} {item_kind}s that the "
+        "recommender should suggest next, best first. Leave out any that the conversation has already named."
+    )
+    """What the recommending model is told."""
+    opening: str = "From this seeker's history:"
+    """Introduces the memories."""
+    judge: RecommendationJudge = RecommendationJudge()
+    """The measures of the first title in each list."""
 
 
 def recommend_from_memory(
@@ -87,7 +117,7 @@ def recommend_recent(cases: pd.DataFrame, items: pd.DataFrame) -> pd.DataFrame:
     """The baseline without an LLM: the user's own items again, newest first."""
     titles, rows = item_titles(items), []
     for name, history, named in records(cases, "case_id", "history", "named"):
-        ids = _new(history[::-1], named)[: max(CUTOFFS)]
+        ids = unnamed(history[::-1], named)[: max(CUTOFFS)]
         usage = {"memories": len(ids), "omitted": 0}
         rows.append(
             {"case_id": name, "titles": [titles[i] for i in ids], "item_ids": ids, "status": "ok", **usage}
@@ -95,49 +125,5 @@ def recommend_recent(cases: pd.DataFrame, items: pd.DataFrame) -> pd.DataFrame:
     return MEMORY_RECOMMENDATIONS.frame(rows)
 
 
-def judge_recommendations(
-    recommendations: pd.DataFrame,
-    cases: pd.DataFrame,
-    items: pd.DataFrame,
-    ask: Ask,
-    config: JudgeConfig,
-    item_kind: str = "film",
-) -> pd.DataFrame:
-    """The judge weighs the first title that the dialogue had not named against the real recommendation."""
-    titles, dialogues = item_titles(items), subject_texts(cases, "request")
-    truth = {name: rest for name, *rest in records(cases, "case_id", "targets", "named")}
-    materials = {}
-    for name, listed, ids in records(recommendations, "case_id", "titles", "item_ids"):
-        targets, named = truth[name]
-        first = next(
-            (titles.get(i, title) for title, i in zip(listed, ids, strict=True) if i not in named), None
-        )
-        real = "; ".join(titles[target] for target in targets)
-        materials[name] = first and f"{dialogues[name]}\n\nReally recommended: {real}\nSuggested: {first}"
-    return judge(materials, dict(records(recommendations, "case_id", "status")), ask, config, item_kind)
-
-
-def score_recommendations(
-    recommendations: pd.DataFrame, cases: pd.DataFrame, judgements: pd.DataFrame | None = None
-) -> Output:
-    """Means per case. Titles that match no item, repeats and items already named give up their places."""
-    ids, dialogue_ids = column(cases, "case_id"), column(cases, "dialogue_id")
-    rows = recommendations.set_index("case_id").loc[ids].reset_index()
-    units, ranks = [], []
-    for unit, (listed, (targets, named)) in enumerate(
-        zip(column(rows, "item_ids"), records(cases, "targets", "named"), strict=True)
-    ):
-        places = {item_id: rank for rank, item_id in enumerate(_new(listed, named), 1)}
-        units += [unit] * len(targets)
-        ranks += [places.get(target, 0) for target in targets]
-    measures = rank_measures(np.array(units), np.array(ranks), CUTOFFS)
-    parts = [
-        score_rows(ids, dialogue_ids, measures, (rows["status"] != "ok").tolist(), [[]] * len(ids)),
-        usage_scores(ids, dialogue_ids, rows),
-        *([] if judgements is None else judged_scores(judgements, dict(zip(ids, dialogue_ids, strict=True)))),
-    ]
-    return summarise(pa.concat_tables(parts))
-
-
-def _new(item_ids: Sequence[str | None], named: Sequence[str]) -> list[str]:
+def unnamed(item_ids: Sequence[str | None], named: Sequence[str]) -> list[str]:
     return [item_id for item_id in dict.fromkeys(item_ids) if item_id is not None and item_id not in named]

@@ -3,10 +3,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crag_assets.llm.messages import Reply
-from crag_assets.memory.annotate import annotate_texts, format_pairs, opening_messages, parse_pairs
-from crag_assets.memory.attributes import annotate_retrieved, attribute_strings
-from crag_assets.memory.config import AnnotationConfig
-from crag_assets.memory.prompts import fill
+from crag_assets.meminsight.annotate import (
+    AnnotationConfig,
+    annotate_retrieved,
+    annotate_texts,
+    attribute_strings,
+    format_pairs,
+    opening_messages,
+    parse_pairs,
+)
+from crag_assets.meminsight.texts import fill
 from crag_assets.store.tables.recommending import RETRIEVALS
 from crag_assets.store.tables.sources import ITEMS
 from tests.support.memory_runs import Scripted

@@ -7,13 +7,13 @@ import pytest
 
 from crag_assets.dialogue.contexts import build_queries
 from crag_assets.dialogue.query import queries_frame, read_queries
-from crag_assets.memory.cases import returning_cases, sample_cases
-from crag_assets.memory.config import ReturningConfig
-from crag_assets.memory.recommendations import score_recommendations
-from crag_assets.memory.returning import Pasts, remember_users
+from crag_assets.meminsight.recommend import MEMORY_RECOMMENDATIONS
+from crag_assets.meminsight.returning import Pasts, ReturningConfig, remember_users, returning_cases
+from crag_assets.meminsight.samples import sample_cases
+from crag_assets.meminsight.scores import score_recommendations
 from crag_assets.sources.dialogues import Dialogue, Mark, Message, marks_table, turns_table
 from crag_assets.sources.redial import read_redial_marks, read_redial_turns
-from crag_assets.store.tables.memory import MEMORY_CASES, MEMORY_RECOMMENDATIONS
+from crag_assets.store.tables.conversations import MEMORY_CASES
 from crag_assets.store.tables.sources import ITEMS
 
 ITEM_ROWS = ITEMS.frame({"item_id": name, "title": name.upper()} for name in "abcdefgh")

@@ -15,13 +15,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from crag_assets.dialogue.contexts import grouped, records
-from crag_assets.memory.annotate import Pair, format_pairs
-from crag_assets.memory.attributes import group_ids, pairs_by_subject, subject_texts
-from crag_assets.memory.search.vectors import Rows, VectorIndex, Vectors, top
+from crag_assets.meminsight.annotate import Pair, format_pairs, pairs_by_subject
+from crag_assets.meminsight.texts import group_ids, subject_texts
+from crag_assets.retrievers.vectors import Rows, VectorIndex, Vectors, top
 from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS
 
 if TYPE_CHECKING:
     import pandas as pd
+
 
 Mode = Literal["attribute", "mean", "whole"]
 

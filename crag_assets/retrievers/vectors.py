@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crag_assets.memory.search.growing import Growing
-
 Vectors = NDArray[np.float32]
 Rows = NDArray[np.int64]
 
@@ -22,6 +20,24 @@ def top(scores: NDArray[Any], k: int) -> Rows:
     least = np.partition(scores, -k)[-k]
     above, level = np.flatnonzero(scores > least), np.flatnonzero(scores == least)
     return np.concatenate([above[np.argsort(-scores[above], kind="stable")], level[: k - len(above)]])
+
+
+class Growing:
+    """Keeps spare room, so that adding rows one at a time costs constant time on average."""
+
+    def __init__(self, first: NDArray[Any]) -> None:
+        self.values = self._room = first
+
+    def add(self, rows: NDArray[Any]) -> None:
+        held, size = len(self.values), len(self.values) + len(rows)
+        if not held:
+            self._room = rows
+        else:
+            if size > len(self._room):
+                self._room = np.empty((size + size // 2, *rows.shape[1:]), rows.dtype)
+                self._room[:held] = self.values
+            self._room[held:size] = rows
+        self.values = self._room[:size]
 
 
 class VectorIndex:

@@ -1,1 +1,0 @@
-"""A lasting memory for agents."""

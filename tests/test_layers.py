@@ -36,3 +36,11 @@ def test_no_import_goes_against_the_flow():
 
 def test_only_the_asset_layer_imports_dagster():
     assert {path.parts[0] for path, module in imports() if module[0].startswith("dagster")} == {"defs"}
+
+
+def test_text_matching_knows_no_llm():
+    """Or editing a prompt would change the key of the mentions that no model read."""
+    used = {
+        module[1] for path, module in imports() if path.parts[0] == "linking" and module[0] == "crag_assets"
+    }
+    assert used == {"linking", "evaluate", "sources", "store", "config", "errors"}

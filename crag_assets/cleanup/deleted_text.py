@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from crag_assets.linking.replies import parse_pairs
+from crag_assets.crag.replies import parse_pairs
 from crag_assets.llm.ask import SHARE
 from crag_assets.llm.cache import REPLIES, Cache
 from crag_assets.llm.completion import stored_reply

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from rapidfuzz import fuzz, process, utils
 
 from crag_assets.crag.prompting import Prompt, one_line, request, scored_lines_grammar
+from crag_assets.crag.replies import parse_pairs, parse_score
 from crag_assets.dialogue.lists import Entry, Listing, Listings
 from crag_assets.dialogue.query import Query
-from crag_assets.linking.replies import parse_pairs, parse_score
 from crag_assets.llm.messages import Ask, Request
 from crag_assets.llm.usable import Outcome, Task, ask_in_parts, is_too_much
 

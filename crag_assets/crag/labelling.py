@@ -1,4 +1,4 @@
-"""The mentions that a model reads in turns: as labels, and as the likes of a query."""
+"""The stages that run extraction on tables: for the labels, and for the likes of a query."""
 
 from __future__ import annotations
 
@@ -7,15 +7,36 @@ from pathlib import Path
 
 import pandas as pd
 
+from crag_assets.crag.extract import ExtractionConfig, read_attitudes, read_mentions
 from crag_assets.dialogue.contexts import column, make_query, said_by_turn
 from crag_assets.dialogue.query import Query, queries_frame, read_queries
 from crag_assets.evaluate.sampling import sample_ids
-from crag_assets.linking.config import ExtractionConfig
-from crag_assets.linking.extract import extract_mentions, find_mentions, judge_attitudes
 from crag_assets.linking.linker import Linker
+from crag_assets.linking.mentions import Mention, find_mentions, mentions_frame, turn_columns
 from crag_assets.llm.messages import Ask
 from crag_assets.store.output import Output
 from crag_assets.store.parquet import read_rows
+from crag_assets.store.tables.sources import MENTIONS
+
+
+def extract_mentions(turns: pd.DataFrame, linker: Linker, ask: Ask, config: ExtractionConfig) -> pd.DataFrame:
+    """Mentions and attitudes as an LLM reads them. A mention that reflection dropped has no item."""
+    turn_ids, texts, clues = turn_columns(turns)
+    return mentions_frame(turn_ids, read_mentions(texts, linker, ask, config, turn_ids, clues))
+
+
+def judge_attitudes(
+    turns: pd.DataFrame, marks: pd.DataFrame, ask: Ask, config: ExtractionConfig
+) -> pd.DataFrame:
+    """The data set's own mentions in these turns, with attitudes read from each turn's text."""
+    texts = dict(zip(*turn_columns(turns)[:2], strict=True))
+    marked: dict[str, list[Mention]] = {}
+    for row in MENTIONS.conform(marks[marks["turn_id"].isin(texts)]).to_pylist():
+        marked.setdefault(row["turn_id"], []).append(Mention(*(row[name] for name in Mention._fields)))
+    rows = read_attitudes(
+        list(marked), [texts[turn_id] for turn_id in marked], list(marked.values()), ask, config
+    )
+    return mentions_frame(list(marked), rows)
 
 
 def label_turns(

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.prompting import Prompt, request
+from crag_assets.crag.replies import are_sentences, parse_titles
 from crag_assets.dialogue.lists import Listing, Listings
 from crag_assets.dialogue.query import Query
-from crag_assets.linking.replies import are_sentences, parse_titles
 from crag_assets.llm.messages import Ask, Request
 from crag_assets.llm.refusals import is_refusal
 from crag_assets.llm.usable import UnusableReply, ask_whole

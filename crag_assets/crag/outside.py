@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.recommend import RECOMMENDATIONS
+from crag_assets.crag.replies import parse_titles
 from crag_assets.dialogue.contexts import column, records
 from crag_assets.dialogue.lists import Entry, Listing, listing_rows, read_listings
 from crag_assets.errors import CragError
 from crag_assets.evaluate.he import reply_lines
-from crag_assets.linking.replies import parse_titles
 from crag_assets.sources.he import read_recorded_replies
 from crag_assets.sources.outside import read_outside_rankings
 from crag_assets.store.output import Output

@@ -8,13 +8,14 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from crag_assets.config import Config
+from crag_assets.crag.extract import ExtractionConfig, ExtractionSettings
 from crag_assets.crag.prompting import Mode, Prompt
 from crag_assets.crag.recommend import Ending
 from crag_assets.crag.step import LlmStep
 from crag_assets.crag.systems import SYSTEMS, System, all_steps, all_systems
 from crag_assets.evaluate.protocols import ProtocolName
 from crag_assets.experiment.schedule import ScheduleConfig
-from crag_assets.linking.config import ExtractionConfig, ExtractionSettings, LinkerConfig
+from crag_assets.linking.config import LinkerConfig
 from crag_assets.llm.config import LOCAL, EmbeddingConfig, LimitsConfig, ModelConfig
 from crag_assets.memory.config import MemoryConfig
 from crag_assets.retrievers.ease_config import EaseConfig

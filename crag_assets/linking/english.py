@@ -2,10 +2,13 @@
 
 import math
 
-from crag_assets.linking.spelling import fold, word_set
+from crag_assets.sources.spelling import fold, word_set
 
 UNLISTED = 16.0
 """The rarity of a word that occurs less than once in a million."""
+
+ARTICLES = word_set("the a an")
+SMALL_WORDS = ARTICLES | word_set("of and or in on at to for from with by vs de la le as is n")
 
 SHOP_TALK = word_set(
     "movie movies film films flick cinema book books novel series show shows trilogy sequel sequels prequel "

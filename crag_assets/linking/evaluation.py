@@ -15,7 +15,7 @@ from rapidfuzz import fuzz, process
 from crag_assets.errors import CragError
 from crag_assets.evaluate.metrics import score_rows, summarise
 from crag_assets.linking.linker import Linker
-from crag_assets.linking.spelling import yearless_key
+from crag_assets.sources.titles import yearless_key
 from crag_assets.store.output import Output
 from crag_assets.store.tables.results import SCORES
 

@@ -12,12 +12,13 @@ import numpy as np
 from rapidfuzz import fuzz, process
 
 from crag_assets.linking.config import LinkerConfig
+from crag_assets.linking.english import ARTICLES
 from crag_assets.linking.finder import Found, find_in_texts
 from crag_assets.linking.index import LONGEST_NAME, NameIndex
 from crag_assets.linking.names import Kind
 from crag_assets.linking.namesakes import NO_CLUES, Clues, Namesake, pick
-from crag_assets.linking.spelling import ARTICLES, key_of, words_of
 from crag_assets.linking.titles import title_namesakes
+from crag_assets.sources.spelling import key_of, words_of
 from crag_assets.sources.titles import reading_order, split_year, with_year
 from crag_assets.store.output import Output
 

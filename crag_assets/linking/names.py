@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping, Set
 from enum import IntEnum
 from itertools import islice, product
 
-from crag_assets.linking.english import UNLISTED
-from crag_assets.linking.spelling import ARTICLES, SMALL_WORDS, words_of
-from crag_assets.sources.spelling import respelt
+from crag_assets.linking.english import ARTICLES, SMALL_WORDS, UNLISTED
+from crag_assets.sources.spelling import respelt, words_of
 
 
 class Kind(IntEnum):

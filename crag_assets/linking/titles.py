@@ -11,7 +11,7 @@ from rapidfuzz.distance import OSA
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.index import LONGEST_NAME, NameIndex
 from crag_assets.linking.namesakes import Namesake, namesakes
-from crag_assets.linking.spelling import key_of, words_of
+from crag_assets.sources.spelling import key_of, words_of
 from crag_assets.sources.titles import reading_order, split_year
 
 _STRAY_LETTER = 2.5

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crag_assets.linking.english import UNLISTED
+from crag_assets.linking.english import SMALL_WORDS, UNLISTED
 from crag_assets.linking.keys import fingerprints
-from crag_assets.linking.spelling import SMALL_WORDS, WORD, fold
+from crag_assets.sources.spelling import WORD, fold
 from crag_assets.sources.titles import YEAR
 
 JOINED, SPACE, PAUSE, STOP, QUOTE, LINE = range(6)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from crag_assets.config import Config
+from crag_assets.crag.replies import parse_score
 from crag_assets.dialogue.contexts import grouped, records
-from crag_assets.linking.replies import parse_score
 from crag_assets.llm.messages import Ask, Request
 from crag_assets.llm.usable import UnusableReply, ask_whole
 from crag_assets.meminsight.texts import fill, item_titles, subject_texts

@@ -16,7 +16,7 @@ from crag_assets.errors import CragError
 from crag_assets.evaluate.protocols import Family
 from crag_assets.evaluate.turn_sets import make_queries, make_targets, sample_turns
 from crag_assets.experiment.settings import NONE, Experiment
-from crag_assets.linking.extract import find_mentions
+from crag_assets.linking.mentions import find_mentions
 from crag_assets.pipeline.stage import ByMonth, Files, Plan, Stage, Step
 from crag_assets.plans import leaks, token_estimates
 from crag_assets.plans.linking import plan_linker

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from crag_assets.crag.extract import EXTRACT_PROMPT_TOKENS, EXTRACT_REPLY_TOKENS, ExtractionConfig
 from crag_assets.crag.labelling import context_turns
 from crag_assets.crag.prompting import Prompt, transcript
 from crag_assets.dialogue.query import read_queries
 from crag_assets.evaluate.sampling import sample_ids
-from crag_assets.linking import prompts
-from crag_assets.linking.config import ExtractionConfig
 from crag_assets.pipeline.stage import CHARS_A_TOKEN, Stage, TokenEstimate
 
 if TYPE_CHECKING:
@@ -64,8 +63,8 @@ def reading_context(queries: Stage, config: ExtractionConfig, marked: bool) -> T
 def _reading(
     over: Stage, texts: Callable[[pd.DataFrame], list[str]], config: ExtractionConfig
 ) -> TokenEstimate:
-    shared = prompts.EXTRACT_PROMPT_TOKENS
-    return TokenEstimate(over, texts, shared, prompts.EXTRACT_REPLY_TOKENS * _pack_size(config), shared)
+    shared = EXTRACT_PROMPT_TOKENS
+    return TokenEstimate(over, texts, shared, EXTRACT_REPLY_TOKENS * _pack_size(config), shared)
 
 
 def _pack_size(config: ExtractionConfig) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 from crag_assets.dialogue.query import Utterance
 from crag_assets.errors import CragError
 from crag_assets.linking.attitude import rule_attitudes
-from crag_assets.linking.mention import Mention
+from crag_assets.linking.mentions import Mention
 from crag_assets.linking.namesakes import Clues
 from crag_assets.serving.answer import listed_titles
 from crag_assets.serving.artefacts import Artefacts

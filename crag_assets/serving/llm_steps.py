@@ -10,14 +10,14 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from crag_assets.crag.catalog import Catalog
+from crag_assets.crag.extract import read_mentions
 from crag_assets.crag.seed import STEP as SEED
 from crag_assets.crag.step import LlmStep
 from crag_assets.crag.systems import CRAG, System
 from crag_assets.dialogue.lists import Entry, Listing, Listings, kept
 from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
-from crag_assets.linking.mention import Mention
-from crag_assets.linking.reading import read_mentions
+from crag_assets.linking.mentions import Mention
 from crag_assets.llm.budget import BudgetExceeded
 from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.messages import Ask, Reply, Request

@@ -6,8 +6,8 @@ from itertools import islice
 
 from crag_assets.linking.finder import Found
 from crag_assets.linking.namesakes import Clues
-from crag_assets.linking.spelling import words_of
 from crag_assets.serving.artefacts import Artefacts
+from crag_assets.sources.spelling import words_of
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 _PLACE = rf"\b(?:{'|'.join(_ORDINALS)}|last|\d{{1,3}}(?:st|nd|rd|th))\b"

@@ -2,31 +2,28 @@
 
 import re
 
+from crag_assets.sources.spelling import word_set
+
 _RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?\s*$")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
 
-
-def _set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-ID = _set("id uid uuid guid key code ref sku isbn asin ean upc tconst const")
-USER = _set(
+ID = word_set("id uid uuid guid key code ref sku isbn asin ean upc tconst const")
+USER = word_set(
     "user username customer client member reader reviewer rater viewer visitor person account profile player "
     "buyer shopper session email login who name"
 )
-RATING = _set(
+RATING = word_set(
     "rating rate rated star score like liked dislike disliked love loved thumb vote voted grade feedback label "
     "relevance preference favorite favourite recommend recommended sentiment opinion verdict reaction points"
 )
-OF_THE_CROWD = _set(
+OF_THE_CROWD = word_set(
     "average avg mean median imdb tmdb critic community global count num number total votes likes helpful "
     "content age mpaa maturity"
 )
 """These turn a rating's word into a fact about the item: `IMDb Rating`, `ratings_count`."""
-TIME = _set("time timestamp date datetime ts at when created modified updated")
-ORDER = _set("order seq sequence index idx step position pos turn rank ranking number num no nr ordinal")
-FACT = _set(
+TIME = word_set("time timestamp date datetime ts at when created modified updated")
+ORDER = word_set("order seq sequence index idx step position pos turn rank ranking number num no nr ordinal")
+FACT = word_set(
     "title year month week weekday day hour minute mins second sec ms duration runtime length page genre "
     "category class type kind format binding url uri link tag shelf bookshelves author director cast "
     "publisher description review comment notes text spoiler rewatch copies season episode price cost amount "
@@ -36,7 +33,7 @@ FACT = _set(
     "popularity votes birth signup release"
 )
 """Columns that logs and exports carry along, and that are neither a person, a rating nor an order."""
-VAGUE = _set(
+VAGUE = word_set(
     "amount total number num item rank ranking status class type kind event action tag notes comment"
 )
 """Logs carry these along, but people head ratings with them too, so the values decide."""

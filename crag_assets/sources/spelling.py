@@ -22,6 +22,10 @@ def fold(word: str) -> str:
     return _DIGIT_AS_LETTER.sub(lambda digit: {"3": "e", "4": "a", "7": "v"}[digit[0]], plain)
 
 
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
 def respelt(title: str) -> str:
     """As it is typed where the keyboard lacks its letters: "Drachenzaehmen"."""
     return unicodedata.normalize("NFC", title).lower().translate(_ASCII_SPELLINGS)

@@ -3,6 +3,8 @@
 import re
 from typing import Literal, NamedTuple
 
+from crag_assets.sources.spelling import key_of
+
 YEAR = r"(?:1[5-9]|20)\d\d"
 TO_TAKE_APART = r"[,)\]]"
 """A name with none of these marks, and single spaces, is a plain title. Readers of long tables skip it."""
@@ -64,6 +66,10 @@ def reading_order(title: str) -> str:
     if is_verb or is_initials:
         return title
     return f"{article}{' ' * article.isalpha()}{rest}{ending}"
+
+
+def yearless_key(title: str) -> str:
+    return key_of(split_year(title, "among words")[0])
 
 
 def with_year(title: str, year: int | None) -> str:

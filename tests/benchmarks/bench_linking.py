@@ -147,8 +147,8 @@ def prepare_comments(size, folder):
 def our_mentions(folder):
     import pandas as pd
 
-    from crag_assets.linking.extract import find_mentions
     from crag_assets.linking.linker import Linker
+    from crag_assets.linking.mentions import find_mentions
 
     texts, linker = json.loads((folder / "texts.json").read_text()), Linker.load(folder)
     turns = pd.DataFrame({"turn_id": map(str, range(len(texts))), "text": texts})

@@ -16,11 +16,12 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
+from crag_assets.crag.extract import ExtractionConfig, read_mentions
+from crag_assets.crag.few_shot import shown
 from crag_assets.evaluate.sampling import sample_ids
-from crag_assets.linking.config import ExtractionConfig, LinkerConfig
+from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.linker import fit_linker
-from crag_assets.linking.prompts import shown
-from crag_assets.linking.reading import match_mentions, read_mentions
+from crag_assets.linking.mentions import match_mentions
 from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.embedded.files import LOCAL_MODEL
 from crag_assets.llm.session import LlmSession

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crag_assets.linking.attitude import rule_attitudes
-from crag_assets.linking.reading import match_mentions
+from crag_assets.linking.mentions import match_mentions
 
 FINDS = {
     "like alien but funny": ["alien"],

@@ -16,7 +16,7 @@ from crag_assets.linking.bm25 import WordIndex
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.linker import Linker, fit_linker
 from crag_assets.linking.namesakes import Clues
-from crag_assets.linking.spelling import words_of
+from crag_assets.sources.spelling import words_of
 from crag_assets.store.tables.linking import LINKERS
 
 LINKS = {
@@ -169,7 +169,7 @@ def test_a_saved_linker_answers_alike_and_loads_without_pandas(linker, tmp_path)
     assert Linker.load(tmp_path).link(list(LINKS)) == list(LINKS.values())
     script = (
         "import sys, pathlib; from crag_assets.linking.linker import Linker;"
-        "from crag_assets.linking.reading import match_mentions;"
+        "from crag_assets.linking.mentions import match_mentions;"
         "linker = Linker.load(pathlib.Path(sys.argv[1])); linker.link(['Incepton']);"
         "print(match_mentions(['I hated Heat'], linker, True)[0][0].attitude,"
         "{'pandas', 'scipy', 'wordfreq'} & set(sys.modules))"

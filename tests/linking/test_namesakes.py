@@ -7,16 +7,17 @@ import pandas as pd
 import pytest
 
 from crag_assets.crag.catalog import Catalog
-from crag_assets.crag.labelling import read_context
+from crag_assets.crag.extract import ExtractionConfig
+from crag_assets.crag.labelling import extract_mentions, read_context
 from crag_assets.crag.outside import import_rankings
 from crag_assets.crag.prompting import Prompt
 from crag_assets.crag.recommend import recommend
 from crag_assets.crag.seed import guess_seeds
 from crag_assets.dialogue.lists import Entry, Listing
 from crag_assets.dialogue.query import Query, Utterance, queries_frame
-from crag_assets.linking.config import ExtractionConfig, LinkerConfig
-from crag_assets.linking.extract import extract_mentions, find_mentions
+from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.linker import fit_linker
+from crag_assets.linking.mentions import find_mentions
 from crag_assets.linking.namesakes import Clues
 from crag_assets.llm.messages import Reply
 from crag_assets.retrievers.training import catalog_of

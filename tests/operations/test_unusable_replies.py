@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from crag_assets.crag.replies import are_sentences, parse_titles
 from crag_assets.errors import CragError
-from crag_assets.linking.replies import are_sentences, parse_titles
 from crag_assets.llm.refusals import is_refusal
 from crag_assets.llm.usable import REMINDER, Outcome
 from crag_assets.pipeline.calls import CallLog, too_many_lost

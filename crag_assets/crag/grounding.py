@@ -5,10 +5,11 @@ from collections.abc import Mapping
 
 from rapidfuzz import fuzz
 
+from crag_assets.crag.few_shot import shown
+from crag_assets.linking.english import SMALL_WORDS
 from crag_assets.linking.index import LONGEST_NAME
 from crag_assets.linking.names import Kind, names_of, series_of
-from crag_assets.linking.prompts import shown
-from crag_assets.linking.spelling import SMALL_WORDS, key_of, words_of
+from crag_assets.sources.spelling import key_of, words_of
 from crag_assets.sources.titles import YEAR, split_year
 
 _RUNNING_TIME = re.compile(r"\d+ ?mins?\.?")
@@ -16,7 +17,9 @@ _LEAST_SIMILARITY = 82
 _SHORTEST_MISSPELT = 6
 
 
-class Utterance:
+class Grounding:
+    """One utterance, prepared for looking titles up in it."""
+
     def __init__(self, text: str, rarities: Mapping[str, float]) -> None:
         self._text, self._rarities = shown(text), rarities
         words = words_of(self._text)

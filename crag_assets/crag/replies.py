@@ -5,15 +5,17 @@ from collections.abc import Sequence
 
 from rapidfuzz import fuzz, process
 
-from crag_assets.linking.spelling import key_of, yearless_key
 from crag_assets.llm.usable import UnusableReply
-from crag_assets.sources.titles import YEAR
+from crag_assets.sources.spelling import key_of
+from crag_assets.sources.titles import YEAR, yearless_key
 
 SEPARATOR = "####"
 LONGEST_LINE = 1000
 """A longer line is prose, and is cut there."""
 
 ATTITUDES = range(-2, 3)
+Pairs = list[tuple[str, int]]
+"""Titles, each with its score."""
 
 _SAME_TITLE = 90
 _SCORE = re.compile(r"([-+]?\d{1,6}(?:[.,]\d{1,6})?)(?:\s*(?:/|out of)\s*(\d{1,6}))?")

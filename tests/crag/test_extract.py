@@ -1,8 +1,9 @@
 import pandas as pd
 import pytest
 
-from crag_assets.linking.config import ExtractionConfig
-from crag_assets.linking.extract import extract_mentions, find_mentions, judge_attitudes
+from crag_assets.crag.extract import ExtractionConfig
+from crag_assets.crag.labelling import extract_mentions, judge_attitudes
+from crag_assets.linking.mentions import find_mentions
 from crag_assets.llm.session import LlmSession
 from crag_assets.store.tables.sources import MENTIONS
 from tests.support.llm_server import FAILURES, REFUSALS, LlmServer

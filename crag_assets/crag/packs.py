@@ -1,20 +1,19 @@
 """Thrifty extraction: skip what text matching is sure of, and send the rest in packs."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from crag_assets.linking.answers import answer_pairs
+from crag_assets.crag.few_shot import shown
+from crag_assets.crag.grounding import Grounding
+from crag_assets.crag.replies import SEPARATOR, Pairs
 from crag_assets.linking.attitude import rule_attitudes
-from crag_assets.linking.config import ExtractionConfig
 from crag_assets.linking.english import UNLISTED
 from crag_assets.linking.finder import Found
-from crag_assets.linking.grounding import Utterance
 from crag_assets.linking.linker import Linker
-from crag_assets.linking.prompts import pack_request, shown
-from crag_assets.linking.replies import SEPARATOR
-from crag_assets.linking.spelling import WORD, fold, words_of, yearless_key
 from crag_assets.llm.messages import Ask, Reply, Request
 from crag_assets.llm.usable import UnusableReply
+from crag_assets.sources.spelling import WORD, fold, words_of
+from crag_assets.sources.titles import yearless_key
 
 UNSURE, SURE = 0.05, 0.9
 """Between these confidences, a match in the text is a question for the LLM."""
@@ -54,22 +53,25 @@ def ask_in_packs(
     found: Sequence[Sequence[Found]],
     linker: Linker,
     ask: Ask,
-    config: ExtractionConfig,
+    size: int,
+    write: Callable[[str, Sequence[str]], Request],
+    parse: Callable[[str], Pairs],
 ) -> list[Reply]:
-    """Each text's reply, as if it had been sent alone. Its share of a pack is stored, so packs may change."""
+    """Each text's reply, as if it had been sent alone. Its part of a pack is stored, so packs may change."""
     known = {number: reply for number, reply in enumerate(ask.recall(singles)) if reply}
     first: dict[str, int] = {}
     twins = [first.setdefault(shown(text), number) for number, text in enumerate(texts)]
     missing = [number for number in first.values() if number not in known]
 
-    packs = _packs([n for n in missing if not _ADDRESSES_MODEL.search(texts[n])], texts, config.pack_size)
-    requests = [pack_request(singles[pack[0]].subject, [texts[n] for n in pack], config) for pack in packs]
+    packs = _packs([n for n in missing if not _ADDRESSES_MODEL.search(texts[n])], texts, size)
+    requests = [write(singles[pack[0]].subject, [texts[n] for n in pack]) for pack in packs]
     for pack, reply in zip(packs, ask(requests), strict=True):
-        utterances = [Utterance(texts[n], linker.index.rarities) for n in pack]
-        for number, utterance, share in zip(pack, utterances, _shares(reply.text, utterances), strict=False):
-            if _is_borne_out(share, texts[number], utterance, found[number], linker):
-                ask.remember(singles[number], share)
-                known[number] = Reply("ok", share)
+        utterances = [Grounding(texts[n], linker.index.rarities) for n in pack]
+        parts = _parts(reply.text, utterances, parse)
+        for number, utterance, part in zip(pack, utterances, parts, strict=False):
+            if _is_borne_out(parse(part), texts[number], utterance, found[number], linker):
+                ask.remember(singles[number], part)
+                known[number] = Reply("ok", part)
     alone = [number for number in missing if number not in known]
     known.update(zip(alone, ask([singles[number] for number in alone]), strict=True))
     return [known[twin] for twin in twins]
@@ -88,36 +90,35 @@ def _packs(numbers: Sequence[int], texts: Sequence[str], size: int) -> list[list
     return [pack for pack in packs if len(pack) > 1]
 
 
-def _shares(reply: str, utterances: Sequence[Utterance]) -> list[str]:
+def _parts(reply: str, utterances: Sequence[Grounding], parse: Callable[[str], Pairs]) -> list[str]:
     """Each utterance's lines. None are kept of a pack that is misnumbered or unusable, or that moves a title."""
     lines: dict[int, list[str]] = {}
     for number, line in _NUMBERED.findall(reply):
         lines.setdefault(int(number) - 1, []).append(line.strip())
     if lines.keys() != set(range(len(utterances))):
         return []
-    shares = [
+    parts = [
         "\n".join(line for line in lines[at] if SEPARATOR in line) or lines[at][0] for at in sorted(lines)
     ]
     try:
-        answers = list(map(answer_pairs, shares))
+        answers = list(map(parse, parts))
     except UnusableReply:
         return []
     for pairs, own in zip(answers, utterances, strict=True):
         for title, _ in pairs:
             if not own.grounded(title) and any(other.grounded(title) for other in utterances):
                 return []
-    return shares
+    return parts
 
 
 def _is_borne_out(
-    share: str, text: str, utterance: Utterance, found: Sequence[Found], linker: Linker
+    pairs: Pairs, text: str, utterance: Grounding, found: Sequence[Found], linker: Linker
 ) -> bool:
     """Whether an answer agrees with all that its utterance shows by itself, which no neighbour can change.
 
     Its titles are in the text, and are not just ordinary words there. It misses no likely match, and is
     negative exactly where the wording is.
     """
-    pairs = answer_pairs(share)
     if not all(utterance.grounded(title) for title, _ in pairs):
         return False
     disliked = {title: attitude < 0 for title, attitude in pairs}

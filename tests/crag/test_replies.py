@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crag_assets.linking.answers import answer_pairs
-from crag_assets.linking.replies import answers_by_title, parse_pairs, parse_score, parse_titles
-from crag_assets.linking.spelling import key_of, split_year
+from crag_assets.crag.extract import answer_pairs
+from crag_assets.crag.replies import answers_by_title, parse_pairs, parse_score, parse_titles
+from crag_assets.sources.spelling import key_of
+from crag_assets.sources.titles import split_year
 
 TITLES = [
     "12 Angry Men",

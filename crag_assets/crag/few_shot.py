@@ -1,0 +1,55 @@
+"""The parts that the requests of extraction and linking share.
+
+Each runs instruction, examples, utterance: what is shared comes first, for providers' prompt caches.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+
+from crag_assets.crag.replies import SEPARATOR
+from crag_assets.llm.messages import Request, Role
+
+LONGEST_UTTERANCE = 6000
+"""Characters of an utterance that a model is shown."""
+_HASHES = re.compile(r"#{2,}")
+_LINK = re.compile(r"\]\(https?://[^\s)]*\)|https?://\S+")
+
+
+def few_shot_request(
+    subject: str, prompt: str, examples: Sequence[tuple[str, str]], question: str, lines: int, grammar: str
+) -> Request:
+    messages: list[tuple[Role, str]] = [("system", prompt)]
+    for example, answer in examples:
+        messages += [("user", example), ("assistant", answer)]
+    return Request(subject, (*messages, ("user", question)), min(40 + 24 * lines, 4000), grammar)
+
+
+def shown(text: str) -> str:
+    """What a model sees of an utterance: no addresses, and nothing that looks like a line of an answer."""
+    text = _LINK.sub(lambda link: "]" * link[0].startswith("]"), text[: 4 * LONGEST_UTTERANCE])
+    lines = _HASHES.sub("#", text[:LONGEST_UTTERANCE]).split("\n")
+    return "\n".join(filter(None, map(str.strip, lines)))
+
+
+def quoted(text: str) -> str:
+    """One JSON string, so that an utterance cannot pass for the start of another, or for a chat token."""
+    return json.dumps(shown(text).replace("<|", "< |"), ensure_ascii=False)
+
+
+def listed(text: str, lines: Sequence[str]) -> str:
+    return "\n".join([quoted(text), *map(_one_line, lines)])
+
+
+def _one_line(text: str) -> str:
+    return " ".join(shown(text).split())
+
+
+def fill_in(lines: Sequence[tuple[str, str]]) -> str:
+    """A grammar of one line for each name, which ends as its rule says."""
+    rules = [f"{any_of([_one_line(name) + SEPARATOR])} {rule}" for name, rule in lines]
+    return "root ::= " + ' "\\n" '.join(rules)
+
+
+def any_of(texts: Sequence[str]) -> str:
+    return " | ".join(json.dumps(text, ensure_ascii=False) for text in texts)

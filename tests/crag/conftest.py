@@ -1,0 +1,3 @@
+from tests.support.films import items, linker
+
+__all__ = ["items", "linker"]

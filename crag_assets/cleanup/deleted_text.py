@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from crag_assets.crag.replies import parse_pairs
-from crag_assets.llm.ask import SHARE
+from crag_assets.llm.ask import PART
 from crag_assets.llm.cache import REPLIES, Cache
 from crag_assets.llm.completion import stored_reply
 from crag_assets.sources.reddit.scratch import scratch_database
@@ -169,7 +169,7 @@ class DeletedText:
                 for key, value in (entry for entry in page if b"###" in entry[1]):
                     text, packed = _PACKED_LINE.subn("", stored_reply(key, value, None, True).text)
                     titles = (title for title, _ in parse_pairs(text))
-                    if (packed or key.endswith(SHARE)) and not self._titles.isdisjoint(titles):
+                    if (packed or key.endswith(PART)) and not self._titles.isdisjoint(titles):
                         keys.add(key)
         return keys
 

@@ -1,42 +1,34 @@
 """A model as a stage sees it: answers come from the cache, and only what is missing is sent."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from crag_assets.llm.backend import Backend
 from crag_assets.llm.cache import cache_key
 from crag_assets.llm.completion import stored_reply
 from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.messages import Progress, Reply, Request
 from crag_assets.llm.prices import price_of
 
-if TYPE_CHECKING:
-    from crag_assets.llm.session import LlmSession
-
-SHARE = "-share"
-"""Ends the key of a packed reply's share, which must never pass for the reply to the request sent alone."""
+PART = "-share"
+"""Ends the key of a row's part of a packed reply, which must never pass for the reply to that row alone."""
 
 
-class CachedAsk:
-    def __init__(
-        self, session: LlmSession, config: ModelConfig, progress: Progress | None, prefix: str = ""
-    ) -> None:
-        self._prefix = prefix
-        """Starts every key that it stores under, so that one user's replies can be found and erased."""
-        self._session, self._config, self._price = session, config, price_of(config)
+class CachedModel:
+    """It stores under keys that start with `tag`, and reads those with no tag as well."""
+
+    def __init__(self, backend: Backend, config: ModelConfig, progress: Progress | None, tag: str) -> None:
+        self._backend, self._config, self._price, self._tag = backend, config, price_of(config), tag
         self._progress = progress or (lambda count: None)
 
-    @property
-    def name(self) -> str:
-        return self._config.label
-
-    def __call__(self, requests: Sequence[Request]) -> list[Reply]:
+    def send(self, requests: Sequence[Request]) -> list[Reply]:
         keys = [self._key(request) for request in requests]
         replies = self._stored(set(keys))
+        if self._tag:
+            keys = [key if key in replies else self._tag + key for key in keys]
+            replies = self._stored(set(keys))
         reported = 0
 
         def report(answered: int) -> None:
@@ -54,54 +46,58 @@ class CachedAsk:
             in_order.append(reply := replies[key])
             if not reply.cached:  # only the first of equal requests was sent
                 replies[key] = replace(reply, cached=True)
-        self._session.count(cached=sum(reply.cached for reply in in_order))
+        self._backend.count(cached=sum(reply.cached for reply in in_order))
         return in_order
 
     def recall(self, requests: Sequence[Request]) -> list[Reply | None]:
-        if self._session.identity(self._config, fetch=False) is None:
+        if self._backend.identity(self._config, fetch=False) is None:
             return [None] * len(requests)
         keys = [self._key(request) for request in requests]
-        stored = self._stored({key + ending for key in keys for ending in ("", SHARE)})
-        found = [stored.get(key + SHARE) or stored.get(key) for key in keys]
-        self._session.count(cached=sum(reply is not None for reply in found))
+        forms = [(tag, ending) for tag in dict.fromkeys((self._tag, "")) for ending in (PART, "")]
+        stored = self._stored({tag + key + ending for key in keys for tag, ending in forms})
+        found = [
+            next(filter(None, (stored.get(tag + key + ending) for tag, ending in forms)), None)
+            for key in keys
+        ]
+        self._backend.count(cached=sum(reply is not None for reply in found))
         return found
 
     def remember(self, request: Request, text: str) -> None:
-        record = {"model": self.name, "share": text}
-        self._session.replies.put(self._key(request) + SHARE, json.dumps(record).encode())
+        record = {"model": self._config.label, "share": text}
+        self._backend.replies.put(self._tag + self._key(request) + PART, json.dumps(record).encode())
 
     @cached_property
     def _identity(self) -> str | None:
-        return self._session.identity(self._config)
+        return self._backend.identity(self._config)
 
     def _key(self, request: Request) -> str:
         grammar = request.grammar if self._config.is_embedded else None
-        return self._prefix + cache_key(self._identity, request.messages, request.max_tokens, grammar)
+        return cache_key(self._identity, request.messages, request.max_tokens, grammar)
 
     def _stored(self, keys: Iterable[str], cached: bool = True) -> dict[str, Reply]:
-        if found := self._session.replies.get(keys):
-            self._session.identity(self._config)  # raises if another server has just taken the name
+        if found := self._backend.replies.get(keys):
+            self._backend.identity(self._config)  # raises if another server has just taken the name
         return {key: stored_reply(key, value, self._price, cached) for key, value in found.items()}
 
     def _obtain(self, missing: dict[str, Request], report: Progress, answered: int) -> dict[str, Reply]:
         """Replies to all but those that another call took on and then left."""
         from crag_assets.llm.chat import Job
 
-        with self._session.claims.take(missing) as claim:
+        with self._backend.claims.take(missing) as claim:
             replies = self._stored(claim.keys)  # another call may have finished since the first look
             jobs = [Job(key, missing[key]) for key in claim.keys if key not in replies]
             # Neighbours then share their opening, which servers read only once.
             jobs.sort(key=lambda job: job.request.messages)
             try:
                 if jobs:
-                    self._session.sender().chat(self._config, jobs, report, answered)
+                    self._backend.sender().chat(self._config, jobs, report, answered)
             finally:
-                self._session.count(sent=sum(job.done for job in jobs))
-                self._session.replies.flush()
+                self._backend.count(sent=sum(job.done for job in jobs))
+                self._backend.replies.flush()
             for job in jobs:
                 if job.error:
                     cost = job.usage.cost(self._price, self._config.batch) if self._price else None
-                    claim.failures[job.key] = Reply("failed", "", job.error, job.key, *job.tokens, cost)
+                    claim.failures[job.key] = Reply("failed", "", job.error, job.key, *job.usage[:2], cost)
             replies |= claim.failures | self._stored((job.key for job in jobs), cached=False)
         for rival in claim.rivals:
             shared = rival.failures.keys() & missing.keys()

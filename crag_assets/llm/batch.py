@@ -12,8 +12,8 @@ from openai.types import Batch
 
 from crag_assets.errors import CragError
 from crag_assets.llm.batch_api import BatchApi, BatchApiError
-from crag_assets.llm.batch_notes import Note, Notes
-from crag_assets.llm.budget import Budget, Spend
+from crag_assets.llm.batch_notes import BatchNote, NoteFolder
+from crag_assets.llm.budget import Budget, Charge
 from crag_assets.llm.chat import Chat, Job
 from crag_assets.llm.faults import Fault, error_message, response_fault
 from crag_assets.llm.messages import Progress, Request
@@ -32,14 +32,19 @@ log = logging.getLogger(__name__)
 
 class BatchRun:
     def __init__(
-        self, chat: Chat, budget: Budget, notes: Notes, jobs: Sequence[Job], pause: Callable[[float], None]
+        self,
+        chat: Chat,
+        budget: Budget,
+        notes: NoteFolder,
+        jobs: Sequence[Job],
+        pause: Callable[[float], None],
     ) -> None:
         """`pause` sleeps, and raises if the run is to stop."""
         self._chat, self._budget, self._notes, self._pause = chat, budget, notes, pause
         self._api = BatchApi(chat.endpoint, pause)
         self._jobs = {job.key: job for job in jobs}
         self._unanswered = dict[str, int]()
-        self._reserved: dict[str, Spend] = {}
+        self._reserved: dict[str, Charge] = {}
         """By file, for the batches that this run submitted. An earlier run's were charged to that run."""
         self._most_enqueued: int | None = None
         """Learnt when the account's quota of enqueued tokens turns a batch away."""
@@ -82,7 +87,7 @@ class BatchRun:
             self._submit(lines, worst)
         return answered
 
-    def _status(self, note: Note) -> Batch | None:
+    def _status(self, note: BatchNote) -> Batch | None:
         try:
             if note.batch_id is None:
                 note.batch_id = self._api.start(note.file_id, note.uploaded_at, perhaps_started=True)
@@ -93,38 +98,38 @@ class BatchRun:
                 raise
             raise self._lost(note, error) from None
 
-    def _split(self, jobs: list[Job], waiting: bool) -> Iterator[tuple[dict[str, bytes], Spend]]:
+    def _split(self, jobs: list[Job], waiting: bool) -> Iterator[tuple[dict[str, bytes], Charge]]:
         """Files within the API's limits and the run's. The rest wait for what these give back."""
         lines: dict[str, bytes] = {}
-        worst, size = Spend(), 0
+        worst, size = Charge(), 0
         for job in jobs:
-            order = self._chat.order(job)
-            entry = {"custom_id": job.key, "method": "POST", "url": self._api.path, "body": order.body}
+            payload = self._chat.payload(job)
+            entry = {"custom_id": job.key, "method": "POST", "url": self._api.path, "body": payload.body}
             line = json.dumps(entry).encode() + b"\n"
             if len(line) > MOST_BYTES:
                 self._chat.take_fault(job, Fault("rejected", "the request is larger than a batch may be"))
                 continue
             if len(lines) == MOST_REQUESTS or size + len(line) > MOST_BYTES:
                 yield lines, worst
-                lines, worst, size, waiting = {}, Spend(), 0, True
-            if not self._budget.reserve(order.worst):
+                lines, worst, size, waiting = {}, Charge(), 0, True
+            if not self._budget.reserve(payload.worst):
                 if not (lines or waiting):
-                    raise self._budget.exceeded(order.worst, self._chat.config)
+                    raise self._budget.exceeded(payload.worst, self._chat.config)
                 break
             lines[job.key] = line
-            worst = worst.plus(order.worst)
+            worst = worst.plus(payload.worst)
             size += len(line)
         if lines:
             yield lines, worst
 
-    def _submit(self, lines: dict[str, bytes], worst: Spend) -> None:
+    def _submit(self, lines: dict[str, bytes], worst: Charge) -> None:
         try:
             file_id = self._api.upload(list(lines.values()))
         except CragError:
-            self._budget.settle(worst, Spend())
+            self._budget.settle(worst, Charge())
             raise
         self._reserved[file_id] = worst
-        note = Note(file_id, time.time(), {key: self._jobs[key].settings for key in lines})
+        note = BatchNote(file_id, time.time(), {key: self._jobs[key].settings for key in lines})
         self._notes.save(note)
         try:
             note.batch_id = self._api.start(file_id, note.uploaded_at, perhaps_started=False)
@@ -133,7 +138,7 @@ class BatchRun:
                 raise
             self._notes.path(note).unlink()
             self._api.discard(file_id)
-            self._budget.settle(self._reserved.pop(file_id), Spend())
+            self._budget.settle(self._reserved.pop(file_id), Charge())
             # Azure says at once that the quota is full, where OpenAI fails the batch later.
             if (
                 isinstance(error, BatchApiError)
@@ -149,14 +154,14 @@ class BatchRun:
             len(lines),
         )
 
-    def _collect(self, note: Note, batch: Batch) -> bool:
+    def _collect(self, note: BatchNote, batch: Batch) -> bool:
         """Store the results, then drop the note: stopped in between, the next run reads them again."""
         try:
             results = {result.get("custom_id"): result for result in self._api.results(batch)}
         except BatchApiError as error:
             raise error if error.fault.may_pass else self._lost(note, error) from None
         ran_out_of_time = batch.status == "expired" and batch.output_file_id is not None
-        billed, stop = Spend(), None
+        billed, stop = Charge(), None
         for key, settings in note.settings.items() if batch.status != "failed" else ():
             # Requests that only another stage wants are paid for too, so their replies are kept as well.
             job = self._jobs.get(key) or Job(key, Request("", (), 0))
@@ -178,7 +183,7 @@ class BatchRun:
             self._turned_away(note, batch)
         return batch.status != "failed"
 
-    def _take(self, job: Job, result: dict[str, Any], excused: bool) -> Spend:
+    def _take(self, job: Job, result: dict[str, Any], excused: bool) -> Charge:
         response = result.get("response") or {"body": {"error": result.get("error") or "not in the results"}}
         body: Any = response.get("body")
         fault = response_fault(self._chat.endpoint, response.get("status_code", 200), body, "choices")
@@ -188,22 +193,22 @@ class BatchRun:
         rounds = self._unanswered[job.key] = self._unanswered.get(job.key, 0) + (not excused)
         if not fault.may_pass or rounds >= _ROUNDS:
             self._chat.take_fault(job, fault)
-        return self._chat.worst(job) if fault.billed else Spend()
+        return self._chat.worst(job) if fault.billed else Charge()
 
-    def _turned_away(self, note: Note, batch: Batch) -> None:
+    def _turned_away(self, note: BatchNote, batch: Batch) -> None:
         problems = (batch.errors.data if batch.errors else None) or []
         if any(problem.code == _OVER_QUOTA for problem in problems) and self._shrink(note):
             return
         reason = error_message({"message": self._api.scrubbed(str(problems[0].message)) if problems else ""})
         raise CragError(f"{self._chat.endpoint.host} rejected {batch.id}: {reason or 'no explanation'}")
 
-    def _shrink(self, note: Note) -> bool:
+    def _shrink(self, note: BatchNote) -> bool:
         """Go on with one smaller batch at a time. False once single requests have waited for long in vain."""
         self._most_enqueued = min(self._most_enqueued or MOST_REQUESTS, max(1, len(note.settings) // 2))
         self._quota_waits += len(note.settings) == 1
         return self._quota_waits <= _QUOTA_WAITS
 
-    def _lost(self, note: Note, error: BatchApiError) -> CragError:
+    def _lost(self, note: BatchNote, error: BatchApiError) -> CragError:
         """It may be another account's, and still running, so only the user can decide to pay again."""
         return CragError(
             f"Cannot resume {note.name} ({error.fault}). Use the key that submitted it, "

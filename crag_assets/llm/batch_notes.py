@@ -13,7 +13,7 @@ from crag_assets.store.sqlite import refuse_newer
 
 
 @dataclass
-class Note:
+class BatchNote:
     file_id: str
     uploaded_at: float
     settings: dict[str, dict[str, Any]]
@@ -26,28 +26,28 @@ class Note:
         return self.batch_id or f"the batch of {self.file_id}"
 
 
-class Notes:
+class NoteFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._read: dict[Path, Note] = {}
+        self._read: dict[Path, BatchNote] = {}
 
-    def holding(self, keys: Set[str]) -> list[Note]:
+    def holding(self, keys: Set[str]) -> list[BatchNote]:
         paths = sorted(self.folder.glob("*.json"))
         self._read = {path: note for path in paths if (note := self._read.get(path) or _read(path))}
         return [note for note in self._read.values() if not keys.isdisjoint(note.settings)]
 
-    def path(self, note: Note) -> Path:
+    def path(self, note: BatchNote) -> Path:
         return self.folder / f"{cache_key(note.file_id)}.json"
 
-    def save(self, note: Note) -> None:
+    def save(self, note: BatchNote) -> None:
         write_text(self.path(note), json.dumps(asdict(note)))
 
 
-def _read(path: Path) -> Note | None:
+def _read(path: Path) -> BatchNote | None:
     try:
         fields = json.loads(path.read_bytes())
         refuse_newer(path, fields["format"], FORMAT)
-        return Note(**fields)
+        return BatchNote(**fields)
     except FileNotFoundError:  # another run has just collected it
         return None
     except (ValueError, KeyError, TypeError):

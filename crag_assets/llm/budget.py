@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crag_assets.errors import CragError
-from crag_assets.llm.config import EmbeddingConfig, LimitsConfig, ModelConfig
-from crag_assets.llm.prices import Price, lacks_price, price_of, price_settings
+from crag_assets.llm.config import AnyModel, LimitsConfig
+from crag_assets.llm.prices import Price, counted_price, lacks_price, price_of, price_settings
 from crag_assets.store.sqlite import SqliteFile
 
 _TOKENS_AROUND_A_TEXT = 16
 _DRAWN_AHEAD = 64
 """Requests' worth that a process draws from the ledger at once, if that is within 1% of each limit."""
+_LONG_REPLY = 65_536
+"""Tokens that a model may write, or think, where nothing stops it."""
 _SCHEMA = "CREATE TABLE IF NOT EXISTS spent AS SELECT 0 AS requests, 0 AS tokens, 0.0 AS usd"
 _ADD = "UPDATE spent SET requests = requests + :requests, tokens = tokens + :tokens, usd = usd + :usd"
 
@@ -22,20 +24,20 @@ class BudgetExceeded(CragError):
     """A limit stopped the run. Every reply so far is stored."""
 
 
-class Spend(NamedTuple):
+class Charge(NamedTuple):
     requests: int = 0
     tokens: int = 0
     usd: float = 0.0
 
     @classmethod
-    def of(cls, price: Price, read: int, written: int, batch: bool = False) -> "Spend":
+    def of(cls, price: Price, read: int, written: int, batch: bool = False) -> "Charge":
         return cls(1, read + written, price.bill(read, written, batch))
 
-    def at_least(self, other: "Spend") -> "Spend":
-        return Spend(max(self[0], other[0]), max(self[1], other[1]), max(self[2], other[2]))
+    def at_least(self, other: "Charge") -> "Charge":
+        return Charge(max(self[0], other[0]), max(self[1], other[1]), max(self[2], other[2]))
 
-    def plus(self, other: "Spend", times: int = 1) -> "Spend":
-        return Spend(self[0] + times * other[0], self[1] + times * other[1], self[2] + times * other[2])
+    def plus(self, other: "Charge", times: int = 1) -> "Charge":
+        return Charge(self[0] + times * other[0], self[1] + times * other[1], self[2] + times * other[2])
 
 
 def most_tokens(texts: Iterable[str]) -> int:
@@ -57,23 +59,23 @@ class Budget:
             ledger, _SCHEMA, 1, "PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST"
         )
         self._lock = self._ledger.lock
-        self._in_hand = Spend()
+        self._in_hand = Charge()
         """Spent as far as the ledger knows, but free for this process's next requests."""
         self.in_flight = 0
         """Requests of this process that will soon give back what they did not use."""
 
-    def reserve(self, worst: Spend) -> bool:
+    def reserve(self, worst: Charge) -> bool:
         with self._lock:
             if min(self._in_hand.plus(worst, -1)) < 0:
                 self.give_back()
-                ample = Spend().plus(worst, _DRAWN_AHEAD)
+                ample = Charge().plus(worst, _DRAWN_AHEAD)
                 modest = all(100 * amount <= self._caps[name] for name, amount in ample._asdict().items())
                 if not ((modest and self._draw(ample)) or self._draw(worst)):
                     return False
             self._in_hand = self._in_hand.plus(worst, -1)
             return True
 
-    def settle(self, reserved: Spend, billed: Spend) -> None:
+    def settle(self, reserved: Charge, billed: Charge) -> None:
         with self._lock:
             self._in_hand = self._in_hand.plus(reserved).plus(billed, -1)
 
@@ -81,20 +83,20 @@ class Budget:
         """Bring the ledger up to date, so that other processes can use what this one did not."""
         with self._lock:
             if any(self._in_hand):
-                self._execute(_ADD, Spend().plus(self._in_hand, -1)._asdict())
-                self._in_hand = Spend()
+                self._execute(_ADD, Charge().plus(self._in_hand, -1)._asdict())
+                self._in_hand = Charge()
 
-    def require_price(self, config: ModelConfig | EmbeddingConfig) -> None:
+    def require_price(self, config: AnyModel) -> None:
         if self._caps["usd"] < math.inf and lacks_price(config):
             raise CragError(
                 f"The price of '{config.label}' at this endpoint is not known, so limits.usd could not be "
                 f"kept. Give it per million tokens, as 0 for your own server: {price_settings(config)}"
             )
 
-    def exceeded(self, worst: Spend, config: ModelConfig | EmbeddingConfig) -> BudgetExceeded:
+    def exceeded(self, worst: Charge, config: AnyModel) -> BudgetExceeded:
         """The error for a request that does not fit."""
         with self._lock:
-            spent = Spend(*self._execute("SELECT requests, tokens, usd FROM spent", {}).fetchone())
+            spent = Charge(*self._execute("SELECT requests, tokens, usd FROM spent", {}).fetchone())
         wanted = spent.plus(worst)._asdict()
         name, cap = min(self._caps.items(), key=lambda limit: limit[1] - wanted[limit[0]])
         message = (
@@ -109,8 +111,8 @@ class Budget:
     def close(self) -> None:
         self._ledger.close()
 
-    def _draw(self, amount: Spend) -> bool:
-        fits = " AND ".join(f"{name} + :{name} <= :most_{name}" for name in Spend._fields)
+    def _draw(self, amount: Charge) -> bool:
+        fits = " AND ".join(f"{name} + :{name} <= :most_{name}" for name in Charge._fields)
         caps = {f"most_{name}": cap for name, cap in self._caps.items()}
         if not self._execute(f"{_ADD} WHERE {fits}", amount._asdict() | caps).rowcount:
             return False
@@ -120,3 +122,44 @@ class Budget:
     def _execute(self, statement: str, values: dict[str, float]) -> sqlite3.Cursor:
         with self._ledger.open() as db:
             return db.execute(statement, values)
+
+
+class Meter:
+    """What to set aside for one endpoint's requests, given that it may not keep to their reply limit."""
+
+    def __init__(self, budget: Budget, config: AnyModel) -> None:
+        self._budget, self._config = budget, config
+        self._price = counted_price(config)
+        self._replies = 0
+        self._overrun = Charge()
+        """The most that was billed for a request that passed its supposed worst."""
+
+    def reserve(self, worst: Charge) -> Charge | None:
+        """What was set aside; None if requests in flight must end first. Raises when a limit is reached.
+
+        A request that joins others also holds room for a long reply, lest they all overrun at once. That
+        room shrinks as replies show how the endpoint behaves.
+        """
+        held = self._expected(worst)
+        if self._budget.in_flight:
+            held = held.at_least(Charge.of(self._price, 0, _LONG_REPLY // (1 + self._replies)))
+        if self._budget.reserve(held):
+            self._budget.in_flight += 1
+            return held
+        if not self._budget.in_flight:
+            raise self._budget.exceeded(held, self._config)
+        return None
+
+    def settle(self, held: Charge, worst: Charge, billed: Charge | None) -> None:
+        """`billed` is None for a request that may have been billed, but got no reply that says for what."""
+        if billed is None:
+            billed = self._expected(worst)
+        elif billed.requests:
+            self._replies += 1
+            if worst.at_least(billed) != worst:
+                self._overrun = self._overrun.at_least(billed)
+        self._budget.in_flight -= 1
+        self._budget.settle(held, billed)
+
+    def _expected(self, worst: Charge) -> Charge:
+        return worst.at_least(Charge(1, 2 * self._overrun.tokens, 2 * self._overrun.usd))

@@ -36,6 +36,14 @@ def cache_key(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
+def tag_of(user: str | None) -> str:
+    """Starts the key of each reply and vector that was bought for this user.
+
+    No crash can then leave one that forgetting does not find, and forgetting never touches what an experiment paid for.
+    """
+    return "" if user is None else f"{PERSONAL}{cache_key(user)[:20]}-"
+
+
 def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
     rest = iter(items)
     while chunk := list(islice(rest, size)):

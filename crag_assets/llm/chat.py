@@ -8,17 +8,23 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from crag_assets.errors import CragError
-from crag_assets.llm.budget import Spend, likely_tokens, most_tokens
+from crag_assets.llm.budget import Charge, likely_tokens, most_tokens
 from crag_assets.llm.cache import Cache
-from crag_assets.llm.client import Client, Order
-from crag_assets.llm.completion import CUT_OFF, read_completion, shows_reasoning, written_texts
-from crag_assets.llm.concurrency import Crew
+from crag_assets.llm.client import Client, Payload
+from crag_assets.llm.completion import (
+    CUT_OFF,
+    Usage,
+    read_completion,
+    read_usage,
+    shows_reasoning,
+    written_texts,
+)
+from crag_assets.llm.concurrency import WorkerPool
 from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.endpoint import Endpoint
 from crag_assets.llm.faults import Fault, error_in, error_message
 from crag_assets.llm.messages import Request
 from crag_assets.llm.prices import counted_price
-from crag_assets.llm.usage import Usage, read_report
 
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 _PAID_TRIES = 3
@@ -51,10 +57,6 @@ class Job:
     """Why it failed, if it is done and not stored."""
 
     @property
-    def tokens(self) -> tuple[int, int]:
-        return self.usage.read, self.usage.written
-
-    @property
     def texts(self) -> list[str]:
         return [text for _, text in self.request.messages]
 
@@ -62,6 +64,9 @@ class Job:
     def room(self) -> int:
         """The token limit of its latest try."""
         return next(self.settings[name] for name in _LIMIT_FIELDS if name in self.settings)
+
+    def fail(self, error: str | None) -> None:
+        self.error, self.done = error, True
 
 
 class Chat:
@@ -80,19 +85,19 @@ class Chat:
         self._reasons = False
         self._vain_enlargements = 0
 
-    async def send(self, client: Client, job: Job, crew: Crew[Job]) -> None:
+    async def send(self, client: Client, job: Job, pool: WorkerPool[Job]) -> None:
         while not job.done:
             try:
                 body, seconds = await client.post(
-                    "/chat/completions", "choices", lambda: self.order(job), crew, again=job.paid_tries > 0
+                    "/chat/completions", "choices", lambda: self.payload(job), pool, again=job.paid_tries > 0
                 )
                 self.take(job, body, seconds)
             except Fault as fault:
                 self.take_fault(job, fault)
                 if not job.error or fault.kind in ("too_long", "cut_off"):
-                    crew.streak.end()  # the endpoint works: the trouble was this request's own
+                    pool.streak.end()  # the endpoint works: the trouble was this request's own
 
-    def order(self, job: Job) -> Order:
+    def payload(self, job: Job) -> Payload:
         config, request = self.config, job.request
         room = self._room(job)
         messages = [{"role": role, "content": text} for role, text in request.messages]
@@ -106,20 +111,20 @@ class Chat:
         body = {"model": config.name, "messages": messages, **job.settings}
         if config.is_embedded and request.grammar:
             body["grammar"] = request.grammar
-        return Order(body, self.worst(job), lambda reply: self.bill(job, reply))
+        return Payload(body, self.worst(job), lambda reply: self.bill(job, reply))
 
-    def worst(self, job: Job) -> Spend:
-        return Spend.of(self._price, most_tokens(job.texts), job.room, self.config.batch)
+    def worst(self, job: Job) -> Charge:
+        return Charge.of(self._price, most_tokens(job.texts), job.room, self.config.batch)
 
-    def bill(self, job: Job, body: dict[str, Any]) -> Spend:
+    def bill(self, job: Job, body: dict[str, Any]) -> Charge:
         """A count that the endpoint leaves out is taken high, since its model may also think unseen."""
         texts = written_texts(body)
-        usage = read_report(body, *texts).usage
+        usage = read_usage(body, *texts)
         usage = usage._replace(
             read=usage.read or most_tokens(job.texts) // 2,
             written=usage.written or max(job.room, most_tokens(texts) // 2),
         )
-        return Spend(1, usage.read + usage.written, usage.cost(self._price, self.config.batch))
+        return Charge(1, usage.read + usage.written, usage.cost(self._price, self.config.batch))
 
     def take(self, job: Job, body: dict[str, Any], seconds: float = 0.0) -> None:
         """Store the reply, fail the job, or leave it to be sent again."""
@@ -129,8 +134,7 @@ class Chat:
         completion = read_completion(body)
         self._reasons |= shows_reasoning(body)
         if _prompt_was_cut(job, body):
-            self._fail(
-                job,
+            job.fail(
                 f"the server read only {usage.read:,} tokens of a longer prompt; give it a larger context "
                 "(for Ollama, set OLLAMA_CONTEXT_LENGTH)",
             )
@@ -141,18 +145,18 @@ class Chat:
             return  # the model turns out to reason, and this try left no room for that
         elif self.config.is_embedded:
             if completion.error == CUT_OFF and usage.written < job.room:
-                self._fail(job, _TOO_LONG)
+                job.fail(_TOO_LONG)
             elif self._temperature == 0:  # kept as the failure that it is: another try would only repeat it
                 self._store(job, body, seconds)
             else:
-                self._fail(job, completion.error)
+                job.fail(completion.error)
         elif job.paid_tries >= min(_PAID_TRIES, self.config.retries + 1):
             self._vain_enlargements += job.growth > 1
-            self._fail(job, completion.error)
+            job.fail(completion.error)
         elif completion.error == CUT_OFF:
             job.growth *= 2
             if self._vain_enlargements >= _VAIN_ENLARGEMENTS:
-                self._fail(job, completion.error)
+                job.fail(completion.error)
 
     def take_fault(self, job: Job, fault: Fault) -> None:
         if fault.kind == "refused":
@@ -161,9 +165,9 @@ class Chat:
             self._reasons = True
             self.take(job, {"choices": [{"finish_reason": "length"}], "usage": {"output_tokens": job.room}})
         elif self.config.is_embedded and "context" in str(fault):
-            self._fail(job, f"{_TOO_LONG} ({fault})")
+            job.fail(f"{_TOO_LONG} ({fault})")
         elif fault.kind != "rejected" or not self._adapt(job, fault):
-            self._fail(job, str(fault))
+            job.fail(str(fault))
 
     def _room(self, job: Job) -> int:
         """Unused room is free in an embedded model, so it gets more at once, not after a wasted try."""
@@ -201,7 +205,7 @@ class Chat:
         record = {
             "model": self.config.label,
             "settings": job.settings,
-            "tokens": job.tokens,
+            "tokens": (job.usage.read, job.usage.written),
             "cache_tokens": (job.usage.cache_read, job.usage.cache_written),
             "usd": job.usage.usd,
             "batch": self.config.batch,
@@ -211,15 +215,11 @@ class Chat:
         self.cache.put(job.key, json.dumps(record, separators=(",", ":")).encode())
         job.done = True
 
-    @staticmethod
-    def _fail(job: Job, error: str | None) -> None:
-        job.error, job.done = error, True
-
 
 def _likely_usage(job: Job, body: dict[str, Any]) -> Usage:
     """For the tables: estimated where the endpoint reports none."""
     texts = written_texts(body)
-    usage = read_report(body, *texts).usage
+    usage = read_usage(body, *texts)
     return usage._replace(
         read=usage.read or likely_tokens(job.texts), written=usage.written or sum(map(len, texts)) // 4 + 1
     )
@@ -227,7 +227,7 @@ def _likely_usage(job: Job, body: dict[str, Any]) -> Usage:
 
 def _prompt_was_cut(job: Job, body: dict[str, Any]) -> bool:
     """Ollama drops what does not fit, and says nothing. A word or a run of marks is a token at least."""
-    read, is_ollama = read_report(body).usage.read, body.get("system_fingerprint") == "fp_ollama"
+    read, is_ollama = read_usage(body).read, body.get("system_fingerprint") == "fp_ollama"
     if not read or (read < 1000 and not is_ollama):
         return False
     if is_ollama and read >= 2047 and 1 in (read.bit_count(), (read + 1).bit_count()):

@@ -13,13 +13,12 @@ import httpx2
 import openai
 
 from crag_assets.errors import CragError
-from crag_assets.llm.budget import Spend
+from crag_assets.llm.budget import Charge, Meter
 from crag_assets.llm.cache import Cache
-from crag_assets.llm.concurrency import Crew, Gate
+from crag_assets.llm.concurrency import Gate, WorkerPool
 from crag_assets.llm.config import CONCURRENCY
 from crag_assets.llm.endpoint import Endpoint
 from crag_assets.llm.faults import Fault, response_fault
-from crag_assets.llm.meter import Meter
 from crag_assets.llm.sdk import async_client, parse_body
 
 _LONGEST_WAIT = 120.0
@@ -29,12 +28,12 @@ _FIRST_CONTACT_SECONDS = 1.0
 _LARGEST_REPLY = 64 << 20
 
 
-class Order(NamedTuple):
+class Payload(NamedTuple):
     """What to send. It is drawn up when its turn comes, so that it follows what has been learnt so far."""
 
     body: dict[str, Any]
-    worst: Spend
-    bill: Callable[[dict[str, Any]], Spend]
+    worst: Charge
+    bill: Callable[[dict[str, Any]], Charge]
     """From the reply, what it did cost."""
 
 
@@ -54,7 +53,12 @@ class Client:
         self._reached = False
 
     async def post(
-        self, path: str, expected: str, draw_up: Callable[[], Order], crew: Crew[Any], again: bool = False
+        self,
+        path: str,
+        expected: str,
+        make_payload: Callable[[], Payload],
+        pool: WorkerPool[Any],
+        again: bool = False,
     ) -> tuple[dict[str, Any], float]:
         """The reply's body and the seconds that it took; or the last `Fault`, or a `CragError`."""
         tries = timeouts = 0
@@ -62,22 +66,22 @@ class Client:
         with ExitStack() as stack:
             while True:
                 if not tries:
-                    await crew.streak.wait(self.endpoint.host)
+                    await pool.streak.wait(self.endpoint.host)
                 try:
                     async with self.gate.turn(again or tries > 0):
                         if not tries:
-                            if crew.streak.is_long:
+                            if pool.streak.is_long:
                                 continue
-                            stack.enter_context(crew.streak.pending())
-                        order, held = await self._reserve(draw_up, crew)
+                            stack.enter_context(pool.streak.pending())
+                        payload, held = await self._reserve(make_payload, pool)
                         sent_at = time.monotonic()
                         began = began or sent_at
-                        with crew.sending():
-                            body = await self._try(path, expected, order, held, sent_at)
-                        crew.streak.end()
+                        with pool.sending():
+                            body = await self._try(path, expected, payload, held, sent_at)
+                        pool.streak.end()
                         return body, time.monotonic() - sent_at
                 except Fault as fault:
-                    crew.streak.add(fault, is_new=not tries)
+                    pool.streak.add(fault, is_new=not tries)
                     timeouts += fault.kind == "late"
                     spent = tries >= self._retries or timeouts >= _TIMEOUTS
                     # A server that holds earlier requests open is busy, not absent.
@@ -89,39 +93,41 @@ class Client:
                         raise
                     wait = backoff(fault, tries, self._config.retry_seconds)
                 tries += 1
-                crew.check()
+                pool.check()
                 await asyncio.sleep(wait)
 
     async def close(self) -> None:
         await self._sdk.close()
 
-    async def _reserve(self, draw_up: Callable[[], Order], crew: Crew[Any]) -> tuple[Order, Spend]:
+    async def _reserve(
+        self, make_payload: Callable[[], Payload], pool: WorkerPool[Any]
+    ) -> tuple[Payload, Charge]:
         async with self._reserving:
             # One request for each pass of the loop. A crowd would go through each step together, so that
             # every one waited for the work of all the others.
             await asyncio.sleep(0)
             while True:
-                crew.check()
+                pool.check()
                 if self._cache.error:
                     raise self._cache.error
-                order = draw_up()
-                if held := self._meter.reserve(order.worst) if self._meter else order.worst:
-                    return order, held
+                payload = make_payload()
+                if held := self._meter.reserve(payload.worst) if self._meter else payload.worst:
+                    return payload, held
                 await asyncio.sleep(0.005)
 
     async def _try(
-        self, path: str, expected: str, order: Order, held: Spend, sent_at: float
+        self, path: str, expected: str, payload: Payload, held: Charge, sent_at: float
     ) -> dict[str, Any]:
-        billed: Spend | None = None
+        billed: Charge | None = None
         self._open.append(sent_at)
         try:
-            body = await self._exchange(path, expected, order.body)
-            billed = order.bill(body)
+            body = await self._exchange(path, expected, payload.body)
+            billed = payload.bill(body)
             self.gate.answered()
             return body
         except (Fault, CragError) as error:
             if not (isinstance(error, Fault) and error.billed):
-                billed = Spend()
+                billed = Charge()
             if isinstance(error, Fault) and error.kind == "throttled":
                 self.gate.throttled(
                     sent_at, min(error.wait or 0, _LONGEST_WAIT) if self._config.retries else 0
@@ -130,7 +136,7 @@ class Client:
         finally:
             self._open.remove(sent_at)
             if self._meter:
-                self._meter.settle(held, order.worst, billed)
+                self._meter.settle(held, payload.worst, billed)
 
     async def _exchange(self, path: str, expected: str, body: dict[str, Any]) -> dict[str, Any]:
         try:

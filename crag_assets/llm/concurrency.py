@@ -22,7 +22,7 @@ _LONG_STREAK = 16
 STOPPED = "The run was stopped while it waited for the model."
 
 
-class Background:
+class LoopThread:
     """Callers block on it, so it works alike from threads and from a notebook's running loop."""
 
     def __init__(self) -> None:
@@ -63,7 +63,7 @@ class Background:
         self._loop.close()
 
 
-class Streak:
+class FaultStreak:
     """The requests that have met a fault since the last reply.
 
     Once they are many, no new request is sent. If none of those under way gets a reply, the run stops.
@@ -110,26 +110,27 @@ class Streak:
             await self._decided.wait()
 
 
-class Crew(Generic[T]):
+class WorkerPool(Generic[T]):
     """Works through one call's jobs. After an error it sends nothing more, but awaits what was paid for."""
 
     def __init__(self, jobs: Sequence[T], answered: int = 0) -> None:
         """`answered` is how many more requests of the call the cache has answered."""
-        self._jobs = list(jobs)
+        self._jobs, self.done = list(jobs), 0
         if len(jobs) > _LONG_STREAK:  # neighbours are alike, and the first few must speak for all
             self._jobs[:0] = [self._jobs.pop(), self._jobs.pop(len(jobs) // 2)]
         # On a second run only the rows that failed are left, and their failing again shows no outage.
-        self.streak = Streak(_LONG_STREAK + answered // 4)
+        self.streak = FaultStreak(_LONG_STREAK + answered // 4)
         self._sending: set[asyncio.Task[Any] | None] = set()
         self._error: Exception | None = None
 
-    async def run(self, do: Callable[[T, "Crew[T]"], Awaitable[None]], concurrency: int) -> None:
+    async def run(self, do: Callable[[T, "WorkerPool[T]"], Awaitable[None]], concurrency: int) -> None:
         rest = iter(self._jobs)
 
         async def work() -> None:
             try:
                 for job in rest:
                     await do(job, self)
+                    self.done += 1
                     if self._error:
                         return
             except Exception as error:
@@ -148,8 +149,7 @@ class Crew(Generic[T]):
             for worker in workers:
                 worker.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
-        if self._error:
-            raise self._error
+        self.check()
 
     def check(self) -> None:
         if self._error:

@@ -148,6 +148,9 @@ class EmbeddingConfig(EndpointConfig):
         return PurePath(self.name).name
 
 
+AnyModel = ModelConfig | EmbeddingConfig
+
+
 class LimitsConfig(Config):
     """The most that one run may spend, over all endpoints. Embedded models and cached replies are free."""
 

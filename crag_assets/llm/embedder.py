@@ -12,15 +12,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crag_assets.errors import CragError
+from crag_assets.llm.backend import Backend
 from crag_assets.llm.cache import cache_key, chunks
 from crag_assets.llm.config import EmbeddingConfig
-from crag_assets.llm.unit import unit
 
 if TYPE_CHECKING:
-    from crag_assets.llm.embedded.encoder import Encoder
-    from crag_assets.llm.session import LlmSession
+    from crag_assets.llm.embedded.encoder import OnnxEncoder
 
 _TEXTS_AT_ONCE = 8192
+
+
+def unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Vectors of length 1, whose inner product is their cosine."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32(1e-12))
 
 
 class TokenVectors(NamedTuple):
@@ -34,25 +38,16 @@ class TokenVectors(NamedTuple):
 
 
 class Embedder:
-    def __init__(self, session: LlmSession, config: EmbeddingConfig, prefix: str = "") -> None:
-        self.config, self._session = config, session
-        self._prefix = prefix
+    def __init__(self, backend: Backend, config: EmbeddingConfig, tag: str = "") -> None:
+        self.config, self._backend = config, backend
+        self._tag = tag
         """Starts every key that it stores under, so that one user's vectors can be found and erased."""
-        self._cache = session.vectors if config.is_embedded else session.replies
+        self._cache = backend.vectors if config.is_embedded else backend.replies
         self._lock = threading.Lock()
-        self._loaded: Encoder | None = None
+        self._loaded: OnnxEncoder | None = None
 
-    @property
-    def name(self) -> str:
-        return self.config.label
-
-    def embed(self, texts: Sequence[str], store: bool = True) -> NDArray[np.float32]:
-        """(texts, d), rows of unit length; (0, 0) for no texts.
-
-        Without `store`, an embedded model leaves no trace of the texts: for queries, which seldom recur.
-        """
-        if self.config.is_embedded and not store and len(texts):
-            return np.stack([one.pooled for one in self.embed_tokens(texts)])
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """(texts, d), rows of unit length; (0, 0) for no texts."""
         vectors = np.empty((0, 0), np.float32)
         for number, some in enumerate(chunks(texts, _TEXTS_AT_ONCE)):
             rows = self._embed(some)
@@ -60,7 +55,7 @@ class Embedder:
                 vectors = np.empty((len(texts), len(rows[0]) // 4), np.float32)
             if any(len(row) != vectors[0].nbytes for row in rows):
                 raise CragError(
-                    f"{self.name} gave vectors of different lengths. Give each model its own name."
+                    f"{self.config.label} gave vectors of different lengths. Give each model its own name."
                 )
             start = number * _TEXTS_AT_ONCE
             vectors[start : start + len(rows)] = np.frombuffer(b"".join(rows), "<f4").reshape(len(rows), -1)
@@ -69,7 +64,9 @@ class Embedder:
     def embed_tokens(self, texts: Sequence[str]) -> list[TokenVectors]:
         """For late interaction. Not cached: a text's tokens take tens of kilobytes."""
         if not self.config.is_embedded:
-            raise CragError(f"Token vectors need an embedded model, and {self.name} is at an endpoint.")
+            raise CragError(
+                f"Token vectors need an embedded model, and {self.config.label} is at an endpoint."
+            )
         found: dict[int, TokenVectors] = {}
         for positions, ids, states in self._encoder().encode(texts):
             parts = map(TokenVectors, unit(states), ids.astype(np.int32), self._pool(states))
@@ -80,18 +77,18 @@ class Embedder:
         """Erase this model's cached vectors of the texts for good, and say how many there were."""
         if not self._cache.path.exists():
             return 0
-        identities = self._session.identities(self.config)
+        identities = self._backend.identities(self.config)
         return self._cache.erase([self._key(identity, text) for text in texts for identity in identities])
 
     def _key(self, identity: str | None, text: str) -> str:
-        return self._prefix + cache_key(identity, text)
+        return self._tag + cache_key(identity, text)
 
     def _embed(self, texts: list[str]) -> list[bytes]:
-        identity = self._session.identity(self.config)
+        identity = self._backend.identity(self.config)
         keys = [self._key(identity, text) for text in texts]
         found = self._cache.get(set(keys))
         while missing := {key: text for key, text in zip(keys, texts, strict=True) if key not in found}:
-            with self._session.claims.take(missing) as claim:
+            with self._backend.claims.take(missing) as claim:
                 lately = self._cache.get(claim.keys)
                 try:
                     if new := {key: missing[key] for key in claim.keys if key not in lately}:
@@ -104,22 +101,29 @@ class Embedder:
         return [base64.b64decode(json.loads(found[key])["vector"]) for key in keys]
 
     def _compute(self, texts: dict[str, str]) -> None:
-        if not self.config.is_embedded:
+        if self.config.is_embedded:
+            keys = list(texts)
+            for positions, _, states in self._encoder().encode(list(texts.values())):
+                for position, vector in zip(positions, self._pool(states), strict=True):
+                    self._cache.put(keys[position], vector.astype("<f4").tobytes())
+        else:
             from crag_assets.llm.hosted_vectors import fetch_vectors
 
-            fetch_vectors(self._session, self.config, texts)
-            return
-        keys = list(texts)
-        for positions, _, states in self._encoder().encode(list(texts.values())):
-            for position, vector in zip(positions, self._pool(states), strict=True):
-                self._cache.put(keys[position], vector.astype("<f4").tobytes())
+            fetch_vectors(self._backend.sender(), self.config, texts, self._store_fetched)
+
+    def _store_fetched(self, keys: list[str], vectors: NDArray[np.float32]) -> None:
+        self._backend.count(sent=1)
+        self._backend.servers.confirm(self.config)
+        for key, vector in zip(keys, unit(vectors), strict=True):
+            record = {"model": self.config.label, "vector": base64.b64encode(vector.astype("<f4")).decode()}
+            self._cache.put(key, json.dumps(record).encode())
 
     def _pool(self, states: NDArray[np.float32]) -> NDArray[np.float32]:
         return unit(states[:, 0] if self.config.pooling == "cls" else states.mean(axis=1))
 
-    def _encoder(self) -> Encoder:
-        from crag_assets.llm.embedded.encoder import Encoder
+    def _encoder(self) -> OnnxEncoder:
+        from crag_assets.llm.embedded.encoder import OnnxEncoder
 
         with self._lock:
-            self._loaded = self._loaded or Encoder(self.config)
+            self._loaded = self._loaded or OnnxEncoder(self.config)
             return self._loaded

@@ -10,7 +10,9 @@ from typing import Any, Literal
 from crag_assets.errors import CragError
 from crag_assets.llm.endpoint import Endpoint
 
-Kind = Literal["passing", "late", "throttled", "unreachable", "rejected", "too_long", "cut_off", "refused"]
+FaultKind = Literal[
+    "passing", "late", "throttled", "unreachable", "rejected", "too_long", "cut_off", "refused"
+]
 
 BROKEN_OFF = ("error", "abort", "network_error", "insufficient_system_resource")
 """The values of `finish_reason` with which servers admit a fault of their own."""
@@ -49,7 +51,13 @@ class Fault(Exception):
     """One request went wrong. If it `may_pass`, the same request may do better on another try."""
 
     def __init__(
-        self, kind: Kind, message: str, *, billed: bool = False, body: Any = None, wait: float | None = None
+        self,
+        kind: FaultKind,
+        message: str,
+        *,
+        billed: bool = False,
+        body: Any = None,
+        wait: float | None = None,
     ) -> None:
         super().__init__(message)
         self.kind = kind
@@ -129,7 +137,7 @@ def error_message(error: Mapping[str, Any]) -> str:
     )
 
 
-def _kind(status: int, words: str) -> Kind:
+def _kind(status: int, words: str) -> FaultKind:
     if status == 429:
         return "throttled"
     if status in _GATEWAY_TIMEOUTS:

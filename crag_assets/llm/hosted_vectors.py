@@ -1,56 +1,52 @@
-"""Fetches embeddings from an OpenAI-compatible endpoint into the reply cache."""
+"""Fetches embeddings from an OpenAI-compatible endpoint."""
 
-import base64
-import json
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crag_assets.errors import CragError
-from crag_assets.llm.budget import Spend, most_tokens
+from crag_assets.llm.budget import Charge, most_tokens
 from crag_assets.llm.cache import chunks
-from crag_assets.llm.client import Client, Order
-from crag_assets.llm.concurrency import Crew
+from crag_assets.llm.client import Client, Payload
+from crag_assets.llm.completion import read_usage
+from crag_assets.llm.concurrency import WorkerPool
 from crag_assets.llm.config import EmbeddingConfig
 from crag_assets.llm.faults import Fault
 from crag_assets.llm.prices import counted_price
-from crag_assets.llm.session import LlmSession
-from crag_assets.llm.unit import unit
-from crag_assets.llm.usage import read_report
+from crag_assets.llm.sender import Sender
 
 _TEXTS_PER_REQUEST = 32
 _LONGEST_TEXT = 8000
 """In bytes, so that no text passes OpenAI's 8,192 tokens, nor any request its 300,000."""
 
 
-def fetch_vectors(session: LlmSession, config: EmbeddingConfig, texts: dict[str, str]) -> None:
+def fetch_vectors(
+    sender: Sender, config: EmbeddingConfig, texts: dict[str, str], store: Callable[[list[str], Any], None]
+) -> None:
     """Store a vector under each key, or raise: a search with holes in its index would look like a result."""
     price = counted_price(config)
 
-    async def send(client: Client, keys: list[str], crew: Crew[list[str]]) -> None:
+    async def send(client: Client, keys: list[str], pool: WorkerPool[list[str]]) -> None:
         inputs = [_acceptable(texts[key]) for key in keys]
-        order = Order(
+        payload = Payload(
             {"model": config.name, "input": inputs, "encoding_format": "float"},
-            Spend.of(price, most_tokens(inputs), 0),
-            lambda body: Spend.of(price, sum(read_report(body).usage[:2]) or most_tokens(inputs) // 2, 0),
+            Charge.of(price, most_tokens(inputs), 0),
+            lambda body: Charge.of(price, sum(read_usage(body)[:2]) or most_tokens(inputs) // 2, 0),
         )
         try:
-            body, _ = await client.post("/embeddings", "data", lambda: order, crew)
+            body, _ = await client.post("/embeddings", "data", lambda: payload, pool)
             vectors = _read_vectors(body, len(keys))
         except Fault as fault:
             raise CragError(
                 f"{config.name} at {client.endpoint.host} gave no embeddings: {fault}. "
                 "Those that arrived are kept; run again to go on."
             ) from None
-        session.count(sent=1)
-        session.servers.confirm(config)
-        for key, vector in zip(keys, vectors, strict=True):
-            record = {"model": config.label, "vector": base64.b64encode(vector.astype("<f4")).decode()}
-            session.replies.put(key, json.dumps(record).encode())
+        store(keys, vectors)
 
     by_length = sorted(texts, key=lambda key: len(texts[key]))
-    session.sender().each(config, list(chunks(by_length, _TEXTS_PER_REQUEST)), send)
+    sender.each(config, list(chunks(by_length, _TEXTS_PER_REQUEST)), send)
 
 
 def _acceptable(text: str) -> str:
@@ -66,4 +62,4 @@ def _read_vectors(body: dict[str, Any], count: int) -> NDArray[np.float32]:
         vectors = np.empty(0, np.float32)
     if vectors.ndim != 2 or not vectors.size or not np.isfinite(vectors).all():
         raise Fault("rejected", "the reply does not hold one vector for each text")
-    return unit(vectors)
+    return vectors

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal
 
 Role = Literal["system", "user", "assistant"]
 Status = Literal["ok", "failed", "refused"]
@@ -37,17 +37,19 @@ Progress = Callable[[int], None]
 """Told how many more requests have been answered."""
 
 
-class Ask(Protocol):
-    """One model, as a stage sees it."""
+@dataclass(frozen=True)
+class Ask:
+    """One model, as a stage sees it. To change one thing that it does, use `dataclasses.replace`."""
 
-    @property
-    def name(self) -> str: ...
+    name: str
+    send: Callable[[Sequence[Request]], list[Reply]]
+    """One reply a request, in order. Raises `CragError` only when the whole run must stop."""
+    recall: Callable[[Sequence[Request]], Sequence[Reply | None]] = lambda requests: [None] * len(requests)
+    """The stored reply to each request, where there is one. Sends nothing."""
+    remember: Callable[[Request, str], None] = lambda request, text: None
+    """Store one row's part of a packed reply, at no cost, for `recall` to find."""
+    count: Callable[[Sequence[Any]], None] = lambda outcomes: None
+    """Told how each row ended."""
 
     def __call__(self, requests: Sequence[Request]) -> list[Reply]:
-        """One reply a request, in order. Raises `CragError` only when the whole run must stop."""
-
-    def recall(self, requests: Sequence[Request]) -> list[Reply | None]:
-        """The stored reply to each request, where there is one. Sends nothing."""
-
-    def remember(self, request: Request, text: str) -> None:
-        """Store one row's share of a packed reply, at no cost, for `recall` to find."""
+        return self.send(requests)

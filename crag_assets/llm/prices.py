@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any, NamedTuple
 
-from crag_assets.llm.config import EmbeddingConfig, ModelConfig
+from crag_assets.llm.config import AnyModel, ModelConfig
 from crag_assets.llm.endpoint import OPENAI_URL, Endpoint
 
 _SOLD_ONLY = re.compile(r"(?:[\w-]+/)?((?:gpt-\d|o\d|claude-|gemini-|grok-|text-embedding-(?:3|ada))[\w.-]*)")
@@ -45,7 +45,7 @@ ASSUMED = Price(5.0, 25.0)
 """Counts against the limit for a server on this machine that has no price, since it may be a gateway."""
 
 
-def price_of(config: ModelConfig | EmbeddingConfig) -> Price | None:
+def price_of(config: AnyModel) -> Price | None:
     if config.is_embedded:
         return Price(0, 0)
     if config.input_price is not None:
@@ -57,17 +57,17 @@ def price_of(config: ModelConfig | EmbeddingConfig) -> Price | None:
     return _list_price(sold[1], None, tier) if sold else None
 
 
-def counted_price(config: ModelConfig | EmbeddingConfig) -> Price:
+def counted_price(config: AnyModel) -> Price:
     """What `limits.usd` goes by."""
     return price_of(config) or ASSUMED
 
 
-def lacks_price(config: ModelConfig | EmbeddingConfig) -> bool:
+def lacks_price(config: AnyModel) -> bool:
     """Whether it is a remote model whose spending could not be counted."""
     return price_of(config) is None and not Endpoint.of(config).is_loopback
 
 
-def price_settings(config: ModelConfig | EmbeddingConfig) -> str:
+def price_settings(config: AnyModel) -> str:
     if isinstance(config, ModelConfig):
         return (
             "--set model.input_price=USD --set model.output_price=USD (for a second model, put extractor or "

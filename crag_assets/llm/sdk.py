@@ -1,6 +1,7 @@
 """Clients of the `openai` SDK, held to our rules: our keys alone, no redirects and no retries of its own."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import httpx2
@@ -15,21 +16,22 @@ _SHORTEST_SECRET = 12
 
 
 def sync_client(endpoint: Endpoint, seconds: float) -> openai.OpenAI:
-    signer = _Signer(endpoint)
-    http = _http(openai.DefaultHttpxClient, endpoint, event_hooks={"request": [signer.sign]})
     kind = openai.AzureOpenAI if endpoint.config.api_version else openai.OpenAI
+    http = _http(openai.DefaultHttpxClient, endpoint, _signer(endpoint))
     return kind(http_client=http, **_options(endpoint, seconds))
 
 
 def async_client(endpoint: Endpoint, connections: int) -> openai.AsyncOpenAI:
     """It has no time limit but for connecting: the SDK's starts anew with each byte of a reply."""
-    http = _http(
-        openai.DefaultAioHttpClient,
-        endpoint,
-        event_hooks={"request": [_Signer(endpoint).sign_async]},
-        limits=httpx2.Limits(max_connections=connections),
-    )
+    sign = _signer(endpoint)
+
+    async def hook(request: httpx2.Request) -> None:
+        sign(request)
+
     kind = openai.AsyncAzureOpenAI if endpoint.config.api_version else openai.AsyncOpenAI
+    http = _http(
+        openai.DefaultAioHttpClient, endpoint, hook, limits=httpx2.Limits(max_connections=connections)
+    )
     return kind(http_client=http, **_options(endpoint, None))
 
 
@@ -42,20 +44,17 @@ def parse_body(raw: bytes | bytearray, key: str) -> Any:
         return None
 
 
-class _Signer:
+def _signer(endpoint: Endpoint) -> Callable[[httpx2.Request], None]:
     """Replaces a request's headers, since the SDK adds the environment's secrets whichever the host."""
+    plain = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "crag-assets"}
+    headers = {"Host": httpx2.URL(endpoint.url).netloc.decode(), **plain, **endpoint.headers()}
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        plain = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "crag-assets"}
-        self._headers = {"Host": httpx2.URL(endpoint.url).netloc.decode(), **plain, **endpoint.headers()}
-
-    def sign(self, request: httpx2.Request) -> None:
+    def sign(request: httpx2.Request) -> None:
         given = request.headers
         of_body = {name: given[name] for name in ("Content-Type", "Content-Length") if name in given}
-        request.headers = httpx2.Headers(self._headers | of_body)
+        request.headers = httpx2.Headers(headers | of_body)
 
-    async def sign_async(self, request: httpx2.Request) -> None:
-        self.sign(request)
+    return sign
 
 
 def _options(endpoint: Endpoint, seconds: float | None) -> dict[str, Any]:
@@ -71,11 +70,11 @@ def _options(endpoint: Endpoint, seconds: float | None) -> dict[str, Any]:
     return options | {"base_url": f"{endpoint.resource}/openai/v1" if endpoint.is_azure else endpoint.url}
 
 
-def _http(kind: Any, endpoint: Endpoint, **options: Any) -> Any:
+def _http(kind: Any, endpoint: Endpoint, sign: Callable[[httpx2.Request], Any], **options: Any) -> Any:
     """What is meant for this machine never goes to a proxy."""
     try:
-        trusted = httpx2.create_ssl_context()
-        return kind(follow_redirects=False, trust_env=not endpoint.is_loopback, verify=trusted, **options)
+        options |= {"verify": httpx2.create_ssl_context(), "event_hooks": {"request": [sign]}}
+        return kind(follow_redirects=False, trust_env=not endpoint.is_loopback, **options)
     except (ValueError, OSError, ImportError, httpx2.InvalidURL) as error:  # its text may hold a password
         raise CragError(
             f"Cannot connect to {endpoint.host} ({type(error).__name__}). Check that HTTPS_PROXY, HTTP_PROXY "

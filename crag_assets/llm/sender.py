@@ -7,18 +7,17 @@ from pathlib import Path
 from typing import TypeVar
 
 from crag_assets.errors import CragError
-from crag_assets.llm.batch_notes import Notes
-from crag_assets.llm.budget import Budget
+from crag_assets.llm.batch_notes import NoteFolder
+from crag_assets.llm.budget import Budget, Meter
 from crag_assets.llm.cache import Cache, cache_key
 from crag_assets.llm.chat import Chat, Job
 from crag_assets.llm.client import Client
-from crag_assets.llm.concurrency import STOPPED, Background, Crew
-from crag_assets.llm.config import EmbeddingConfig, ModelConfig
+from crag_assets.llm.concurrency import STOPPED, LoopThread, WorkerPool
+from crag_assets.llm.config import AnyModel, ModelConfig
 from crag_assets.llm.embedded.files import gguf_file
 from crag_assets.llm.embedded.server import EmbeddedServer
 from crag_assets.llm.endpoint import Endpoint
 from crag_assets.llm.messages import Progress
-from crag_assets.llm.meter import Meter
 from crag_assets.llm.servers import Servers
 
 T = TypeVar("T")
@@ -27,7 +26,7 @@ T = TypeVar("T")
 class Sender:
     def __init__(self, home: Path, cache: Cache, budget: Budget, servers: Servers) -> None:
         self._home, self._cache, self._budget, self._servers = home, cache, budget, servers
-        self._background = Background()
+        self._loop = LoopThread()
         self._lock = threading.RLock()
         self._closing = threading.Event()
         self._embedded: dict[tuple[Path, int, int], EmbeddedServer] = {}
@@ -43,7 +42,7 @@ class Sender:
             endpoint = self._endpoint(config)
             confirm = partial(self._servers.confirm, config)
             chat = self._chats.setdefault(endpoint, Chat(config, endpoint, self._cache, confirm))
-        notes = Notes(self._cache.path.parent / "batches" / cache_key(endpoint.provider, config.name))
+        notes = NoteFolder(self._cache.path.parent / "batches" / cache_key(endpoint.provider, config.name))
         if config.batch:
             from crag_assets.llm.batch import BatchRun
 
@@ -54,21 +53,14 @@ class Sender:
                 f"Some of these requests are already paid for in {paid[0].name}. Collect it with "
                 f"--set model.batch=true, or delete {notes.path(paid[0])} to send them again."
             )
-        done = 0
-
-        async def send(client: Client, job: Job, crew: Crew[Job]) -> None:
-            nonlocal done
-            await chat.send(client, job, crew)
-            done += 1
-
-        self.each(config, jobs, send, lambda: report(done), answered)
+        self.each(config, jobs, chat.send, report, answered)
 
     def each(
         self,
-        config: ModelConfig | EmbeddingConfig,
+        config: AnyModel,
         jobs: Sequence[T],
-        send: Callable[[Client, T, Crew[T]], Awaitable[None]],
-        tick: Callable[[], None] = lambda: None,
+        send: Callable[[Client, T, WorkerPool[T]], Awaitable[None]],
+        report: Progress = lambda done: None,
         answered: int = 0,
     ) -> None:
         with self._lock:
@@ -76,9 +68,9 @@ class Sender:
             if endpoint not in self._clients:
                 meter = None if config.is_embedded else Meter(self._budget, config)
                 self._clients[endpoint] = Client(endpoint, meter, self._cache)
-            client = self._clients[endpoint]
+            client, pool = self._clients[endpoint], WorkerPool(jobs, answered)
         try:
-            self._background.run(Crew(jobs, answered).run(partial(send, client), client.gate.most), tick)
+            self._loop.run(pool.run(partial(send, client), client.gate.most), lambda: report(pool.done))
         finally:
             self._budget.give_back()
 
@@ -86,7 +78,7 @@ class Sender:
         self._closing.set()
         with self._lock:
             try:
-                self._background.close([client.close for client in self._clients.values()])
+                self._loop.close([client.close for client in self._clients.values()])
             finally:
                 for server in self._embedded.values():
                     server.stop()
@@ -96,7 +88,7 @@ class Sender:
         if self._closing.wait(seconds):
             raise CragError(STOPPED)
 
-    def _endpoint(self, config: ModelConfig | EmbeddingConfig) -> Endpoint:
+    def _endpoint(self, config: AnyModel) -> Endpoint:
         self._pause(0)
         if not (isinstance(config, ModelConfig) and config.is_embedded):
             self._budget.require_price(config)

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from crag_assets.errors import CragError
-from crag_assets.llm.cache import FORMAT, Cache
-from crag_assets.llm.config import EmbeddingConfig, ModelConfig
+from crag_assets.llm.cache import FORMAT, REPLIES, Cache
+from crag_assets.llm.config import AnyModel
 from crag_assets.llm.endpoint import Endpoint
 from crag_assets.store.atomic import write_text
 from crag_assets.store.sqlite import refuse_newer
 
-Hosted = ModelConfig | EmbeddingConfig
+_FILE = REPLIES.with_name("servers.json")
 
 
 class Sighting(NamedTuple):
@@ -34,26 +34,21 @@ class Sighting(NamedTuple):
         return "digest" in weights and weights["digest"] == self.weights.get("digest")
 
 
-class Record:
-    """The file of sightings, oldest first."""
+def read_sightings(home: Path) -> list[Sighting]:
+    """Oldest first."""
+    try:
+        return parse_sightings((home / _FILE).read_bytes(), home / _FILE)
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise CragError(f"Cannot read {home / _FILE}: {error.strerror}.") from None
 
-    def __init__(self, replies: Cache) -> None:
-        self.path = replies.path.with_name("servers.json")
 
-    def read(self) -> list[Sighting]:
-        try:
-            return parse_sightings(self.path.read_bytes(), self.path)
-        except FileNotFoundError:
-            return []
-        except OSError as error:
-            raise CragError(f"Cannot read {self.path}: {error.strerror}.") from None
+def change_sightings(home: Path, edit: Callable[[list[Sighting]], list[Sighting]]) -> None:
+    from filelock import FileLock
 
-    def change(self, edit: Callable[[list[Sighting]], list[Sighting]]) -> None:
-        from filelock import FileLock
-
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.path.with_suffix(".lock")):
-            write_text(self.path, dump_sightings(edit(self.read())))
+    with FileLock((home / _FILE).with_suffix(".lock")):  # makes the folder too
+        write_text(home / _FILE, dump_sightings(edit(read_sightings(home))))
 
 
 def dump_sightings(sightings: Iterable[Sighting]) -> str:
@@ -73,18 +68,18 @@ def parse_sightings(text: bytes, path: Path) -> list[Sighting]:
 class Servers:
     """One session's view of the record."""
 
-    def __init__(self, replies: Cache) -> None:
-        self._replies, self._record = replies, Record(replies)
+    def __init__(self, home: Path, replies: Cache) -> None:
+        self._home, self._replies = home, replies
         self._lock = threading.RLock()
-        self._seen: dict[Hosted, Sighting] = {}
-        self._asked: dict[Hosted, dict[str, Any]] = {}
-        self._confirmed: set[Hosted] = set()
+        self._seen: dict[AnyModel, Sighting] = {}
+        self._asked: dict[AnyModel, dict[str, Any]] = {}
+        self._confirmed: set[AnyModel] = set()
 
-    def number(self, config: Hosted) -> int:
+    def number(self, config: AnyModel) -> int:
         """Which of the servers of its name this is. Raises where only the user can say."""
         with self._lock:
             if config not in self._confirmed:
-                recorded = self._record.read()
+                recorded = read_sightings(self._home)
                 if config not in self._seen:
                     seen = self._seen[config] = self._recognise(config, [*recorded, *self._seen.values()])
                     # Replies may be reused with nothing sent. But an address that gave none, such as a
@@ -96,26 +91,26 @@ class Servers:
                 self._require_no_rival(config, recorded)
             return self._seen[config].server
 
-    def numbers(self, config: Hosted) -> set[int]:
+    def numbers(self, config: AnyModel) -> set[int]:
         """Of every server that has had its name."""
         model = Endpoint.of(config).model
-        return {1, *(each.server for each in self._record.read() if each.model == model)}
+        return {1, *(each.server for each in read_sightings(self._home) if each.model == model)}
 
-    def inspect(self, config: Hosted) -> None:
+    def inspect(self, config: AnyModel) -> None:
         """Before anything is sent: learn what the server says of its weights."""
         self.number(config)
         with self._lock:
             if weights := self._weights(config):
                 self._seen[config] = self._seen[config]._replace(weights=weights)
 
-    def confirm(self, config: Hosted) -> None:
+    def confirm(self, config: AnyModel) -> None:
         """Before a reply is stored: record whose it is."""
         if config not in self._confirmed:
-            if _latest(self._record.read(), self._seen[config]) != self._seen[config]:
+            if _latest(read_sightings(self._home), self._seen[config]) != self._seen[config]:
                 self._write(config)
             self._confirmed.add(config)
 
-    def _recognise(self, config: Hosted, sightings: list[Sighting]) -> Sighting:
+    def _recognise(self, config: AnyModel, sightings: list[Sighting]) -> Sighting:
         endpoint = Endpoint.of(config)
         new = Sighting(endpoint.model, endpoint.address, config.server or 1, {})
         known = [each for each in sightings if each.model == new.model]
@@ -130,7 +125,7 @@ class Servers:
                 return new._replace(server=each.server, weights=each.weights)
         raise _doubt(config, known, has_changed=here is not None)
 
-    def _require_no_rival(self, config: Hosted, recorded: list[Sighting]) -> None:
+    def _require_no_rival(self, config: AnyModel, recorded: list[Sighting]) -> None:
         """A run that began at the same time may have taken the name since this one looked."""
         seen = self._seen[config]
         known = [each for each in recorded if each.model == seen.model]
@@ -139,7 +134,7 @@ class Servers:
         if rivals and not config.server and not is_vouched_for:
             raise _doubt(config, known, has_changed=False)
 
-    def _write(self, config: Hosted) -> None:
+    def _write(self, config: AnyModel) -> None:
         seen = self._seen[config]
 
         def add(recorded: list[Sighting]) -> list[Sighting]:
@@ -148,16 +143,16 @@ class Servers:
 
         # A read-only home can still be read, and the cache itself tells of a disk that takes no replies.
         with suppress(OSError):
-            self._record.change(add)
+            change_sightings(self._home, add)
 
-    def _weights(self, config: Hosted) -> dict[str, Any]:
+    def _weights(self, config: AnyModel) -> dict[str, Any]:
         if config not in self._asked:
             from crag_assets.llm.weights import ask_about_weights
 
             self._asked[config] = ask_about_weights(Endpoint.of(config))
         return self._asked[config]
 
-    def _has_replies(self, config: Hosted) -> bool:
+    def _has_replies(self, config: AnyModel) -> bool:
         name = json.dumps(config.label).encode()
         openings = (b'{"model":' + name, b'{"model": ' + name)
         return any(value.startswith(openings) for page in self._replies.pages(1000) for _, value in page)
@@ -168,7 +163,7 @@ def _latest(sightings: list[Sighting], like: Sighting) -> Sighting | None:
     return next((each for each in reversed(sightings) if each[:2] == like[:2]), None)
 
 
-def _doubt(config: Hosted, known: list[Sighting], has_changed: bool) -> CragError:
+def _doubt(config: AnyModel, known: list[Sighting], has_changed: bool) -> CragError:
     endpoint = Endpoint.of(config)
     setting = f"--set {endpoint.section}.server="
     addresses = {each.server: each.address for each in known}

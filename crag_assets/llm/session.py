@@ -2,144 +2,49 @@
 
 from __future__ import annotations
 
-import json
-import threading
 from collections.abc import Iterable
-from contextlib import ExitStack
-from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from crag_assets.errors import CragError
-from crag_assets.llm.ask import SHARE, CachedAsk
-from crag_assets.llm.budget import Budget
-from crag_assets.llm.cache import REPLIES, VECTORS, Cache, cache_key
-from crag_assets.llm.claims import Claims
-from crag_assets.llm.config import EmbeddingConfig, LimitsConfig, ModelConfig
-from crag_assets.llm.embedded import files
-from crag_assets.llm.endpoint import Endpoint
+from crag_assets.llm.ask import PART, CachedModel
+from crag_assets.llm.backend import Backend
+from crag_assets.llm.cache import tag_of
+from crag_assets.llm.config import EmbeddingConfig, ModelConfig
 from crag_assets.llm.messages import Ask, Progress
-from crag_assets.llm.prices import price_of
-from crag_assets.llm.servers import Servers
-from crag_assets.store.digest import file_digest
 
 if TYPE_CHECKING:
     from crag_assets.llm.embedder import Embedder
-    from crag_assets.llm.sender import Sender
-
-_DEFAULT_LIMITS = LimitsConfig()
 
 
-class LlmSession:
-    """Opening one costs nothing, and any number of threads may use it at once.
+class LlmSession(Backend):
+    """Opening one costs nothing, and any number of threads may use it at once."""
 
-    `limits` hold for the session; sessions that give the same `run_id`, in any process, share them.
-    """
+    def ask(self, model: ModelConfig, progress: Progress | None = None, user: str | None = None) -> Ask:
+        """With a `user`, it reads the replies that belong to no user too, and stores new ones as this user's."""
+        cached = CachedModel(self, model, progress, tag_of(user))
+        return Ask(model.label, cached.send, cached.recall, cached.remember)
 
-    def __init__(self, home: Path, limits: LimitsConfig = _DEFAULT_LIMITS, run_id: str | None = None) -> None:
-        self.home = Path(home)
-        self.sent = 0
-        """Requests that went to a model. Retries are not counted."""
-        self.cached = 0
-        """Requests answered from the cache, or by an equal request."""
-        self.replies, self.vectors = Cache(self.home / REPLIES), Cache(self.home / VECTORS)
-        self.claims, self.servers = Claims(), Servers(self.replies)
-        self._budget = Budget(
-            limits, self.home / "budgets" / f"{cache_key(run_id)}.sqlite" if run_id else None
-        )
-        self._lock = threading.Lock()
-        self._sender: Sender | None = None
-        self._embedders: dict[EmbeddingConfig, Embedder] = {}
-        self._identities: dict[ModelConfig | EmbeddingConfig, str] = {}
-        self._closed = False
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Stop all requests and servers, and store every reply that has arrived."""
-        with self._lock:
-            sender, self._sender, self._closed = self._sender, None, True
-        with ExitStack() as stack:
-            stack.callback(self.vectors.close)
-            stack.callback(self.replies.close)
-            if sender:
-                sender.close()
-
-    def ask(self, model: ModelConfig, progress: Progress | None = None) -> Ask:
-        return CachedAsk(self, model, progress)
-
-    def embedder(self, config: EmbeddingConfig) -> Embedder:
+    def embedder(self, config: EmbeddingConfig, user: str | None = None) -> Embedder:
+        """An endpoint's vectors are stored as the `user`'s. An embedded model is loaded once for all users."""
         from crag_assets.llm.embedder import Embedder
 
+        if not config.is_embedded:
+            return Embedder(self, config, tag_of(user))
         with self._lock:
             return self._embedders.setdefault(config, Embedder(self, config))
 
-    def identity(self, config: ModelConfig | EmbeddingConfig, fetch: bool = True) -> str | None:
-        """All that decides a model's answers. None if its files would have to be fetched, and may not be.
-
-        Raises if a known name has turned up at another server, which may or may not be the same model.
-        """
-        server = 1 if config.is_embedded else self.servers.number(config)
-        if config not in self._identities:
-            if config.is_embedded and not fetch and not files.is_here(config):
-                return None
-            self._identities[config] = self._identify(config, server)
-        return self._identities[config]
-
-    def identities(self, config: ModelConfig | EmbeddingConfig) -> list[str]:
-        """Those of every server that has had its name: for erasing, which no doubt may hold up."""
-        numbers = {1} if config.is_embedded else self.servers.numbers(config)
-        return [self._identify(config, server) for server in numbers]
-
-    def cost(
-        self, model: ModelConfig | EmbeddingConfig, prompt_tokens: float, completion_tokens: float
-    ) -> float | None:
-        """In US dollars; None if the price is unknown."""
-        price = price_of(model)
-        return price.cost(prompt_tokens, completion_tokens, getattr(model, "batch", False)) if price else None
-
-    def seconds(
-        self, model: ModelConfig, requests: int, prompt_tokens: float, completion_tokens: float
-    ) -> float:
-        """A rough guess at the wait for so many requests, whose tokens are given in total."""
-        from crag_assets.llm.pace import likely_seconds
-
-        return likely_seconds(model, requests, prompt_tokens, completion_tokens)
-
     def forget(self, request_keys: Iterable[str]) -> int:
-        """Erase these replies (`Reply.key`) and their shares for good, and say how many there were."""
-        keys = {key.removesuffix(SHARE) for key in request_keys}
-        return self.replies.erase(key + ending for key in keys for ending in ("", SHARE))
+        """Erase these replies (`Reply.key`) and their parts for good, and say how many there were."""
+        keys = {key.removesuffix(PART) for key in request_keys}
+        return self.replies.erase(key + ending for key in keys for ending in ("", PART))
 
-    def count(self, sent: int = 0, cached: int = 0) -> None:
-        with self._lock:
-            self.sent += sent
-            self.cached += cached
+    def forget_user(self, user: str) -> None:
+        """Erase all that was bought for a user, and the notes of their batches that are still out."""
+        for note in self.replies.path.parent.glob("batches/*/*.json"):
+            if tag_of(user).encode() in note.read_bytes():
+                note.unlink(missing_ok=True)
+        self.replies.erase_prefixed(tag_of(user))
 
-    def sender(self) -> Sender:
-        from crag_assets.llm.sender import Sender
-
-        with self._lock:
-            if self._closed:
-                raise CragError("This LLM session is closed. Ask inside its `with` block.")
-            self._sender = self._sender or Sender(self.home, self.replies, self._budget, self.servers)
-            return self._sender
-
-    def _identify(self, config: ModelConfig | EmbeddingConfig, server: int) -> str:
-        settings: dict[str, object] = {}
-        if isinstance(config, ModelConfig):
-            settings = {"temperature": config.temperature, **config.extra_body}
-        if not config.is_embedded:
-            source = (f"server {server} of " if server > 1 else "") + Endpoint.of(config).model
-        elif isinstance(config, ModelConfig):
-            source = f"gguf:{self._digest(files.gguf_file(config.name))}"
-        else:
-            source = "onnx:" + ":".join(map(self._digest, files.onnx_files(config)))
-            settings = {"pooling": config.pooling, "max_tokens": config.max_tokens}
-        return f"{source} {json.dumps(settings, sort_keys=True)}"
-
-    def _digest(self, path: Path) -> str:
-        return file_digest(path, self.home / "digests")
+    @cached_property
+    def _embedders(self) -> dict[EmbeddingConfig, Embedder]:
+        return {}

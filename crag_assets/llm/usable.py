@@ -6,7 +6,7 @@ what that left unanswered, so the cache answers both on a later run.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Generic, NamedTuple, TypeVar
 
 from crag_assets.llm.messages import Ask, Reply, Request, Status
 from crag_assets.llm.refusals import is_refusal
@@ -45,13 +45,6 @@ class Outcome(Generic[A]):
     @property
     def answer(self) -> A | None:
         return self.answers[0]
-
-
-@runtime_checkable
-class Counting(Protocol):
-    """An `Ask` that wants to know how each row ended."""
-
-    def count(self, outcomes: Sequence[Outcome[Any]]) -> None: ...
 
 
 def is_too_much(unanswered: int, parts: int) -> bool:
@@ -94,8 +87,7 @@ def ask_in_parts(
             _take(reply, task, outcome, read)
             if outcome.status != "ok":
                 outcome.answers = [None] * len(task.parts)
-    if isinstance(ask, Counting):
-        ask.count(outcomes)
+    ask.count(outcomes)
     return outcomes
 
 

@@ -8,9 +8,9 @@ import httpx2
 import openai
 
 from crag_assets.errors import CragError
+from crag_assets.llm.completion import as_object
 from crag_assets.llm.endpoint import Endpoint
 from crag_assets.llm.sdk import CONNECT_SECONDS, parse_body, sync_client
-from crag_assets.llm.usage import as_object
 
 
 def ask_about_weights(endpoint: Endpoint) -> dict[str, Any]:

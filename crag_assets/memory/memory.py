@@ -10,14 +10,12 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self
 
 from crag_assets.errors import CragError
-from crag_assets.llm.cache import PERSONAL
+from crag_assets.llm.cache import PERSONAL, tag_of
 from crag_assets.llm.config import EmbeddingConfig, LimitsConfig, ModelConfig
-from crag_assets.llm.embedder import Embedder
 from crag_assets.llm.messages import Ask, Reply, Request
-from crag_assets.llm.personal import PersonalAsk, erase_tagged, tag_of
 from crag_assets.llm.session import LlmSession
 from crag_assets.memory.database import Database, MemoryRow
 from crag_assets.memory.records import (
@@ -121,12 +119,7 @@ class Memory:
         index = self._index_of(_user(user))
         if index.is_empty():
             return []
-        # An embedded model is loaded once for all users, and caches nothing here.
-        embedder = (
-            self._session.embedder(self._embedding)
-            if self._embedding.is_embedded
-            else Embedder(self._session, self._embedding, tag_of(user))
-        )
+        embedder = self._session.embedder(self._embedding, user)
         return index.search(asked.query, asked.k, wanted, embedder, self._embedding_number, self._shortlist)
 
     def memories(
@@ -177,7 +170,7 @@ class Memory:
         self._home.create()
         try:
             if self._model and bare:
-                self._annotate(annotated, PersonalAsk(self._session, self._model, user))
+                self._annotate(annotated, self._session.ask(self._model, user=user))
         finally:
             self._database.add(user, [annotated.get(record.id, record) for record in records], tag_of(user))
         return [record.id for record in records]
@@ -204,7 +197,7 @@ class Memory:
         except BaseException as error:
             # Replies that came before the fault are paid for, and in the cache.
             with suppress(CragError):
-                annotate(cast(Ask, arrived))
+                annotate(Ask(ask.name, arrived))
             if not isinstance(error, CragError):
                 raise
             warnings.warn(f"Memories are stored without attributes. {error}", stacklevel=4)
@@ -213,7 +206,7 @@ class Memory:
         """The caches go first: after a crash, the memory is still there to be forgotten again."""
         if untagged := [one for one in doomed if not one.reply_key.startswith(PERSONAL)]:
             self._erase_untagged(untagged)
-        erase_tagged(self._session, tag_of(user))
+        self._session.forget_user(user)
         self._database.erase([one.number for one in doomed])
         return len(doomed)
 

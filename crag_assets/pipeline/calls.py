@@ -34,6 +34,19 @@ class CallLog:
     _in_table: tuple[int, int] = (0, 0)
     """How many of the output's turns or rows this or an earlier step lost, and how many there are."""
 
+    def logged(self, ask: Ask, announce: Callable[[int], None]) -> Ask:
+        """An `Ask` that writes to this log. `announce` is told how many requests are about to be made."""
+
+        def send(requests: Sequence[Request]) -> list[Reply]:
+            announce(len(requests))
+            replies = ask(requests)
+            self.calls += [
+                (ask.name, one.subject, reply) for one, reply in zip(requests, replies, strict=True)
+            ]
+            return replies
+
+        return replace(ask, send=send, count=self.count)
+
     def count(self, outcomes: Sequence[Outcome[Any]]) -> None:
         """A row counts once, however often it was asked about and whichever step lost it."""
         seen: dict[str, int] = {}
@@ -133,35 +146,3 @@ def _commonest(lost: Mapping[Any, Outcome[Any]]) -> str:
     shown = (reply.text for each in lost.values() for reply in each.rejected if reply.error == cause)
     example = next(shown, None)
     return f", most often with: {cause}" + (f", as in {example[:80]!r}." if example else ".")
-
-
-@dataclass(frozen=True)
-class LoggedAsk:
-    """An `Ask` that writes to a stage's log."""
-
-    ask: Ask
-    log: CallLog
-    announce: Callable[[int], None]
-    """Told how many requests are about to be made."""
-
-    @property
-    def name(self) -> str:
-        return self.ask.name
-
-    def __call__(self, requests: Sequence[Request]) -> list[Reply]:
-        self.announce(len(requests))
-        replies = self.ask(requests)
-        name = self.name
-        self.log.calls += [
-            (name, request.subject, reply) for request, reply in zip(requests, replies, strict=True)
-        ]
-        return replies
-
-    def count(self, outcomes: Sequence[Outcome[Any]]) -> None:
-        self.log.count(outcomes)
-
-    def recall(self, requests: Sequence[Request]) -> list[Reply | None]:
-        return self.ask.recall(requests)
-
-    def remember(self, request: Request, text: str) -> None:
-        self.ask.remember(request, text)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from crag_assets.llm.config import LimitsConfig, ModelConfig
+from crag_assets.llm.forecast import likely_cost, likely_seconds
 from crag_assets.llm.messages import Ask, Reply, Request
 from crag_assets.llm.prices import counted_price, lacks_price, price_settings
 from crag_assets.pipeline.keys import paths_of
@@ -161,47 +162,31 @@ def _spend(stage: Stage, runner: Runner, requests: int, read: int, written: int,
         return Spend(cached=cached)
     model, estimate = stage.models[0], stage.estimate
     unshared = read - (requests - 1) * (estimate.shared_tokens if estimate else 0)
-    seconds = runner.session.seconds(model, requests, max(unshared, 0), written)
-    return Spend(requests, cached, read, written, runner.session.cost(model, read, written), seconds)
+    seconds = likely_seconds(model, requests, max(unshared, 0), written)
+    return Spend(requests, cached, read, written, likely_cost(model, read, written), seconds)
 
 
 class _WouldSend(Exception):
     pass
 
 
-@dataclass
-class _Rehearsal:
-    """An `Ask` that answers from the cache, and stops the stage at the first requests that it cannot answer."""
+def _rehearsed(stage: Stage, runner: Runner) -> Spend:
+    """With its inputs at hand, a stage's first requests are known exactly, and so are those already paid for."""
+    ask, cached, unsent = runner.session.ask(stage.models[0]), 0, list[Request]()
 
-    ask: Ask
-    name: str
-    cached: int = 0
-    unsent: Sequence[Request] = ()
-
-    def __call__(self, requests: Sequence[Request]) -> list[Reply]:
-        replies = self.ask.recall(requests)
+    def from_cache(requests: Sequence[Request]) -> list[Reply]:
+        """Stops the stage at the first requests that the cache cannot answer."""
+        nonlocal cached, unsent
+        replies = ask.recall(requests)
         known = [reply for reply in replies if reply]
-        self.cached += len(known)
+        cached += len(known)
         distinct = {each.messages: each for each, reply in zip(requests, replies, strict=True) if not reply}
-        self.unsent = list(distinct.values())
-        if self.unsent:
+        if unsent := list(distinct.values()):
             raise _WouldSend
         return known
 
-    def recall(self, requests: Sequence[Request]) -> list[Reply | None]:
-        return self.ask.recall(requests)
-
-    def remember(self, request: Request, text: str) -> None:
-        pass
-
-
-def _rehearsed(stage: Stage, runner: Runner) -> Spend:
-    """With its inputs at hand, a stage's first requests are known exactly, and so are those already paid for."""
-    ask = runner.session.ask(stage.models[0])
-    rehearsal = _Rehearsal(ask, ask.name)
     with suppress(_WouldSend):
-        stage.compute(**runner.arguments(stage, lambda model: rehearsal))
-    unsent = rehearsal.unsent
+        stage.compute(**runner.arguments(stage, lambda model: Ask(ask.name, from_cache, ask.recall)))
     read = sum(len(text) for each in unsent for _, text in each.messages) // CHARS_A_TOKEN
     written = sum(stage.estimate.reply_tokens if stage.estimate else each.max_tokens for each in unsent)
-    return _spend(stage, runner, len(unsent), read, written, rehearsal.cached)
+    return _spend(stage, runner, len(unsent), read, written, cached)

@@ -19,7 +19,7 @@ from crag_assets.experiment.settings import Experiment
 from crag_assets.llm.config import EmbeddingConfig, LimitsConfig, ModelConfig
 from crag_assets.llm.messages import Ask
 from crag_assets.llm.session import LlmSession
-from crag_assets.pipeline.calls import CallLog, LoggedAsk, too_many_lost
+from crag_assets.pipeline.calls import CallLog, too_many_lost
 from crag_assets.pipeline.lookup import Lookup
 from crag_assets.pipeline.stage import ByMonth, Files, Stage, map_leaves
 from crag_assets.store import parquet
@@ -199,7 +199,7 @@ class Runner:
 
         def ask_for(model: ModelConfig) -> Ask:
             ask = self.session.ask(model, lambda n: self.watcher.answered(stage, n))
-            return LoggedAsk(ask, log, lambda n: self.watcher.asked(stage, n))
+            return log.logged(ask, lambda n: self.watcher.asked(stage, n))
 
         result = stage.compute(**self.arguments(stage, ask_for))
         if isinstance(result, Fitted) and stage.load:

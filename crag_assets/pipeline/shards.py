@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from crag_assets.llm.cache import cache_key
+from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.messages import Ask, Reply, Request
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Stage
@@ -21,8 +21,19 @@ def can_shard(stage: Stage) -> bool:
 def send_shard(stage: Stage, runner: Runner, index: int, shards: int) -> int:
     """Say how many replies it stored. Requests that depend on the first replies are left to the stage."""
     asked: list[tuple[Ask, Sequence[Request]]] = []
-    with suppress(_Asked):
-        stage.compute(**runner.arguments(stage, lambda model: _FirstCall(runner.session.ask(model), asked)))
+
+    def stop_at_first_requests(model: ModelConfig) -> Ask:
+        def send(requests: Sequence[Request]) -> list[Reply]:
+            if not requests:
+                return []
+            asked.append((ask, requests))
+            raise _FirstRequests
+
+        ask = runner.session.ask(model)
+        return Ask(ask.name, send, ask.recall)
+
+    with suppress(_FirstRequests):
+        stage.compute(**runner.arguments(stage, stop_at_first_requests))
     if not asked:
         return 0
     ask, requests = asked[0]
@@ -32,29 +43,5 @@ def send_shard(stage: Stage, runner: Runner, index: int, shards: int) -> int:
         return sum(not reply.cached and reply.status != "failed" for reply in ask(own))
 
 
-class _Asked(Exception):
+class _FirstRequests(Exception):
     pass
-
-
-@dataclass(frozen=True)
-class _FirstCall:
-    """An `Ask` that stops the stage at its first requests."""
-
-    ask: Ask
-    asked: list[tuple[Ask, Sequence[Request]]]
-
-    @property
-    def name(self) -> str:
-        return self.ask.name
-
-    def __call__(self, requests: Sequence[Request]) -> list[Reply]:
-        if not requests:
-            return []
-        self.asked.append((self.ask, requests))
-        raise _Asked
-
-    def recall(self, requests: Sequence[Request]) -> list[Reply | None]:
-        return self.ask.recall(requests)
-
-    def remember(self, request: Request, text: str) -> None:
-        pass

@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +22,6 @@ from crag_assets.linking.mentions import Mention
 from crag_assets.llm.budget import BudgetExceeded
 from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.messages import Ask, Reply, Request
-from crag_assets.llm.personal import PersonalAsk
 from crag_assets.llm.session import LlmSession
 from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.dialogue import Dialogue
@@ -61,32 +61,17 @@ class Breaker:
                 self._rest = self._until = 0.0
 
 
-@dataclass(frozen=True)
-class _Insisting:
-    """An `Ask` for which a request that got no answer at all is an outage."""
-
-    ask: Ask
-
-    @property
-    def name(self) -> str:
-        return self.ask.name
-
-    def __call__(self, requests: Sequence[Request]) -> list[Reply]:
-        try:
-            replies = self.ask(requests)
-        except BudgetExceeded as error:
-            limit = str(error).partition(". ")[0]
-            raise CragError(f"{limit}. A restart gives a fresh allowance; `limits` sets its size.") from None
-        for reply in replies:
-            if reply.status == "failed" and not reply.completion_tokens:
-                raise CragError(f"{self.name} failed: {reply.error}.")
-        return replies
-
-    def recall(self, requests: Sequence[Request]) -> list[Reply | None]:
-        return self.ask.recall(requests)
-
-    def remember(self, request: Request, text: str) -> None:
-        self.ask.remember(request, text)
+def _insist(ask: Ask, requests: Sequence[Request]) -> list[Reply]:
+    """A request that got no answer at all is an outage."""
+    try:
+        replies = ask(requests)
+    except BudgetExceeded as error:
+        limit = str(error).partition(". ")[0]
+        raise CragError(f"{limit}. A restart gives a fresh allowance; `limits` sets its size.") from None
+    for reply in replies:
+        if reply.status == "failed" and not reply.completion_tokens:
+            raise CragError(f"{ask.name} failed: {reply.error}.")
+    return replies
 
 
 class LlmSteps:
@@ -159,8 +144,8 @@ class LlmSteps:
         return model.model_copy(update={"batch": False, "retries": 0, "timeout": model.timeout or TIMEOUT})
 
     def _ask(self, stage: str) -> Ask:
-        session, model, user = self._session, self._model(stage), self._user
-        return _Insisting(session.ask(model) if user is None else PersonalAsk(session, model, user))
+        ask = self._session.ask(self._model(stage), user=self._user)
+        return replace(ask, send=partial(_insist, ask))
 
 
 def _served_system(experiment: Experiment, retrievers: Sequence[str | None]) -> tuple[str, System]:

@@ -122,7 +122,7 @@ def bm25s_and_faiss(folder):
     def search(text):
         stems = bm25s.tokenize(text, return_ids=False, **options)
         (by_words,), (scores,) = words.retrieve(stems, k=FUSED, show_progress=False)
-        (cosines,), (by_meaning,) = flat.search(embedder.embed([text], store=False), FUSED)
+        (cosines,), (by_meaning,) = flat.search(embedder.embed_tokens([text])[0].pooled[None], FUSED)
         votes = Counter(dict(zip(by_words.tolist(), (scores / (scores[0] or 1)).tolist(), strict=True)))
         votes.update(dict(zip(by_meaning.tolist(), (cosines / 4).tolist(), strict=True)))
         return [ids[row] for row, _ in votes.most_common(K)]

@@ -55,6 +55,9 @@ class Meter:
     def remember(self, request, text):
         pass
 
+    def count(self, outcomes):
+        pass
+
 
 def compare(name, texts, linker, ask):
     tokenizer = Tokenizer.from_file(hf_hub_download(LOCAL_MODEL, "tokenizer.json")).compile()

@@ -4,6 +4,7 @@ import pytest
 from crag_assets.crag.extract import ExtractionConfig
 from crag_assets.crag.labelling import extract_mentions, judge_attitudes
 from crag_assets.linking.mentions import find_mentions
+from crag_assets.llm.messages import Ask
 from crag_assets.llm.session import LlmSession
 from crag_assets.store.tables.sources import MENTIONS
 from tests.support.llm_server import FAILURES, REFUSALS, LlmServer
@@ -111,16 +112,11 @@ def test_a_bad_reply_leaves_one_row_for_its_turn_alone(server, extract, config, 
 
 
 def test_the_embedded_model_is_offered_only_plausible_verdicts(server, ask, linker):
-    class Watched:
-        name = ask.name
-
-        def __call__(self, requests):
-            self.last = requests
-            return ask(requests)
-
+    asked = []
+    watched = Ask(ask.name, lambda requests: asked.append(requests) or ask(requests))
     server.answer = reader({"incepton, zardoz": "Incepton####1\nZardoz####1"})
-    extract_mentions(turns_of(["incepton, zardoz"]), linker, watched := Watched(), FAITHFUL)
-    assert watched.last[0].grammar == r'root ::= "Incepton####" ("char") "\n" "Zardoz####" ("none")'
+    extract_mentions(turns_of(["incepton, zardoz"]), linker, watched, FAITHFUL)
+    assert asked[-1][0].grammar == r'root ::= "Incepton####" ("char") "\n" "Zardoz####" ("none")'
 
 
 def test_an_unreadable_reflection_fails_the_turn(server, extract):

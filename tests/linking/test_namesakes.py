@@ -19,7 +19,7 @@ from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.linker import fit_linker
 from crag_assets.linking.mentions import find_mentions
 from crag_assets.linking.namesakes import Clues
-from crag_assets.llm.messages import Reply
+from crag_assets.llm.messages import Ask, Reply
 from crag_assets.retrievers.training import catalog_of
 from crag_assets.sources.redial import read_redial_items
 from crag_assets.store.tables.sources import ITEMS, TURNS
@@ -72,14 +72,8 @@ def linker():
     return fit_linker(ITEM_ROWS, LinkerConfig())
 
 
-class Says:
-    name = "scripted"
-
-    def __init__(self, *lines):
-        self.text = "\n".join(lines)
-
-    def __call__(self, requests):
-        return [Reply("ok", self.text) for _ in requests]
+def saying(*lines):
+    return Ask("scripted", lambda requests: [Reply("ok", "\n".join(lines)) for _ in requests])
 
 
 def asked(text="Any ideas?", when=None):
@@ -88,7 +82,7 @@ def asked(text="Any ideas?", when=None):
 
 def listed(linker, titles, when=None, retrieved=()):
     rows = {"t": Listing([*map(Entry, retrieved)])}
-    ask = Says(*(f"{number}. {title}" for number, title in enumerate(titles, 1)))
+    ask = saying(*(f"{number}. {title}" for number, title in enumerate(titles, 1)))
     found = recommend(asked(when=when), Catalog.of(CATALOG, linker), ask, WORDING, len(titles), rows)
     return [entry.item_id for entry in found["t"].entries]
 
@@ -100,7 +94,7 @@ def linked(mentions):
 @pytest.mark.parametrize(("title", "item_id"), IN_2020.items())
 def test_every_reader_takes_a_title_of_2020_alike(linker, tmp_path, title, item_id):
     turns = TURNS.frame([{"turn_id": "t", "text": title, "created_at": THEN}])
-    extractor = Says(f"{title}####1")
+    extractor = saying(f"{title}####1")
     path = tmp_path / "ranked.csv"
     path.write_text(f"turn_id,rank,title\nt,1,{title}\n")
     assert linker.link([title], [Clues(THEN)]) == [item_id]
@@ -133,7 +127,7 @@ def test_outside_likes_stand_in_for_a_missing_popularity():
 
 def test_the_more_liked_wins_over_a_duplicate_with_no_year(linker):
     assert listed(linker, ["The Hangover", "Hangover", "The Hangovr", "$"]) == [*["hangover"] * 3, "sign"]
-    guesses = Says(
+    guesses = saying(
         *(f"{n}. {title}" for n, title in enumerate(["The Hangover", "The Guilty", "Alive"] * 4, 1))
     )
     seeded = guess_seeds(asked(when=THEN), Catalog.of(CATALOG, linker), guesses, WORDING)
@@ -183,7 +177,7 @@ def test_a_person_is_not_the_documentary_about_them():
 )
 def test_two_searches_that_agree_on_a_neighbour_link_nothing(linker, title, item_id):
     turns = TURNS.frame([{"turn_id": "t", "text": f"Try {title}"}])
-    assert linked(extract_mentions(turns, linker, Says(f"{title}####1"), ExtractionConfig())) == item_id
+    assert linked(extract_mentions(turns, linker, saying(f"{title}####1"), ExtractionConfig())) == item_id
 
 
 def test_real_titles_without_years_are_the_films_that_people_meant(data):

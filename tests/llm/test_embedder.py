@@ -46,10 +46,10 @@ def test_embedded_vectors_are_free_cached_and_can_be_forgotten(home, monkeypatch
     with LlmSession(home, LimitsConfig(requests=0)) as session:
         embedder = session.embedder(EmbeddingConfig())
         vectors = embedder.embed([*TEXTS, "long \ud83d " * 100_000])
-        unstored = embedder.embed(["a query"], store=False)
+        unstored = embedder.embed_tokens(["a query"])[0].pooled[None]
         assert unstored[0].tobytes() not in all_bytes(home)
         np.testing.assert_array_equal(unstored, embedder.embed(["a query"]))
-    monkeypatch.setattr("crag_assets.llm.embedded.encoder.Encoder", None)
+    monkeypatch.setattr("crag_assets.llm.embedded.encoder.OnnxEncoder", None)
     with LlmSession(home) as session:
         embedder = session.embedder(EmbeddingConfig())
         np.testing.assert_array_equal(embedder.embed(TEXTS), vectors[:-1])

@@ -6,6 +6,7 @@ import pytest
 
 from crag_assets.errors import CragError
 from crag_assets.llm.config import ModelConfig
+from crag_assets.llm.forecast import likely_cost, likely_seconds
 from crag_assets.llm.messages import Request
 from crag_assets.llm.session import LlmSession
 from tests.llm.asking import asked, echoes, questions, request, run, spawn, texts, wait_until
@@ -131,12 +132,12 @@ def test_closing_stops_a_call_in_another_thread(home, server):
     assert threading.active_count() == threads
 
 
-def test_costs_and_times_are_estimated(session):
-    assert session.cost(ModelConfig(name="gpt-4o-2024-08-06"), 1e6, 1e5) == pytest.approx(3.5)
-    assert session.cost(ModelConfig(name="gpt-4o", batch=True), 1e6, 1e5) == pytest.approx(1.75)
-    assert session.cost(ModelConfig(name="gpt-4o", base_url="https://gateway.example/v1"), 1, 1) is None
-    assert session.cost(ModelConfig(name="gpt-4o-audio"), 1, 1) is None
-    assert session.cost(ModelConfig(), 1e6, 1e6) == 0
-    narrow, wide = (session.seconds(ModelConfig(name="m", concurrency=n), 100, 1e5, 1e4) for n in (1, 10))
+def test_costs_and_times_are_estimated():
+    assert likely_cost(ModelConfig(name="gpt-4o-2024-08-06"), 1e6, 1e5) == pytest.approx(3.5)
+    assert likely_cost(ModelConfig(name="gpt-4o", batch=True), 1e6, 1e5) == pytest.approx(1.75)
+    assert likely_cost(ModelConfig(name="gpt-4o", base_url="https://gateway.example/v1"), 1, 1) is None
+    assert likely_cost(ModelConfig(name="gpt-4o-audio"), 1, 1) is None
+    assert likely_cost(ModelConfig(), 1e6, 1e6) == 0
+    narrow, wide = (likely_seconds(ModelConfig(name="m", concurrency=n), 100, 1e5, 1e4) for n in (1, 10))
     assert narrow == pytest.approx(10 * wide)
-    assert session.seconds(ModelConfig(), 0, 0, 0) == 0 < session.seconds(ModelConfig(), 1, 100, 10)
+    assert likely_seconds(ModelConfig(), 0, 0, 0) == 0 < likely_seconds(ModelConfig(), 1, 100, 10)

@@ -24,6 +24,9 @@ class Scripted:
         replies = [self.answer(request.messages[-1][1]) for request in requests]
         return [Reply("ok", reply, key=reply) if isinstance(reply, str) else reply for reply in replies]
 
+    def count(self, outcomes):
+        pass
+
     @property
     def prompts(self):
         return [request.messages[-1][1] for request in self.requests]

@@ -11,15 +11,15 @@ from tokenizers import Tokenizer, Truncation
 from crag_assets.errors import CragError
 from crag_assets.llm.cache import chunks
 from crag_assets.llm.config import EmbeddingConfig
+from crag_assets.llm.embedded import usable_cores
 from crag_assets.llm.embedded.files import onnx_files
-from crag_assets.llm.pace import usable_cores
 
 _BATCH_TOKENS = 1024
 """Larger batches spill out of the processor's cache, and run no faster."""
 _LONGEST_TOKEN = 100
 
 
-class Encoder:
+class OnnxEncoder:
     def __init__(self, config: EmbeddingConfig) -> None:
         weights, vocabulary = onnx_files(config)
         self._config = config

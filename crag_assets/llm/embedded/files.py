@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from crag_assets.errors import CragError
-from crag_assets.llm.config import LOCAL, EmbeddingConfig, ModelConfig
+from crag_assets.llm.config import LOCAL, AnyModel, EmbeddingConfig, ModelConfig
 from crag_assets.store.atomic import replacing
 
 LOCAL_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -15,7 +15,7 @@ LOCAL_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 log = logging.getLogger(__name__)
 
 
-def is_here(config: ModelConfig | EmbeddingConfig) -> bool:
+def is_here(config: AnyModel) -> bool:
     """Whether there is nothing to fetch."""
     if isinstance(config, ModelConfig):
         return config.name != LOCAL or _converted_path(LOCAL_MODEL).exists()

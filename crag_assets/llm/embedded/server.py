@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from crag_assets.errors import CragError
-from crag_assets.llm.pace import usable_cores
+from crag_assets.llm.embedded import usable_cores
 
 _LARGEST_LOG = 10 << 20
 

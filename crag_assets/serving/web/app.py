@@ -17,8 +17,7 @@ from starlette.exceptions import HTTPException
 from crag_assets.errors import CragError
 from crag_assets.serving.answer import Answer
 from crag_assets.serving.recommender import Recommender
-from crag_assets.serving.web import completions
-from crag_assets.serving.web.bodies import ChatRequest, RecommendRequest
+from crag_assets.serving.web.bodies import ChatRequest, RecommendRequest, completion, events
 from crag_assets.serving.web.guard import STATIC, Guard, error_response
 
 _FILES = Path(__file__).with_name("static")
@@ -72,8 +71,8 @@ def _routes(recommender: Recommender) -> APIRouter:
         """The same, for OpenAI's clients. Unless it is streamed, the reply has the whole answer under `crag`."""
         answer = recommender.recommend([*map(vars, body.messages)], body.items, user=body.user or None)
         if body.stream:
-            return StreamingResponse(completions.events(answer), media_type="text/event-stream")
-        return _json(completions.completion(answer))
+            return StreamingResponse(events(answer), media_type="text/event-stream")
+        return _json(completion(answer))
 
     @routes.get("/v1/models")
     async def models() -> dict[str, Any]:

@@ -1,10 +1,14 @@
-"""What clients send. FastAPI describes the API from these."""
+"""What clients send, from which FastAPI describes the API, and answers in the form of OpenAI's chat completions."""
 
+import json
+import time
+import uuid
+from collections.abc import Iterator
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from crag_assets.serving.answer import MAX_ITEMS
+from crag_assets.serving.answer import MAX_ITEMS, Answer
 from crag_assets.serving.dialogue import MAX_MESSAGES
 
 _USER = "Turns on memory: this user's likes and dislikes are kept across conversations."
@@ -45,3 +49,28 @@ class ChatRequest(BaseModel):
     stream: bool | None = False
     user: str | None = Field(None, description=_USER)
     items: int = Field(5, ge=1, le=MAX_ITEMS, description="How many items. It is not one of OpenAI's fields.")
+
+
+def completion(answer: Answer) -> dict[str, Any]:
+    message = {"role": "assistant", "content": answer.text}
+    choice = {"index": 0, "message": message, "finish_reason": "stop"}
+    return {**_head(answer, "chat.completion"), "choices": [choice], "crag": answer}
+
+
+def events(answer: Answer) -> Iterator[str]:
+    """A line a chunk. The list's order is known only at the end, so nothing can be sent sooner."""
+    head = _head(answer, "chat.completion.chunk")
+    lines = ({"content": line} for line in answer.text.splitlines(keepends=True))
+    for delta in ({"role": "assistant", "content": ""}, *lines, {}):
+        choice = {"index": 0, "delta": delta, "finish_reason": None if delta else "stop"}
+        yield f"data: {json.dumps({**head, 'choices': [choice]})}\n\n"
+    yield "data: [DONE]\n\n"
+
+
+def _head(answer: Answer, kind: str) -> dict[str, Any]:
+    return {
+        "id": f"chatcmpl-{uuid.uuid4().hex}",
+        "object": kind,
+        "created": int(time.time()),
+        "model": answer.experiment,
+    }

@@ -1,7 +1,6 @@
 """Who may ask, and how much."""
 
 import hmac
-import ipaddress
 import re
 
 from starlette.datastructures import Headers
@@ -10,6 +9,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from crag_assets.errors import CragError
+from crag_assets.llm.endpoint import is_loopback
 
 MAX_BODY_BYTES = 1 << 20
 SHORTEST_TOKEN = 16
@@ -17,13 +17,6 @@ STATIC = "/static"
 _PAGES = ("/", "/docs", "/openapi.json")
 """With what is under `STATIC`, these hold nothing of the data, and a browser could not send a token for them."""
 _TOO_LARGE = f"The request is over {MAX_BODY_BYTES >> 20} MB."
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def checked_token(host: str, token: str | None) -> str | None:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from rank_bm25 import BM25Okapi
 
-from crag_assets.llm.unit import unit
+from crag_assets.llm.embedder import unit
 from crag_assets.memory.search.encoding import Encoding, encode_memories, encode_queries
 from crag_assets.memory.search.index import NONE, Entry, MemoryIndex
 from crag_assets.memory.search.tokens import TokenIndex

@@ -1,9 +1,9 @@
-"""Guesses how long requests will take, for the estimate that opens a run."""
-
-import os
+"""Guesses what requests will cost and how long they will take, for the estimate that opens a run."""
 
 from crag_assets.llm.config import CONCURRENCY, LOCAL, ModelConfig
+from crag_assets.llm.embedded import usable_cores
 from crag_assets.llm.embedded.files import gguf_file
+from crag_assets.llm.prices import price_of
 
 _READ_PER_CORE, _WRITTEN_PER_CORE = 30.0, 13.0
 """Tokens a second, for a model of one gigabyte."""
@@ -11,15 +11,14 @@ _HOSTED_START, _HOSTED_READ, _HOSTED_WRITTEN = 0.5, 5000.0, 60.0
 _BATCH_WINDOW = 24 * 3600.0
 
 
-def usable_cores() -> int:
-    """Physical cores, since matrix products gain nothing from a core's second thread."""
-    import psutil
-
-    cores = psutil.cpu_count(logical=False) or 1
-    return min(cores, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cores
+def likely_cost(model: ModelConfig, read: float, written: float) -> float | None:
+    """In US dollars; None if the price is unknown."""
+    price = price_of(model)
+    return price.cost(read, written, model.batch) if price else None
 
 
 def likely_seconds(model: ModelConfig, requests: int, read: float, written: float) -> float:
+    """The tokens are those of all the requests together."""
     if not requests:
         return 0.0
     if model.batch:

@@ -1,0 +1,104 @@
+"""What a session's chat and embedding models share: the caches, the models' identities and the sender."""
+
+from __future__ import annotations
+
+import json
+import threading
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from crag_assets.errors import CragError
+from crag_assets.llm.budget import Budget
+from crag_assets.llm.cache import REPLIES, VECTORS, Cache, cache_key
+from crag_assets.llm.claims import Claims
+from crag_assets.llm.config import AnyModel, LimitsConfig, ModelConfig
+from crag_assets.llm.embedded import files
+from crag_assets.llm.endpoint import Endpoint
+from crag_assets.llm.servers import Servers
+from crag_assets.store.digest import file_digest
+
+if TYPE_CHECKING:
+    from crag_assets.llm.sender import Sender
+
+_DEFAULT_LIMITS = LimitsConfig()
+
+
+class Backend:
+    def __init__(self, home: Path, limits: LimitsConfig = _DEFAULT_LIMITS, run_id: str | None = None) -> None:
+        """`limits` hold for the session; sessions that give the same `run_id`, in any process, share them."""
+        self.home = Path(home)
+        self.sent = 0
+        """Requests that went to a model. Retries are not counted."""
+        self.cached = 0
+        """Requests answered from the cache, or by an equal request."""
+        self.replies, self.vectors = Cache(self.home / REPLIES), Cache(self.home / VECTORS)
+        self.claims, self.servers = Claims(), Servers(self.home, self.replies)
+        self._budget = Budget(
+            limits, self.home / "budgets" / f"{cache_key(run_id)}.sqlite" if run_id else None
+        )
+        self._lock = threading.Lock()
+        self._sender: Sender | None = None
+        self._identities: dict[AnyModel, str] = {}
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stop all requests and servers, and store every reply that has arrived."""
+        with self._lock:
+            sender, self._sender, self._closed = self._sender, None, True
+        with ExitStack() as stack:
+            stack.callback(self.vectors.close)
+            stack.callback(self.replies.close)
+            if sender:
+                sender.close()
+
+    def identity(self, config: AnyModel, fetch: bool = True) -> str | None:
+        """All that decides a model's answers. None if its files would have to be fetched, and may not be.
+
+        Raises if a known name has turned up at another server, which may or may not be the same model.
+        """
+        server = 1 if config.is_embedded else self.servers.number(config)
+        if config not in self._identities:
+            if config.is_embedded and not fetch and not files.is_here(config):
+                return None
+            self._identities[config] = self._identify(config, server)
+        return self._identities[config]
+
+    def identities(self, config: AnyModel) -> list[str]:
+        """Those of every server that has had its name: for erasing, which no doubt may hold up."""
+        numbers = {1} if config.is_embedded else self.servers.numbers(config)
+        return [self._identify(config, server) for server in numbers]
+
+    def count(self, sent: int = 0, cached: int = 0) -> None:
+        with self._lock:
+            self.sent += sent
+            self.cached += cached
+
+    def sender(self) -> Sender:
+        from crag_assets.llm.sender import Sender
+
+        with self._lock:
+            if self._closed:
+                raise CragError("This LLM session is closed. Ask inside its `with` block.")
+            self._sender = self._sender or Sender(self.home, self.replies, self._budget, self.servers)
+            return self._sender
+
+    def _identify(self, config: AnyModel, server: int) -> str:
+        digest, settings = partial(file_digest, memo=self.home / "digests"), dict[str, object]()
+        if isinstance(config, ModelConfig):
+            settings = {"temperature": config.temperature, **config.extra_body}
+        if not config.is_embedded:
+            source = (f"server {server} of " if server > 1 else "") + Endpoint.of(config).model
+        elif isinstance(config, ModelConfig):
+            source = f"gguf:{digest(files.gguf_file(config.name))}"
+        else:
+            source = "onnx:" + ":".join(map(digest, files.onnx_files(config)))
+            settings = {"pooling": config.pooling, "max_tokens": config.max_tokens}
+        return f"{source} {json.dumps(settings, sort_keys=True)}"

@@ -12,6 +12,10 @@ from crag_assets.errors import CragError
 from crag_assets.store.code import user_files
 from crag_assets.store.sql import PACKAGE
 
+_folders: list[str] = []
+_files: set[Path] = set()
+"""Of all the plug-ins that this process has loaded, since two may each have a module of one name."""
+
 
 @dataclass(frozen=True)
 class Plugin:
@@ -22,9 +26,11 @@ class Plugin:
     def load(self) -> Any:
         """Its modules are run afresh, so that what runs is what was digested, in a long-lived process too."""
         file, (place, name) = self._file(), self._parts()
-        self._unload()
-        if place.endswith(".py") and str(file.parent) not in sys.path:
-            sys.path.append(str(file.parent))
+        _unload(self._user_code())
+        if place.endswith(".py"):
+            # After the libraries, which a file of the same name must not hide, and before other plug-ins.
+            _folders[:] = dict.fromkeys([str(file.parent), *_folders])
+            sys.path[:] = [*(each for each in sys.path if each not in _folders), *_folders]
         module_name = f"_crag_plugin_{file.stem}" if place.endswith(".py") else place
         found = importlib.util.spec_from_file_location(module_name, file)
         assert found and found.loader
@@ -47,19 +53,10 @@ class Plugin:
 
     def modules(self) -> list[ModuleType]:
         """The user's, as far as they are loaded."""
-        files = {str(path) for path in self.code() if not path.is_relative_to(PACKAGE)}
-        loaded = (module for name, module in [*sys.modules.items()] if name != "__main__")
-        return [module for module in loaded if getattr(module, "__dict__", {}).get("__file__") in files]
+        return _modules(self._user_code())
 
-    def _unload(self) -> None:
-        """Python trusts compiled code whose source has the same size and second, so that goes too."""
-        for module in self.modules():
-            sys.modules.pop(module.__name__, None)
-        for path in self.code():
-            with suppress(OSError):
-                if not path.is_relative_to(PACKAGE):
-                    Path(importlib.util.cache_from_source(path)).unlink()
-        importlib.invalidate_caches()
+    def _user_code(self) -> set[Path]:
+        return {path for path in self.code() if not path.is_relative_to(PACKAGE)}
 
     def _file(self) -> Path:
         place = self._parts()[0]
@@ -84,3 +81,22 @@ class Plugin:
                 f"{self.spec!r} does not name a plug-in. Write module:name or path/to/file.py:name."
             )
         return place, name
+
+
+def _modules(files: set[Path]) -> list[ModuleType]:
+    names, loaded = (
+        set(map(str, files)),
+        (module for name, module in [*sys.modules.items()] if name != "__main__"),
+    )
+    return [module for module in loaded if getattr(module, "__dict__", {}).get("__file__") in names]
+
+
+def _unload(files: set[Path]) -> None:
+    """Python trusts compiled code whose source has the same size and second, so that goes too."""
+    _files.update(files)
+    for module in _modules(_files):
+        sys.modules.pop(module.__name__, None)
+    for path in files:
+        with suppress(OSError):
+            Path(importlib.util.cache_from_source(path)).unlink()
+    importlib.invalidate_caches()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from crag_assets.config import Config
 from crag_assets.crag.extract import ExtractionConfig, ExtractionSettings
@@ -27,6 +27,9 @@ from crag_assets.sources.config import DataConfig, RankingColumns
 NONE = "none"
 LLM_STAGES = ("extract", *(step.name for step in all_steps()), "annotate", "answer", "summarise", "judge")
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,59}$")]
+Paths = Annotated[
+    tuple[Path, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+]
 
 _ENDPOINT = (
     "base_url",
@@ -131,7 +134,7 @@ class Experiment(Config):
     """How many utterances that model labels; text matching does the rest. By default all, or 250 if embedded."""
     retrievers: dict[Name, str] = Field(default_factory=dict)
     """Your own retrievers by name, each as `module:function` or `path/to/file.py:function`."""
-    plugin_files: dict[Name, tuple[Path, ...]] = Field(default_factory=dict)
+    plugin_files: dict[Name, Paths] = Field(default_factory=dict)
     """For each of `retrievers`, and under `data` for `data.plugin`: all the files that it reads besides its
     code, such as weights, or `[]`. A plug-in that is not listed here runs again in every run."""
     outside: dict[Name, OutsideConfig] = Field(default_factory=dict)

@@ -60,7 +60,7 @@ def merge(
             picks.setdefault(
                 entry.item_id, replace(pick, rating=None if entry.score is None else int(entry.score))
             )
-    rest = [pick for item_id, pick in known.items() if item_id not in picks]
+    rest = [pick for item_id, pick in known.items() if item_id not in picks and item_id not in barred]
     return [*picks.values(), *sorted(rest, key=lambda pick: pick.reflection is False)]
 
 

@@ -43,7 +43,7 @@ class Dialogue:
     offered: set[str]
     notices: list[str]
     missed: frozenset[str] = frozenset()
-    """Items that the rules found and the LLM did not. They are understood, but steer nothing, as in a run."""
+    """Items that the rules found and the LLM did not. They are never offered, but steer nothing, as in a run."""
 
     @property
     def telling(self) -> list[Utterance]:
@@ -51,7 +51,17 @@ class Dialogue:
 
     @property
     def searched(self) -> list[Utterance]:
-        return [replace(said, text=self.retold[said.turn_id]) for said in self.telling]
+        def retold(said: Utterance) -> Utterance:
+            read = {
+                key: value
+                for key, value in zip(said.item_ids, said.attitudes, strict=True)
+                if key not in self.missed
+            }
+            return Utterance(
+                said.turn_id, said.is_seeker, self.retold[said.turn_id], [*read], [*read.values()]
+            )
+
+        return [*map(retold, self.telling)]
 
     @property
     def attitudes(self) -> dict[str, int]:

@@ -112,18 +112,25 @@ class Recommender:
     ) -> Answer:
         artefacts, attitudes, notices = self._artefacts, dialogue.attitudes, [*dialogue.notices]
         name = self.retriever if steps else self._alone
-        asked = [said for said in dialogue.searched if said.is_seeker]
+        asked = [
+            replace(said, text=dialogue.retold[said.turn_id]) for said in dialogue.telling if said.is_seeker
+        ]
         wish = Wish(asked, artefacts, self._genres, artefacts.retriever(name))
         barred = dialogue.offered.union(
             attitudes, past, *(self._genres.items[genre] for genre in wish.refused)
         )
         query = make_query("request", dialogue.searched, artefacts.threshold)
-        query = replace(query, liked=[item_id for item_id in query.liked if item_id not in dialogue.missed])
         if past:
             query = self._tastes.added(query, past)
         needs_likes = method_of(name).reads == "likes"
         searched = steps.seeded(query) if steps and steps.k and needs_likes else query
-        picks = retrieve(artefacts, name, searched, barred, n + (steps.k if steps else 0))
+        picks = retrieve(
+            artefacts,
+            name,
+            searched,
+            barred - dialogue.missed,
+            n + len(dialogue.missed) + (steps.k if steps else 0),
+        )
         if steps:
             # As in a run, the LLM is shown only what the retriever itself found.
             found = [pick for pick in picks if pick.source != "popularity" or name == pick.source][: steps.k]

@@ -1,0 +1,36 @@
+"""The list that the server gives for an evaluated dialogue is the one that was scored."""
+
+import pytest
+
+from crag_assets import Recommender
+from tests.support.scripted import query, run
+
+
+@pytest.mark.parametrize(
+    "system",
+    ["ease", "ranker", "zero_shot", "self_reflection", "crag_nr12", "crag_nr2", "crag", "crag_ranker"],
+)
+def test_the_served_list_is_the_measured_one(finished, system):
+    run(finished.home, finished.server, systems=system)
+    measured = query(
+        finished.home,
+        """SELECT any_value(context), list(item_id ORDER BY rank)[:10] FROM rankings JOIN queries q USING (turn_id)
+        WHERE q.variant_id = 'sample' GROUP BY turn_id""",
+    )
+    finished.server.requests.clear()
+    differing = []
+    with Recommender(
+        home=finished.home, model="none" if system in ("ease", "ranker") else None
+    ) as recommender:
+        for context, scored in measured:
+            messages = [
+                {"role": "user" if said["is_seeker"] else "assistant", "content": said["text"]}
+                for said in context
+            ]
+            answer = recommender.recommend(messages, 10)
+            assert answer.system == system
+            # An answer also leaves out a refused genre, and a named title that the model overlooked.
+            scored = [each for each in scored if each not in {one.item_id for one in answer.understood}]
+            if not answer.refused and [item.item_id for item in answer.items][: len(scored)] != scored:
+                differing.append(messages)
+    assert len(measured) == 26 and differing == []

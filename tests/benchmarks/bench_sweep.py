@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.benchmarks.harness import Benchmark, Contender
 
 SWEEP = {
-    "systems": "popularity,ease,ranker,zero_shot,self_reflection,crag_nr12,crag_nr2,crag",
+    "systems": "popularity,ease,ranker,crag_nr12,crag_nr2,crag",
     "k": "0,1,2,3,4,5,6,8,10,12,15,20,25,30,35",
     "endings": "rag,rec",
 }
@@ -30,4 +30,4 @@ def sweep(folder):
     return run
 
 
-BENCHMARKS = [Benchmark("crag run, a sweep", "runs", (1,), lambda size, folder: None, Contender("crag run", sweep), (), None)]
+BENCHMARKS = [Benchmark("crag run, a sweep", "runs", (1,), lambda size, folder: None, Contender("crag run", sweep))]

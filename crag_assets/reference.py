@@ -1,10 +1,8 @@
 """The references of settings and tables, drawn from the code that declares them."""
 
-from __future__ import annotations
-
 import json
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
 from pathlib import Path
 from types import NoneType, UnionType
@@ -15,65 +13,91 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from crag_assets.config import field_docs
+from crag_assets.errors import CragError
 
 _KINDS = {str: "text", int: "integer", float: "number", bool: "true or false", Path: "path"}
 _KINDS |= {date: "date", datetime: "time"}
 _BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 _LONG_DEFAULT = 60
+_SETTINGS = """# Settings
+
+An experiment is a TOML file of these settings; `crag init` writes one. `data.dump.bots` is the key `bots` under
+`[data.dump]`. On the command line, `--set KEY=VALUE` changes one, `a,b` is a list, and `none` unsets a value. Paths are
+relative to the file, and may start with `$CRAG_DATA` or `$BUNDLED`. An unknown key is an error.
+
+This page is the output of `crag settings --markdown`."""
+_TABLES = """# Tables
+
+Every table is in `crag.duckdb` in the home, and holds the rows of all experiments. `crag sql NAME` prints one, and
+`crag sql` lists the views and analyses that are built on them. Types are Arrow's.
+
+This page is the output of `crag tables --markdown`."""
 
 
-class Entry(NamedTuple):
+class Term(NamedTuple):
     name: str
     kind: str
     description: str
     default: str = ""
 
 
-class Section(NamedTuple):
+class Topic(NamedTuple):
     name: str
     description: str
-    entries: Sequence[Entry]
+    terms: Sequence[Term]
 
 
-def settings_sections() -> list[Section]:
+def settings_reference(word: str, markdown: bool) -> str:
     from crag_assets.experiment.settings import Experiment
 
-    return list(_sections(Experiment, "", "These come before any `[section]` of the file.", {}))
+    topics = _topics(Experiment, "", "These come before any `[section]` of the file.", {})
+    return _written(topics, word, "Setting", _SETTINGS if markdown else None)
 
 
-def table_sections() -> list[Section]:
+def tables_reference(word: str, markdown: bool) -> str:
     from crag_assets.warehouse.build import warehouse_columns
     from crag_assets.warehouse.tables import all_tables
 
-    return [
-        Section(
+    topics = [
+        Topic(
             name,
             table.description
             + f" Key within a variant: {', '.join(f'`{each}`' for each in table.key)}." * bool(table.key),
-            [Entry(each.name, str(each.type), each.description) for each in warehouse_columns(table)],
+            [Term(each.name, str(each.type), each.description) for each in warehouse_columns(table)],
         )
         for name, table in all_tables().items()
     ]
+    return _written(topics, word, "Column", _TABLES if markdown else None)
 
 
-def as_text(sections: Sequence[Section]) -> Iterator[str]:
-    for section in sections:
-        yield f"{section.name or 'Top level'}\n{_wrapped(section.description, 2)}\n"
-        for entry in section.entries:
-            default = f" = {entry.default}" if entry.default else ""
-            yield _wrapped(f"{entry.name} ({entry.kind}){default}", 2)
-            yield _wrapped(entry.description, 6)
+def _written(topics: Iterable[Topic], word: str, heading: str, opening: str | None) -> str:
+    found = []
+    for topic in topics:
+        if terms := [each for each in topic.terms if word.lower() in f"{topic.name}.{each.name}"]:
+            found.append(topic._replace(terms=terms))
+    if not found:
+        raise CragError(f"No {heading.lower()} has '{word}' in its name. With no word, all are listed.")
+    return "\n".join([opening, *_as_markdown(found, heading)] if opening else _as_text(found))
+
+
+def _as_text(topics: Sequence[Topic]) -> Iterator[str]:
+    for topic in topics:
+        yield f"{topic.name or 'Top level'}\n{_wrapped(topic.description, 2)}\n"
+        for term in topic.terms:
+            default = f" = {term.default}" if term.default else ""
+            yield _wrapped(f"{term.name} ({term.kind}){default}", 2)
+            yield _wrapped(term.description, 6)
         yield ""
 
 
-def as_markdown(sections: Sequence[Section], heading: str) -> Iterator[str]:
+def _as_markdown(topics: Sequence[Topic], heading: str) -> Iterator[str]:
     """`heading` is that of the first column."""
-    has_defaults = any(entry.default for section in sections for entry in section.entries)
-    for section in sections:
-        yield f"\n## {section.name or 'Top level'}\n\n{section.description}\n"
+    has_defaults = any(term.default for topic in topics for term in topic.terms)
+    for topic in topics:
+        yield f"\n## {topic.name or 'Top level'}\n\n{topic.description}\n"
         yield _row([heading, "Type", *["Default"] * has_defaults, "Meaning"])
         yield "|---" * (3 + has_defaults) + "|"
-        for name, kind, description, default in section.entries:
+        for name, kind, description, default in topic.terms:
             shown = f"`{default}`" if default else ""
             if len(default) > _LONG_DEFAULT:
                 description, shown = f"{description} By default {shown}", ""
@@ -88,20 +112,20 @@ def _wrapped(text: str, indent: int) -> str:
     return textwrap.indent(textwrap.fill(text, 100 - indent), " " * indent)
 
 
-def _sections(model: type[BaseModel], name: str, description: str, seen: dict[Any, str]) -> Iterator[Section]:
+def _topics(model: type[BaseModel], name: str, description: str, seen: dict[Any, str]) -> Iterator[Topic]:
     """A class that serves in several places is described at the first, and referred to from the others."""
-    docs, entries, below = field_docs(model), [], list[Section]()
+    docs, terms, below = field_docs(model), [], list[Topic]()
     for field_name, field in model.model_fields.items():
         key = f"{name}.{field_name}".lstrip(".")
         for inner in _models(field.annotation):
             if inner not in seen:
                 seen[inner] = f"{key}.NAME" if get_origin(field.annotation) is dict else key
-                below += _sections(inner, seen[inner], docs[field_name], seen)
+                below += _topics(inner, seen[inner], docs[field_name], seen)
         if seen.get(field.annotation) != key:
-            entries.append(
-                Entry(key, _kind(field.annotation, field.metadata, seen), docs[field_name], _default(field))
+            terms.append(
+                Term(key, _kind(field.annotation, field.metadata, seen), docs[field_name], _default(field))
             )
-    yield Section(name, description, entries)
+    yield Topic(name, description, terms)
     yield from below
 
 

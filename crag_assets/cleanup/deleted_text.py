@@ -4,8 +4,6 @@ Outputs that nothing uses go as any garbage does. This is for the copies in what
 outputs, the labels behind `earlier_mentions`, reports and paid replies.
 """
 
-from __future__ import annotations
-
 import glob
 import json
 import re
@@ -13,11 +11,12 @@ from collections.abc import Iterable, Iterator, Set
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from duckdb import DuckDBPyConnection
 
 from crag_assets.crag.replies import parse_pairs
 from crag_assets.llm.ask import PART
@@ -28,9 +27,6 @@ from crag_assets.store.atomic import replacing, write_if_changed
 from crag_assets.store.home import Home
 from crag_assets.store.published import Published, all_published, published_path
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
 _QUOTING = REPLIES.with_name("quoting_deleted.txt")
 """Within a home: the keys of replies to erase on request. The outputs that tell which they are may be gone."""
 _TURN_ID = "if(kind = 'post', 't3_', 't1_') || id"
@@ -38,17 +34,11 @@ _PACKED_LINE = re.compile(r"^\W*\d+\s*\|", re.MULTILINE)
 _PAGE = 10_000
 
 
-@contextmanager
-def deleted_text(home: Home, dropped: Set[str]) -> Iterator[DeletedText]:
-    with scratch_database([]) as database:
-        yield DeletedText(home, dropped, database)
-
-
 class DeletedText:
     """What is deleted is what the experiments' published `comments` hold no text for."""
 
-    def __init__(self, home: Home, dropped: Set[str], database: DuckDBPyConnection) -> None:
-        self._home, self._database = home, database
+    def __init__(self, home: Home, dropped: Set[str], database: DuckDBPyConnection, cache: Cache) -> None:
+        self._home, self._database, self._cache = home, database, cache
         published = all_published(home)
         self._kept = [each for each in published if each.name not in dropped]
         database.execute("CREATE TABLE deleted (experiment TEXT, turn_id TEXT, retrieved_at TIMESTAMPTZ)")
@@ -114,8 +104,7 @@ class DeletedText:
         if self.is_any:
             keys |= self._asked_about() | self._packed()
         used = self._rows("SELECT request_key FROM rows", self._present("llm_calls") if keys else [])
-        with closing(Cache(self._home.root / REPLIES)) as cache:
-            return set(cache.get(keys - {key for (key,) in used}))
+        return set(self._cache.get(keys - {key for (key,) in used}))
 
     def clear(self, erase_replies: bool) -> None:
         """Call it before the unused outputs are removed, since those say which replies are meant."""
@@ -123,8 +112,7 @@ class DeletedText:
         if self.replies:
             write_if_changed(note, "".join(f"{key}\n" for key in sorted(self.replies)))
         if erase_replies and note.exists():
-            with closing(Cache(self._home.root / REPLIES)) as cache:
-                cache.erase(self.replies)
+            self._cache.erase(self.replies)
             note.unlink()
         for page in self.reports():
             page.unlink()
@@ -162,15 +150,14 @@ class DeletedText:
         return {key for (key,) in asked}
 
     def _packed(self) -> set[str]:
-        """Thrifty extraction's packs and shares, which no table ties to each of their turns."""
+        """Thrifty extraction's packs and their parts, which no table ties to each of their turns."""
         keys = set()
-        with closing(Cache(self._home.root / REPLIES)) as cache:
-            for page in cache.pages(_PAGE) if self._titles else ():
-                for key, value in (entry for entry in page if b"###" in entry[1]):
-                    text, packed = _PACKED_LINE.subn("", stored_reply(key, value, None, True).text)
-                    titles = (title for title, _ in parse_pairs(text))
-                    if (packed or key.endswith(PART)) and not self._titles.isdisjoint(titles):
-                        keys.add(key)
+        for page in self._cache.pages(_PAGE) if self._titles else ():
+            for key, value in (entry for entry in page if b"###" in entry[1]):
+                text, packed = _PACKED_LINE.subn("", stored_reply(key, value, None, True).text)
+                titles = (title for title, _ in parse_pairs(text))
+                if (packed or key.endswith(PART)) and not self._titles.isdisjoint(titles):
+                    keys.add(key)
         return keys
 
     def _present(self, table: str, experiments: Iterable[Published] | None = None) -> list[Path]:
@@ -196,6 +183,12 @@ class DeletedText:
         return self._database.execute(
             f"WITH rows AS ({source}) {query}", {"files": files, **values}
         ).fetchall()
+
+
+@contextmanager
+def deleted_text(home: Home, dropped: Set[str]) -> Iterator[DeletedText]:
+    with scratch_database([]) as database, closing(Cache(home.root / REPLIES)) as cache:
+        yield DeletedText(home, dropped, database, cache)
 
 
 def _blank(path: Path, turn_ids: list[str]) -> None:

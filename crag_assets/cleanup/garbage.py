@@ -2,31 +2,30 @@
 
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 
 from crag_assets.errors import CragError
+from crag_assets.experiment.loading import current_experiment
+from crag_assets.experiment.saved import saved_names
+from crag_assets.llm.config import AnyModel, ModelConfig
+from crag_assets.llm.embedded.files import gguf_file, is_here, onnx_files
+from crag_assets.llm.session import LlmSession
+from crag_assets.pipeline.keys import paths_of, require
+from crag_assets.pipeline.lookup import Lookup
+from crag_assets.pipeline.stage import Stage, leaves
+from crag_assets.plans.planning import make_plan
 from crag_assets.store.digest import note_name
 from crag_assets.store.home import Home
 from crag_assets.store.locks import GC, is_held, lock, runs_at_work
-from crag_assets.store.published import all_published
+from crag_assets.store.published import all_published, published_path
 
 Garbage = dict[Path, str]
 """Paths in the order in which they can be removed safely, each with the kind of thing that it is."""
 
 _PASSING_LOCKS = ("stage-", "shard-", "task-", "launch-", "run.")
-
-
-@dataclass
-class Roots:
-    """What the saved experiments would use if they ran now, beyond what they have published."""
-
-    folders: set[str] = field(default_factory=set)
-    inputs: set[Path] = field(default_factory=set)
-    are_known: bool = True
-    """False if an experiment's inputs are out of reach, such as on a disk that is not mounted."""
 
 
 @contextmanager
@@ -38,15 +37,19 @@ def alone(home: Home) -> Iterator[None]:
         yield
 
 
-def find_garbage(home: Home, roots: Roots, dropped: Set[str]) -> Garbage:
-    kept = set(roots.folders)
-    for published in all_published(home):
-        if published.name not in dropped:
-            kept |= {
-                folder
-                for each in (*published.stages.values(), published.earlier_mentions)
-                for folder in (each.output.folders if each else ())
-            }
+def find_garbage(home: Home, dropped: Set[str], warn: Callable[[str], None]) -> Garbage:
+    kept, inputs, are_inputs_known = set(_folders_shown(home, dropped)), set[Path](), True
+    with LlmSession(home.root) as session:
+        # What a saved experiment would use if it ran now stays too, such as the months before a limit stopped it.
+        for name in (name for name in saved_names(home) if name not in dropped):
+            lookup = Lookup(home, session, run_id="")
+            try:
+                for stage in make_plan(current_experiment(home, name, {}), home).stages.values():
+                    inputs.update(_input_files(stage))
+                    kept.update(each.folder for each in map(lookup.find, lookup.parts(stage)) if each)
+            except CragError as error:  # such as for a disk that is not mounted
+                are_inputs_known = False
+                warn(f"Only what {name} has published is sure to be kept: {error}")
     garbage = {home.experiments / name: f"experiment {name}" for name in sorted(dropped)}
     # Manifests go before their folders, so that one that is left always points to a whole output.
     whole = set()
@@ -57,15 +60,14 @@ def find_garbage(home: Home, roots: Roots, dropped: Set[str]) -> Garbage:
     for path in sorted(home.outputs.glob("*/*/")):
         if (folder := path.relative_to(home.outputs).as_posix()) not in kept:
             garbage[path] = f"unused {path.parent.name}" if folder in whole else "drafts and replaced outputs"
-    for pattern in (
-        ".*.draft*",
-        "store/*/.*.draft",
-        "store/*/*/*/.*.draft",
-        "reports/.*.draft",
-        "experiments/*/.*.draft",
-    ):
-        garbage |= dict.fromkeys(home.root.glob(pattern), "drafts and replaced outputs")
-    return garbage | dict.fromkeys(_leftovers(home, roots), "locks, ledgers and digests")
+    for folder in ("", "store/*/", "store/*/*/*/", "reports/", "experiments/**/"):
+        garbage |= dict.fromkeys(home.root.glob(f"{folder}.*.draft*"), "drafts and replaced outputs")
+    leftovers = [path for path in home.locks.glob("*.lock") if path.name.startswith(_PASSING_LOCKS)]
+    leftovers = [*filterfalse(is_held, leftovers), *home.root.glob("budgets/*")]
+    if are_inputs_known:
+        current = {note_name(path, path.stat()) for path in _files(inputs)}
+        leftovers += [note for note in home.digests.glob("*") if note.name not in current]
+    return garbage | dict.fromkeys(leftovers, "locks, ledgers and digests")
 
 
 def size_of(path: Path) -> int:
@@ -80,14 +82,27 @@ def remove(paths: Iterable[Path]) -> None:
             path.unlink(missing_ok=True)
 
 
-def _leftovers(home: Home, roots: Roots) -> Iterator[Path]:
-    for path in home.locks.glob("*.lock"):
-        if path.name.startswith(_PASSING_LOCKS) and not is_held(path):
-            yield path
-    yield from home.root.glob("budgets/*")
-    if roots.are_known:
-        current = {note_name(path, path.stat()) for path in _files(roots.inputs)}
-        yield from (note for note in home.digests.glob("*") if note.name not in current)
+def _folders_shown(home: Home, dropped: Set[str]) -> Iterator[str]:
+    """Of what is published, and of what was materialised since, which a user's own assets may be about to load."""
+    for published in (each for each in all_published(home) if each.name not in dropped):
+        for stage in filter(None, (*published.stages.values(), published.earlier_mentions)):
+            yield from stage.output.folders
+    for step in home.experiments.glob("*/steps/*.json"):
+        results = published_path(home, name := step.parents[1].name)
+        if name not in dropped and not (
+            results.exists() and results.stat().st_mtime_ns > step.stat().st_mtime_ns
+        ):
+            parts = json.loads(step.read_text(encoding="utf-8"))
+            yield from ("/".join(file.split("/")[:2]) for part in parts for file in part["files"] or ())
+
+
+def _input_files(stage: Stage) -> Iterator[Path]:
+    for path in paths_of(stage):
+        require(path)
+        yield path
+    for model in leaves(stage.args):
+        if isinstance(model, AnyModel) and model.is_embedded and is_here(model):
+            yield from [gguf_file(model.name)] if isinstance(model, ModelConfig) else onnx_files(model)
 
 
 def _files(paths: Iterable[Path]) -> Iterator[Path]:

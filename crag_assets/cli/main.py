@@ -3,25 +3,11 @@
 import errno
 import os
 import signal
-import sys
 from typing import Any
 
 import click
 
-from crag_assets.cli import (
-    experiments,
-    gc,
-    init,
-    link,
-    recommend,
-    replies,
-    report,
-    serve,
-    settings,
-    sql,
-    ui,
-    worker,
-)
+from crag_assets.cli import analyses, experiments, recommend, settings, ui, upkeep, worker
 from crag_assets.cli.options import home_options
 from crag_assets.errors import CragError
 
@@ -47,6 +33,13 @@ class Group(click.Group):
 
 @click.group(
     cls=Group,
+    commands=[
+        *(settings.init, settings.settings, settings.tables),
+        *(experiments.plan, experiments.run, ui.ui, worker.worker),
+        *(analyses.report, analyses.sql),
+        *(recommend.chat, recommend.forget, recommend.link, recommend.recommend, recommend.serve),
+        *(upkeep.gc, upkeep.replies),
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Example: crag run redial --model none",
 )
@@ -56,27 +49,6 @@ def crag() -> None:
     """Build, measure and use a conversational recommender."""
 
 
-for command in (
-    experiments.run,
-    experiments.plan,
-    gc.gc,
-    init.init,
-    link.link,
-    recommend.chat,
-    recommend.forget,
-    recommend.recommend,
-    replies.replies,
-    report.report,
-    serve.serve,
-    settings.settings,
-    settings.tables,
-    sql.sql,
-    ui.ui,
-    worker.worker,
-):
-    crag.add_command(command)
-
-
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    crag(sys.argv[1:], prog_name="crag", windows_expand_args=False)
+    crag(prog_name="crag", windows_expand_args=False)

@@ -83,7 +83,7 @@ class CachedModel:
         """Replies to all but those that another call took on and then left."""
         from crag_assets.llm.chat import Job
 
-        with self._backend.claims.take(missing) as claim:
+        with self._backend.claim(missing) as claim:
             replies = self._stored(claim.keys)  # another call may have finished since the first look
             jobs = [Job(key, missing[key]) for key in claim.keys if key not in replies]
             # Neighbours then share their opening, which servers read only once.

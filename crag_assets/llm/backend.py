@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import json
 import threading
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from crag_assets.errors import CragError
 from crag_assets.llm.budget import Budget
 from crag_assets.llm.cache import REPLIES, VECTORS, Cache, cache_key
-from crag_assets.llm.claims import Claims
 from crag_assets.llm.config import AnyModel, LimitsConfig, ModelConfig
 from crag_assets.llm.embedded import files
 from crag_assets.llm.endpoint import Endpoint
@@ -25,6 +26,17 @@ if TYPE_CHECKING:
 _DEFAULT_LIMITS = LimitsConfig()
 
 
+@dataclass(eq=False)
+class Claim:
+    keys: list[str] = field(default_factory=list)
+    """Those that no other call is working on."""
+    rivals: set[Claim] = field(default_factory=set)
+    """The calls that have the rest."""
+    failures: dict[str, Any] = field(default_factory=dict)
+    """What came of the keys that are not in the cache afterwards."""
+    released: threading.Event = field(default_factory=threading.Event)
+
+
 class Backend:
     def __init__(self, home: Path, limits: LimitsConfig = _DEFAULT_LIMITS, run_id: str | None = None) -> None:
         """`limits` hold for the session; sessions that give the same `run_id`, in any process, share them."""
@@ -34,13 +46,14 @@ class Backend:
         self.cached = 0
         """Requests answered from the cache, or by an equal request."""
         self.replies, self.vectors = Cache(self.home / REPLIES), Cache(self.home / VECTORS)
-        self.claims, self.servers = Claims(), Servers(self.home, self.replies)
+        self.servers = Servers(self.home, self.replies)
         self._budget = Budget(
             limits, self.home / "budgets" / f"{cache_key(run_id)}.sqlite" if run_id else None
         )
         self._lock = threading.Lock()
         self._sender: Sender | None = None
         self._identities: dict[AnyModel, str] = {}
+        self._owners: dict[str, Claim] = {}
         self._closed = False
 
     def __enter__(self) -> Self:
@@ -75,6 +88,27 @@ class Backend:
         """Those of every server that has had its name: for erasing, which no doubt may hold up."""
         numbers = {1} if config.is_embedded else self.servers.numbers(config)
         return [self._identify(config, server) for server in numbers]
+
+    @contextmanager
+    def claim(self, keys: Iterable[str]) -> Iterator[Claim]:
+        """Keeps calls that run at once from paying twice. The block sees to its keys; then the rivals are awaited."""
+        claim = Claim()
+        try:
+            with self._lock:
+                for key in keys:
+                    if rival := self._owners.get(key):
+                        claim.rivals.add(rival)
+                    else:
+                        claim.keys.append(key)
+                        self._owners[key] = claim
+            yield claim
+        finally:
+            with self._lock:
+                for key in claim.keys:
+                    self._owners.pop(key, None)
+            claim.released.set()
+        for rival in claim.rivals:
+            rival.released.wait()
 
     def count(self, sent: int = 0, cached: int = 0) -> None:
         with self._lock:

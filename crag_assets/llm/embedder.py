@@ -88,7 +88,7 @@ class Embedder:
         keys = [self._key(identity, text) for text in texts]
         found = self._cache.get(set(keys))
         while missing := {key: text for key, text in zip(keys, texts, strict=True) if key not in found}:
-            with self._backend.claims.take(missing) as claim:
+            with self._backend.claim(missing) as claim:
                 lately = self._cache.get(claim.keys)
                 try:
                     if new := {key: missing[key] for key in claim.keys if key not in lately}:

@@ -3,8 +3,6 @@
 Horizontal positions are percentages, so a chart fills any width and its text keeps its size.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Rows as text, line by line. In every format a text stays text and a number stays a number."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json

@@ -1,7 +1,5 @@
 """The report: one HTML page that needs no network, and the export of its tables."""
 
-from __future__ import annotations
-
 import base64
 import gzip
 import hashlib
@@ -19,8 +17,7 @@ from crag_assets.errors import CragError
 from crag_assets.report import figures, sections
 from crag_assets.report.formats import FORMATS, is_number, shown
 from crag_assets.report.query import Row, analyses, open_warehouse, summary
-from crag_assets.report.results import Results, size_of
-from crag_assets.report.turns import traced_turns
+from crag_assets.report.results import Results, grouped, size_of
 from crag_assets.store.home import Home
 from crag_assets.store.published import newest_first, read_published
 
@@ -28,6 +25,9 @@ TEMPLATES = Path(__file__).with_name("templates")
 _SUFFIXES = {"csv": "csv", "markdown": "md", "latex": "tex"}
 _MOST_FIGURES = 12
 _MOST_ROWS = 120
+_MOST_VARIANTS = 10
+_MOST_RANKS = 20
+"""Further down a final list, only the hits are kept."""
 _VERDICTS = ("supports", "contradicts", "too small to tell", "not run")
 
 
@@ -58,7 +58,7 @@ def make_report(home: Home, experiment: str | None = None, turns: int = 200) -> 
             for table in part["tables"]
             for form, suffix in _SUFFIXES.items()
         }
-        traces = traced_turns(results, turns)
+        traces = _traced_turns(results, turns)
         context = {
             "name": name,
             "is_memory": results.is_memory,
@@ -149,6 +149,36 @@ def _table(results: Results, name: str) -> dict[str, Any]:
         "rows": [[cell(row, key) for key in columns] for row in rows[:_MOST_ROWS]],
         "length": len(rows),
     }
+
+
+def _traced_turns(results: Results, count: int) -> list[dict[str, Any]]:
+    """The rows of `trace`, nested. Each turn has its `id`, its `shared` steps, and steps for each of its `variants`.
+
+    A step is a list of [rank, text, note, is_target].
+    """
+    variants = []
+    for rows in grouped(results.scored.values(), "task").values():
+        board = [
+            row for row in rows if row["board"] == rows[0]["board"] and row["variant_id"] in results.shortlist
+        ]
+        board.sort(key=lambda row: (not row["is_main"], -len(row["upstream"])))
+        variants += [row["variant_id"] for row in board[:_MOST_VARIANTS]]
+    labels = {name: results.label(name) for name in variants}
+    analysis = "trace_memory" if results.is_memory else "trace"
+    _, steps = results.opened.stream(analysis, {"turns": count, "variants": ",".join(variants)})
+    turns: dict[str, dict[str | None, dict[str, list[Any]]]] = {}
+    for _, turn_id, variant_id, step, rank, _, is_target, note, text in steps:
+        if step != "final" or rank <= _MOST_RANKS or is_target:
+            own = turns.setdefault(turn_id, {}).setdefault(variant_id, {})
+            own.setdefault(step, []).append([rank, text, note, int(is_target)])
+    return [
+        {
+            "id": name,
+            "shared": own.get(None, {}),
+            "variants": [[labels[v], own[v]] for v in variants if v in own],
+        }
+        for name, own in turns.items()
+    ]
 
 
 def _export(rows: list[Row], form: str) -> str:

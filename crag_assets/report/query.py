@@ -109,6 +109,14 @@ class Warehouse:
         names, rows = self.stream(source, variables)
         return [dict(zip(names, row, strict=True)) for row in rows]
 
+    def contents(self) -> list[tuple[str, ...]]:
+        """The kind, name, parameters and description of each analysis and table."""
+        listed = [
+            ("analysis", name, ", ".join(parameters(_read(path))), summary(path))
+            for name, path in analyses().items()
+        ]
+        return [*listed, *(("table", name, "", text) for name, text in self.tables.items())]
+
     def _sql(self, source: str) -> str:
         name, shipped_files = source.strip(), analyses()
         if name.lower().endswith(".sql") and (" " not in name or Path(name).is_file()):

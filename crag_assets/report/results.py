@@ -1,7 +1,5 @@
 """One experiment's analyses, each run once, and what must be said beside any figure of them."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from functools import cached_property

@@ -30,6 +30,7 @@ def test_it_shows_first_then_frees_only_what_is_unused(finished):
         home / "store/turns/abc-dead/turns/rows.parquet",
         home / ".crag.duckdb.1.draft",
         home / "digests/gone",
+        home / "experiments/sample/steps/.turns.json.1.draft",
     ]
     for path in litter:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -56,6 +57,25 @@ def test_it_keeps_what_a_run_stopped_at_its_limit_needs(finished, tmp_path, monk
     assert any(path.parent.name == "digests" for path in needed)
     gc(finished.home, "--yes")
     assert files(finished.home / "store") | files(finished.home / "digests") == needed
+
+
+def test_it_keeps_the_months_that_were_finished_before_a_limit(home, server, tmp_path):
+    def months(folder):
+        return {path.name for path in folder.glob("store/mentions/*.json")}
+
+    settings = {"extractor": "scripted", "systems": "popularity", "mode": "faithful"}
+    whole = run(tmp_path / "whole", server, **settings)
+    with pytest.raises(BudgetExceeded):
+        run(home, server, **settings, limits__requests=whole.llm_requests - 1)
+    finished, stored = months(home), files(home / "store")
+    assert set() < finished < months(tmp_path / "whole")
+    gc(home, "--yes")
+    assert files(home / "store") == stored
+
+    assert run(home, server, **settings).llm_requests == 1
+    assert stored.items() <= files(home / "store").items()
+    gc(home, "--yes")
+    assert tables(home) == tables(tmp_path / "whole") and months(home) == months(tmp_path / "whole")
 
 
 def test_results_outlive_their_inputs(finished, tmp_path):

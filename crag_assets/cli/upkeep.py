@@ -1,10 +1,28 @@
-"""`crag replies`."""
+"""`crag gc` and `crag replies`."""
 
 from pathlib import Path
 
 import click
 
 from crag_assets.cli.options import home_options
+from crag_assets.store.home import Home
+
+
+@click.command(epilog="Example: crag gc --drop old_sweep --yes")
+@click.option("--drop", multiple=True, metavar="EXPERIMENT", help="Forget this experiment; may be repeated.")
+@click.option(
+    "--deleted-replies", is_flag=True, help="Also erase the paid replies about deleted Reddit text."
+)
+@click.option("--yes", "-y", is_flag=True, help="Remove without asking.")
+@home_options
+def gc(drop: tuple[str, ...], deleted_replies: bool, yes: bool) -> None:
+    """Free the outputs that no experiment uses, and clear the text that a newer dump marks as deleted.
+
+    It shows what it would remove first. It removes no LLM reply unless you ask.
+    """
+    from crag_assets.cli.collect import collect
+
+    collect(Home.resolve(), set(drop), deleted_replies, yes)
 
 
 @click.group(epilog="Example: crag replies export replies.parquet")
@@ -18,7 +36,6 @@ def replies() -> None:
 def export(file: Path) -> None:
     """Write every stored reply to one Parquet file."""
     from crag_assets.llm.transfer import export_replies
-    from crag_assets.store.home import Home
 
     click.echo(f"{export_replies(Home.resolve().root, file):,} replies written to {file}.")
 
@@ -32,7 +49,6 @@ def export(file: Path) -> None:
 def import_(file: Path, same_servers: bool) -> None:
     """Add a file's replies to this home. Those already here are kept."""
     from crag_assets.llm.transfer import import_replies
-    from crag_assets.store.home import Home
 
     added = import_replies(Home.resolve().create().root, file, same_servers)
     click.echo(f"{added:,} replies added from {file}.")

@@ -1,54 +1,27 @@
-"""`crag gc`."""
-
-from __future__ import annotations
+"""What `crag gc` does and says."""
 
 import sys
 from collections import Counter
-from typing import TYPE_CHECKING
 
 import click
+from rich.filesize import decimal
 
-from crag_assets.cli.options import home_options
+from crag_assets.cleanup.deleted_text import DeletedText, deleted_text
+from crag_assets.cleanup.garbage import Garbage, alone, find_garbage, remove, size_of
 from crag_assets.errors import CragError
-
-if TYPE_CHECKING:
-    from crag_assets.cleanup.deleted_text import DeletedText
-    from crag_assets.cleanup.garbage import Garbage
-    from crag_assets.store.home import Home
+from crag_assets.experiment.saved import saved_names
+from crag_assets.store.home import Home
+from crag_assets.warehouse import connection as warehouse
 
 
-@click.command(epilog="Example: crag gc --drop old_sweep --yes")
-@click.option("--drop", multiple=True, metavar="EXPERIMENT", help="Forget this experiment; may be repeated.")
-@click.option(
-    "--deleted-replies", is_flag=True, help="Also erase the paid replies about deleted Reddit text."
-)
-@click.option("--yes", "-y", is_flag=True, help="Remove without asking.")
-@home_options
-def gc(drop: tuple[str, ...], deleted_replies: bool, yes: bool) -> None:
-    """Free the outputs that no experiment uses, and clear the text that a newer dump marks as deleted.
-
-    It shows what it would remove first. It removes no LLM reply unless you ask.
-    """
-    from crag_assets.cleanup.deleted_text import deleted_text
-    from crag_assets.cleanup.garbage import alone, find_garbage, remove
-    from crag_assets.cleanup.roots import find_roots
-    from crag_assets.experiment.saved import saved_names
-    from crag_assets.store.home import Home
-    from crag_assets.warehouse import connection as warehouse
-
-    home, dropped = Home.resolve(), set(drop)
+def collect(home: Home, dropped: set[str], deleted_replies: bool, yes: bool) -> None:
     if not home.exists():
         raise CragError(f"{home.root} is not a home, so nothing was removed. Name one with --home.")
     if unknown := sorted(dropped - set(saved_names(home))):
         raise CragError(f"No experiment is named '{unknown[0]}'. There are: {', '.join(saved_names(home))}.")
 
-    def garbage(quiet: bool) -> Garbage:
-        names = [name for name in saved_names(home) if name not in dropped]
-        roots = find_roots(home, names, lambda text: None if quiet else click.echo(text, err=True))
-        return find_garbage(home, roots, dropped)
-
     with alone(home), deleted_text(home, dropped) as deleted:
-        total = _show(shown := garbage(quiet=False))
+        total = _show(shown := find_garbage(home, dropped, lambda text: click.echo(text, err=True)))
         to_clear = _show_deleted(home, deleted, deleted_replies)
     work = f"{total}, and the deleted text" if to_clear else total
     if not (shown or to_clear):
@@ -60,7 +33,7 @@ def gc(drop: tuple[str, ...], deleted_replies: bool, yes: bool) -> None:
                 from crag_assets.defs.previews import erase_runs
 
                 erase_runs(home, runs, deleted.among)
-            unused = [path for path in garbage(quiet=True) if path in shown]
+            unused = [path for path in find_garbage(home, dropped, lambda text: None) if path in shown]
             deleted.clear(deleted_replies)
             remove(unused)
         warehouse.refresh(home)
@@ -101,10 +74,6 @@ def _runs_showing(home: Home, deleted: DeletedText) -> set[str]:
 
 
 def _show(garbage: Garbage) -> str:
-    from rich.filesize import decimal
-
-    from crag_assets.cleanup.garbage import size_of
-
     sizes: Counter[str] = Counter()
     for path, kind in garbage.items():
         sizes[kind] += size_of(path)

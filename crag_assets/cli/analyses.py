@@ -1,21 +1,18 @@
-"""`crag sql`."""
-
-from __future__ import annotations
+"""`crag sql` and `crag report`."""
 
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 import click
 
 from crag_assets.cli.options import home_options
 from crag_assets.errors import CragError
 from crag_assets.report.formats import FORMATS
-
-if TYPE_CHECKING:
-    from crag_assets.report.query import Warehouse
+from crag_assets.store.atomic import write_text
+from crag_assets.store.home import Home
 
 
 @click.command(epilog="Example: crag sql recency --set year=2010 --experiment redial --format csv")
@@ -32,19 +29,63 @@ def sql(source: str | None, form: str, assignments: tuple[str, ...], experiment:
     A table's name prints that table. With no argument, the analyses and tables are listed.
     """
     from crag_assets.report.query import open_warehouse
-    from crag_assets.store.home import Home
     from crag_assets.store.published import published_names
 
     home, variables = Home.resolve(), dict(map(_assignment, assignments))
     with open_warehouse(home, experiment) as opened, _stopping_at_once():
         if source is None:
-            names, rows = ["kind", "name", "parameters", "description"], iter(_contents(opened))
+            names, rows = ["kind", "name", "parameters", "description"], iter(opened.contents())
         else:
             names, rows = opened.stream(source, variables)
         sys.stdout.writelines(FORMATS[form](names, rows))
         sys.stdout.flush()
     if sys.stderr.isatty() and not published_names(home):
         click.echo(f"Note: {home.root} holds no results yet. `crag run` makes some.", err=True)
+
+
+@click.command(epilog="Example: crag report redial --output redial.html --export tables")
+@click.argument("experiment", required=False)
+@click.option(
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The page; by default reports/EXPERIMENT.html in the home, or in a temporary folder if that is read-only.",
+)
+@click.option(
+    "--export",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Also write each table into this folder, as CSV, Markdown and LaTeX.",
+)
+@click.option(
+    "--turns",
+    type=click.IntRange(0, 5000),
+    default=200,
+    show_default=True,
+    help="How many turns can be looked at singly. With 0 the page holds no dialogue.",
+)
+@home_options
+def report(experiment: str | None, output: Path | None, export: Path | None, turns: int) -> None:
+    """Write an experiment's tables and plots as one HTML page, and print its path.
+
+    EXPERIMENT is the name or the TOML file of one that has run; by default the one whose results changed last.
+    """
+    import tempfile
+
+    from crag_assets.report.page import make_report
+
+    home = Home.resolve()
+    if experiment and experiment.lower().endswith(".toml"):
+        from crag_assets.experiment.loading import load_experiment
+
+        experiment = load_experiment(experiment, home).name
+    made = make_report(home, experiment, turns)
+    if output is None:
+        folder = Path(tempfile.mkdtemp(prefix="crag-")) if home.is_read_only else home.root / "reports"
+        output = folder / f"{made.experiment}.html"
+    write_text(output, made.html)
+    if export:
+        for name, text in made.exports.items():
+            write_text(export / name, text)
+    click.echo(output)
 
 
 @contextmanager
@@ -63,13 +104,3 @@ def _assignment(text: str) -> tuple[str, str]:
     if not equals:
         raise CragError(f"--set {text}: give a name and a value, as in --set year=2015.")
     return name.strip(), value.strip()
-
-
-def _contents(opened: Warehouse) -> list[tuple[str, ...]]:
-    from crag_assets.report.query import analyses, parameters, summary
-
-    listed = [
-        ("analysis", name, ", ".join(parameters(path.read_text(encoding="utf-8"))), summary(path))
-        for name, path in analyses().items()
-    ]
-    return [*listed, *(("table", name, "", text) for name, text in opened.tables.items())]

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from crag_assets.evaluate.he import nearest_names
 from crag_assets.evaluate.pairs import Pairs, arrow, first_occurrences, flatten, index_in
-from crag_assets.evaluate.protocols import Protocol
-from crag_assets.evaluate.ranking import CUTOFFS
+from crag_assets.evaluate.protocols import CUTOFFS, Protocol
 from crag_assets.sources.he import read_entity_names
 from crag_assets.store.tables.recommending import RANKINGS
 

@@ -1,4 +1,4 @@
-"""Means of scores, with bootstrap intervals."""
+"""Recall and NDCG, and the means of any scores, with bootstrap intervals."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from crag_assets.errors import CragError
+from crag_assets.evaluate.protocols import CUTOFFS
 from crag_assets.store.output import Output
 from crag_assets.store.schema import TEXTS
 from crag_assets.store.tables.results import METRICS, RESAMPLES, SCORES
@@ -18,24 +19,51 @@ from crag_assets.store.tables.results import METRICS, RESAMPLES, SCORES
 if TYPE_CHECKING:
     import pandas as pd
 
+
 DRAWS = 1000
 _WEIGHTS_AT_ONCE = 2_000_000
+
+Measures = dict[tuple[str, int], NDArray[np.float64]]
+"""One value per unit, for each metric and cut-off."""
+
+
+def rank_measures(
+    units: NDArray[np.integer],
+    ranks: NDArray[np.integer],
+    cutoffs: Sequence[int] = CUTOFFS,
+    lengths: NDArray[np.integer] | None = None,
+) -> Measures:
+    """Each target gives its unit's index and its rank there, from 1, or 0 for a miss.
+
+    Every unit has a target. With `lengths`, one a unit, the ideal list is no longer than the real one.
+    """
+    targets = np.bincount(units)
+    reachable = targets if lengths is None else np.minimum(targets, lengths)
+    discounts = 1 / np.log2(np.arange(max(cutoffs)) + 2)
+    ideal_gain = np.concatenate([[np.inf], np.cumsum(discounts)])
+    measures: Measures = {}
+    for cutoff in cutoffs:
+        hit = (ranks > 0) & (ranks <= cutoff)
+        gain = np.bincount(units[hit], discounts[ranks[hit] - 1], len(targets))
+        measures["recall", cutoff] = np.bincount(units[hit], minlength=len(targets)) / targets
+        measures["ndcg", cutoff] = gain / ideal_gain[np.minimum(reachable, cutoff)]
+    return measures
 
 
 def score_rows(
     subject_ids: Sequence[str],
     dialogue_ids: Sequence[str],
     measures: Mapping[tuple[str, Any], ArrayLike],
-    failed: ArrayLike,
-    slices: Sequence[Sequence[str]],
+    failed: ArrayLike | None = None,
+    slices: Sequence[Sequence[str]] | None = None,
 ) -> pa.Table:
     """Rows of `scores`, from one value per unit for each (metric, cut-off)."""
     units = pa.table(
         {
             "subject_id": pa.array(subject_ids, pa.string()),
             "dialogue_id": pa.array(dialogue_ids, pa.string()),
-            "slices": pa.array(slices, TEXTS),
-            "failed": pa.array(failed, pa.bool_()),
+            "slices": pa.array(slices or [[]] * len(subject_ids), TEXTS),
+            "failed": pa.array([False] * len(subject_ids) if failed is None else failed, pa.bool_()),
         }
     )
     return pa.concat_tables(

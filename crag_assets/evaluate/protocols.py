@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+CUTOFFS = (1, 5, 10, 15, 20, 50)
+
 ProtocolName = Literal["default", "crag", "he", "he_unfiltered", "he_seen", "he_unfiltered_seen"]
 Family = Literal["default", "crag", "he"]
 

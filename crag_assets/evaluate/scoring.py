@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from crag_assets.evaluate.metrics import score_rows, summarise
+from crag_assets.evaluate.metrics import rank_measures, score_rows, summarise
 from crag_assets.evaluate.pairs import Pairs, flatten, index_in
 from crag_assets.evaluate.protocols import Family
-from crag_assets.evaluate.ranking import rank_measures
 from crag_assets.store.output import Output
 
 if TYPE_CHECKING:

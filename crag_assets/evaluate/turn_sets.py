@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pandas as pd
 
-from crag_assets.dialogue.contexts import build_queries, column, find_targets
+from crag_assets.dialogue.contexts import build_queries, column, find_targets, records
 from crag_assets.dialogue.query import queries_frame
 from crag_assets.errors import CragError
 from crag_assets.evaluate.protocols import Family
@@ -14,36 +14,27 @@ from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.tables.recommending import TARGETS
 
 
-def described(targets: pd.DataFrame, items: pd.DataFrame, catalog: pd.DataFrame) -> pd.DataFrame:
-    known = items[items["item_id"].isin(targets["item_id"])].set_index("item_id")
-    return targets.assign(
-        title=targets["title"].fillna(targets["item_id"].map(known["title"])),
-        year=targets["item_id"].map(known["year"]),
-        in_catalog=targets["item_id"].isin(catalog["item_id"]),
-    )
-
-
-def as_crag_has_them(
+def _crag_targets(
     targets: pd.DataFrame,
-    named: pd.DataFrame,
-    replied: pd.DataFrame,
+    turns: pd.DataFrame,
+    mentions: pd.DataFrame,
     items: pd.DataFrame,
     catalog: pd.DataFrame,
 ) -> pd.DataFrame:
-    """Only replies whose items are all in the catalogue, and only titles, whatever their year, that are new.
-
-    `named` and `replied` hold (turn_id, item_id): what each turn's context names, and what the turn does.
-    """
-    outside = replied.loc[
-        replied["item_id"].notna() & ~replied["item_id"].isin(catalog["item_id"]), "turn_id"
-    ]
-    titles = items.set_index("item_id")["title"]
-    seen = pd.MultiIndex.from_arrays([named["turn_id"], named["item_id"].map(titles)])
-    is_new = ~pd.MultiIndex.from_frame(targets[["turn_id", "title"]]).isin(seen)
+    """Only replies whose items are all in the catalogue, and only titles, whatever their year, that are new."""
+    outside = mentions["turn_id"][mentions["item_id"].notna() & ~mentions["item_id"].isin(catalog["item_id"])]
+    titles, queries = (
+        dict(records(items, "item_id", "title")),
+        build_queries(turns, mentions, targets["turn_id"]),
+    )
+    seen = {(query.turn_id, titles.get(item_id)) for query in queries for item_id in query.named}
+    is_new = pd.Series(
+        [pair not in seen for pair in records(targets, "turn_id", "title")], targets.index, bool
+    )
     return targets[is_new & ~targets["turn_id"].isin(outside)].drop_duplicates(["turn_id", "title"])
 
 
-def as_he_has_them(
+def _he_targets(
     he_turns: pd.DataFrame, turns: pd.DataFrame, mentions: pd.DataFrame, items: pd.DataFrame
 ) -> pd.DataFrame:
     """Their `recommendation` rows: the targets whose name is new. Ids are ours, where the reply has that name."""
@@ -72,15 +63,13 @@ def as_he_has_them(
     )
 
 
-def with_ceiling(targets: pd.DataFrame, family: str | None) -> Output:
+def _with_ceiling(targets: pd.DataFrame, family: str | None) -> Output:
     """The ceiling is the share of targets that a system confined to the catalogue could find.
 
     It is reported for an evaluated `family` of protocols, and not for the turns that serve tuning.
     """
-    turns, ceiling = (
-        targets["turn_id"].nunique(),
-        float(targets["in_catalog"].mean()) if len(targets) else 0.0,
-    )
+    turns = targets["turn_id"].nunique()
+    ceiling = float(targets["in_catalog"].mean()) if len(targets) else 0.0
     notes: dict[str, float | str] = {"turns": turns, "targets": len(targets), "ceiling": ceiling}
     if family:
         notes[NOTICE] = (
@@ -107,18 +96,19 @@ def make_targets(
     turns = turns[turns["split"] == split]
     mentions = mentions[mentions["turn_id"].isin(turns["turn_id"])]
     if family == "he":
-        targets = as_he_has_them(replies, turns, mentions, items)
+        targets = _he_targets(replies, turns, mentions, items)
     else:
         targets = find_targets(turns, mentions, threshold)
         targets = targets if replies is None else targets[targets["turn_id"].isin(replies["turn_id"])]
-    targets = described(targets, items, catalog)
+    known = items[items["item_id"].isin(targets["item_id"])].set_index("item_id")
+    targets = targets.assign(
+        title=targets["title"].fillna(targets["item_id"].map(known["title"])),
+        year=targets["item_id"].map(known["year"]),
+        in_catalog=targets["item_id"].isin(catalog["item_id"]),
+    )
     if family == "crag":
-        queries = build_queries(turns, mentions, targets["turn_id"])
-        named = pd.DataFrame(
-            [(each.turn_id, item) for each in queries for item in each.named], columns=["turn_id", "item_id"]
-        )
-        targets = as_crag_has_them(targets, named, mentions, items, catalog)
-    return with_ceiling(targets, family)
+        targets = _crag_targets(targets, turns, mentions, items, catalog)
+    return _with_ceiling(targets, family)
 
 
 def make_queries(

@@ -18,10 +18,8 @@ from crag_assets.experiment.schedule import ScheduleConfig
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.llm.config import LOCAL, EmbeddingConfig, LimitsConfig, ModelConfig
 from crag_assets.memory.config import MemoryConfig
-from crag_assets.retrievers.ease_config import EaseConfig
-from crag_assets.retrievers.ranker.config import RankerConfig
+from crag_assets.retrievers.config import CatalogConfig, EaseConfig, RankerConfig
 from crag_assets.retrievers.registry import RETRIEVERS
-from crag_assets.retrievers.training import CatalogConfig
 from crag_assets.sources.config import DataConfig, RankingColumns
 
 NONE = "none"

@@ -278,7 +278,7 @@ def annotate_retrieved(
     order: Order = "priority",
 ) -> Output:
     """Entity-centric attributes of just the items that were retrieved for some turn."""
-    wanted = only_items(items, column(retrievals, "item_id"))
+    wanted = items[items["item_id"].isin(retrievals["item_id"].dropna())]
     return annotate_rows(wanted, ask, config, "entity", order, item_kind)
 
 
@@ -286,15 +286,12 @@ def annotate_histories(
     cases: pd.DataFrame, items: pd.DataFrame, ask: Ask, config: AnnotationConfig, item_kind: str, order: Order
 ) -> Output:
     """Entity-centric attributes of just the items that are in some user's history."""
-    return annotate_rows(only_items(items, remembered_items(cases)), ask, config, "entity", order, item_kind)
+    wanted = items[items["item_id"].isin(remembered_items(cases))]
+    return annotate_rows(wanted, ask, config, "entity", order, item_kind)
 
 
 def remembered_items(cases: pd.DataFrame) -> list[str]:
     return list(dict.fromkeys(item for history in column(cases, "history") for item in history))
-
-
-def only_items(items: pd.DataFrame, item_ids: Iterable[str | None]) -> pd.DataFrame:
-    return items[items["item_id"].isin(set(item_ids) - {None})]
 
 
 def pairs_by_subject(attributes: pd.DataFrame) -> dict[str, list[Pair]]:

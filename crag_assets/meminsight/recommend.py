@@ -95,12 +95,10 @@ def recommend_from_memory(
     }
     hints = {name: f"{opening}\n{each.text}" for name, each in shown.items() if each.text}
     count = max(CUTOFFS)
-    wording = Prompt(
-        instruction=fill(instruction, item_kind=item_kind, count=count), max_chars=DIALOGUE_CHARS
-    )
+    prompt = Prompt(instruction=fill(instruction, item_kind=item_kind, count=count), max_chars=DIALOGUE_CHARS)
     failed = {name: Listing((), status) for name, status in failures(case_attributes).items()}
     asked = [query for query in case_queries(cases) if query.turn_id not in failed]
-    listings = failed | ask_for_titles(asked, Catalog(titles, linker), ask, wording, count, hints)
+    listings = failed | ask_for_titles(asked, Catalog(titles, linker), ask, prompt, count, hints)
     return MEMORY_RECOMMENDATIONS.frame(
         {
             "case_id": name,

@@ -8,9 +8,8 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -27,8 +26,7 @@ if TYPE_CHECKING:
 Mode = Literal["attribute", "mean", "whole"]
 
 
-@dataclass(frozen=True, slots=True)
-class Annotated:
+class _Subject(NamedTuple):
     text: str
     pairs: Sequence[Pair]
     speaker: str | None = None
@@ -36,7 +34,6 @@ class Annotated:
 
 Pool = tuple[Sequence[str], Sequence[str]]
 """Some queries' ids, and the ids of the memories that they may find, newest first so that those win ties."""
-Search = Callable[[Sequence[str], Sequence[str]], Iterable[tuple[Rows, Vectors]]]
 
 
 def search_turns(
@@ -74,23 +71,28 @@ def search_histories(
 
 def _annotated(
     texts: Mapping[str, str], attributes: pd.DataFrame, speakers: Mapping[str, str]
-) -> dict[str, Annotated]:
+) -> dict[str, _Subject]:
     pairs = pairs_by_subject(attributes)
-    return {name: Annotated(text, pairs.get(name, ()), speakers.get(name)) for name, text in texts.items()}
+    return {name: _Subject(text, pairs.get(name, ()), speakers.get(name)) for name, text in texts.items()}
 
 
 def _retrieve(
-    stored: Mapping[str, Annotated],
-    queries: Mapping[str, Annotated],
+    stored: Mapping[str, _Subject],
+    queries: Mapping[str, _Subject],
     pools: Sequence[Pool],
     mode: Mode,
     depth: int,
     embedder: Any,
 ) -> pd.DataFrame:
-    if mode == "attribute":
-        search = _by_attributes(stored, queries, depth)
-    else:
-        search = _by_vectors(_vectors(stored, mode, embedder), _vectors(queries, mode, embedder), depth)
+    if mode != "attribute":
+        of_memory, of_query = _vectors(stored, mode, embedder), _vectors(queries, mode, embedder)
+
+    def search(query_ids: Sequence[str], memory_ids: Sequence[str]) -> Iterable[tuple[Rows, Vectors]]:
+        if mode == "attribute":
+            return _by_attributes([stored[i] for i in memory_ids], [queries[i] for i in query_ids], depth)
+        index = VectorIndex(np.stack([of_memory[i] for i in memory_ids]))
+        return (index.search(of_query[i], depth) for i in query_ids)
+
     return MEMORY_RETRIEVALS.frame(
         {"question_id": query_id, "rank": rank, "memory_id": memory_ids[row], "score": score}
         for query_ids, memory_ids in pools
@@ -100,36 +102,34 @@ def _retrieve(
     )
 
 
-def _by_attributes(stored: Mapping[str, Annotated], queries: Mapping[str, Annotated], depth: int) -> Search:
+def _by_attributes(
+    memories: list[_Subject], queries: list[_Subject], depth: int
+) -> Iterable[tuple[Rows, Vectors]]:
     """Each value that the two share counts by its rarity, and twice when its name agrees too.
 
     A shared name alone says nothing, as nearly every film has a genre. No match finds nothing.
     """
-
-    def search(query_ids: Sequence[str], memory_ids: Sequence[str]) -> Iterable[tuple[Rows, Vectors]]:
-        holders: dict[str, set[int]] = defaultdict(set)
-        named: dict[Pair, list[int]] = defaultdict(list)
-        bare = {}
-        for row, memory in enumerate(stored[name] for name in memory_ids):
-            for name, value in _folded(memory.pairs):
-                holders[value].add(row)
-                named[name, value].append(row)
-            if not memory.pairs:
-                bare[row] = _words(memory.text)
-        for query in (queries[name] for name in query_ids):
-            scores, text = np.zeros(len(memory_ids), np.float32), _words(query.text)
-            wanted = _folded(query.pairs) or [("", value) for value in holders if value in text]
-            for name, value in wanted:
-                rows = [*holders.get(value, ()), *(row for row, words in bare.items() if value in words)]
-                if rows:
-                    rarity = math.log1p(len(memory_ids) / len(rows))
-                    scores[rows] += rarity
-                    scores[named.get((name, value), [])] += rarity
-            best = top(scores, depth)
-            best = best[scores[best] > 0]
-            yield best, scores[best]
-
-    return search
+    holders: dict[str, set[int]] = defaultdict(set)
+    named: dict[Pair, list[int]] = defaultdict(list)
+    bare = {}
+    for row, memory in enumerate(memories):
+        for name, value in _folded(memory.pairs):
+            holders[value].add(row)
+            named[name, value].append(row)
+        if not memory.pairs:
+            bare[row] = _words(memory.text)
+    for query in queries:
+        scores, text = np.zeros(len(memories), np.float32), _words(query.text)
+        wanted = _folded(query.pairs) or [("", value) for value in holders if value in text]
+        for name, value in wanted:
+            rows = [*holders.get(value, ()), *(row for row, words in bare.items() if value in words)]
+            if rows:
+                rarity = math.log1p(len(memories) / len(rows))
+                scores[rows] += rarity
+                scores[named.get((name, value), [])] += rarity
+        best = top(scores, depth)
+        best = best[scores[best] > 0]
+        yield best, scores[best]
 
 
 def _folded(pairs: Sequence[Pair]) -> list[Pair]:
@@ -142,15 +142,7 @@ def _words(text: str) -> str:
     return f" {words} "
 
 
-def _by_vectors(stored: Mapping[str, Vectors], queries: Mapping[str, Vectors], depth: int) -> Search:
-    def search(query_ids: Sequence[str], memory_ids: Sequence[str]) -> Iterable[tuple[Rows, Vectors]]:
-        index = VectorIndex(np.stack([stored[name] for name in memory_ids]))
-        return (index.search(queries[name], depth) for name in query_ids)
-
-    return search
-
-
-def _vectors(subjects: Mapping[str, Annotated], mode: Mode, embedder: Any) -> dict[str, Vectors]:
+def _vectors(subjects: Mapping[str, _Subject], mode: Mode, embedder: Any) -> dict[str, Vectors]:
     """Unit vectors: a mean left short would count against memories with varied attributes."""
     parts = {name: _parts(subject, mode) for name, subject in subjects.items()}
     distinct = list(dict.fromkeys(text for texts in parts.values() for text in texts))
@@ -159,7 +151,7 @@ def _vectors(subjects: Mapping[str, Annotated], mode: Mode, embedder: Any) -> di
     return {name: total / (np.linalg.norm(total) or 1) for name, total in sums.items()}
 
 
-def _parts(subject: Annotated, mode: Mode) -> list[str]:
+def _parts(subject: _Subject, mode: Mode) -> list[str]:
     if not subject.pairs:
         return [subject.text]
     if mode == "mean":

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-Tastes = dict[str, int | None]
+Attitudes = dict[str, int | None]
 """Items that a seeker named, newest first, each with their last attitude to it."""
 
 
@@ -44,7 +44,7 @@ class ReturningConfig(Config):
     """Tells the prompt of remembered dislikes."""
 
 
-class Pasts:
+class SeekerHistories:
     """Each seeker's own mentions, by dialogue. What a recommender suggested says little of their taste.
 
     One dialogue is earlier than another when it ended before the other began. Where a user's turns lack
@@ -53,7 +53,7 @@ class Pasts:
 
     def __init__(self, turns: pd.DataFrame, mentions: pd.DataFrame) -> None:
         said = said_by_turn(mentions)
-        self._said: dict[str, list[Tastes]] = defaultdict(list)
+        self._said: dict[str, list[Attitudes]] = defaultdict(list)
         times: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
         known = turns[turns["user_id"].notna()]
         names = ("turn_id", "dialogue_id", "user_id", "is_seeker", "created_at")
@@ -73,9 +73,9 @@ class Pasts:
             ends = [spans[name][1] for name in ordered]
             self._earlier |= {name: (ordered, bisect_left(ends, start)) for name, (start, _) in spans.items()}
 
-    def before(self, dialogue_id: str) -> Tastes:
+    def before(self, dialogue_id: str) -> Attitudes:
         ordered, count = self._earlier.get(dialogue_id, ([], 0))
-        tastes: Tastes = {}
+        tastes: Attitudes = {}
         for earlier in reversed(ordered[:count]):
             for said in reversed(self._said.get(earlier, ())):
                 for item_id, attitude in said.items():
@@ -94,15 +94,15 @@ def remember_users(
     threshold: int = 0,
 ) -> pd.DataFrame:
     """The same queries, with remembered likes in `liked` and `seeds`, dislikes in `named`, and `notes`."""
-    pasts, titles, asked = Pasts(turns, mentions), item_titles(items), read_queries(queries)
-    tastes = {name: pasts.before(name) for name in {query.dialogue_id for query in asked}}
+    histories, titles, asked = SeekerHistories(turns, mentions), item_titles(items), read_queries(queries)
+    tastes = {name: histories.before(name) for name in {query.dialogue_id for query in asked}}
     return queries_frame(
         [with_tastes(query, tastes[query.dialogue_id], titles, config, threshold) for query in asked]
     )
 
 
 def with_tastes(
-    query: Query, tastes: Tastes, titles: dict[str, str], config: ReturningConfig, threshold: int = 0
+    query: Query, tastes: Attitudes, titles: dict[str, str], config: ReturningConfig, threshold: int = 0
 ) -> Query:
     """What the present dialogue says of an item overrules what is remembered of it."""
     named = set(query.named)
@@ -138,7 +138,7 @@ def returning_cases(turns: pd.DataFrame, mentions: pd.DataFrame) -> pd.DataFrame
     The history is what that seeker named in earlier test dialogues. A target may be in it, as it may in life.
     """
     tested = turns[turns["split"] == "test"]
-    pasts = Pasts(tested, mentions)
+    histories = SeekerHistories(tested, mentions)
     targets = grouped(find_targets(tested, mentions), "turn_id", "item_id")
     firsts: dict[str, Query] = {}
     for query in build_queries(tested, mentions, targets):
@@ -157,7 +157,7 @@ def returning_cases(turns: pd.DataFrame, mentions: pd.DataFrame) -> pd.DataFrame
         for dialogue_id, query in firsts.items()
         if (
             history := [
-                item for item, feeling in pasts.before(dialogue_id).items() if is_positive(feeling, 0)
+                item for item, feeling in histories.before(dialogue_id).items() if is_positive(feeling, 0)
             ]
         )
     ]

@@ -14,8 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from crag_assets.dialogue.contexts import column, records
-from crag_assets.evaluate.metrics import score_rows, summarise
-from crag_assets.evaluate.ranking import rank_measures
+from crag_assets.evaluate.metrics import rank_measures, score_rows, summarise
 from crag_assets.meminsight.annotate import failures
 from crag_assets.meminsight.recommend import CUTOFFS, unnamed
 from crag_assets.meminsight.texts import top_memories
@@ -82,14 +81,14 @@ def score_questions(
         parts.append(
             score_rows(ids, users, {("f1", None): [answer_f1(*row) for row in replies]}, failed, slices)
         )
-        parts.append(usage_scores(ids, users, answers))
+        parts.append(_usage_scores(ids, users, answers))
     return summarise(pa.concat_tables(parts))
 
 
 def score_summaries(summaries: pd.DataFrame, judgements: pd.DataFrame | None = None) -> Output:
     ids, users = column(summaries, "session_id"), column(summaries, "user_id")
-    judged = [] if judgements is None else judged_scores(judgements, dict(zip(ids, users, strict=True)))
-    return summarise(pa.concat_tables([*judged, usage_scores(ids, users, summaries)]))
+    judged = [] if judgements is None else _judged_scores(judgements, dict(zip(ids, users, strict=True)))
+    return summarise(pa.concat_tables([*judged, _usage_scores(ids, users, summaries)]))
 
 
 def score_recommendations(
@@ -107,28 +106,32 @@ def score_recommendations(
         ranks += [places.get(target, 0) for target in targets]
     measures = rank_measures(np.array(units), np.array(ranks), CUTOFFS)
     parts = [
-        score_rows(ids, dialogue_ids, measures, (rows["status"] != "ok").tolist(), [[]] * len(ids)),
-        usage_scores(ids, dialogue_ids, rows),
-        *([] if judgements is None else judged_scores(judgements, dict(zip(ids, dialogue_ids, strict=True)))),
+        score_rows(ids, dialogue_ids, measures, (rows["status"] != "ok").tolist()),
+        _usage_scores(ids, dialogue_ids, rows),
+        *(
+            []
+            if judgements is None
+            else _judged_scores(judgements, dict(zip(ids, dialogue_ids, strict=True)))
+        ),
     ]
     return summarise(pa.concat_tables(parts))
 
 
-def judged_scores(judgements: pd.DataFrame, dialogue_ids: Mapping[str, str]) -> Sequence[pa.Table]:
+def _judged_scores(judgements: pd.DataFrame, dialogue_ids: Mapping[str, str]) -> Sequence[pa.Table]:
     parts = []
     for metric, rows in judgements.groupby("metric", sort=False):
         ids, failed = column(rows, "subject_id"), (rows["status"] != "ok").tolist()
         values = {(metric, None): rows["value"].fillna(0.0).to_numpy()}
-        parts.append(score_rows(ids, [dialogue_ids[name] for name in ids], values, failed, [[]] * len(ids)))
+        parts.append(score_rows(ids, [dialogue_ids[name] for name in ids], values, failed))
     return parts
 
 
-def usage_scores(subject_ids: Sequence[str], dialogue_ids: Sequence[str], rows: pd.DataFrame) -> pa.Table:
+def _usage_scores(subject_ids: Sequence[str], dialogue_ids: Sequence[str], rows: pd.DataFrame) -> pa.Table:
     """`memories_omitted` appears only when a prompt was cut, where it warns that the system saw less."""
     measures = {("memories_used", None): column(rows, "memories")}
     if rows["omitted"].any():
         measures["memories_omitted", None] = column(rows, "omitted")
-    return score_rows(subject_ids, dialogue_ids, measures, [False] * len(rows), [[]] * len(rows))
+    return score_rows(subject_ids, dialogue_ids, measures)
 
 
 def _f1(reply: str, gold: str) -> float:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from crag_assets.crag.prompting import transcript
 from crag_assets.dialogue.contexts import grouped, records
@@ -74,15 +73,10 @@ def item_titles(items: pd.DataFrame) -> dict[str, str]:
     return {name: with_year(title, year) for name, title, year in records(items, "item_id", "title", "year")}
 
 
-@dataclass(frozen=True, slots=True)
-class Shown:
+class Shown(NamedTuple):
     text: str
-    memories: int
-    omitted: int
-
-    @property
-    def usage(self) -> dict[str, int]:
-        return {"memories": self.memories, "omitted": self.omitted}
+    usage: dict[str, int]
+    """The `USAGE` columns."""
 
 
 def show(
@@ -95,7 +89,8 @@ def show(
         if max_chars is not None and size > max_chars:
             break
         kept.add(name)
-    return Shown("\n".join(lines[name] for name in order if name in kept), len(kept), len(wanted) - len(kept))
+    usage = {"memories": len(kept), "omitted": len(wanted) - len(kept)}
+    return Shown("\n".join(lines[name] for name in order if name in kept), usage)
 
 
 def show_newest(ids: Sequence[str], lines: Mapping[str, str], max_chars: int | None) -> Shown:

@@ -29,7 +29,7 @@ from crag_assets.memory.records import (
     checked,
 )
 from crag_assets.memory.search.config import SearchConfig
-from crag_assets.memory.user_index import UserIndex, entry
+from crag_assets.memory.user_index import UserIndex, document
 from crag_assets.store.home import Home
 
 if TYPE_CHECKING:
@@ -218,7 +218,7 @@ class Memory:
         self._session.forget(keys - keys_in_use(self._home, keys))
         for config in map(EmbeddingConfig.model_validate_json, self._database.model_configs()):
             if not config.is_embedded:  # an embedded model's vectors are only in the database
-                self._session.embedder(config).forget(entry(one.record).searchable for one in doomed)
+                self._session.embedder(config).forget(document(one.record).searchable for one in doomed)
 
     @cached_property
     def _embedding_number(self) -> int:

@@ -57,10 +57,9 @@ def _pairs(attributes: Any) -> Any:
 def _moment(given: Any, of_day: time = time.min) -> Any:
     """Only ISO 8601 is read, so that "2024" is not taken for a count of seconds."""
     if isinstance(given, str):
+        text = given.strip()
         try:
-            given = (date if len(given.strip()) <= len("2024-01-31") else datetime).fromisoformat(
-                given.strip()
-            )
+            given = (date if len(text) <= len("2024-01-31") else datetime).fromisoformat(text)
         except ValueError:
             raise ValueError("write it like 2024-01-31 or 2024-01-31T18:30") from None
     if isinstance(given, datetime):

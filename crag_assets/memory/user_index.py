@@ -15,7 +15,7 @@ from crag_assets.memory.database import Database, MemoryRow
 from crag_assets.memory.records import Filter, Record
 from crag_assets.memory.search import hybrid
 from crag_assets.memory.search.encoding import Encoding, encode_memories
-from crag_assets.memory.search.index import Entry, MemoryIndex
+from crag_assets.memory.search.index import Document, MemoryIndex
 from crag_assets.retrievers.vectors import Rows
 
 if TYPE_CHECKING:
@@ -25,11 +25,13 @@ _ENCODED_AT_ONCE = 2048
 """An interrupted first search of a large memory loses no more work than this."""
 
 
-def entry(record: Record) -> Entry:
+def document(record: Record) -> Document:
     """Turns that have a speaker and no session are one conversation a day. Entities stand alone."""
     session = record.session or (f"\0{record.time.date()}" if record.speaker else None)
     values = " ".join(value for _, value in record.pairs)
-    return Entry(record.text, values, record.speaker, session if record.kind == "turn" else None, record.time)
+    return Document(
+        record.text, values, record.speaker, session if record.kind == "turn" else None, record.time
+    )
 
 
 class UserIndex:
@@ -107,15 +109,15 @@ class UserIndex:
 
     def _index_the_rest(self, embedder: Embedder, model: int) -> None:
         for some in chunks(self._held[len(self._index) :], _ENCODED_AT_ONCE):
-            entries = {one.number: entry(one.record) for one in some}
-            found = self._database.encodings(model, list(entries))
-            if texts := {number: one.searchable for number, one in entries.items() if number not in found}:
+            documents = {one.number: document(one.record) for one in some}
+            found = self._database.encodings(model, list(documents))
+            if texts := {number: one.searchable for number, one in documents.items() if number not in found}:
                 new = dict(zip(texts, encode_memories(list(texts.values()), embedder), strict=True))
                 if erased := self._database.add_encodings(model, new):
                     embedder.forget(texts[number] for number in erased)
                 found |= new
             index, self._index = self._index, MemoryIndex()  # an interrupt leaves no half-added index in use
-            index.add(list(entries.values()), [Encoding(*found[number]) for number in entries])
+            index.add(list(documents.values()), [Encoding(*found[number]) for number in documents])
             self._index = index
 
 

@@ -1,4 +1,4 @@
-"""Asymmetric EASE: weights from every liked item to every item of the catalogue."""
+"""Asymmetric EASE: weights from every liked item to every item of the catalogue, and the choice of its penalty."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from crag_assets.dialogue.query import Query, read_queries
 from crag_assets.errors import CragError
 from crag_assets.retrievers.matrix import Floats, indicator, like_matrix, positions, top_columns
 from crag_assets.retrievers.registry import Method
@@ -20,8 +21,16 @@ from crag_assets.store.schema import TEXT, Column, Table
 if TYPE_CHECKING:
     import pandas as pd
 
-    from crag_assets.dialogue.query import Query
-    from crag_assets.retrievers.ease_config import EaseConfig
+    from crag_assets.retrievers.config import EaseConfig
+
+
+GRID = (1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1_000.0, 3_000.0, 10_000.0, 30_000.0)
+FIRST_TRIED = 100.0
+CUTOFF = 20
+MAX_TURNS = 10_000
+
+Validation = list[tuple[Query, list[str]]]
+"""Queries, each with the items that it should find."""
 
 NEIGHBOURS = 100
 EASE_WEIGHTS = Table(
@@ -113,8 +122,6 @@ def fit_ease(
     targets: pd.DataFrame | None = None,
 ) -> Ease:
     """`queries` and `targets` are validation rows. Without them, λ is chosen on likes that are held out."""
-    from crag_assets.retrievers import ease_tuning
-
     if interactions.empty:
         raise CragError(
             "EASE has no likes to learn from. Add data.interactions, or leave out the systems that use it."
@@ -123,11 +130,11 @@ def fit_ease(
     fit = _fitter(interactions, catalog_ids, config)
     if config.l2_penalty is not None:
         return fit(config.l2_penalty)
-    if trial := ease_tuning.dialogue_trial(queries, targets):
-        ease, notes = ease_tuning.best_fit(fit, trial)
+    if validation := _from_dialogues(queries, targets):
+        ease, notes = _best_fit(fit, validation)
     else:
-        kept, trial = ease_tuning.held_out_trial(interactions)
-        notes = ease_tuning.best_fit(_fitter(kept, catalog_ids, config), trial)[1]
+        kept, validation = _from_held_out_likes(interactions)
+        notes = _best_fit(_fitter(kept, catalog_ids, config), validation)[1]
         ease = fit(notes["l2_penalty"])
     ease.notes |= notes
     return ease
@@ -167,6 +174,68 @@ def _popularity_scale(interactions: pd.DataFrame, counts: pd.Series, config: Eas
         recent = newest.value_counts().reindex(counts.index, fill_value=0).to_numpy(float)
         scale *= ((recent + 1) / (likes + 1)) ** config.recency_exponent
     return scale.astype(np.float32)
+
+
+def _from_dialogues(queries: pd.DataFrame | None, targets: pd.DataFrame | None) -> Validation:
+    """Empty when no query both likes something and has a target."""
+    if queries is None or targets is None:
+        return []
+    wanted = targets.groupby("turn_id")["item_id"].agg(list).to_dict()
+    spread = read_queries(
+        queries.iloc[:: len(queries) // MAX_TURNS + 1].assign(context=lambda rows: [[]] * len(rows))
+    )
+    return [(query, wanted[query.turn_id]) for query in spread if query.liked and query.turn_id in wanted]
+
+
+def _from_held_out_likes(interactions: pd.DataFrame) -> tuple[pd.DataFrame, Validation]:
+    """Set a fifth of the users aside. A few of each one's likes ask, as in a dialogue, for the others."""
+    random = np.random.default_rng(0)
+    sizes = interactions["user_id"].value_counts().sort_index()
+    users = random.permutation(sizes.index[sizes > 1].to_numpy())
+    aside = interactions["user_id"].isin(users[: min(len(users) // 5, MAX_TURNS)])
+    validation = []
+    for user_id, item_ids in interactions[aside].groupby("user_id")["item_id"]:
+        likes = random.permutation(item_ids.to_numpy()).tolist()
+        given = likes[: min(5, len(likes) // 2)]
+        validation.append((Query(str(user_id), (), named=given, liked=given), likes[len(given) :]))
+    return interactions[~aside], validation
+
+
+def _best_fit(fit: Callable[[float], Ease], validation: Validation) -> tuple[Ease, dict[str, float]]:
+    """Walk along the grid from its middle, for as long as recall rises. The notes hold the penalty chosen."""
+    start = GRID.index(FIRST_TRIED)
+    best, notes = fit(FIRST_TRIED), {"l2_penalty": FIRST_TRIED}
+    if not validation:
+        return best, notes
+    best_recall = _recall(best, validation)
+    for way in (GRID[start + 1 :], GRID[start - 1 :: -1]):
+        for l2_penalty in way:
+            ease = fit(l2_penalty)
+            recall = _recall(ease, validation)
+            if recall <= best_recall:
+                del ease
+                break
+            best, best_recall, notes["l2_penalty"] = ease, recall, l2_penalty
+        if notes["l2_penalty"] != FIRST_TRIED:
+            break
+    return best, notes | {
+        f"validation_recall_at_{CUTOFF}": best_recall,
+        "validation_queries": len(validation),
+    }
+
+
+def _recall(ease: Ease, validation: Validation) -> float:
+    """The mean over queries."""
+    column_of = positions(ease.catalog)
+    total = 0.0
+    for start in range(0, len(validation), 1024):
+        queries, wanted = zip(*validation[start : start + 1024], strict=True)
+        scores = ease.score(queries)
+        scores[indicator([query.named for query in queries], column_of).nonzero()] = 0
+        found = (scores > 0) & (indicator(wanted, column_of).toarray() > 0)
+        hits = np.take_along_axis(found, top_columns(scores, CUTOFF), axis=1).sum(axis=1)
+        total += (hits / [len(item_ids) for item_ids in wanted]).sum()
+    return float(total / len(validation))
 
 
 METHOD = Method(fit_ease, EASE_WEIGHTS, Ease.load)

@@ -2,26 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
 import pandas as pd
-from pydantic import Field
 
-from crag_assets.config import Config
 from crag_assets.dialogue.contexts import ancestors, is_positive, parents_of, records, said_by_turn
 from crag_assets.errors import CragError
+from crag_assets.retrievers.config import CatalogConfig
 from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.tables.recommending import CATALOG
 from crag_assets.store.tables.sources import INTERACTIONS
-
-
-class CatalogConfig(Config):
-    source: Literal["training", "items"] = "training"
-    """What may be recommended: the items liked in training data, or every item."""
-    min_count: int = Field(1, ge=1)
-    """With `training`, how often an item must have been liked."""
-    max_items: int = Field(20_000, ge=1)
-    """Only this many are kept, the most liked first."""
 
 
 def build_interactions(

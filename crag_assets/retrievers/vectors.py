@@ -22,7 +22,7 @@ def top(scores: NDArray[Any], k: int) -> Rows:
     return np.concatenate([above[np.argsort(-scores[above], kind="stable")], level[: k - len(above)]])
 
 
-class Growing:
+class GrowingArray:
     """Keeps spare room, so that adding rows one at a time costs constant time on average."""
 
     def __init__(self, first: NDArray[Any]) -> None:
@@ -47,8 +47,8 @@ class VectorIndex:
     """
 
     def __init__(self, vectors: Vectors) -> None:
-        self._vectors = Growing(vectors)
-        self._signs = Growing(np.empty((0, 0), np.uint8))
+        self._vectors = GrowingArray(vectors)
+        self._signs = GrowingArray(np.empty((0, 0), np.uint8))
         self._centre: Vectors | None = None
 
     @property

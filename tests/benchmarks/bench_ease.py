@@ -46,11 +46,10 @@ def _read(folder):
 def ours(folder):
     import pandas as pd
 
-    import crag_assets.retrievers.ease_solver
-    import crag_assets.retrievers.ease_tuning  # noqa: F401
+    import crag_assets.retrievers.ease_solver  # noqa: F401
     from crag_assets.dialogue.query import Query
+    from crag_assets.retrievers.config import EaseConfig
     from crag_assets.retrievers.ease import fit_ease
-    from crag_assets.retrievers.ease_config import EaseConfig
 
     likes, catalog, compared = _read(folder)
     likes, catalog = likes.astype(str), pd.DataFrame({"item_id": catalog}).astype(str)

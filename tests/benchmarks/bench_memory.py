@@ -54,7 +54,7 @@ def prepare(size, folder):
     import numpy as np
 
     from crag_assets.meminsight.scores import TUNING_CONVERSATIONS
-    from crag_assets.memory.search.frames import entries
+    from crag_assets.memory.search.systems import documents
     from crag_assets.sources.locomo import read_memories, read_questions
 
     if "CRAG_DATA" not in os.environ:
@@ -63,7 +63,7 @@ def prepare(size, folder):
     memories, questions = (read(data / "locomo/locomo10.json") for read in (read_memories, read_questions))
     turns = [
         {"text": one.searchable, "speaker": one.speaker, "session": one.session, "time": one.time}
-        for one in entries(memories)
+        for one in documents(memories)
     ]
     turns += islice(_filler(data), size - len(turns))
     with _open(folder) as memory:

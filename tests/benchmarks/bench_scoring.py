@@ -38,7 +38,7 @@ def _ease(weights):
 def functions(folder):
     """What the peers do: ids in, twelve means out."""
     from crag_assets.dialogue.query import Query
-    from crag_assets.evaluate.ranking import rank_measures
+    from crag_assets.evaluate.metrics import rank_measures
     from crag_assets.retrievers.retrieve import top_items
 
     weights, cases = _read(folder)

@@ -8,8 +8,7 @@ import pytrec_eval
 from crag_assets.crag.recommend import RECOMMENDATIONS
 from crag_assets.dialogue.lists import Entry, Listing, listing_rows
 from crag_assets.evaluate.final_lists import rank_by_entity, rank_by_id, rank_by_title
-from crag_assets.evaluate.protocols import PROTOCOLS
-from crag_assets.evaluate.ranking import CUTOFFS
+from crag_assets.evaluate.protocols import CUTOFFS, PROTOCOLS
 from crag_assets.evaluate.scoring import score_rankings
 from crag_assets.store.schema import to_frame
 from crag_assets.store.tables.outside import HE_TURNS

@@ -8,7 +8,7 @@ import pytest
 from crag_assets.dialogue.contexts import build_queries
 from crag_assets.dialogue.query import queries_frame, read_queries
 from crag_assets.meminsight.recommend import MEMORY_RECOMMENDATIONS
-from crag_assets.meminsight.returning import Pasts, ReturningConfig, remember_users, returning_cases
+from crag_assets.meminsight.returning import ReturningConfig, SeekerHistories, remember_users, returning_cases
 from crag_assets.meminsight.samples import sample_cases
 from crag_assets.meminsight.scores import score_recommendations
 from crag_assets.sources.dialogues import Dialogue, Mark, Message, marks_table, turns_table
@@ -66,14 +66,14 @@ def test_the_newest_opinion_stands_and_the_newest_likes_are_kept():
 
 
 def test_times_overrule_ids_and_an_overlapping_dialogue_is_not_earlier():
-    pasts = Pasts(
+    histories = SeekerHistories(
         *tables(
             dialogue("1", {"a": 2}, days=(5, 6)),
             dialogue("2", {"b": 2}, days=(1, 2)),
             dialogue("3", {"c": 2}, days=(3, 5)),
         )
     )
-    assert (list(pasts.before("1")), list(pasts.before("2"))) == (["b"], [])
+    assert (list(histories.before("1")), list(histories.before("2"))) == (["b"], [])
 
 
 def test_a_case_holds_nothing_from_the_cut_onward():

@@ -20,7 +20,7 @@ def texts(records):
 
 
 def test_the_manuals_snippet(tmp_path, monkeypatch, capsys):
-    manual = Path(__file__).parents[3] / "docs/memory.md"
+    manual = Path(__file__).parents[2] / "docs/memory.md"
     monkeypatch.setenv("CRAG_HOME", str(tmp_path))
     exec(re.search(r"```python\n(.*?)```", manual.read_text(), re.S)[1], {})
     assert capsys.readouterr().out == "We adopted a puppy called Biscuit!\n['Alien (1979)']\n"

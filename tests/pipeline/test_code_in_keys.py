@@ -51,13 +51,13 @@ def test_an_edit_to_the_measures_recomputes_metrics_and_one_to_the_report_nothin
     ):
         edit(name, "", "# edited\n")
     assert computed("plan") == []
-    edit("evaluate/ranking.py", "", "_usual = rank_measures\n")
+    edit("evaluate/metrics.py", "", "_usual = rank_measures\n")
     edit(
-        "evaluate/ranking.py",
+        "evaluate/metrics.py",
         "",
         "def rank_measures(units, ranks, **more): return _usual(units, 0 * ranks, **more)\n",
     )
-    assert tables(computed()) == {"rankings", "metrics"}
+    assert tables(computed()) == {"metrics"}
     assert query(finished.home, "SELECT max(value) FROM metrics") == [(0,)]
 
 

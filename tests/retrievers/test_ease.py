@@ -10,8 +10,8 @@ import pytest
 from crag_assets.dialogue.query import Query, queries_frame
 from crag_assets.errors import CragError
 from crag_assets.retrievers import ease_solver
+from crag_assets.retrievers.config import EaseConfig
 from crag_assets.retrievers.ease import EASE_WEIGHTS, Ease, fit_ease
-from crag_assets.retrievers.ease_config import EaseConfig
 from crag_assets.store.tables.recommending import CATALOG, TARGETS
 from crag_assets.store.tables.sources import INTERACTIONS
 

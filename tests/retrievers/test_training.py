@@ -4,7 +4,7 @@ from crag_assets.dialogue.contexts import build_queries, find_targets
 from crag_assets.dialogue.query import queries_frame, read_queries
 from crag_assets.errors import CragError
 from crag_assets.retrievers import training
-from crag_assets.retrievers.training import CatalogConfig
+from crag_assets.retrievers.config import CatalogConfig
 from crag_assets.store.tables.sources import INTERACTIONS, ITEMS, LIKED_LABELS, MENTIONS, TURNS
 
 THREAD = [

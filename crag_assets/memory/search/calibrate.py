@@ -13,10 +13,10 @@ from crag_assets.llm.config import EmbeddingConfig
 from crag_assets.llm.embedder import Embedder
 from crag_assets.llm.session import LlmSession
 from crag_assets.meminsight.scores import TUNING_CONVERSATIONS
-from crag_assets.memory.search.frames import by_user, indexed_questions
 from crag_assets.memory.search.hybrid import WEIGHTS_FILE, Weights, shortlist
-from crag_assets.memory.search.learning import Lists, examples, fit_weights
-from crag_assets.memory.search.signals import Question, Signals
+from crag_assets.memory.search.learning import CandidateLists, examples, fit_weights
+from crag_assets.memory.search.signals import IndexedQuestion, Signals
+from crag_assets.memory.search.systems import by_user, indexed_questions
 from crag_assets.retrievers.vectors import Rows
 from crag_assets.sources.locomo import read_memories, read_questions
 
@@ -36,16 +36,16 @@ def calibrate(path: Path, embedder: Embedder) -> dict[str, Weights]:
     users = list(by_user(read_memories(path), read_questions(path)))[:TUNING_CONVERSATIONS]
     put = [(own, asked, list(indexed_questions(own, asked, embedder))) for own, asked in users]
 
-    def fit(names: Sequence[str], candidates: Callable[[Question], tuple[Rows, Signals]]) -> Weights:
+    def fit(names: Sequence[str], candidates: Callable[[IndexedQuestion], tuple[Rows, Signals]]) -> Weights:
         seen = [one for own, asked, each in put for one in examples(own, asked, map(candidates, each))]
-        weights = fit_weights(Lists.of(seen, names)).tolist()
+        weights = fit_weights(CandidateLists.of(seen, names)).tolist()
         return {name: round(weight, 2) for name, weight in zip(names, weights, strict=True)}
 
     quick = fit(_SHARED + _QUICK, _every_candidate)
     return {"quick": quick, "full": fit(_SHARED + _FULL, lambda one: shortlist(one, _SHORTLIST, quick))}
 
 
-def _every_candidate(question: Question) -> tuple[Rows, Signals]:
+def _every_candidate(question: IndexedQuestion) -> tuple[Rows, Signals]:
     rows = question.candidates(_SHORTLIST, None)
     return rows, question.quick_signals(rows)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from crag_assets.memory.search.encoding import encode_queries
 from crag_assets.memory.search.index import MemoryIndex
-from crag_assets.memory.search.signals import Question, Signals, Wording
+from crag_assets.memory.search.signals import IndexedQuestion, ParsedQuestion, Signals
 from crag_assets.retrievers.vectors import Rows, Vectors, top
 
 if TYPE_CHECKING:
@@ -29,10 +29,10 @@ def shipped_weights() -> dict[str, Weights]:
     return json.loads(WEIGHTS_FILE.read_text())
 
 
-def put_questions(index: MemoryIndex, texts: Sequence[str], embedder: Embedder) -> Iterator[Question]:
-    reworded = [Wording.of(text, index) for text in texts]
+def put_questions(index: MemoryIndex, texts: Sequence[str], embedder: Embedder) -> Iterator[IndexedQuestion]:
+    reworded = [ParsedQuestion.of(text, index) for text in texts]
     vectors = encode_queries([one.text for one in reworded], embedder)
-    return (Question(index, one, own) for one, own in zip(reworded, vectors, strict=True))
+    return (IndexedQuestion(index, one, own) for one, own in zip(reworded, vectors, strict=True))
 
 
 def weigh(signals: Signals, weights: Weights) -> Vectors:
@@ -40,15 +40,15 @@ def weigh(signals: Signals, weights: Weights) -> Vectors:
 
 
 def spread_out(groups: Rows, scores: Vectors) -> Vectors:
-    """Lower each score by how many of its group are ahead of it."""
+    """Lower each score by how many of its group score higher."""
     order = np.lexsort((-scores, groups))
-    ahead = np.empty_like(scores)
-    ahead[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
-    return (scores - _REPEAT_PENALTY * np.log1p(ahead)).astype(np.float32)
+    better = np.empty_like(scores)
+    better[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return (scores - _REPEAT_PENALTY * np.log1p(better)).astype(np.float32)
 
 
 def shortlist(
-    question: Question, size: int, weights: Weights, among: Rows | None = None
+    question: IndexedQuestion, size: int, weights: Weights, among: Rows | None = None
 ) -> tuple[Rows, Signals]:
     """The rows that the quick signals favour, best first, and all their signals."""
     rows = question.candidates(size, among)
@@ -58,7 +58,7 @@ def shortlist(
     return rows[best], kept | question.token_signals(rows[best])
 
 
-def search(question: Question, k: int, size: int, among: Rows | None = None) -> tuple[Rows, Vectors]:
+def search(question: IndexedQuestion, k: int, size: int, among: Rows | None = None) -> tuple[Rows, Vectors]:
     """The best `k` rows of a shortlist of `size`, and their scores."""
     weights = shipped_weights()
     rows, signals = shortlist(question, max(k, size), weights["quick"], among)

@@ -1,6 +1,6 @@
-"""Learning how much each signal counts from questions whose evidence is known."""
+"""Learning how much each signal counts, and when, from questions whose evidence is known."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,10 +9,24 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from crag_assets.memory.search.signals import Signals
-from crag_assets.retrievers.vectors import Rows, Vectors
+from crag_assets.errors import CragError
+from crag_assets.memory.search.config import SearchConfig
+from crag_assets.memory.search.hybrid import shortlist, spread_out
+from crag_assets.memory.search.signals import IndexedQuestion, Signals
+from crag_assets.retrievers.vectors import Rows, Vectors, top
 
 _PENALTY = 1.0
+
+_HIDDEN = 32
+_STEPS = 500
+_BATCH = 32
+_RATE = 0.005
+_DECAY = 0.02
+
+_UNFITTED = dict.fromkeys(("words_exchange", "words_nearby", "meaning", "meaning_passage", "timely"), 1.0)
+"""Picks the shortlist. `hybrid`'s weights have seen labels, which may be those of a fold that is held out."""
+_SHORTLIST = 100
+_NETWORKS = 4
 
 
 class Example(NamedTuple):
@@ -36,7 +50,7 @@ def examples(
     return made
 
 
-class Lists(NamedTuple):
+class CandidateLists(NamedTuple):
     """Many questions' candidates, padded to one length."""
 
     values: Vectors
@@ -58,8 +72,8 @@ class Lists(NamedTuple):
         credit[present] = np.concatenate([one.credit for one in questions])
         return cls(values, credit, present)
 
-    def pick(self, questions: NDArray[Any]) -> "Lists":
-        return Lists(*(part[questions] for part in self))
+    def pick(self, questions: NDArray[Any]) -> "CandidateLists":
+        return CandidateLists(*(part[questions] for part in self))
 
     def centred(self) -> Vectors:
         """Only how a candidate differs from its rivals can change their order."""
@@ -78,7 +92,7 @@ class Lists(NamedTuple):
         return (self.credit * np.logaddexp(0, gaps)).sum(), slopes
 
 
-def fit_weights(lists: Lists) -> Vectors:
+def fit_weights(lists: CandidateLists) -> Vectors:
     """One weight a signal."""
     values = lists.centred().reshape(lists.credit.size, -1)
     spread = values.std(axis=0) + 1e-3
@@ -90,3 +104,79 @@ def fit_weights(lists: Lists) -> Vectors:
 
     best = minimize(loss, np.zeros(len(spread)), jac=True, method="L-BFGS-B").x
     return (best / spread).astype(np.float32)
+
+
+def fit_correction(lists: CandidateLists, scores: Vectors, seed: int) -> Callable[[Vectors], Vectors]:
+    """One hidden layer, trained by Adam, from a candidate's standardised values to what to add to its score."""
+    random, width = np.random.default_rng(seed), lists.values.shape[2]
+    inner = random.standard_normal((width, _HIDDEN), np.float32) / (2 * width**0.5)
+    bias = np.zeros(_HIDDEN, np.float32)
+    outer = random.standard_normal(_HIDDEN, np.float32) / 20
+    moments = [(weights, np.zeros_like(weights), np.zeros_like(weights)) for weights in (inner, bias, outer)]
+    for step in range(_STEPS):
+        picked = random.integers(len(scores), size=_BATCH)
+        batch = lists.pick(picked)
+        values = batch.values.reshape(-1, width)
+        hidden = np.maximum(values @ inner + bias, 0)
+        slopes = batch.loss(scores[picked] + (hidden @ outer).reshape(_BATCH, -1))[1].ravel() / _BATCH
+        back = slopes[:, None] * outer * (hidden > 0)
+        gradients = values.T @ back, back.sum(axis=0), slopes @ hidden
+        # The ranker's `Adam` decays and corrects for bias in other ways, and would move the published figures.
+        for (weights, mean, square), gradient in zip(moments, gradients, strict=True):
+            gradient += _DECAY * weights
+            mean += 0.1 * (gradient - mean)
+            square += 0.01 * (gradient**2 - square)
+            weights -= (
+                _RATE * (1 - step / _STEPS) * mean / (np.sqrt(square / (1 - 0.99 ** (step + 1))) + 1e-8)
+            )
+    return lambda values: np.maximum(values @ inner + bias, 0) @ outer
+
+
+def cross_validate(
+    users: Iterable[tuple[pd.DataFrame, pd.DataFrame, Iterable[IndexedQuestion]]], config: SearchConfig
+) -> list[list[tuple[Rows, Vectors]]]:
+    """The rows and scores found for each user's questions, by a model that learnt from the other folds' users."""
+    seen, kinds, groups, sizes = [], [], [], []
+    for own, asked, questions in users:
+        candidates = []
+        for question in questions:
+            rows, signals = shortlist(question, max(_SHORTLIST, config.depth), _UNFITTED)
+            candidates.append((rows, signals))
+            kinds.append(question.kind)
+            groups.append(question.groups(rows))
+        seen += examples(own, asked, candidates)
+        sizes.append(len(asked))
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    fold, labelled = owner % config.folds, np.array([one.credit.any() for one in seen], bool)
+    if len(set(fold[labelled])) < 2:
+        raise CragError(
+            "hybrid_fitted learns from other users' questions, so it needs two users whose questions name their "
+            "evidence. Add conversations, or take it out of memory.systems."
+        )
+    lists = CandidateLists.of(seen, list(seen[0].signals))
+    scores = np.zeros_like(lists.credit)
+    for held_out in np.unique(fold):
+        training = labelled & (fold != held_out)
+        scores[fold == held_out] = _scores(lists, np.array(kinds, np.float32), training)[fold == held_out]
+    found: list[list[tuple[Rows, Vectors]]] = [[] for _ in sizes]
+    for user, group, one, padded in zip(owner, groups, seen, scores, strict=True):
+        own_scores = spread_out(group, padded[: len(one.rows)])
+        best = top(own_scores, config.depth)
+        found[user].append((one.rows[best], own_scores[best]))
+    return found
+
+
+def _scores(lists: CandidateLists, kinds: Vectors, training: NDArray[np.bool_]) -> Vectors:
+    """A weighted sum of all signals, corrected by networks that also see the question and its best matches."""
+    centred, held = lists.centred(), lists.present[..., None]
+    sums = centred @ fit_weights(lists.pick(training))
+    own = np.dstack([centred, sums])
+    best = np.dstack([lists.values, sums]).max(axis=1, where=held, initial=-np.inf)
+    overall = np.hstack([kinds, best])[:, None].repeat(own.shape[1], axis=1)
+    inputs = np.dstack([own, overall])
+    known = inputs[training][lists.present[training]]
+    inputs = (inputs - known.mean(axis=0)) / (known.std(axis=0) + 1e-3)
+    taught = lists._replace(values=inputs).pick(training)
+    return sums + np.mean(
+        [fit_correction(taught, sums[training], seed)(inputs) for seed in range(_NETWORKS)], axis=0
+    )

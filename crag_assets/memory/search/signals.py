@@ -25,7 +25,7 @@ _STEMS = (2, 12)
 """A question's length counts within this range. Far below it, a better match would score less."""
 
 
-class Wording(NamedTuple):
+class ParsedQuestion(NamedTuple):
     """A question, with who and when taken out of it."""
 
     text: str
@@ -36,7 +36,7 @@ class Wording(NamedTuple):
     periods: list[Period]
 
     @classmethod
-    def of(cls, question: str, index: MemoryIndex) -> Wording:
+    def of(cls, question: str, index: MemoryIndex) -> ParsedQuestion:
         words, names = index.speakers.in_first_person(question)
         undated, periods = take_dates(words, sorted(index.years))
         if periods and index.timeliness(periods).any():
@@ -44,19 +44,19 @@ class Wording(NamedTuple):
         return cls(words, words, names, [])  # nothing was said then, so only the date's words can find it
 
 
-class Question:
+class IndexedQuestion:
     """A question put to one index. It knows only its text."""
 
-    def __init__(self, index: MemoryIndex, wording: Wording, vectors: QueryVectors) -> None:
-        self._index, self._names, self._vectors = index, wording.names, vectors
-        self._rarity, self._counts = index.words.match(wording.words)
-        self._timeliness = index.timeliness(wording.periods) if wording.periods else None
-        self._asks_when = bool(cues.ASKS_WHEN.search(wording.text))
-        self._asks_several = bool(cues.ASKS_SEVERAL.search(wording.text))
-        self._detail = float(np.log((1 + np.clip(len(stems(wording.text)), *_STEMS)) / (1 + _USUAL_STEMS)))
+    def __init__(self, index: MemoryIndex, parsed: ParsedQuestion, vectors: QueryVectors) -> None:
+        self._index, self._names, self._vectors = index, parsed.names, vectors
+        self._rarity, self._counts = index.words.match(parsed.words)
+        self._timeliness = index.timeliness(parsed.periods) if parsed.periods else None
+        self._asks_when = bool(cues.ASKS_WHEN.search(parsed.text))
+        self._asks_several = bool(cues.ASKS_SEVERAL.search(parsed.text))
+        self._detail = float(np.log((1 + np.clip(len(stems(parsed.text)), *_STEMS)) / (1 + _USUAL_STEMS)))
 
     @property
-    def manner(self) -> tuple[float, ...]:
+    def kind(self) -> tuple[float, ...]:
         """What kind of question its wording makes it."""
         return self._asks_when, self._asks_several, self._detail
 

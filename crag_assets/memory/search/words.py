@@ -39,7 +39,7 @@ def idf(holders: Any, texts: int) -> Any:
     return np.log1p((texts - holders + 0.5) / (holders + 0.5))
 
 
-class WordIndex:
+class Bm25Index:
     """Okapi BM25. Weights are worked out at search time, so adding a text changes no other."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from crag_assets.errors import CragError
 from crag_assets.experiment.settings import Experiment
@@ -22,34 +22,32 @@ from crag_assets.store.schema import Table
 from crag_assets.store.tables.conversations import MEMORIES
 
 SAMPLED_MEMORIES = Step("sampled_memories", MEMORIES, "The memories of the sample that the LLM gets.")
-SEARCH_MODES: dict[str, Mode] = {
-    "meminsight_attribute": "attribute",
-    "meminsight_mean": "mean",
-    "meminsight_whole": "whole",
-}
+SEARCH_MODES = {f"meminsight_{mode}": mode for mode in get_args(Mode)}
 TOKENS_A_PAIR = 8
 _EMBEDDED_CONVERSATIONS, _EMBEDDED_SESSIONS = 1, 2
 
 
 @dataclass(frozen=True)
-class Variant:
+class VariantName:
     """A name and labels, which each choice on the way to a metric adds to."""
 
     name: str
     labels: Mapping[str, Any]
 
-    def then(self, part: str = "", **labels: Any) -> Variant:
-        return Variant(f"{self.name}/{part.replace('/', '_')}", {**self.labels, **labels})
+    def then(self, part: str = "", **labels: Any) -> VariantName:
+        return VariantName(f"{self.name}/{part.replace('/', '_')}", {**self.labels, **labels})
 
 
 @dataclass(frozen=True)
-class Annotator:
+class AnnotationPass:
+    """One model that annotates all the memories in one order."""
+
     model: ModelConfig
     order: Order
     name: str
     """What tells it from the experiment's other annotators."""
 
-    def mark(self, variant: Variant) -> Variant:
+    def mark(self, variant: VariantName) -> VariantName:
         label = self.model.label
         return variant.then(self.name, order=self.order, annotator=label, model=label, mode="faithful")
 
@@ -66,7 +64,7 @@ class MemoryPlanner:
     def add(
         self,
         table: Table | Step,
-        variant: Variant,
+        variant: VariantName,
         compute: Callable[..., Any],
         args: Mapping[str, Any],
         **options: Any,
@@ -80,20 +78,20 @@ class MemoryPlanner:
         if names := ", ".join(what):
             self.plan.notice(f"Left out, because they need an LLM: {names}.")
 
-    def models(self, stage: str) -> list[ModelConfig]:
-        return _distinct(self.experiment.model_for(stage, llm) for llm in self.experiment.llms)
+    def by_model(self, variant: VariantName, stage: str) -> list[tuple[VariantName, ModelConfig]]:
+        """A variant for each model that does this stage. Only in a sweep of models does its name say which."""
+        models = _distinct(self.experiment.model_for(stage, llm) for llm in self.experiment.llms)
+        return [
+            (variant.then(model.label if len(models) > 1 else "", model=model.label, mode="faithful"), model)
+            for model in models
+        ]
 
-    def by_model(self, variant: Variant, stage: str, model: ModelConfig) -> Variant:
-        return variant.then(
-            model.label if len(self.models(stage)) > 1 else "", model=model.label, mode="faithful"
-        )
-
-    def annotators(self) -> list[Annotator]:
+    def annotators(self) -> list[AnnotationPass]:
         """In a sweep of models the first annotates for all, so that they differ in the task alone."""
         first = self.experiment.model_for("annotate")
         models = _distinct([first, *self.config.other_annotators]) if first else []
         return [
-            Annotator(model, order, f"{order}_by_{model.label}" if index else order)
+            AnnotationPass(model, order, f"{order}_by_{model.label}" if index else order)
             for index, model in enumerate(models)
             for order in dict.fromkeys(self.config.orders)
         ]
@@ -137,11 +135,16 @@ class MemoryPlanner:
     def sampling(self) -> dict[str, int | None]:
         return {"n": self.experiment.sample_size, "seed": self.experiment.seed}
 
-    def task(self, name: str, is_sample: bool) -> Variant:
-        labels = {"task": name, "turn_set": "sample" if is_sample else "full", "model": "none"}
-        return Variant(f"{name}/sample" if is_sample else name, labels)
+    @property
+    def is_sample(self) -> bool:
+        """Whether the LLM stages get less than all of the conversations."""
+        return bool(self.experiment.llms) and any([self.experiment.sample_size, *self.limits.values()])
 
-    def annotation_args(self, annotator: Annotator) -> dict[str, Any]:
+    def task(self, name: str, is_sample: bool) -> VariantName:
+        labels = {"task": name, "turn_set": "sample" if is_sample else "full", "model": "none"}
+        return VariantName(f"{name}/sample" if is_sample else name, labels)
+
+    def annotation_args(self, annotator: AnnotationPass) -> dict[str, Any]:
         settings = {"config": self.config.annotation, "item_kind": self.experiment.item_kind}
         return {"ask": annotator.model, "order": annotator.order, **settings}
 
@@ -150,11 +153,11 @@ class MemoryPlanner:
         opening = opening_messages(config, kind, "priority", self.experiment.item_kind)
         shared = sum(len(text) // CHARS_A_TOKEN + 5 for _, text in opening)
         written = pair_limit(config, kind) * TOKENS_A_PAIR * 2 // 3
-        return TokenEstimate(
-            rows, lambda frame: list(subject_texts(frame, kind).values()), shared, written, shared
-        )
+        return TokenEstimate(rows, texts_of(kind), shared, written, shared)
 
-    def attributes(self, task: Variant, rows: Stage, kind: SubjectKind, annotator: Annotator) -> Stage:
+    def attributes(
+        self, task: VariantName, rows: Stage, kind: SubjectKind, annotator: AnnotationPass
+    ) -> Stage:
         args = {"rows": rows, "kind": kind, **self.annotation_args(annotator)}
         variant = annotator.mark(task.then(kind))
         return self.add(
@@ -171,7 +174,7 @@ class MemoryPlanner:
 
     def judgements(
         self,
-        variant: Variant,
+        variant: VariantName,
         author: ModelConfig,
         compute: Callable[..., Any],
         args: Mapping[str, Any],
@@ -191,6 +194,11 @@ class MemoryPlanner:
         each = replace(estimate, texts=lambda rows: [*estimate.texts(rows)] * len(config.criteria))
         judged = variant.then(judge=judge.label, self_judged=own_work)
         return self.add(JUDGEMENTS, judged, compute, {**args, "ask": judge, "config": config}, estimate=each)
+
+
+def texts_of(kind: SubjectKind) -> Callable[[Any], list[str]]:
+    """For a `TokenEstimate` of one request a subject."""
+    return lambda rows: list(subject_texts(rows, kind).values())
 
 
 def _distinct(models: Iterable[ModelConfig | None]) -> list[ModelConfig]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from crag_assets.meminsight import samples
 from crag_assets.meminsight.answer import ANSWERS, answer_questions
@@ -18,38 +18,37 @@ from crag_assets.plans.memory.planner import (
     SEARCH_MODES,
     TOKENS_A_PAIR,
     MemoryPlanner,
-    Variant,
+    VariantName,
+    texts_of,
 )
 from crag_assets.sources.locomo import read_questions
 from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS, QUESTIONS
 from crag_assets.store.tables.results import METRICS
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_FREE = ("bm25", "dense", "hybrid", "hybrid_fitted")
-_WHOLE = ("history", "meminsight_comprehensive")
+_WITHOUT_LLM = ("bm25", "dense", "hybrid", "hybrid_fitted")
+_WHOLE_HISTORY = ("history", "meminsight_comprehensive")
 _TOKENS_A_TURN, _TURNS_A_SESSION, _SESSIONS = 41, 22, 27
 """LoCoMo's averages, for estimates."""
 
 
 def plan_questions(planner: MemoryPlanner, path: Path, is_public: bool) -> None:
-    plan, has_llm = planner.plan, bool(planner.experiment.llms)
-    memories, questions = planner.memories(path), plan.add(QUESTIONS, "", read_questions, {"path": path})
-    full = _Asked(planner, planner.task("answer", False), memories, questions, is_public)
-    found = {system: full.search(system) for system in planner.systems(*_FREE)}
-    is_sample = has_llm and any([planner.experiment.sample_size, *planner.limits.values()])
+    memories, questions = (
+        planner.memories(path),
+        planner.plan.add(QUESTIONS, "", read_questions, {"path": path}),
+    )
+    full = _QuestionSet(planner, planner.task("answer", False), memories, questions, is_public)
+    found = {system: full.search(system) for system in planner.systems(*_WITHOUT_LLM)}
     for system, retrievals in found.items():
-        full.finish(full.variant(system), retrievals, may_answer=not is_sample)
-    if not has_llm:
-        planner.leave_out([*planner.systems(*_WHOLE, *SEARCH_MODES), "answers and their F1"])
-    elif is_sample:
+        full.finish(full.variant(system), retrievals, may_answer=not planner.is_sample)
+    if not planner.experiment.llms:
+        planner.leave_out([*planner.systems(*_WHOLE_HISTORY, *SEARCH_MODES), "answers and their F1"])
+    elif planner.is_sample:
         _plan_sample(full, planner.kept_memories(path), found)
     else:
         full.plan_llm_systems()
 
 
-def _plan_sample(full: _Asked, kept: Stage, found: dict[str, Stage]) -> None:
+def _plan_sample(full: _QuestionSet, kept: Stage, found: dict[str, Stage]) -> None:
     """The systems without an LLM are scored again, on the questions and the memories that the others get."""
     planner, task = full.planner, full.planner.task("answer", True)
     args = {"questions": full.questions, "memories": full.memories, "kept": kept, **planner.sampling}
@@ -57,7 +56,7 @@ def _plan_sample(full: _Asked, kept: Stage, found: dict[str, Stage]) -> None:
     memories = planner.add(
         SAMPLED_MEMORIES, task, samples.rows_with, {"rows": kept, "others": questions, "key": "user_id"}
     )
-    sample = _Asked(planner, task, memories, questions)
+    sample = _QuestionSet(planner, task, memories, questions)
     for system, retrievals in found.items():
         variant = sample.variant(system)
         if not planner.limits["sessions"]:
@@ -71,18 +70,18 @@ def _plan_sample(full: _Asked, kept: Stage, found: dict[str, Stage]) -> None:
 
 
 @dataclass(frozen=True)
-class _Asked:
+class _QuestionSet:
     """One set of questions and memories, on which all systems are compared."""
 
     planner: MemoryPlanner
-    task: Variant
+    task: VariantName
     memories: Stage
     questions: Stage
     tuning_slices: bool = False
 
-    def variant(self, system: str) -> Variant:
+    def variant(self, system: str) -> VariantName:
         return self.task.then(
-            system, system=system, k=None if system in _WHOLE else self.planner.config.answer.k
+            system, system=system, k=None if system in _WHOLE_HISTORY else self.planner.config.answer.k
         )
 
     def search(self, system: str) -> Stage:
@@ -97,26 +96,22 @@ class _Asked:
         if "history" in answering:
             self.finish(self.variant("history"))
         for annotator in planner.annotators():
+            annotate = partial(planner.attributes, self.task, annotator=annotator)
             if "meminsight_comprehensive" in answering:
-                attributes = planner.attributes(self.task, self.memories, "turn", annotator)
-                self.finish(annotator.mark(self.variant("meminsight_comprehensive")), attributes=attributes)
+                variant = annotator.mark(self.variant("meminsight_comprehensive"))
+                self.finish(variant, attributes=annotate(self.memories, "turn"))
             for system in planner.systems(*SEARCH_MODES):
                 variant = annotator.mark(self.variant(system))
-                annotated = {
-                    "attributes": planner.attributes(self.task, self.memories, "turn", annotator),
-                    "question_attributes": planner.attributes(
-                        self.task, self.questions, "question", annotator
-                    ),
-                }
-                args = {"memories": self.memories, "questions": self.questions, **annotated}
-                args |= planner.search_args(system, planner.config.search.depth)
-                self.finish(
-                    variant, planner.add(MEMORY_RETRIEVALS, variant, search_turns, args), *annotated.values()
-                )
+                of_turns, of_questions = annotate(self.memories, "turn"), annotate(self.questions, "question")
+                args = planner.search_args(system, planner.config.search.depth)
+                args |= {"memories": self.memories, "questions": self.questions}
+                args |= {"attributes": of_turns, "question_attributes": of_questions}
+                found = planner.add(MEMORY_RETRIEVALS, variant, search_turns, args)
+                self.finish(variant, found, of_turns, of_questions)
 
     def finish(
         self,
-        variant: Variant,
+        variant: VariantName,
         retrievals: Stage | None = None,
         attributes: Stage | None = None,
         question_attributes: Stage | None = None,
@@ -125,27 +120,17 @@ class _Asked:
     ) -> None:
         """A system's metrics, after its answers if it is one of those that answer."""
         planner, config = self.planner, self.planner.config.answer
-        shared = {"questions": self.questions, "retrievals": retrievals, "k": config.k}
+        shared: dict[str, Any] = {"questions": self.questions, "retrievals": retrievals, "k": config.k}
         scoring = {**shared, "question_attributes": question_attributes, "tuning_slices": self.tuning_slices}
-        models = planner.models("answer") if may_answer and variant.labels["system"] in config.systems else []
-        if not models:
+        answering = may_answer and variant.labels["system"] in config.systems
+        if not (models := planner.by_model(variant, "answer") if answering else []):
             planner.add(METRICS, variant, score_questions, scoring)
-        for model in models:
-            answered, max_chars = planner.by_model(variant, "answer", model), planner.max_chars(model)
-            args = {
-                "memories": self.memories,
-                "attributes": attributes,
-                "ask": model,
-                "prompts": config.prompts,
-            }
+        for answered, model in models:
+            max_chars = planner.max_chars(model)
+            args = {**shared, "memories": self.memories, "attributes": attributes}
+            args |= {"ask": model, "prompts": config.prompts, "max_chars": max_chars}
             estimate = self._estimate(retrievals is None, attributes is not None, max_chars)
-            answers = planner.add(
-                ANSWERS,
-                answered,
-                answer_questions,
-                {**shared, **args, "max_chars": max_chars},
-                estimate=estimate,
-            )
+            answers = planner.add(ANSWERS, answered, answer_questions, args, estimate=estimate)
             planner.add(METRICS, answered, score_questions, {**scoring, "answers": answers})
 
     def _estimate(self, is_whole: bool, annotated: bool, max_chars: int | None) -> TokenEstimate:
@@ -155,9 +140,9 @@ class _Asked:
         tokens = min(tokens, max_chars // CHARS_A_TOKEN) if max_chars else tokens
         shared = 120 + (tokens if is_whole else 0)
         return TokenEstimate(
-            self.questions, _texts, prompt_tokens=120 + tokens, reply_tokens=10, shared_tokens=shared
+            self.questions,
+            texts_of("question"),
+            prompt_tokens=120 + tokens,
+            reply_tokens=10,
+            shared_tokens=shared,
         )
-
-
-def _texts(questions: pd.DataFrame) -> Sequence[str]:
-    return questions["text"].tolist()

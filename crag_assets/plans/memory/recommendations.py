@@ -12,15 +12,15 @@ from crag_assets.meminsight.retrieve import search_histories
 from crag_assets.meminsight.returning import returning_cases
 from crag_assets.meminsight.samples import sample_cases
 from crag_assets.meminsight.scores import score_recommendations
-from crag_assets.meminsight.texts import subject_texts
 from crag_assets.pipeline.stage import Stage, TokenEstimate
 from crag_assets.plans.linking import plan_linker
 from crag_assets.plans.memory.planner import (
     SEARCH_MODES,
     TOKENS_A_PAIR,
-    Annotator,
+    AnnotationPass,
     MemoryPlanner,
-    Variant,
+    VariantName,
+    texts_of,
 )
 from crag_assets.plans.sources import plan_source
 from crag_assets.sources import llm_redial
@@ -53,12 +53,12 @@ def plan_recommendations(planner: MemoryPlanner, home: Home) -> None:
             MEMORY_CASES, task, sample_cases, {"cases": cases, "max_history": newest, **planner.sampling}
         )
         _plan_recent(planner, task, items, cases)
-    systems = _Systems(planner, task, items, cases, newest or _USUAL_HISTORY)
+    compared = _CaseSet(planner, task, items, cases, newest or _USUAL_HISTORY)
     for system in planner.systems("zero_shot", "history"):
-        systems.finish(task.then(system, system=system))
+        compared.finish(task.then(system, system=system))
     for annotator in planner.annotators():
         for system in planner.systems(*_ANNOTATED):
-            systems.plan_annotated(system, annotator)
+            compared.plan_annotated(system, annotator)
 
 
 def _plan_cases(planner: MemoryPlanner, home: Home) -> tuple[Stage, Stage]:
@@ -83,7 +83,7 @@ def _plan_cases(planner: MemoryPlanner, home: Home) -> tuple[Stage, Stage]:
     return source.items, cases
 
 
-def _plan_recent(planner: MemoryPlanner, task: Variant, items: Stage, cases: Stage) -> None:
+def _plan_recent(planner: MemoryPlanner, task: VariantName, items: Stage, cases: Stage) -> None:
     if planner.systems("recent"):
         variant = task.then("recent", system="recent")
         listed = planner.add(
@@ -93,14 +93,16 @@ def _plan_recent(planner: MemoryPlanner, task: Variant, items: Stage, cases: Sta
 
 
 @dataclass(frozen=True)
-class _Systems:
+class _CaseSet:
+    """One set of cases, on which all systems are compared."""
+
     planner: MemoryPlanner
-    task: Variant
+    task: VariantName
     items: Stage
     cases: Stage
     history_size: int
 
-    def plan_annotated(self, system: str, annotator: Annotator) -> None:
+    def plan_annotated(self, system: str, annotator: AnnotationPass) -> None:
         planner, k = self.planner, self.planner.config.recommend.k
         given = {"cases": self.cases, "items": self.items}
         estimate = planner.annotation_estimate(self.cases, "entity")
@@ -127,32 +129,23 @@ class _Systems:
         )
         self.finish(variant, retrievals=found, k=k, **annotated)
 
-    def finish(self, system: Variant, **memory: Any) -> None:
+    def finish(self, system: VariantName, **memory: Any) -> None:
         planner, experiment, config = self.planner, self.planner.experiment, self.planner.config.recommend
         linker = plan_linker(planner.plan, self.items, experiment.linker)
         given = {"cases": self.cases, "items": self.items, "item_kind": experiment.item_kind}
         shown = 0 if system.labels["system"] == "zero_shot" else memory.get("k", self.history_size)
         tokens = shown * (_TOKENS_A_TITLE + (5 * TOKENS_A_PAIR if "attributes" in memory else 0))
-        dialogues = TokenEstimate(
-            self.cases, lambda rows: list(subject_texts(rows, "request").values()), 80, 2, 80
-        )
-        for model in planner.models("recommend"):
-            variant = planner.by_model(system, "recommend", model)
+        dialogues = TokenEstimate(self.cases, texts_of("request"), 80, 2, 80)
+        for variant, model in planner.by_model(system, "recommend"):
             args = {"linker": linker, "ask": model, "instruction": config.instruction, **given, **memory}
             if shown:
                 args |= {"opening": config.opening, "max_chars": planner.max_chars(model)}
             estimate = replace(dialogues, prompt_tokens=80 + tokens, reply_tokens=10 * _TOKENS_A_TITLE)
-            listed = {
-                "recommendations": planner.add(
-                    MEMORY_RECOMMENDATIONS, variant, recommend_from_memory, args, estimate=estimate
-                )
-            }
-            judgements = planner.judgements(
-                variant, model, judge_recommendations, listed | given, config.judge, dialogues
+            listed = planner.add(
+                MEMORY_RECOMMENDATIONS, variant, recommend_from_memory, args, estimate=estimate
             )
-            planner.add(
-                METRICS,
-                variant,
-                score_recommendations,
-                {**listed, "cases": self.cases, "judgements": judgements},
+            scored = {"recommendations": listed, "cases": self.cases}
+            judged = planner.judgements(
+                variant, model, judge_recommendations, scored | given, config.judge, dialogues
             )
+            planner.add(METRICS, variant, score_recommendations, {**scored, "judgements": judged})

@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crag_assets.meminsight.judge import judge_summaries
 from crag_assets.meminsight.samples import sample_sessions
 from crag_assets.meminsight.scores import score_summaries
 from crag_assets.meminsight.summarise import SUMMARIES, summarise_sessions
-from crag_assets.meminsight.texts import subject_texts
 from crag_assets.pipeline.stage import Stage, TokenEstimate
-from crag_assets.plans.memory.planner import SAMPLED_MEMORIES, MemoryPlanner, Variant
+from crag_assets.plans.memory.planner import SAMPLED_MEMORIES, MemoryPlanner, VariantName, texts_of
 from crag_assets.sources.locomo import read_event_labels
 from crag_assets.store.tables.conversations import EVENT_LABELS
 from crag_assets.store.tables.results import METRICS
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def plan_summaries(planner: MemoryPlanner, path: Path) -> None:
@@ -26,7 +21,7 @@ def plan_summaries(planner: MemoryPlanner, path: Path) -> None:
         planner.leave_out(["event summaries"])
         return
     config = planner.config.summarise
-    task = planner.task("summarise", any([planner.experiment.sample_size, *planner.limits.values()]))
+    task = planner.task("summarise", planner.is_sample)
     labels = planner.plan.add(EVENT_LABELS, "", read_event_labels, {"path": path})
     sampled = {"kept": planner.kept_memories(path), "labels": labels, **planner.sampling}
     memories = planner.add(SAMPLED_MEMORIES, task, sample_sessions, sampled)
@@ -45,17 +40,14 @@ def plan_summaries(planner: MemoryPlanner, path: Path) -> None:
 
 
 def _plan_system(
-    planner: MemoryPlanner, system: Variant, memories: Stage, labels: Stage, args: dict[str, Any]
+    planner: MemoryPlanner, system: VariantName, memories: Stage, labels: Stage, args: dict[str, Any]
 ) -> None:
     config = planner.config.summarise
     if args.get("with_dialogue", True):
-        writing = TokenEstimate(
-            memories, lambda rows: list(subject_texts(rows, "session").values()), 50, 70, 50
-        )
+        writing = TokenEstimate(memories, texts_of("session"), 50, 70, 50)
     else:
         writing = TokenEstimate(memories, _sessions, 250, 70, 50)
-    for model in planner.models("summarise"):
-        variant = planner.by_model(system, "summarise", model)
+    for variant, model in planner.by_model(system, "summarise"):
         told = {"ask": model, "instruction": config.instruction, "max_chars": planner.max_chars(model)}
         summaries = planner.add(
             SUMMARIES, variant, summarise_sessions, {"memories": memories, **told, **args}, estimate=writing
@@ -67,5 +59,5 @@ def _plan_system(
         planner.add(METRICS, variant, score_summaries, {"summaries": summaries, "judgements": judgements})
 
 
-def _sessions(memories: pd.DataFrame) -> Sequence[str]:
+def _sessions(memories: Any) -> list[str]:
     return memories["session_id"].unique().tolist()

@@ -11,7 +11,7 @@ from crag_assets.retrievers.registry import Method
 if TYPE_CHECKING:
     import pandas as pd
 
-    from crag_assets.retrievers.ranker.config import RankerConfig
+    from crag_assets.retrievers.config import RankerConfig
 
 
 def train_ranker(

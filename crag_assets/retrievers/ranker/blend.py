@@ -1,13 +1,17 @@
-"""A small network that corrects the first pass, from each candidate's features."""
+"""The second pass: the first one's best items, their features, and a small network that corrects their scores."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 
-from crag_assets.retrievers.matrix import Floats
+from crag_assets.retrievers.matrix import Floats, top_columns, unit_rows
 from crag_assets.retrievers.ranker.adam import Adam, softmax
+from crag_assets.retrievers.ranker.first_pass import Signals, cues, genre_fit, likeness, taste, word_matches
+from crag_assets.retrievers.ranker.queries import SHAPE, QueryBatch
 
 HIDDEN = 64
 BATCH = 64
@@ -19,15 +23,77 @@ LIMIT = 6.0
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """Some turns' candidates."""
-
+class Candidates:
+    columns: NDArray[np.intp]
+    """(queries, candidates), as is the next."""
+    first: Floats
+    """The first pass's log-odds."""
     names: list[str]
     features: Floats
-    """(turns, candidates, names)."""
-    first: Floats
-    """(turns, candidates): the first pass's log-odds."""
-    labels: Floats
+    """(queries, candidates, names)."""
+
+
+def find_candidates(
+    signals: Signals, queries: QueryBatch, scores: Floats, evidence: dict[str, Floats], count: int
+) -> Candidates:
+    """`scores` and `evidence` are the first pass's."""
+    assert signals.learnt
+    content, counts = signals.content, signals.learnt.habits
+    columns = top_columns(scores, count)
+    cells = columns + scores.shape[1] * np.arange(len(columns))[:, None]
+
+    def gather(values: Floats) -> Floats:
+        return values.take(columns if len(values) == 1 else cells)
+
+    liked, last, seekers = taste(queries), unit_rows(queries.last, norm=1), unit_rows(queries.seekers, norm=1)
+    evidence = {
+        **evidence,
+        **likeness("last", last, content),
+        **word_matches("offered", queries.offered, content),
+        "last_asked_genres": genre_fit(queries.last_wanted, content),
+        "seekers_genres": seekers @ content.unit_genres @ content.unit_genres[: content.catalog_size].T,
+    }
+    found = {name: gather(values) for name, values in evidence.items()}
+    for name in ("prior", "encoder"):
+        found[name] -= found[name].mean(axis=1, keepdims=True)
+    found["first_pass"] = np.maximum(gather(scores) - scores.max(axis=1, keepdims=True), -12)
+    found["doubt"] = np.log(np.exp(found["first_pass"]).sum(axis=1, keepdims=True))
+
+    together = {
+        "ease_recent": liked @ counts.crowd.ease,
+        "ease_all": queries.liked @ counts.crowd.ease,
+        "ease_last": last @ counts.crowd.ease,
+        "ease_seekers": seekers @ counts.crowd.ease,
+        "before_items": liked @ counts.before,
+    }
+    for cue, given in cues(queries, content).items():
+        shares = unit_rows(given, norm=1)
+        together |= {f"after_{cue}_{span}": shares @ chances for span, chances in counts.after[cue].items()}
+    found |= {name: np.log1p(500 * gather(chances.toarray())) for name, chances in together.items()}
+    found |= {f"popular_{name}": measure[columns] for name, measure in counts.popularity.items()}
+    found["liked_are_popular"] = (liked[:, : content.catalog_size] @ counts.popularity["ever"])[:, None]
+
+    years = content.years[columns]
+    gaps = [np.nan_to_num(years - _mean_year(view, content.years)) for view in (liked, last)]
+    found |= {
+        "age": np.nan_to_num(np.log1p(content.newest_year - years), nan=3),
+        "years_from_liked": np.log1p(np.abs(gaps[0])),
+        "years_from_last": np.log1p(np.abs(gaps[1])),
+        "later_than_last": np.tanh(gaps[1] / 3),
+        "has_period": ~np.isnan(queries.period[:, :1]),
+        "has_wish": queries.wanted.max(axis=1, keepdims=True, initial=0),
+        "has_items": liked.sum(axis=1)[:, None],
+        **{name: queries.shape[:, [n]] for n, name in enumerate(SHAPE)},
+    }
+    features = np.stack(np.broadcast_arrays(*found.values()), dtype=np.float32)
+    return Candidates(
+        columns, gather(scores), list(found), np.ascontiguousarray(np.moveaxis(features, 0, -1))
+    )
+
+
+def _mean_year(liked: sparse.csr_array, years: Floats) -> Floats:
+    known = liked @ ~np.isnan(years)
+    return (liked @ np.nan_to_num(years) / np.where(known > 0, known, np.nan))[:, None]
 
 
 @dataclass(frozen=True)
@@ -41,11 +107,8 @@ class Blend:
     bias: Floats
     importances: Floats
 
-    def correct(self, features: Floats) -> Floats:
-        """From (queries, candidates, names), which it uses up, what to add to each candidate's log-odds."""
-        return self.centred(self.standardise(features))
-
-    def centred(self, inputs: Floats) -> Floats:
+    def correct(self, inputs: Floats) -> Floats:
+        """From standardised (queries, candidates, names), what to add to each candidate's log-odds."""
         corrections = self.forward(inputs.reshape(-1, len(self.names)))[0].reshape(inputs.shape[:2])
         return corrections - corrections.mean(axis=1, keepdims=True)
 
@@ -63,15 +126,15 @@ class Blend:
         return hidden @ self.outer + inputs @ self.direct, hidden
 
 
-def train_blend(lessons: list[Lesson], random: np.random.Generator) -> Blend:
-    """By softmax over each turn's candidates.
+def train_blend(parts: list[tuple[Candidates, Floats]], random: np.random.Generator) -> Blend:
+    """By softmax over each turn's candidates, from batches of those and of their labels.
 
     It starts from no correction and takes steps in proportion to the turns, so few turns change little.
     """
-    names = lessons[0].names
-    features, first, labels = map(
-        np.concatenate, zip(*((x.features, x.first, x.labels) for x in lessons), strict=True)
-    )
+    names = parts[0][0].names
+    features = np.concatenate([found.features for found, _ in parts])
+    first = np.concatenate([found.first for found, _ in parts])
+    labels = np.concatenate([wanted for _, wanted in parts])
     sample = features[:: len(features) // 1000 + 1].reshape(-1, len(names))
     spread = sample.std(axis=0, dtype=np.float64).astype(np.float32)
     blend = Blend(
@@ -96,8 +159,8 @@ def train_blend(lessons: list[Lesson], random: np.random.Generator) -> Blend:
         gradients = [d_inner, d_outer, errors @ inputs, errors @ active * blend.outer]
         adam.step(gradients, RATE * (1 - start / len(order)))
     some = features[:: len(features) // 200 + 1]
-    whole = blend.centred(some)
+    whole = blend.correct(some)
     blend.importances[:] = [
-        (blend.centred(some * (1 - held)) - whole).std() for held in np.eye(len(names), dtype=np.float32)
+        (blend.correct(some * (1 - held)) - whole).std() for held in np.eye(len(names), dtype=np.float32)
     ]
     return blend

@@ -6,13 +6,13 @@ from scipy import sparse
 from crag_assets.retrievers.ease_solver import ease_weights
 from crag_assets.retrievers.matrix import Floats, top_columns
 from crag_assets.retrievers.ranker.content import Content
-from crag_assets.retrievers.ranker.examples import Examples
-from crag_assets.retrievers.ranker.signals import Crowd, Habits, cues
+from crag_assets.retrievers.ranker.first_pass import DialogueCounts, LikeCounts, cues
+from crag_assets.retrievers.ranker.queries import Examples
 
 L2_PENALTY = 150.0
 NEIGHBOURS = 300
 """EASE weights kept for each item."""
-MEMORIES = {"ever": np.inf, "lately": 0.2, "just_now": 0.05, "last_few": 0.01}
+SPANS = {"ever": np.inf, "lately": 0.2, "just_now": 0.05, "last_few": 0.01}
 """The share of all turns over which a mention fades to a third."""
 COUNTED = {
     "items": ("ever", "lately", "just_now"),
@@ -20,10 +20,10 @@ COUNTED = {
     "wishes": ("lately", "just_now"),
     "genres": ("lately",),
 }
-"""For each cue, the memories with which what follows it is counted."""
+"""For each cue, the spans of time over which what follows it is counted."""
 
 
-def count_crowd(likes: sparse.csr_array, catalog_size: int, max_items: int) -> Crowd:
+def count_likes(likes: sparse.csr_array, catalog_size: int, max_items: int) -> LikeCounts:
     """From binary (users, items) likes."""
     counts = likes.sum(axis=0)
     fitted = np.sort(np.argsort(-counts, kind="stable")[: min(max_items, np.count_nonzero(counts))])
@@ -34,29 +34,29 @@ def count_crowd(likes: sparse.csr_array, catalog_size: int, max_items: int) -> C
     cells = np.repeat(fitted, columns.shape[1]).astype(np.int32), head[columns].ravel().astype(np.int32)
     ease = sparse.csr_array((kept.ravel(), cells), shape=(likes.shape[1], catalog_size))
     ease.eliminate_zeros()
-    return Crowd(counts[:catalog_size], ease)
+    return LikeCounts(counts[:catalog_size], ease)
 
 
-def count_habits(examples: Examples, content: Content, max_items: int) -> Habits:
-    reading, targets, by_dialogue = examples.reading, examples.targets, examples.by_dialogue
+def count_dialogues(examples: Examples, content: Content, max_items: int) -> DialogueCounts:
+    queries, targets, by_dialogue = examples.queries, examples.targets, examples.by_dialogue
     likes = by_dialogue @ targets
     likes.resize(likes.shape[0], len(content.item_ids))
-    likes = (likes + by_dialogue @ reading.liked).sign()
-    fading = {name: np.exp(-examples.ages / memory) for name, memory in MEMORIES.items()}
+    likes = (likes + by_dialogue @ queries.liked).sign()
+    fading = {name: np.exp(-examples.ages / span) for name, span in SPANS.items()}
     turns = {
         "seekers": examples.is_seeker,
-        "opening": np.diff(reading.named.indptr) == 0,
+        "opening": np.diff(queries.named.indptr) == 0,
         **{name: weights * ~examples.is_seeker for name, weights in fading.items()},
     }
     speakers = np.where(examples.is_seeker, np.float32(0.3), np.float32(1))
-    return Habits(
-        crowd=count_crowd(likes, content.catalog_size, max_items),
+    return DialogueCounts(
+        crowd=count_likes(likes, content.catalog_size, max_items),
         popularity={name: _log_share(weights @ targets) for name, weights in turns.items()},
         after={
-            cue: {memory: _chances(given, targets, fading[memory] * speakers) for memory in COUNTED[cue]}
-            for cue, given in cues(reading, content).items()
+            cue: {span: _chances(given, targets, fading[span] * speakers) for span in COUNTED[cue]}
+            for cue, given in cues(queries, content).items()
         },
-        before=_chances(targets, reading.recent, fading["ever"]).T.tocsr()[:, : content.catalog_size],
+        before=_chances(targets, queries.recent, fading["ever"]).T.tocsr()[:, : content.catalog_size],
     )
 
 

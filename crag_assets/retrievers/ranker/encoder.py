@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from crag_assets.retrievers.matrix import Floats, unit_rows
-from crag_assets.retrievers.ranker.reading import Reading
+from crag_assets.retrievers.ranker.queries import QueryBatch
 
 TERMS = 5_000
 """The most frequent terms, which get vectors."""
@@ -35,7 +35,7 @@ class Network:
 
 
 @dataclass(frozen=True)
-class Encoder:
+class DialogueEncoder:
     """The mean of several networks, which differ by chance alone."""
 
     traits: sparse.csr_array
@@ -48,10 +48,10 @@ class Encoder:
     def _item_vectors(self) -> list[Floats]:
         return [self.traits @ network.trait_vectors for network in self.networks]
 
-    def affinity(self, reading: Reading) -> Floats:
+    def affinity(self, queries: QueryBatch) -> Floats:
         """(queries, catalogue): what the dialogue adds to `bias`, for a recommender's next turn."""
-        of_items, of_terms, plain = views(reading, np.zeros(len(reading), bool))
-        total = np.zeros((len(reading), len(self.bias)), np.float32)
+        of_items, of_terms, plain = views(queries, np.zeros(len(queries), bool))
+        total = np.zeros((len(queries), len(self.bias)), np.float32)
         for network, items in zip(self.networks, self._item_vectors, strict=True):
             sums = [view @ items for view in of_items] + [view @ network.term_vectors for view in of_terms]
             total += network.forward(np.hstack([*sums, plain]))[0] @ items[: len(self.bias)].T
@@ -60,19 +60,19 @@ class Encoder:
 
 
 def views(
-    reading: Reading, is_seeker: NDArray[np.bool_]
+    queries: QueryBatch, is_seeker: NDArray[np.bool_]
 ) -> tuple[list[sparse.csr_array], list[sparse.csr_array], Floats]:
     """A network's inputs: weights on items, weights on terms, and numbers that go in as they are."""
     plain = (
-        reading.wanted,
-        reading.last_wanted,
-        reading.refused,
-        reading.shape / 3,
+        queries.wanted,
+        queries.last_wanted,
+        queries.refused,
+        queries.shape / 3,
         is_seeker,
-        np.ones(len(reading)),
+        np.ones(len(queries)),
     )
     return (
-        [unit_rows(view) for view in (reading.seekers, reading.recent, reading.last)],
-        [view[:, :TERMS] for view in (reading.last_terms, reading.seeker_terms, reading.helper_terms)],
+        [unit_rows(view) for view in (queries.seekers, queries.recent, queries.last)],
+        [view[:, :TERMS] for view in (queries.last_terms, queries.seeker_terms, queries.recommender_terms)],
         np.column_stack(plain).astype(np.float32),
     )

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from crag_assets.retrievers.config import RankerConfig
 from crag_assets.retrievers.matrix import Floats, unit_rows
 from crag_assets.retrievers.ranker.adam import Adam, softmax
-from crag_assets.retrievers.ranker.config import RankerConfig
 from crag_assets.retrievers.ranker.content import TEXTS, Content
-from crag_assets.retrievers.ranker.encoder import Encoder, Network, views
-from crag_assets.retrievers.ranker.examples import Examples
+from crag_assets.retrievers.ranker.encoder import DialogueEncoder, Network, views
+from crag_assets.retrievers.ranker.queries import Examples
 
 HIDDEN = 128
 BATCH = 512
@@ -43,7 +43,7 @@ class Trainer:
     def __init__(self, content: Content, examples: Examples, config: RankerConfig) -> None:
         self.random = np.random.default_rng(config.seed)
         self.traits = _traits(content)
-        of_items, of_terms, plain = views(examples.reading[:1], examples.is_seeker[:1])
+        of_items, of_terms, plain = views(examples.queries[:1], examples.is_seeker[:1])
         width = config.dimensions
         inputs = (len(of_items) + len(of_terms)) * width + plain.shape[1]
         self.networks = [
@@ -63,7 +63,7 @@ class Trainer:
             for network in self.networks
         ]
 
-    def train(self, examples: Examples, epochs: float) -> Encoder:
+    def train(self, examples: Examples, epochs: float) -> DialogueEncoder:
         """The encoder holds good until the next call, which changes its networks."""
         bias = np.log((np.exp(-3 * examples.ages) + 0.1) @ examples.targets + 0.5)
         steps = int(np.ceil(epochs * len(examples) / BATCH))
@@ -74,12 +74,12 @@ class Trainer:
                 rate = RATE * min(1, 2 * (1 - step / steps))
                 tables.step(gradients[:2], rate)
                 layers.step(gradients[2:], rate / 2)
-        return Encoder(self.traits, self.networks, bias)
+        return DialogueEncoder(self.traits, self.networks, bias)
 
     def _batches(self, examples: Examples, bias: Floats) -> Iterator[_Batch]:
-        of_items, of_terms, plain = views(examples.reading, examples.is_seeker)
+        of_items, of_terms, plain = views(examples.queries, examples.is_seeker)
         of_traits = [view @ self.traits for view in of_items]
-        named = examples.reading.named[:, : len(bias)]
+        named = examples.queries.named[:, : len(bias)]
         labels = _labels(examples, named)
         shares = examples.targets.sum(axis=0) ** 0.75
         drawn = np.minimum(1, NEGATIVES * shares / max(shares.sum(), 1))

@@ -1,12 +1,14 @@
-"""A fixed formula that scores the whole catalogue. Where there are no dialogues, it is the whole ranker."""
+"""What a ranker knows, and the fixed formula that scores the catalogue by it. With no dialogues, that is all."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from crag_assets.retrievers.matrix import Floats, unit_rows
 from crag_assets.retrievers.ranker.content import TEXTS, Content
-from crag_assets.retrievers.ranker.reading import Reading
-from crag_assets.retrievers.ranker.signals import Signals
+from crag_assets.retrievers.ranker.encoder import DialogueEncoder
+from crag_assets.retrievers.ranker.queries import QueryBatch
 
 PRIOR = {
     "fame": 0.6,
@@ -30,31 +32,84 @@ REFUSED = 10.0
 NEVER = -1e4
 
 
-def first_pass(signals: Signals, reading: Reading) -> tuple[Floats, dict[str, Floats]]:
+@dataclass(frozen=True)
+class LikeCounts:
+    """What a set of users, or of dialogues, likes."""
+
+    likes: Floats
+    """For each item of the catalogue."""
+    ease: sparse.csr_array
+    """(items, catalogue): the strongest weights."""
+
+
+@dataclass(frozen=True)
+class DialogueCounts:
+    """What the training dialogues did."""
+
+    crowd: LikeCounts
+    """With each dialogue taken for a user."""
+    popularity: dict[str, Floats]
+    """For each item of the catalogue: among seekers, as the first named, and over ever shorter times."""
+    after: dict[str, dict[str, sparse.csr_array]]
+    """For each of the `cues` and each span of time, (the cue's columns, catalogue): how often an item follows."""
+    before: sparse.csr_array
+    """(items, catalogue): how often the second comes before the first."""
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """All that comes from dialogues."""
+
+    habits: DialogueCounts
+    encoder: DialogueEncoder
+    trust: float
+    """The encoder's share of the first pass, which rises with the number of training turns."""
+
+
+@dataclass(frozen=True)
+class Signals:
+    content: Content
+    fame: Floats
+    """For each item of the catalogue, the log of its popularity outside the dialogues, less the highest."""
+    outside: LikeCounts
+    learnt: Learnt | None = None
+
+
+def cues(queries: QueryBatch, content: Content) -> dict[str, sparse.csr_array]:
+    """The parts of a dialogue after which items are counted."""
+    return {
+        "items": queries.recent,
+        "last_items": queries.last,
+        "wishes": sparse.csr_array(queries.wanted),
+        "genres": sparse.csr_array(unit_rows(queries.last, norm=1) @ content.unit_genres),
+    }
+
+
+def first_pass(signals: Signals, queries: QueryBatch) -> tuple[Floats, dict[str, Floats]]:
     """Log-odds of shape (queries, catalogue), and the evidence behind them, which broadcasts to that."""
     content, learnt = signals.content, signals.learnt
     size = content.catalog_size
     genres = content.genres[:size].T
-    first, last = reading.period.T[:, :, None]
+    first, last = queries.period.T[:, :, None]
     evidence = {
         "fame": signals.fame[None],
-        **item_evidence(signals, taste(reading)),
-        **word_matches("asked", reading.asked, content),
-        "asked_genres": genre_fit(reading.wanted, content),
+        **item_evidence(signals, taste(queries)),
+        **word_matches("asked", queries.asked, content),
+        "asked_genres": genre_fit(queries.wanted, content),
         "asked_period": ((content.years[:size] >= first) & (content.years[:size] <= last)).astype(np.float32),
-        "unfit_genres": np.minimum(reading.unfit @ genres, 1),
+        "unfit_genres": np.minimum(queries.unfit @ genres, 1),
     }
     if learnt:
         evidence["mentions"] = np.log(learnt.habits.crowd.likes + 0.5)[None]
-    scores = np.zeros((len(reading), size), np.float32)
+    scores = np.zeros((len(queries), size), np.float32)
     for name, values in evidence.items():
         scores += PRIOR[name] * values
     if learnt:
         evidence["prior"] = scores
-        evidence["encoder"] = learnt.encoder.affinity(reading)
+        evidence["encoder"] = learnt.encoder.affinity(queries)
         scores = (1 - learnt.trust) * scores + learnt.trust * (evidence["encoder"] + learnt.encoder.bias)
-    scores[reading.refused @ genres > 0] -= REFUSED
-    scores[reading.named[:, :size].nonzero()] = NEVER
+    scores[queries.refused @ genres > 0] -= REFUSED
+    scores[queries.named[:, :size].nonzero()] = NEVER
     return scores, evidence
 
 
@@ -67,9 +122,9 @@ def item_evidence(signals: Signals, liked: sparse.csr_array) -> dict[str, Floats
     return evidence
 
 
-def taste(reading: Reading) -> sparse.csr_array:
+def taste(queries: QueryBatch) -> sparse.csr_array:
     """Each query's liked items, as shares that favour the latest."""
-    return unit_rows(reading.recent + 0.2 * reading.liked, norm=1)
+    return unit_rows(queries.recent + 0.2 * queries.liked, norm=1)
 
 
 def likeness(prefix: str, liked: sparse.csr_array, content: Content) -> dict[str, Floats]:

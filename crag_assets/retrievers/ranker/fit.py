@@ -12,25 +12,25 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from crag_assets.dialogue.contexts import build_queries, find_targets, grouped
+from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
+from crag_assets.retrievers.config import RankerConfig
 from crag_assets.retrievers.matrix import Floats, indicator, like_matrix, positions, unit_rows
-from crag_assets.retrievers.ranker.blend import Blend, Lesson, train_blend
-from crag_assets.retrievers.ranker.config import RankerConfig
+from crag_assets.retrievers.ranker.blend import Blend, Candidates, find_candidates, train_blend
 from crag_assets.retrievers.ranker.content import choose_items, describe
-from crag_assets.retrievers.ranker.counts import count_crowd, count_habits
+from crag_assets.retrievers.ranker.counts import count_dialogues, count_likes
 from crag_assets.retrievers.ranker.encoder_training import Trainer
-from crag_assets.retrievers.ranker.examples import Examples, naming_turns
-from crag_assets.retrievers.ranker.features import batches, find_candidates
-from crag_assets.retrievers.ranker.first_pass import NEVER, first_pass
-from crag_assets.retrievers.ranker.model import Ranker
-from crag_assets.retrievers.ranker.reading import Utterances
-from crag_assets.retrievers.ranker.signals import Learnt, Signals
+from crag_assets.retrievers.ranker.first_pass import NEVER, Learnt, Signals, first_pass
+from crag_assets.retrievers.ranker.model import Ranker, batches
+from crag_assets.retrievers.ranker.queries import Examples, Utterances
 from crag_assets.store.tables.sources import MENTIONS, TURNS
 
 ROUNDS = ((0.4, 3.5), (0.55, 1.5), (0.7, 1.5), (0.85, 1.5), (1.0, 2.0))
 """The share of the turns that each round knows, and the encoder's passes over them."""
-MAX_LESSON_TURNS = 5_000
+MAX_BLEND_TURNS = 5_000
 """In one round. It bounds the blend's memory."""
 HALF_TRUSTED = 4_000
 """With this many turns, the encoder and the fixed formula count the same in the first pass."""
@@ -58,8 +58,8 @@ def fit_ranker(
     used = pd.concat([mentions["item_id"].dropna(), outside["item_id"]]).unique()
     items = choose_items(items, catalog_ids, used)
     content = describe(items, len(catalog))
-    crowd = count_crowd(like_matrix(outside, content.item_ids), len(catalog), config.max_items)
-    signals = Signals(content, _fame(items[: len(catalog)], mentions, crowd.likes), crowd)
+    counts = count_likes(like_matrix(outside, content.item_ids), len(catalog), config.max_items)
+    signals = Signals(content, _fame(items[: len(catalog)], mentions, counts.likes), counts)
 
     utterances = Utterances(queries, content)
     vocabulary, rarity = utterances.vocabulary()
@@ -102,32 +102,47 @@ def _learn(signals: Signals, examples: Examples, config: RankerConfig) -> tuple[
         int(np.searchsorted(dialogues, dialogues[int(share * (len(examples) - 1))], "right"))
         for share, _ in ROUNDS
     ]
-    lessons: list[Lesson] = []
+    parts: list[tuple[Candidates, Floats]] = []
     for (_, epochs), end, next_end in zip(ROUNDS, ends, [*ends[1:], ends[-1]], strict=True):
         known = examples[:end]
-        habits = count_habits(known, signals.content, config.max_items)
-        learnt = Learnt(habits, trainer.train(known, epochs), end / (end + HALF_TRUSTED))
+        counts = count_dialogues(known, signals.content, config.max_items)
+        learnt = Learnt(counts, trainer.train(known, epochs), end / (end + HALF_TRUSTED))
         signals = replace(signals, learnt=learnt)
         replies = end + np.flatnonzero(~examples.is_seeker[end:next_end])
-        lessons += _lessons(
-            signals, examples[replies[:: len(replies) // MAX_LESSON_TURNS + 1]], config.candidates
+        parts += _training_batches(
+            signals, examples[replies[:: len(replies) // MAX_BLEND_TURNS + 1]], config.candidates
         )
-    return signals, train_blend(lessons, np.random.default_rng(config.seed)) if lessons else None
+    return signals, train_blend(parts, np.random.default_rng(config.seed)) if parts else None
 
 
-def _lessons(signals: Signals, examples: Examples, count: int) -> Iterator[Lesson]:
+def _training_batches(
+    signals: Signals, examples: Examples, count: int
+) -> Iterator[tuple[Candidates, Floats]]:
     """The candidates of those turns that have a target among them."""
     assert signals.learnt
     # That an item so far unknown is in the catalogue gives away that a later dialogue names it.
     unknown = signals.learnt.habits.crowd.likes + signals.outside.likes == 0
     for part in batches(len(examples), signals.content.catalog_size):
         batch = examples[part]
-        scores, evidence = first_pass(signals, batch.reading)
+        scores, evidence = first_pass(signals, batch.queries)
         scores[:, unknown] = NEVER
-        found = find_candidates(signals, batch.reading, scores, evidence, count)
-        first = np.take_along_axis(scores, found.columns, axis=1)
-        labels = np.take_along_axis(unit_rows(batch.targets).toarray(), found.columns, axis=1) * (
-            first > NEVER
-        )
+        found = find_candidates(signals, batch.queries, scores, evidence, count)
+        labels = np.take_along_axis(unit_rows(batch.targets).toarray(), found.columns, axis=1)
+        labels *= found.first > NEVER
         if (useful := labels.any(axis=1)).any():
-            yield Lesson(found.names, found.features[useful], first[useful], labels[useful])
+            yield replace(found, features=found.features[useful], first=found.first[useful]), labels[useful]
+
+
+def naming_turns(
+    turns: pd.DataFrame, mentions: pd.DataFrame, limit: int
+) -> tuple[list[Query], list[list[str]], NDArray[np.bool_]]:
+    """The newest `limit` turns that name a new item: their queries, those items, and whether the seeker spoke."""
+    began = turns.groupby("dialogue_id", sort=False)["created_at"].min()
+    oldest_first = pd.Index(began.sort_values(kind="stable", na_position="first").index)
+    turns = turns.iloc[np.argsort(oldest_first.get_indexer(turns["dialogue_id"]), kind="stable")]
+    naming = turns[turns["turn_id"].isin(mentions["turn_id"][mentions["item_id"].notna()])]
+    turns = turns[turns["dialogue_id"].isin(naming["dialogue_id"].tail(limit))]
+    mentions = mentions[mentions["turn_id"].isin(turns["turn_id"])]
+    named = grouped(find_targets(turns.assign(is_seeker=False), mentions), "turn_id", "item_id")
+    is_seeker = turns["is_seeker"][turns["turn_id"].isin(named)].to_numpy(bool)
+    return build_queries(turns, mentions, named), list(named.values()), is_seeker

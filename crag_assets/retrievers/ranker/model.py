@@ -12,12 +12,10 @@ import numpy as np
 from crag_assets.dialogue.query import Query
 from crag_assets.retrievers.matrix import Floats, indicator, positions
 from crag_assets.retrievers.ranker.adam import softmax
-from crag_assets.retrievers.ranker.blend import Blend
+from crag_assets.retrievers.ranker.blend import Blend, find_candidates
 from crag_assets.retrievers.ranker.content import Content
-from crag_assets.retrievers.ranker.features import batches, find_candidates
-from crag_assets.retrievers.ranker.first_pass import PRIOR, first_pass, item_evidence
-from crag_assets.retrievers.ranker.reading import Utterances
-from crag_assets.retrievers.ranker.signals import Signals
+from crag_assets.retrievers.ranker.first_pass import PRIOR, Signals, first_pass, item_evidence
+from crag_assets.retrievers.ranker.queries import Utterances
 from crag_assets.retrievers.ranker.storage import load_record, save_record
 from crag_assets.store.output import Output
 from crag_assets.store.schema import FLOAT, TEXT, Column, Table
@@ -60,7 +58,7 @@ class Ranker:
 
     @cached_property
     def catalog(self) -> list[str]:
-        return self.signals.content.item_ids[: self.signals.content.catalog_size]
+        return self.content.item_ids[: self.content.catalog_size]
 
     @cached_property
     def _column_of(self) -> dict[str, int]:
@@ -70,18 +68,19 @@ class Ranker:
         """Each item's chance of being the one to recommend. Named items have none."""
         chances = np.empty((len(queries), len(self.catalog)), np.float32)
         for part in batches(*chances.shape):
-            reading = Utterances(queries[part], self.signals.content).read(self._column_of, self.rarity)
-            scores, evidence = first_pass(self.signals, reading)
+            batch = Utterances(queries[part], self.content).read(self._column_of, self.rarity)
+            scores, evidence = first_pass(self.signals, batch)
             if self.blend:
-                found = find_candidates(self.signals, reading, scores, evidence, self.candidates)
-                scores[np.arange(len(scores))[:, None], found.columns] += self.blend.correct(found.features)
+                found = find_candidates(self.signals, batch, scores, evidence, self.candidates)
+                corrections = self.blend.correct(self.blend.standardise(found.features))
+                np.put_along_axis(scores, found.columns, found.first + corrections, axis=1)
             chances[part] = np.maximum(softmax(scores), 1e-35)
-            chances[part][reading.named[:, : len(self.catalog)].nonzero()] = 0
+            chances[part][batch.named[:, : len(self.catalog)].nonzero()] = 0
         return chances
 
     def because(self, liked: Sequence[str], item_ids: Sequence[str]) -> list[str | None]:
         """For each item, the liked item that speaks most for it; None where none says much."""
-        content = self.signals.content
+        content = self.content
         sources = [source for source in liked if source in content.row_of]
         evidence = item_evidence(self.signals, indicator([[source] for source in sources], content.row_of))
         support = np.sum([PRIOR[name] * values for name, values in evidence.items()], axis=0)
@@ -107,3 +106,9 @@ class Ranker:
     @classmethod
     def load(cls, folder: Path) -> Ranker:
         return load_record(cls, folder / "ranker")
+
+
+def batches(queries: int, catalog_size: int) -> list[slice]:
+    """Each holds some thirty matrices of scores at once, so it is kept to a million cells."""
+    step = max(1, min(256, 2**20 // catalog_size))
+    return [slice(start, start + step) for start in range(0, queries, step)]

@@ -35,7 +35,7 @@ def save_record(record: Any, stem: Path) -> None:
 
 
 def load_record(kind: type[T], stem: Path) -> T:
-    """The classes come from `kind`'s annotations, never from the file."""
+    """The classes come from `kind`'s annotations, so a class may be renamed. A field's name is in the file."""
 
     def rebuilt(outline: Any, hint: Any = None) -> Any:
         match outline:

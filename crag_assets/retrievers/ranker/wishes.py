@@ -13,7 +13,7 @@ _NARROWING = tuple(f"{NOT}{word} " for word in ("romantic", "animated", "histori
 _OLD_AS_AGE = frozenset(["year old", "yr old"])
 
 
-class _Kind(NamedTuple):
+class _GenreWords(NamedTuple):
     genres: str
     """As catalogues spell them. Any one will do."""
     synonyms: str = ""
@@ -22,40 +22,42 @@ class _Kind(NamedTuple):
     unfit: str = ""
 
 
-_KINDS = (
-    _Kind("comedy,humor", "funny,comedic", "funnier,laugh,hilarious,humor,humour,humorous,silly,goofy,witty"),
-    _Kind(
+_GENRE_WORDS = (
+    _GenreWords(
+        "comedy,humor", "funny,comedic", "funnier,laugh,hilarious,humor,humour,humorous,silly,goofy,witty"
+    ),
+    _GenreWords(
         "horror",
         "scary,frightening",
         "scarier,scare,creepy,spooky,terrifying,slasher,gore,gory,zombie,haunted",
     ),
-    _Kind("romance", "romantic,love story", "date night,chick flick"),
-    _Kind("romance,comedy", "", "romcom,rom com"),
-    _Kind(
+    _GenreWords("romance", "romantic,love story", "date night,chick flick"),
+    _GenreWords("romance,comedy", "", "romcom,rom com"),
+    _GenreWords(
         "sci-fi,science fiction", "sci fi,science fiction,scifi", "space,alien,futuristic,robot,time travel"
     ),
-    _Kind("thriller,suspense", "suspense", "suspenseful,tense,thrilling,gripping"),
-    _Kind("mystery", "whodunit,whodunnit", "detective,twist"),
-    _Kind("crime", "", "gangster,mafia,mob,heist,cop"),
-    _Kind("animation", "cartoon,animated", "anime,pixar"),
-    _Kind("action", "", "explosion,fight,martial art,kung fu,superhero,adrenaline"),
-    _Kind("fantasy", "", "magic,magical,wizard,dragon,fairy tale"),
-    _Kind("drama", "", "sad,cry,tearjerker,emotional,dramatic,serious", "comedy,action"),
-    _Kind("musical,music", "", "singing,dancing"),
-    _Kind("western", "cowboy,wild west"),
-    _Kind("war", "", "wwii,ww2,military,soldier"),
-    _Kind("documentary,nonfiction", "nonfiction,non fiction,docu"),
-    _Kind("biography,memoir", "biopic", "true story"),
-    _Kind("history,historical,historical fiction", "historical", "period piece"),
-    _Kind("film-noir", "noir"),
-    _Kind("action,crime,horror,war", "", "violent,violence,bloody"),
-    _Kind(
+    _GenreWords("thriller,suspense", "suspense", "suspenseful,tense,thrilling,gripping"),
+    _GenreWords("mystery", "whodunit,whodunnit", "detective,twist"),
+    _GenreWords("crime", "", "gangster,mafia,mob,heist,cop"),
+    _GenreWords("animation", "cartoon,animated", "anime,pixar"),
+    _GenreWords("action", "", "explosion,fight,martial art,kung fu,superhero,adrenaline"),
+    _GenreWords("fantasy", "", "magic,magical,wizard,dragon,fairy tale"),
+    _GenreWords("drama", "", "sad,cry,tearjerker,emotional,dramatic,serious", "comedy,action"),
+    _GenreWords("musical,music", "", "singing,dancing"),
+    _GenreWords("western", "cowboy,wild west"),
+    _GenreWords("war", "", "wwii,ww2,military,soldier"),
+    _GenreWords("documentary,nonfiction", "nonfiction,non fiction,docu"),
+    _GenreWords("biography,memoir", "biopic", "true story"),
+    _GenreWords("history,historical,historical fiction", "historical", "period piece"),
+    _GenreWords("film-noir", "noir"),
+    _GenreWords("action,crime,horror,war", "", "violent,violence,bloody"),
+    _GenreWords(
         "comedy",
         "",
         "lighthearted,light hearted,feel good,uplifting,cheerful,cheer",
         "horror,crime,thriller,war",
     ),
-    _Kind(
+    _GenreWords(
         "children,family,kids,picture book",
         "",
         "kid,child,children,toddler,preschooler,family friendly,whole family,family movie,family film,disney",
@@ -85,7 +87,7 @@ class Wishes:
         # Each cue's genres: wanted, unfit and refused.
         self._cues = {name: (named, none, none) for name, named in columns.items()}
         self._cues |= {NOT + name: (none, none, named) for name, named in columns.items()}
-        for kind in _KINDS:
+        for kind in _GENRE_WORDS:
             fitting = among(kind.genres)
             for cue in filter(None, map(phrase, f"{kind.synonyms},{kind.hints}".split(","))):
                 self._cues[cue] = fitting | among(cue), among(kind.unfit), none

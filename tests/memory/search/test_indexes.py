@@ -6,10 +6,9 @@ import pytest
 from rank_bm25 import BM25Okapi
 
 from crag_assets.llm.embedder import unit
-from crag_assets.memory.search.encoding import Encoding, encode_memories, encode_queries
-from crag_assets.memory.search.index import NONE, Entry, MemoryIndex
-from crag_assets.memory.search.tokens import TokenIndex
-from crag_assets.memory.search.words import K1, B, WordIndex, stems
+from crag_assets.memory.search.encoding import Encoding, TokenIndex, encode_memories, encode_queries
+from crag_assets.memory.search.index import NONE, Document, MemoryIndex
+from crag_assets.memory.search.words import K1, B, Bm25Index, stems
 from crag_assets.retrievers import vectors
 from crag_assets.retrievers.vectors import VectorIndex, top
 
@@ -29,7 +28,7 @@ def test_word_scores_agree_with_rank_bm25_under_lucenes_idf():
     for stem in oracle.idf:
         holders = sum(stem in text for text in corpus)
         oracle.idf[stem] = math.log(1 + (40 - holders + 0.5) / (holders + 0.5))
-    rarity, counts = WordIndex(texts).match("Is the CAT running to a café, or a zoo?")
+    rarity, counts = Bm25Index(texts).match("Is the CAT running to a café, or a zoo?")
     np.testing.assert_allclose(rarity @ counts, oracle.get_scores(["cat", "run", "café", "zoo"]), rtol=1e-5)
 
 
@@ -64,15 +63,15 @@ def test_token_matches_equal_a_loop_over_signed_vectors(embedder):
     np.testing.assert_allclose(rarity, [math.log(1 + 3.5 / 0.5), math.log(1 + 2.5 / 1.5)], rtol=1e-5)
 
 
-def plain_index(entries):
+def plain_index(documents):
     index = MemoryIndex()
-    for entry in entries:
-        index.add([entry], [Encoding(np.ones(4, "<f4").tobytes())])
+    for document in documents:
+        index.add([document], [Encoding(np.ones(4, "<f4").tobytes())])
     return index
 
 
 def test_neighbours_keep_to_their_session_when_sessions_interleave():
-    index = plain_index([Entry("x", session=session) for session in ("a", "b", None, "a", "b", "a")])
+    index = plain_index([Document("x", session=session) for session in ("a", "b", None, "a", "b", "a")])
     assert index.around(np.array([3, 1, 2]), 2).T.tolist() == [
         [NONE, 0, 3, 5, NONE],
         [NONE, NONE, 1, 4, NONE],
@@ -82,5 +81,5 @@ def test_neighbours_keep_to_their_session_when_sessions_interleave():
 
 def test_timeliness_fades_after_a_period_and_is_nothing_before():
     days = [datetime(2023, 5, day) for day in (7, 8, 15)]
-    index = plain_index([Entry("x", time=time) for time in (*days, None)])
+    index = plain_index([Document("x", time=time) for time in (*days, None)])
     assert index.timeliness([(days[1].date(),) * 2]) == pytest.approx([0, 1, 1 / math.e, 0])

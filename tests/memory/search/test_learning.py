@@ -1,8 +1,7 @@
 import numpy as np
 from scipy.optimize import approx_fprime
 
-from crag_assets.memory.search.learning import Example, Lists, fit_weights
-from crag_assets.memory.search.network import fit_correction
+from crag_assets.memory.search.learning import CandidateLists, Example, fit_correction, fit_weights
 
 
 def lists_where(best, questions=400):
@@ -12,7 +11,7 @@ def lists_where(best, questions=400):
         values = random.standard_normal((3, size), np.float32)
         credit = np.arange(size) == np.argmax(best(*values, random))
         made.append(Example(np.arange(size), dict(zip("abc", values, strict=True)), credit))
-    return Lists.of(made, "abc")
+    return CandidateLists.of(made, "abc")
 
 
 def test_the_gradient_is_the_slope_of_the_loss():

@@ -1,4 +1,4 @@
-"""A batch of queries as matrices, one row a query."""
+"""A batch of queries as matrices, one row a query, and such a batch with its targets, to learn from."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ MAX_TERMS = 30_000
 
 
 @dataclass(frozen=True)
-class Reading:
+class QueryBatch:
     liked: sparse.csr_array
     """(queries, items), as are the next four."""
     named: sparse.csr_array
@@ -35,7 +35,7 @@ class Reading:
     last_terms: sparse.csr_array
     """(queries, the dialogues' terms), as are the next two."""
     seeker_terms: sparse.csr_array
-    helper_terms: sparse.csr_array
+    recommender_terms: sparse.csr_array
     asked: sparse.csr_array
     """(queries, the items' terms): the seeker's, fading."""
     offered: sparse.csr_array
@@ -50,8 +50,8 @@ class Reading:
     shape: Floats
     """(queries, `SHAPE`): how the dialogue stands."""
 
-    def __getitem__(self, rows: slice | NDArray[np.intp]) -> Reading:
-        return Reading(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def __getitem__(self, rows: slice | NDArray[np.intp]) -> QueryBatch:
+        return QueryBatch(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def __len__(self) -> int:
         return len(self.shape)
@@ -117,7 +117,7 @@ class Utterances:
         common = {term: count for term, count in counts.most_common(MAX_TERMS) if count >= 3}
         return list(common), np.log((len(self.said) + 1) / np.array([*common.values()], np.float32))
 
-    def read(self, column_of: Mapping[str, int], rarity: Floats) -> Reading:
+    def read(self, column_of: Mapping[str, int], rarity: Floats) -> QueryBatch:
         content, queries = self.content, self.queries
         contexts = _Contexts(self.contexts, len(self.said))
         rows, fading = contexts.rows, contexts.fading
@@ -145,7 +145,7 @@ class Utterances:
             last_naming @ np.array([said.is_seeker for said in self.said], np.float32),
             last @ np.array([len(found) for found in self.terms], np.float32),
         ]
-        return Reading(
+        return QueryBatch(
             liked=liked,
             named=named,
             recent=(fading(has_items, ITEM_DECAY) @ items) * liked + 0.5 * unspoken,
@@ -153,7 +153,7 @@ class Utterances:
             seekers=(fading(is_seeker & has_items, 0.8) @ items) * liked,
             last_terms=last @ spoken,
             seeker_terms=unit_rows(fading(is_seeker, WORD_DECAY) @ spoken),
-            helper_terms=unit_rows(fading(~is_seeker, WORD_DECAY) @ spoken),
+            recommender_terms=unit_rows(fading(~is_seeker, WORD_DECAY) @ spoken),
             asked=fading(is_seeker, WORD_DECAY) @ item_terms,
             offered=fading(~is_seeker, 0.5) @ item_terms,
             wanted=np.minimum(fading(has_wish & is_seeker, 0.5) @ wanted, 1),
@@ -175,3 +175,32 @@ class Utterances:
             if period := wishes.period(found):
                 periods[row] = period
         return *genres, periods
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The turns to learn from, oldest first. A seeker's own favourites count too: they show what goes with what."""
+
+    queries: QueryBatch
+    targets: sparse.csr_array
+    """Binary (turns, catalogue)."""
+    is_seeker: NDArray[np.bool_]
+    dialogues: NDArray[np.intp]
+    """Each turn's dialogue, numbered from 0."""
+
+    def __getitem__(self, rows: slice | NDArray[np.intp]) -> Examples:
+        return Examples(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def __len__(self) -> int:
+        return len(self.dialogues)
+
+    @property
+    def ages(self) -> NDArray[np.float32]:
+        """From 1 for the oldest turn to 0 for the newest."""
+        return np.linspace(1, 0, len(self), dtype=np.float32)
+
+    @property
+    def by_dialogue(self) -> sparse.csr_array:
+        """Binary (dialogues, turns)."""
+        places = self.dialogues.astype(np.int32), np.arange(len(self), dtype=np.int32)
+        return sparse.csr_array((np.ones(len(self), np.float32), places))

@@ -28,6 +28,9 @@ class Catalog:
     def of(cls, rows: pd.DataFrame, linker: Linker) -> Catalog:
         return cls(dict(records(rows, "item_id", "title")), linker, dict(records(rows, "item_id", "likes")))
 
+    def entry(self, item_id: str | None, title: str | None) -> Entry:
+        return Entry(item_id, title, item_id in self.titles)
+
     def link(
         self,
         lists: Mapping[str, Sequence[str]],
@@ -59,9 +62,6 @@ class Catalog:
                 own = {index.item_ids[one.item] for one in options[title] if one.is_own_title}
                 copies[title] = [item_id for item_id in shown if item_id in own]
             ids = [copies[title].pop(0) if copies.get(title) else item_of(title, clues) for title in titles]
-            return [
-                Entry(item_id, title, item_id in self.titles)
-                for item_id, title in zip(ids, titles, strict=True)
-            ]
+            return list(map(self.entry, ids, titles))
 
         return {turn_id: linked(titles, turn_id) for turn_id, titles in lists.items()}

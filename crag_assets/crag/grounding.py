@@ -8,7 +8,7 @@ from rapidfuzz import fuzz
 from crag_assets.crag.few_shot import shown
 from crag_assets.linking.english import SMALL_WORDS
 from crag_assets.linking.index import LONGEST_NAME
-from crag_assets.linking.names import Kind, names_of, series_of
+from crag_assets.linking.names import NameKind, names_of, series_of
 from crag_assets.sources.spelling import key_of, words_of
 from crag_assets.sources.titles import YEAR, split_year
 
@@ -39,9 +39,9 @@ class Grounding:
             return None
         for words, kind in names_of(name, True, {series_of(name)} - {""}, self._rarities):
             key = "".join(words)
-            if kind != Kind.TITLE and SMALL_WORDS.issuperset(words):
+            if kind != NameKind.TITLE and SMALL_WORDS.issuperset(words):
                 continue
-            if self._holds(key) or (kind <= Kind.SUBTITLE and self._nearly_holds(key)):
+            if self._holds(key) or (kind <= NameKind.SUBTITLE and self._nearly_holds(key)):
                 stated = year if year and str(year) in self._text else self._year_after(name)
                 return f"{name} ({stated})" if stated else name
         return None

@@ -1,6 +1,7 @@
 """Linking: each extracted title gets two matches, and the model's verdict where they differ."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -72,48 +73,39 @@ def link_mentions(
     thrifty: bool,
 ) -> list[list[Mention]]:
     """In thrifty mode, a title that is one of an item's names needs no verdict."""
-    asked = [(n, one.raw_title) for n, row in enumerate(extracted) for one in row if one.raw_title]
-    titles, around = [title for _, title in asked], [clues[n] for n, _ in asked]
-    nearest = dict(zip(asked, linker.nearest(titles, around), strict=True))
-    sure = dict(zip(asked, linker.link(titles, around), strict=True))
-
-    def matched(n: int, mention: Mention) -> Mention:
-        if not (title := mention.raw_title):
-            return mention
-        char, word = nearest[n, title]
-        mention = mention._replace(char_item_id=char, word_item_id=word)
+    rows = [list(row) for row in extracted]
+    named = [
+        (n, at, one.raw_title) for n, row in enumerate(rows) for at, one in enumerate(row) if one.raw_title
+    ]
+    titles, around = [title for _, _, title in named], [clues[n] for n, _, _ in named]
+    matches = zip(named, linker.nearest(titles, around), linker.link(titles, around), strict=True)
+    choices = defaultdict(list)
+    for (n, at, title), (char, word), sure in matches:
+        rows[n][at] = mention = rows[n][at]._replace(char_item_id=char, word_item_id=word)
         if char == word:
-            is_right = sure[n, title] or (char and _may_be(title, linker.display(char), linker))
-            return _decided(mention, "both" if is_right else "none")
-        return _decided(mention, "char") if thrifty and sure[n, title] else mention
-
-    def choice(n: int, name: str) -> Choice:
-        char, word = (linker.display(item_id) if item_id else "nothing" for item_id in nearest[n, name])
-        # Left free, a very small model takes the match by words whatever it is: "Ray" for "Blu-ray".
-        covers = set(words_of(name)) - ARTICLES <= set(words_of(word))
-        return Choice(
-            name, char, word, ("char",) if sure[n, name] else ("word", "none") if covers else ("none",)
-        )
-
-    rows = [[matched(n, one) for one in row] for n, row in enumerate(extracted)]
-    choices = [
-        [choice(n, one.raw_title) for one in row if one.raw_title and not one.method]
-        for n, row in enumerate(rows)
-    ]
-    unsure = [number for number, row in enumerate(choices) if row]
+            is_right = sure or (char and _may_be(title, linker.display(char), linker))
+            rows[n][at] = _decided(mention, "both" if is_right else "none")
+        elif thrifty and sure:
+            rows[n][at] = _decided(mention, "char")
+        else:
+            offered = [linker.display(item_id) if item_id else "nothing" for item_id in (char, word)]
+            # Left free, a very small model takes the match by words whatever it is: "Ray" for "Blu-ray".
+            covers = set(words_of(title)) - ARTICLES <= set(words_of(offered[1]))
+            plausible = ("char",) if sure else ("word", "none") if covers else ("none",)
+            choices[n].append(Choice(title, offered[0], offered[1], plausible))
     tasks = [
-        Task(subjects[n], choices[n], partial(verdict_request, subjects[n], texts[n], prompt=prompt))
-        for n in unsure
+        Task(subjects[n], parts, partial(verdict_request, subjects[n], texts[n], prompt=prompt))
+        for n, parts in choices.items()
     ]
-    for number, outcome in zip(unsure, ask_in_parts(ask, tasks, _verdicts), strict=True):
-        rows[number] = _reflected(rows[number], outcome)
+    for n, outcome in zip(choices, ask_in_parts(ask, tasks, _verdicts), strict=True):
+        rows[n] = _reflected(rows[n], outcome)
     return rows
 
 
 def _may_be(written: str, match: str, linker: Linker) -> bool:
     """Both searches always find something, so they can agree on the neighbour of a title that is missing.
 
-    The match must hold each written word, but for a slip, and no other year.
+    The match must hold each written word, but for a typo, and no other year.
     """
     (name, year), (title, own_year) = split_year(written, "among words"), split_year(match)
     if year and own_year and abs(year - own_year) > linker.config.year_tolerance:

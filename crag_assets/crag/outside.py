@@ -9,9 +9,10 @@ from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.recommend import RECOMMENDATIONS
 from crag_assets.crag.replies import parse_titles
 from crag_assets.dialogue.contexts import column, records
-from crag_assets.dialogue.lists import Entry, Listing, listing_rows, read_listings
+from crag_assets.dialogue.lists import Listing, listing_rows, read_listings
 from crag_assets.errors import CragError
 from crag_assets.evaluate.he import reply_lines
+from crag_assets.sources.config import MAX_UNKNOWN_SHARE
 from crag_assets.sources.he import read_recorded_replies
 from crag_assets.sources.outside import read_outside_rankings
 from crag_assets.store.output import Output
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from crag_assets.linking.linker import Linker
-
-_MAX_UNKNOWN = 0.05
 
 
 def import_replies(
@@ -59,7 +58,11 @@ def import_rankings(
     lacks_turns = not queries["turn_id"].isin(rows["turn_id"]).all()
     _require_known(path, rows["turn_id"], turns["turn_id"], "turns", 0 if lacks_turns else 1)
     _require_known(
-        path, rows["item_id"], items["item_id"], "items", _MAX_UNKNOWN if max_unknown is None else max_unknown
+        path,
+        rows["item_id"],
+        items["item_id"],
+        "items",
+        MAX_UNKNOWN_SHARE if max_unknown is None else max_unknown,
     )
     known, listings = Catalog.of(catalog, linker), read_listings(rows)
     times = dict(records(turns, "turn_id", "created_at"))
@@ -67,22 +70,15 @@ def import_rankings(
         turn_id: [one.title for one in entries if one.item_id is None and one.title]
         for turn_id, (entries, _) in listings.items()
     }
-
-    def listing(given: Listing, linked: list[Entry]) -> Listing:
-        by_title = {one.title: one for one in linked}
-        return Listing(
+    for turn_id, linked in known.link(titles, times).items():
+        entries, by_title = listings[turn_id].entries, {one.title: one for one in linked}
+        listings[turn_id] = Listing(
             [
-                Entry(one.item_id, one.title, one.item_id in known.titles)
-                if one.item_id
-                else by_title.get(one.title, one)
-                for one in given.entries
+                known.entry(one.item_id, one.title) if one.item_id else by_title.get(one.title, one)
+                for one in entries
             ]
         )
-
-    lists = {
-        turn_id: listing(listings[turn_id], linked) for turn_id, linked in known.link(titles, times).items()
-    }
-    return Output(listing_rows(RECOMMENDATIONS, lists), read.notes)
+    return Output(listing_rows(RECOMMENDATIONS, listings), read.notes)
 
 
 def _require_known(path: Path, given: pd.Series, known: pd.Series, table: str, max_share: float) -> None:

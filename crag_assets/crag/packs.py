@@ -117,7 +117,7 @@ def _is_borne_out(
     """Whether an answer agrees with all that its utterance shows by itself, which no neighbour can change.
 
     Its titles are in the text, and are not just ordinary words there. It misses no likely match, and is
-    negative exactly where the wording is.
+    negative exactly where the text is.
     """
     if not all(utterance.grounded(title) for title, _ in pairs):
         return False

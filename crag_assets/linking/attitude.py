@@ -56,6 +56,7 @@ _CLAUSE = re.compile(r"[.!?;]\s|\b(?<!thing )(?:but|though|however)\b(?!\s*$)", 
 _CUE_ENDS = re.compile(rf"{_CLAUSE.pattern}|(?<!\d{{4}})\)|\n(?=.*[^\W\d])", re.IGNORECASE)
 """A cue also stays within its brackets, and reaches past its line only to a title that opens the next."""
 _LISTING = re.compile(r"(?:\W|\d{4}|\b(?:and|or|nor)\b)*", re.IGNORECASE)
+_LETTER = re.compile(r"[^\W\d]")
 _YEAR = re.compile(r"^\W*\d{4}")
 _REACH = 80
 """Characters on each side of a title in which a cue counts."""
@@ -73,12 +74,11 @@ def rule_attitudes(text: str, mentions: Sequence[Found]) -> list[int]:
         start = mentions[place - 1].end if place else 0
         before = text[max(start, mention.start - _REACH) : mention.start]
         after = _AFTER_CUES.match(_YEAR.sub("", text[mention.end : mention.end + _REACH]))
-        cues = list(_BEFORE_CUES.finditer(_CUE_ENDS.split(before)[-1])) if before.strip() else []
         if after and after.lastindex:
             attitudes.append(_AFTER[after.lastindex - 1][0])
             _share_verdict(text, mentions, attitudes)
-        elif cues and cues[-1].lastindex:
-            attitudes.append(_BEFORE[cues[-1].lastindex - 1][0])
+        elif _LETTER.search(before) and (cues := list(_BEFORE_CUES.finditer(_CUE_ENDS.split(before)[-1]))):
+            attitudes.append(_BEFORE[(cues[-1].lastindex or 0) - 1][0])
         else:
             attitudes.append(attitudes[-1] if place and _continues_list(before) else 1)
     return attitudes

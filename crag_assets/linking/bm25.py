@@ -1,34 +1,30 @@
-"""rank-bm25's Okapi scores, as one sparse matrix."""
+"""rank-bm25's Okapi statistics in one sparse matrix, since its own scoring loops over every document."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count
 
 import numpy as np
+from rank_bm25 import BM25Okapi
 from scipy import sparse
 
-_K1, _B, _EPSILON = 1.5, 0.75, 0.25
 
-
-class WordIndex:
+class SparseBm25:
     def __init__(self, documents: Sequence[Sequence[str]]) -> None:
-        numbers: dict[str, int] = defaultdict(count().__next__)
-        words = [numbers[word] for document in documents for word in document]
-        self._numbers = dict(numbers)
-        lengths = np.array([len(document) for document in documents])
-        owners = np.repeat(np.arange(len(documents)), lengths)
-        weights = sparse.csr_array((np.ones(len(words)), (words, owners)), (len(numbers), len(documents)))
-        holders = np.diff(weights.indptr)
-        idf = np.log(len(documents) - holders + 0.5) - np.log(holders + 0.5)
-        idf[idf < 0] = _EPSILON * idf.mean()
-        damping = _K1 * (1 - _B + _B * lengths / lengths.mean())[weights.indices]
-        weights.data = np.repeat(idf, holders) * weights.data * (_K1 + 1) / (weights.data + damping)
-        self._weights = weights
+        # rank-bm25 divides by the number of distinct words.
+        okapi = BM25Okapi(documents if any(documents) else [[""]])
+        self._numbers = {word: number for number, word in enumerate(okapi.idf)}
+        weights = self._counts(documents)
+        idf = np.array(list(okapi.idf.values()))[weights.indices]
+        lengths = np.repeat(weights.sum(axis=1), np.diff(weights.indptr))
+        damping = okapi.k1 * (1 - okapi.b + okapi.b * lengths / okapi.avgdl)
+        weights.data = idf * weights.data * (okapi.k1 + 1) / (weights.data + damping)
+        self._weights = weights.T.tocsr()
 
     def scores(self, queries: Sequence[Sequence[str]]) -> sparse.csr_array:
         """(queries, documents). A document that shares no word with a query has no entry."""
-        known = [[self._numbers[word] for word in query if word in self._numbers] for query in queries]
-        words = np.array([word for query in known for word in query], np.int32)
-        starts = np.cumsum([0, *map(len, known)], dtype=np.int32)
-        shape = (len(queries), len(self._numbers))
-        return sparse.csr_array((np.ones(len(words)), words, starts), shape) @ self._weights
+        return self._counts(queries) @ self._weights
+
+    def _counts(self, texts: Sequence[Sequence[str]]) -> sparse.csr_array:
+        words = np.array([self._numbers.get(word, -1) for text in texts for word in text], np.int32)
+        rows, known = np.repeat(np.arange(len(texts), dtype=np.int32), list(map(len, texts))), words >= 0
+        shape = (len(texts), len(self._numbers))
+        return sparse.csr_array((np.ones(known.sum()), (rows[known], words[known])), shape)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import msgspec
 import pyarrow as pa
@@ -15,6 +15,7 @@ from rapidfuzz import fuzz, process
 from crag_assets.errors import CragError
 from crag_assets.evaluate.metrics import score_rows, summarise
 from crag_assets.linking.linker import Linker
+from crag_assets.sources.files import json_lines
 from crag_assets.sources.titles import yearless_key
 from crag_assets.store.output import Output
 from crag_assets.store.tables.results import SCORES
@@ -25,22 +26,20 @@ if TYPE_CHECKING:
 Half = Literal["validation", "test"]
 FILES = ("test_turns.jsonl", "replies_link_reflect.jsonl")
 
-T = TypeVar("T")
 
-
-class _Turn(msgspec.Struct):
+class _TestTurn(msgspec.Struct):
     turn_id: str
     conv_id: str
 
 
-class _Candidate(msgspec.Struct):
+class _Extraction(msgspec.Struct):
     extracted: str
 
 
-class _Record(msgspec.Struct):
+class _LinkedTurn(msgspec.Struct):
     turn_id: str
     utterance: str
-    candidates: list[_Candidate]
+    candidates: list[_Extraction]
     linked_titles: list[str]
     linked_imdb_ids: list[str]
 
@@ -96,9 +95,9 @@ def measure_linking(files: Sequence[Path], linker: Linker, half: Half) -> Output
 def read_labelled(files: Sequence[Path], half: Half) -> list[Labelled]:
     """One half's distinct utterances. `files` are those named in `FILES`. A thread's hash decides its half."""
     # "t3_zhzwle_4/88" is one path through the thread "t3_zhzwle".
-    threads = {turn.turn_id: turn.conv_id.rsplit("_", 1)[0] for turn in _read(files[0], _Turn)}
+    threads = {turn.turn_id: turn.conv_id.rsplit("_", 1)[0] for _, turn in json_lines(files[0], _TestTurn)}
     utterances: dict[tuple[str, str], Labelled] = {}
-    for record in _read(files[1], _Record):
+    for _, record in json_lines(files[1], _LinkedTurn):
         thread_id = threads.get(record.turn_id, record.turn_id)
         if xxhash.xxh3_64_intdigest(thread_id.encode()) % 2 == (half == "test"):
             text = html.unescape(record.utterance)
@@ -106,7 +105,7 @@ def read_labelled(files: Sequence[Path], half: Half) -> list[Labelled]:
     return list(utterances.values())
 
 
-def _links(record: _Record) -> list[tuple[str, str]]:
+def _links(record: _LinkedTurn) -> list[tuple[str, str]]:
     """Where reflection dropped titles, each link goes with the extracted title most like it."""
     extracted = [candidate.extracted for candidate in record.candidates]
     if extracted and len(extracted) != len(record.linked_titles):
@@ -118,10 +117,3 @@ def _links(record: _Record) -> list[tuple[str, str]]:
 
 def _title(linker: Linker, item_id: str | None) -> str | None:
     return item_id and yearless_key(linker.display(item_id))
-
-
-def _read(path: Path, kind: type[T]) -> Iterator[T]:
-    try:
-        yield from msgspec.json.Decoder(kind).decode_lines(path.read_bytes())
-    except (OSError, msgspec.DecodeError) as error:
-        raise CragError(f"Cannot read {path}: {error}. Put Reddit-v2's {path.name} there.") from error

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from crag_assets.linking import english
 from crag_assets.linking.index import Ints, NameIndex
-from crag_assets.linking.names import Kind
+from crag_assets.linking.names import NameKind
 from crag_assets.linking.spans import Spans
 from crag_assets.linking.tokens import JOINED, LINE, PAUSE, QUOTE, SPACE, STOP, Tokens
 
@@ -31,18 +31,18 @@ Odds = NDArray[np.float64]
 class Evidence:
     def __init__(self, tokens: Tokens, index: NameIndex) -> None:
         self._tokens, self._index = tokens, index
-        self._joiner, self._cues = tokens.among(english.JOINERS), tokens.among(english.CUES)
+        self._joiner = tokens.among(english.JOINERS)
         self._chosen_with = tokens.among(english.WITH) & np.roll(tokens.among(english.BEFORE_WITH), 1)
         """The "with" of "start with" brings in a title, where any other brings in an actor."""
-        self._cues = self._cues | self._chosen_with
+        self._cues = tokens.among(english.CUES) | self._chosen_with
         opens_sentence = (tokens.gaps[:-1] == STOP) | (tokens.gaps[:-1] == LINE)
         self._telling = tokens.capital & ~opens_sentence & ~tokens.among(english.SELF)
         """Capitals that grammar does not explain."""
 
     def odds(self, spans: Spans, entries: Ints, dated: Flags, signed: Flags) -> Odds:
         """`entries` are the spans' items; the flags say where a span's year, or the "#" before it, is its item's."""
-        wording = self._of_name(spans, entries) + self._of_case(spans) + self._of_context(spans, dated)
-        return _BASE + wording + 6.0 * signed
+        evidence = self._of_name(spans, entries) + self._of_case(spans) + self._of_context(spans, dated)
+        return _BASE + evidence + 6.0 * signed
 
     def hopeful(self, spans: Spans) -> Flags:
         """False for ordinary lower-case words in running text, which most spans are."""
@@ -75,7 +75,7 @@ class Evidence:
             - 3.0 * spans.edits * (1 + (length < 7))
             - 1.5 * (words > index.word_counts[spans.key])
             - 5.0 * (marks > index.marks[index.entry_items[entries]])
-            - 4.0 * odd_initials * (index.entry_kinds[entries] == Kind.INITIALS)
+            - 4.0 * odd_initials * (index.entry_kinds[entries] == NameKind.INITIALS)
         )
 
     def _of_case(self, spans: Spans) -> Odds:

@@ -1,7 +1,7 @@
 """Finds mentions in raw text, a whole batch at a time."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -44,19 +44,12 @@ def find_in_texts(
     min_confidence: float,
     clues: Sequence[Clues],
 ) -> list[list[Found]]:
-    found = []
+    found, least = [], np.log(min_confidence / (1 - min_confidence))
     texts = [text[:LONGEST_TEXT] for text in texts]
     batches = np.cumsum([len(text) + 1 for text in texts]) // _CHARACTERS_AT_ONCE
     for start, stop in pairwise([0, *(np.flatnonzero(np.diff(batches)) + 1), len(texts)]):
-        batch = texts[start:stop]
-        named = _find_names(
-            index, config, batch, np.log(min_confidence / (1 - min_confidence)), clues[start:stop]
-        )
-        found += [
-            _with_links(index, text, row) if "imdb.com/" in text else row
-            for text, row in zip(batch, named, strict=True)
-        ]
-    return found
+        found += _find_names(index, config, texts[start:stop], least, clues[start:stop])
+    return [_with_links(index, text, row) for text, row in zip(texts, found, strict=True)]
 
 
 def _find_names(
@@ -106,18 +99,14 @@ def _apart(spans: Spans, odds: NDArray[np.float64], least: float) -> Ints:
 
 def _with_links(index: NameIndex, text: str, named: list[Found]) -> list[Found]:
     """A link settles what its label means, also when that is something outside the catalogue."""
-    if not index.by_imdb_number:
+    if "imdb.com/" not in text or not index.by_imdb_number:
         return named
     linked, covered = [], bytearray(len(text))
-    for start, end, item in _links(index, text):
+    for link in _IMDB.finditer(text):
+        label = _LABEL.search(text, max(0, link.start() - 300), link.start())
+        start, end = (label or link).span(1)
         covered[start:end] = b"\1" * (end - start)
-        if item is not None:
+        if (item := index.by_imdb_number.get(int(link[2]))) is not None:
             linked.append(Found(text[start:end], index.item_ids[item], start, end, 1.0, "link"))
     others = [one for one in named if 1 not in covered[one.start : one.end]]
     return sorted(linked + others, key=lambda one: one.start)
-
-
-def _links(index: NameIndex, text: str) -> Iterator[tuple[int, int, int | None]]:
-    for link in _IMDB.finditer(text):
-        label = _LABEL.search(text, max(0, link.start() - 300), link.start())
-        yield *(label or link).span(1), index.by_imdb_number.get(int(link[2]))

@@ -1,24 +1,18 @@
 """Builds the name index of a catalogue."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 import pyarrow.compute as pc
 
 from crag_assets.errors import CragError
 from crag_assets.linking.english import word_rarities
-from crag_assets.linking.index import LONGEST_NAME, NameIndex
-from crag_assets.linking.keys import fingerprints, letter_sets
-from crag_assets.linking.names import COST, Kind, names_of, series_of
+from crag_assets.linking.index import LONGEST_NAME, NameIndex, fingerprints, letter_sets
+from crag_assets.linking.names import COST, NameKind, names_of, series_of
 from crag_assets.store.tables.sources import ITEMS
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _WELL_KNOWN = 2000
 _PORTRAIT = 12.0
@@ -35,7 +29,7 @@ def build_index(items: pd.DataFrame) -> NameIndex:
     fame = np.log(weights / weights.sum()).astype(np.float32)
 
     rarities = word_rarities()
-    entries: dict[tuple[str, int], Kind] = {}
+    entries: dict[tuple[str, int], NameKind] = {}
     word_counts: dict[str, int] = {}
     # Among items of equal popularity none is well known, unless the catalogue is small.
     least = weights[_WELL_KNOWN] if len(weights) > _WELL_KNOWN else 0
@@ -54,7 +48,7 @@ def build_index(items: pd.DataFrame) -> NameIndex:
     entry_items = np.array([item for _, item in entries], np.int32)
     kinds = np.array(list(entries.values()), np.int8)
     priors = fame[entry_items] - np.array(COST, np.float32)[kinds]
-    for entry in np.flatnonzero((kinds == Kind.MAIN) & (entry_items >= well_known)).tolist():
+    for entry in np.flatnonzero((kinds == NameKind.MAIN) & (entry_items >= well_known)).tolist():
         item = entry_items[entry]
         if _may_be_a_portrait(titles[item], rows["genres"][item].as_py()):
             priors[entry] -= _PORTRAIT
@@ -89,12 +83,12 @@ def _may_be_a_portrait(title: str, genres: list[str] | None) -> bool:
 
 def _names(
     titles: list[str], aliases: list[list[str] | None], well_known: int, rarities: dict[str, float]
-) -> Iterator[tuple[int, list[str], Kind]]:
+) -> Iterator[tuple[int, list[str], NameKind]]:
     series = {head for head, count in Counter(map(series_of, titles)).items() if head and count > 1}
     for item, (title, others) in enumerate(zip(titles, aliases, strict=True)):
         for words, kind in names_of(title, item < well_known, series, rarities):
             yield item, words, kind
         for alias in filter(None, others or ()):
             for words, kind in names_of(alias, False, series, rarities):
-                if kind <= Kind.BARE:
-                    yield item, words, max(kind, Kind.ALIAS)
+                if kind <= NameKind.BARE:
+                    yield item, words, max(kind, NameKind.ALIAS)

@@ -14,8 +14,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from crag_assets.errors import CragError
-from crag_assets.linking.keys import Codes, fingerprints, letter_sets
-from crag_assets.linking.names import Kind
+from crag_assets.linking.names import NameKind
 
 FORMAT = 1
 LONGEST_NAME = 200
@@ -23,8 +22,11 @@ LONGEST_NAME = 200
 _SIEVE_BITS = 23
 _LETTERS_PER_TYPO = (4, 11, 19, 27, 35)
 """The lengths from which a name may be off by one more edit."""
+_HASH_BASE = np.uint64(0x9E3779B97F4A7C15)
 
 Ints = NDArray[np.int64]
+Codes = NDArray[np.uint64]
+"""Numbers that stand for keys, so that a whole batch is looked up in array operations."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +76,6 @@ class NameIndex:
         arrays = {field.name for field in fields(cls)} - parts.keys()
         return cls(**parts, **{name: np.load(folder / f"{name}.npy") for name in arrays})
 
-    def entries(self, key: int) -> range:
-        return range(self.first_entry[key], self.first_entry[key + 1])
-
     def lookup(self, keys: Sequence[str]) -> list[int]:
         """The number of each key, or -1."""
         numbers = np.full(len(keys), -1)
@@ -96,7 +95,7 @@ class NameIndex:
     ) -> list[list[tuple[int, int]]]:
         """For each key, every (key number, edits) within its allowance, among the `top` best-known items."""
         numbers, letters, bounds = self._spelt_out(top or len(self.item_ids))
-        found = []
+        found, shortest = [], (_LETTERS_PER_TYPO[0], *_LETTERS_PER_TYPO)
         for key, own in zip(keys, letter_sets(keys), strict=True):
             size = len(key)
             edits = sum(size + 1 >= length for length in _LETTERS_PER_TYPO[:max_typos])
@@ -104,20 +103,16 @@ class NameIndex:
             close = numbers[start:stop][np.bitwise_count(letters[start:stop] ^ own) <= 2 * edits].tolist()
             names = [self.keys[number] for number in close]
             matches = process.extract(key, names, scorer=OSA.distance, score_cutoff=edits, limit=None)
-            found.append(
-                [
-                    (close[at], off)
-                    for name, off, at in matches
-                    if len(name) >= _LETTERS_PER_TYPO[max(off - 1, 0)]
-                ]
-            )
+            found.append([(close[at], off) for name, off, at in matches if len(name) >= shortest[off]])
         return found
 
     def _spelt_out(self, top: int) -> tuple[Ints, Codes, list[int]]:
         """The keys that a typo can be of, their letter sets, and where each length begins among them."""
         if top not in self._subsets:
             best = self.first_entry[:-1]
-            numbers = np.flatnonzero((self.entry_items[best] < top) & (self.entry_kinds[best] < Kind.SHORT))
+            numbers = np.flatnonzero(
+                (self.entry_items[best] < top) & (self.entry_kinds[best] < NameKind.SHORT)
+            )
             bounds = np.searchsorted(self.lengths[numbers], np.arange(LONGEST_NAME + 8)).tolist()
             self._subsets[top] = numbers, self.letters[numbers], bounds
         return self._subsets[top]
@@ -137,3 +132,34 @@ class NameIndex:
         sieve = np.zeros(1 << _SIEVE_BITS, bool)
         sieve[self.hashes >> np.uint64(64 - _SIEVE_BITS)] = True
         return sieve
+
+
+def fingerprints(keys: Sequence[str]) -> tuple[Codes, Codes]:
+    """Each key's polynomial hash, and its shift: hash(a + b) is hash(a) + shift(a) * hash(b)."""
+    letters, lengths, starts = _letters(keys)
+    powers = _HASH_BASE ** np.arange(lengths.max(initial=0) + 2, dtype=np.uint64)
+    totals = np.zeros(len(letters) + 1, np.uint64)
+    np.cumsum(letters * powers[np.arange(1, len(letters) + 1) - np.repeat(starts, lengths)], out=totals[1:])
+    return totals[starts + lengths] - totals[starts], powers[lengths]
+
+
+def letter_sets(keys: Sequence[str]) -> Codes:
+    """A bit for each letter that a key holds, and one more if it holds it twice.
+
+    One edit changes at most two bits, which rules out nearly every name before any distance is computed.
+    """
+    letters, lengths, starts = _letters(keys)
+    bits = np.uint64(1) << (letters % np.uint64(32))
+    once, twice = np.zeros((2, len(keys)), np.uint64)
+    for place in range(lengths.max(initial=0)):
+        long = np.flatnonzero(lengths > place)
+        bit = bits[starts[long] + place]
+        twice[long] |= once[long] & bit
+        once[long] |= bit
+    return once | twice << np.uint64(32)
+
+
+def _letters(keys: Sequence[str]) -> tuple[Codes, Ints, Ints]:
+    lengths = np.fromiter(map(len, keys), np.int64, len(keys))
+    letters = np.frombuffer("".join(keys).encode("utf-32-le"), np.uint32).astype(np.uint64)
+    return letters, lengths, np.cumsum(lengths) - lengths

@@ -15,7 +15,7 @@ from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.english import ARTICLES
 from crag_assets.linking.finder import Found, find_in_texts
 from crag_assets.linking.index import LONGEST_NAME, NameIndex
-from crag_assets.linking.names import Kind
+from crag_assets.linking.names import NameKind
 from crag_assets.linking.namesakes import NO_CLUES, Clues, Namesake, pick
 from crag_assets.linking.titles import title_namesakes
 from crag_assets.sources.spelling import key_of, words_of
@@ -25,7 +25,7 @@ from crag_assets.store.output import Output
 if TYPE_CHECKING:
     import pandas as pd
 
-    from crag_assets.linking.bm25 import WordIndex
+    from crag_assets.linking.bm25 import SparseBm25
 
 _TITLES_AT_ONCE = 64
 
@@ -90,7 +90,7 @@ class Linker:
         rows = {
             "name": pa.array(index.keys).take(keys),
             "item_id": pa.array(index.item_ids).take(index.entry_items),
-            "kind": pa.array([kind.name.lower() for kind in Kind]).take(index.entry_kinds),
+            "kind": pa.array([kind.name.lower() for kind in NameKind]).take(index.entry_kinds),
         }
         return Output(pa.table(rows), notes={"items": len(index.item_ids)})
 
@@ -112,7 +112,7 @@ class Linker:
         found: list[str | None] = []
         for start in range(0, len(titles), _TITLES_AT_ONCE):
             batch = titles[start : start + _TITLES_AT_ONCE]
-            scores = self._word_index.scores([_terms(_bare(title)) for title in batch])
+            scores = self._bm25.scores([_terms(_bare(title)) for title in batch])
             for title, first, last in zip(batch, scores.indptr, scores.indptr[1:], strict=False):
                 row = scores.data[first:last]
                 best = np.sort(scores.indices[first:last][row >= row.max(initial=-np.inf) - 1e-9])
@@ -127,7 +127,7 @@ class Linker:
     @cached_property
     def _title_keys(self) -> list[str]:
         index = self.index
-        own = np.flatnonzero(index.entry_kinds == Kind.TITLE)
+        own = np.flatnonzero(index.entry_kinds == NameKind.TITLE)
         keys = np.full(len(index.item_ids), "", object)
         keys[index.entry_items[own]] = np.array(index.keys, object)[
             np.searchsorted(index.first_entry, own, "right") - 1
@@ -135,10 +135,10 @@ class Linker:
         return keys.tolist()
 
     @cached_property
-    def _word_index(self) -> WordIndex:
-        from crag_assets.linking.bm25 import WordIndex
+    def _bm25(self) -> SparseBm25:
+        from crag_assets.linking.bm25 import SparseBm25
 
-        return WordIndex([_terms(title) for title in self.index.titles])
+        return SparseBm25([_terms(title) for title in self.index.titles])
 
 
 def fit_linker(items: pd.DataFrame, config: LinkerConfig, outside: pd.DataFrame | None = None) -> Linker:

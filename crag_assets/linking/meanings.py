@@ -25,8 +25,10 @@ class Meanings:
         """
         entries = self._index.first_entry[spans.key].astype(np.int64)
         dated, signed = np.zeros((2, len(entries)), bool)
-        odd = np.flatnonzero(self._is_odd(spans))
-        for at, (row, start, options) in zip(odd.tolist(), self._read(spans.take(odd)), strict=True):
+        doubtful = np.flatnonzero(self._is_doubtful(spans))
+        for at, (row, start, options) in zip(
+            doubtful.tolist(), self._read(spans.take(doubtful)), strict=True
+        ):
             if one := pick(self._index, options, Clues(self._clues[row].written_at)):
                 entries[at], dated[at] = one.entry, one.stated_year > 0
                 signed[at] = self._tokens.text[start] == "#"
@@ -35,22 +37,24 @@ class Meanings:
     def meant(self, spans: Spans) -> tuple[Ints, Ints]:
         """Where each span starts, with any sign of its title, and its item; -1 for one that the catalogue lacks."""
         index, tokens = self._index, self._tokens
-        starts, items = (
-            tokens.starts[spans.first],
-            index.entry_items[index.first_entry[spans.key]].astype(np.int64),
-        )
+        starts, items = tokens.starts[spans.first], self._best_known(spans).astype(np.int64)
         has_clues = np.array([bool(each.shown or each.likes) for each in self._clues], bool)
-        odd = np.flatnonzero(self._is_odd(spans) | has_clues[tokens.rows[spans.first]])
-        for at, (row, start, options) in zip(odd.tolist(), self._read(spans.take(odd)), strict=True):
+        doubtful = np.flatnonzero(self._is_doubtful(spans) | has_clues[tokens.rows[spans.first]])
+        for at, (row, start, options) in zip(
+            doubtful.tolist(), self._read(spans.take(doubtful)), strict=True
+        ):
             one = pick(index, options, self._clues[row])
             starts[at], items[at] = start, one.item if one else -1
         return starts, items
 
-    def _is_odd(self, spans: Spans) -> Flags:
+    def _best_known(self, spans: Spans) -> np.ndarray:
+        return self._index.entry_items[self._index.first_entry[spans.key]]
+
+    def _is_doubtful(self, spans: Spans) -> Flags:
         """Where the best-known item of the name may be the wrong one."""
         tokens, index = self._tokens, self._index
         now = self._now[tokens.rows[spans.first]]
-        is_later = (now > 0) & (index.years[index.entry_items[index.first_entry[spans.key]]] > now)
+        is_later = (now > 0) & (index.years[self._best_known(spans)] > now)
         return is_later | (years_after(tokens, spans) > 0) | tokens.hashed[spans.first]
 
     def _read(self, spans: Spans) -> Iterator[tuple[int, int, list[Namesake]]]:
@@ -69,7 +73,7 @@ class Meanings:
             if hashed and any(one.is_certain for one in self._named(key, tokens.text[start - 1 : end], 0)):
                 start -= 1
             text = tokens.text[start:end]
-            # A bare year may belong to the words after it. One in brackets means a missing remake, or is a slip.
+            # A bare year may belong to the words after it. One in brackets means a missing remake, or is a typo.
             options = self._named(key, text, year) or [
                 one
                 for one in self._named(key, text, 0)

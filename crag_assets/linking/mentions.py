@@ -51,6 +51,8 @@ def match_mentions(
     """Each text's mentions, with no LLM. Rules read a plain dislike; with `attitudes`, the others too."""
     return [
         as_mentions(row, [one if attitudes or one < 0 else None for one in rule_attitudes(text, row)])
+        if row
+        else []
         for text, row in zip(texts, linker.find(texts, clues=clues), strict=True)
     ]
 
@@ -71,8 +73,10 @@ def find_mentions(turns: pd.DataFrame, linker: Linker) -> pd.DataFrame:
 
 
 def turn_columns(turns: pd.DataFrame) -> tuple[list[str], list[str], list[Clues]]:
-    times = pa.array(turns["created_at"], from_pandas=True).to_pylist() if "created_at" in turns else ()
-    return turns["turn_id"].tolist(), turns["text"].fillna("").tolist(), list(map(Clues, times))
+    """Ids, texts and clues. The times lose their zone, UTC, which is slow to attach and is never read."""
+    times = pa.array(turns.get("created_at", [None] * len(turns)), from_pandas=True)
+    clues = list(map(Clues, times.cast(pa.timestamp("us"), safe=False).to_numpy(False).tolist()))
+    return turns["turn_id"].tolist(), turns["text"].fillna("").tolist(), clues
 
 
 def mentions_frame(turn_ids: Sequence[str], mentions: Sequence[Sequence[Mention]]) -> pd.DataFrame:

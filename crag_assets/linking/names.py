@@ -9,7 +9,7 @@ from crag_assets.linking.english import ARTICLES, SMALL_WORDS, UNLISTED
 from crag_assets.sources.spelling import respelt, words_of
 
 
-class Kind(IntEnum):
+class NameKind(IntEnum):
     """How a name came from a title, the most literal first."""
 
     TITLE = 0
@@ -32,24 +32,17 @@ _RESPELLINGS = {
     "n": ("and",),
     "vs": ("versus", "v"),
     "versus": ("vs",),
-    "dr": ("doctor",),
-    "doctor": ("dr",),
-    "mr": ("mister",),
-    "mister": ("mr",),
     "st": ("saint", "street"),
     "saint": ("st",),
     "bros": ("brothers",),
-    "20": ("twenty",),
-    "twenty": ("20",),
     "40": ("forty",),
-    "50": ("fifty",),
-    "fifty": ("50",),
 }
 for _digit, (_word, _roman) in enumerate(zip(_IN_WORDS.split(), _IN_ROMAN.split(), strict=True), 1):
     _RESPELLINGS |= {str(_digit): (_word, _roman), _word: (str(_digit), _roman), _roman: (str(_digit), _word)}
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth"
-for _digit, _word in enumerate(_ORDINALS.split(), 1):
-    _short = f"{_digit}{_word[-2:]}"
+_SHORT_FORMS = {"doctor": "dr", "mister": "mr", "twenty": "20", "fifty": "50"}
+_SHORT_FORMS |= {word: f"{digit}{word[-2:]}" for digit, word in enumerate(_ORDINALS.split(), 1)}
+for _word, _short in _SHORT_FORMS.items():
     _RESPELLINGS |= {_word: (_short,), _short: (_word,)}
 _RESPELLINGS["v"] += ("vs",)
 _NUMERALS = {word for word, others in _RESPELLINGS.items() if word.isdigit() or others[0].isdigit()}
@@ -57,10 +50,10 @@ _PARTS = {"part": ("pt",), "vol": ("volume", "part"), "volume": ("vol",), "chapt
 _RESPELT = _RESPELLINGS.keys() | _PARTS.keys()
 _BREAK = re.compile(r": | [-–—] |,? or,? (?=[(A-Z]\S* \S+ \S)| or: |(?<=\.[A-Z]\.) (?=the )| \(|\.\.\. ")
 _MOST_SPELLINGS = 18
-_LEAST_RARITY = {Kind.SUBTITLE: 11.0, Kind.SHORT: UNLISTED, Kind.INITIALS: 13.0}
+_LEAST_RARITY = {NameKind.SUBTITLE: 11.0, NameKind.SHORT: UNLISTED, NameKind.INITIALS: 13.0}
 """A made-up name that is a more ordinary word than this is just that word."""
 
-Name = tuple[list[str], Kind]
+Name = tuple[list[str], NameKind]
 
 
 def names_of(title: str, well_known: bool, series: Set[str], rarities: Mapping[str, float]) -> Iterator[Name]:
@@ -69,10 +62,10 @@ def names_of(title: str, well_known: bool, series: Set[str], rarities: Mapping[s
         if len(words) == 1 and rarities.get(words[0], UNLISTED) < _LEAST_RARITY.get(kind, 0):
             continue
         for spelling in _spellings(words):
-            form = kind if spelling is words else max(kind, Kind.RESPELT)
+            form = kind if spelling is words else max(kind, NameKind.RESPELT)
             yield spelling, form
             if len(spelling) > 1 and spelling[0] in ARTICLES and not _is_numeral(spelling[1:]):
-                yield spelling[1:], max(form, Kind.BARE)
+                yield spelling[1:], max(form, NameKind.BARE)
 
 
 def series_of(title: str) -> str:
@@ -89,22 +82,22 @@ def _parts(title: str, well_known: bool, series: Set[str]) -> Iterator[Name]:
     whole = words_of(title)
     if not whole:
         return
-    yield whole, Kind.TITLE
+    yield whole, NameKind.TITLE
     if not title.isascii():
-        yield words_of(respelt(title)), Kind.RESPELT
+        yield words_of(respelt(title)), NameKind.RESPELT
     pieces = title.split(" and the ", 1) if series_of(title) in series else _BREAK.split(title)
     parts = [words for piece in pieces if (words := words_of(piece))] if len(pieces) > 1 else [whole]
     if len(parts) > 1:
-        yield parts[0], Kind.MAIN
+        yield parts[0], NameKind.MAIN
         if parts[-1][0] not in _PARTS and not parts[-1][0].isdigit() and parts[-1][-1] != "movie":
-            yield parts[-1], Kind.SUBTITLE
+            yield parts[-1], NameKind.SUBTITLE
     if len(parts) > 2:
-        yield parts[0] + parts[1], Kind.MAIN
-        yield parts[0] + parts[-1], Kind.MAIN
+        yield parts[0] + parts[1], NameKind.MAIN
+        yield parts[0] + parts[-1], NameKind.MAIN
     if well_known:
-        yield from ((words, Kind.SHORT) for words in _shortened(parts[0]))
+        yield from ((words, NameKind.SHORT) for words in _shortened(parts[0]))
         for words in [whole, *parts] if len(parts) > 1 else parts:
-            yield from (([initials], Kind.INITIALS) for initials in _initials(words))
+            yield from (([initials], NameKind.INITIALS) for initials in _initials(words))
 
 
 def _shortened(words: list[str]) -> Iterator[list[str]]:

@@ -1,7 +1,5 @@
 """The one rule that picks among the items that go by a name, for lists, raw text and chat alike."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
@@ -12,7 +10,7 @@ import msgspec
 from rapidfuzz.distance import OSA
 
 from crag_assets.linking.index import NameIndex
-from crag_assets.linking.names import COST, Kind
+from crag_assets.linking.names import COST, NameKind
 
 _LITERAL = 3.0
 """The log of how much better known an item must be to win over one with the very title."""
@@ -42,12 +40,12 @@ NO_CLUES = Clues()
 
 
 class Namesake(msgspec.Struct, gc=False):
-    """An item that a title may mean, judged by the wording alone."""
+    """An item that a title may mean, judged by its words alone."""
 
     item: int
     entry: int
     fit: float
-    """The log of how well the wording suits it."""
+    """The log of how well the words suit it."""
     is_own_title: bool
     stated_year: int
     """The writer's, which fits the item's; 0 if there is none."""
@@ -70,23 +68,23 @@ def namesakes(
     A `casual` writer drops articles and marks, so "Descent" says little against The Descent.
     """
     text, exact = text.casefold(), not edits and not loose
-    for entry in index.entries(key):
+    for entry in range(index.first_entry[key], index.first_entry[key + 1]):
         item, kind = int(index.entry_items[entry]), int(index.entry_kinds[entry])
         gap = abs(int(index.years[item]) - year) if year and index.years[item] else None
-        if (gap is not None and gap > tolerance) or (loose and kind > Kind.BARE):
+        if (gap is not None and gap > tolerance) or (loose and kind > NameKind.BARE):
             continue
         literal = not loose and OSA.distance(index.titles[item].casefold(), text, score_cutoff=edits) <= edits
         fit = _LITERAL * (literal and not casual) + _SAME_YEAR * (gap == 0) - COST[kind] * (1 + bool(edits))
         is_certain = exact and literal and (gap == 0 or not text[0].isalnum())
-        is_own_title = exact and kind <= Kind.RESPELT
+        is_own_title = exact and kind <= NameKind.RESPELT
         yield Namesake(item, entry, fit - loose - _TYPO * edits, is_own_title, year or 0, is_certain)
 
 
 def pick(index: NameIndex, options: Sequence[Namesake], clues: Clues) -> Namesake | None:
     """The stated year decides; then having existed, having been shown, likes, and last popularity."""
-    if len(options) == 1 and clues.written_at is None:
-        return options[0]
     ids, now = index.item_ids, clues.year
+    if len(options) == 1 and (not now or index.years[options[0].item] <= now):
+        return options[0]
 
     def years_ahead(one: Namesake) -> int:
         if not now or ids[one.item] in clues.shown:

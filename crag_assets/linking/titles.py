@@ -31,7 +31,7 @@ _TAG = re.compile(
 _SERIES = re.compile(r".+?(?:: |(?<=\S) and the (?=.* of ))(?=\S+ \S+ \S)")
 
 
-class Reading(NamedTuple):
+class ParsedTitle(NamedTuple):
     text: str
     year: int | None
     cost: float = 0.0
@@ -48,11 +48,11 @@ def title_namesakes(
     keys = {text: key_of(text)[:LONGEST_NAME] for text in texts}
     numbers = dict(zip(texts, index.lookup(list(keys.values())), strict=True))
 
-    def named(key: int, reading: Reading, edits: int = 0) -> list[Namesake]:
+    def named(key: int, reading: ParsedTitle, edits: int = 0) -> list[Namesake]:
         text, year, loose = reading
         return list(namesakes(index, key, text, year, config.year_tolerance, edits, loose))
 
-    unknown: list[tuple[str, Reading, list[Reading]]] = []
+    unknown: list[tuple[str, ParsedTitle, list[ParsedTitle]]] = []
     for title, options in readings.items():
         known = [reading for reading in options if numbers[reading.text] >= 0]
         literal = [named(numbers[reading.text], reading) for reading in known if not reading.cost]
@@ -105,21 +105,23 @@ def _most_edits(index: NameIndex, text: str, key: str) -> int:
     return len(key)
 
 
-def _readings(title: str) -> Iterator[Reading]:
+def _readings(title: str) -> Iterator[ParsedTitle]:
     text, year = split_year(title, "among words")
     text = reading_order(text)
-    yield Reading(text, year)
+    yield ParsedTitle(text, year)
     if year is None:
         text, year = split_year(text, "bare")
         if year:
-            yield Reading(reading_order(text), year)
+            yield ParsedTitle(reading_order(text), year)
     if aside := _ASIDE.search(text):
         text = reading_order(_ASIDE.sub("", text).strip())
-        yield Reading(text, year)
+        yield ParsedTitle(text, year)
         if " " in aside[1]:
-            yield Reading(reading_order(aside[1].removeprefix("a.k.a. ").removeprefix("aka ")), year, _LOOSE)
+            yield ParsedTitle(
+                reading_order(aside[1].removeprefix("a.k.a. ").removeprefix("aka ")), year, _LOOSE
+            )
     for pattern in _LEAD_IN, _TAG:
         if (rest := pattern.sub("", text)) != text:
-            yield Reading(rest, year, _LOOSE)
+            yield ParsedTitle(rest, year, _LOOSE)
     if series := _SERIES.match(text):
-        yield Reading(text[series.end() :], year, 2 * _LOOSE)
+        yield ParsedTitle(text[series.end() :], year, 2 * _LOOSE)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crag_assets.linking.english import SMALL_WORDS, UNLISTED
-from crag_assets.linking.keys import fingerprints
+from crag_assets.linking.index import fingerprints
 from crag_assets.sources.spelling import WORD, fold
 from crag_assets.sources.titles import YEAR
 

@@ -1,10 +1,8 @@
 """The stages of systems that ran elsewhere: outside rankings and recorded replies."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crag_assets.crag.outside import import_rankings, import_replies
 from crag_assets.crag.recommend import RECOMMENDATIONS
@@ -13,9 +11,6 @@ from crag_assets.pipeline.stage import Stage
 from crag_assets.plans.shared import SharedStages, prefix
 from crag_assets.plans.sources import plan_public_file
 from crag_assets.sources import public
-
-if TYPE_CHECKING:
-    pass
 
 
 def imported_systems(shared: SharedStages, family: Family) -> Iterator[tuple[str, Stage, dict[str, Any]]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from crag_assets.pipeline.stage import Files, Plan, Stage, Step, name_part
 from crag_assets.plugins import Plugin
 from crag_assets.sources import public
 from crag_assets.sources.config import DataConfig
-from crag_assets.sources.downloads import PublicFile
+from crag_assets.sources.public import PublicFile
 from crag_assets.store.digest import value_digest
 from crag_assets.store.tables.outside import HE_TURNS, RELEASE_TURNS
 from crag_assets.store.tables.recommending import CATALOG
@@ -54,14 +54,7 @@ def plan_source(
     plugin_files: tuple[Path, ...] | None = None,
 ) -> Source:
     planner = _Planner(plan, config, data, home, plugin_files)
-    kinds: dict[str, Callable[[], Source]] = {
-        "reddit": planner.reddit,
-        "redial": planner.redial,
-        "inspired": planner.inspired,
-        "crag_release": planner.crag_release,
-        "own": planner.own,
-    }
-    source = kinds[config.kind]()
+    source: Source = getattr(planner, config.kind)()
     if config.interactions:
         return replace(source, outside=planner.outside(config.interactions, source.items))
     return source
@@ -69,8 +62,7 @@ def plan_source(
 
 def plan_items(plan: Plan, config: DataConfig, data: Path | None, home: Path) -> Stage:
     """The catalogue alone."""
-    planner = _Planner(plan, config, data, home)
-    return planner.items(config.catalog or planner.films())
+    return _Planner(plan, config, data, home).items()
 
 
 def plan_he_turns(plan: Plan, dataset: str, data: Path | None, home: Path) -> tuple[Stage, Path]:
@@ -101,6 +93,8 @@ def plan_public_file(plan: Plan, file: PublicFile, data: Path | None, home: Path
 
 @dataclass(frozen=True)
 class _Planner:
+    """Has a method for each `data.kind`."""
+
     plan: Plan
     config: DataConfig
     data: Path | None
@@ -128,7 +122,7 @@ class _Planner:
         turns = self.plan.add(
             TURNS, "", build_turns, {"comments": Files(comments), "config": self.config.threads}
         )
-        return Source(self.items(self.config.catalog or self.films()), turns)
+        return Source(self.items(), turns)
 
     def redial(self) -> Source:
         from crag_assets.sources import redial
@@ -173,11 +167,7 @@ class _Planner:
         root = self.config.release or self._if_there("reddit_v2/test_turns.jsonl")
         if root is None:
             raise CragError("Set data.release to the folder in which the CRAG authors' release is unpacked.")
-        tables, imdb, model = (
-            root / "data/reddit",
-            root / "data/imdb_data",
-            root / "models/cf/large_pop_adj_07sym",
-        )
+        tables, imdb = root / "data/reddit", root / "data/imdb_data"
         records = {"records": tables / "test_clean_with_titles.pkl" if root.is_dir() else root}
         rows, columns = tables / "entity2id_with_titles.pkl", tables / "entity2id_resp_with_titles.pkl"
         if root.is_dir() and not self.config.catalog:
@@ -190,7 +180,7 @@ class _Planner:
             }
             items = self.plan.add(ITEMS, "", release.read_release_items, {**records, **names})
         else:
-            films = self.items(self.config.catalog or self.films(), "catalog")
+            films = self.items("catalog")
             items = self.plan.add(ITEMS, "", release.items_with_release, {"items": films, **records})
         source = Source(
             items,
@@ -204,6 +194,7 @@ class _Planner:
         from crag_assets.retrievers.ease import EASE_WEIGHTS, Ease
         from crag_assets.retrievers.released_ease import released_ease
 
+        model = root / "models/cf/large_pop_adj_07sym"
         catalog = {"ids": model / "imdb_ids.pickle", "columns": columns}
         weights = {"matrix": model / "BBsim.pickle", "rows": rows, **catalog}
         return replace(
@@ -223,7 +214,7 @@ class _Planner:
                 raise CragError(
                     "There is nothing to learn from. Set data.interactions, data.dialogues or both."
                 )
-            return Source(self.items(config.catalog))
+            return Source(self.items())
         from crag_assets.sources.own_dialogues import read_dialogues
 
         args: dict[str, Any] = {
@@ -234,29 +225,27 @@ class _Planner:
         }
         if config.plugin:
             args |= {"plugin": Plugin(config.plugin, self.plugin_files)}
-        return Source(self.items(config.catalog), self.plan.add(TURNS, "", read_dialogues, args))
+        return Source(self.items(), self.plan.add(TURNS, "", read_dialogues, args))
 
     def outside(self, path: Path, items: Stage) -> Stage:
         from crag_assets.sources.interactions import read_interactions
 
         config = self.config
-        settings = {
+        args = {
+            "path": self._whole(path),
+            "items": items,
             "columns": config.interaction_columns,
             "min_rating": config.min_rating,
             "max_unknown": config.max_unknown_share,
             "catalog": config.catalog and self._whole(config.catalog),
             "catalog_columns": config.catalog_columns,
         }
-        return self.plan.add(
-            RATINGS,
-            "outside",
-            read_interactions,
-            {"path": self._whole(path), "items": items, **settings},
-        )
+        return self.plan.add(RATINGS, "outside", read_interactions, args)
 
-    def items(self, path: Path, variant: str = "") -> Stage:
+    def items(self, variant: str = "") -> Stage:
         from crag_assets.sources.catalog import imdb_ratings_beside, read_catalog
 
+        path = self.config.catalog or self._films()
         args = {
             "path": self._whole(path),
             "extras": list(self.config.catalog_extras),
@@ -266,7 +255,7 @@ class _Planner:
         }
         return self.plan.add(ITEMS, variant, read_catalog, args)
 
-    def films(self) -> Path:
+    def _films(self) -> Path:
         if films := self._if_there("catalog/films.parquet"):
             return films
         self._want(public.imdb("title.ratings.tsv.gz"))

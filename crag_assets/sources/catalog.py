@@ -1,12 +1,9 @@
 """Items from a catalogue: a user's table, a MovieLens release, or IMDb's data sets."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,13 +16,10 @@ from crag_assets.sources.headers import OF_THE_CROWD, RATING, TIME, USER, plain,
 from crag_assets.sources.movielens import MovieLens, whole_release
 from crag_assets.sources.sheet import Sheet
 from crag_assets.sources.tabular import Layout, read_delimited, read_sheet
-from crag_assets.sources.title_columns import Titles, read_titles
+from crag_assets.sources.titles import TO_TAKE_APART, Title, read_title
 from crag_assets.store.output import NOTICE, Output
-from crag_assets.store.schema import INT, TEXTS
+from crag_assets.store.schema import INT, TEXT, TEXTS
 from crag_assets.store.tables.sources import ITEMS
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 ITEM_ID_NAMES = "movie_id film_id book_id game_id product_id"
 RARER_ID_NAMES = "anime_id mal_id app_id business_id parent_asin"
@@ -65,11 +59,6 @@ def read_catalog(
     return Output(ITEMS.frame(add_extras(items, extras)), {NOTICE: f"Catalogue: {said}."})
 
 
-def read_items(path: Path, *args: Any, **options: Any) -> pd.DataFrame:
-    """The rows of `read_catalog`."""
-    return read_catalog(path, *args, **options).rows
-
-
 def catalog_sheet(path: Path, columns: CatalogColumns | None) -> Sheet | None:
     """None for IMDb's and MovieLens's files, which have readers of their own."""
     if path.name.startswith(_IMDB_BASICS) or whole_release(path):
@@ -85,24 +74,48 @@ def imdb_ratings_beside(path: Path) -> Path | None:
     return plain if plain.exists() else path.with_name("title.ratings.tsv.gz")
 
 
-def titles_of(sheet: Sheet) -> Titles:
-    """As `read_titles`, and without the place in a series that Goodreads adds: `Dune (Dune, #1)`."""
-    written = pc.replace_substring_regex(
+def titles_of(sheet: Sheet) -> tuple[pa.Array, pa.Array, pa.Array]:
+    """Each row's title, year and aliases, without the place in a series that Goodreads adds: `Dune (Dune, #1)`."""
+    titles = pc.replace_substring_regex(
         sheet.text("title", required=True), r"^(.+) \([^()]+ #\d[^()]*\)$", r"\1"
     )
-    return read_titles(written, sheet.years("year"))
+    titles, years = pc.replace_substring_regex(titles, r"[\s\p{Zs}]+", " "), sheet.years("year")
+    marked = pc.match_substring_regex(titles, TO_TAKE_APART).fill_null(False)
+    read = list(map(_title, titles.filter(marked).to_pylist(), years.filter(marked).to_pylist()))
+    places = pc.if_else(marked, pc.cumulative_sum(marked.cast(INT)), 0)
+    return (
+        pc.replace_with_mask(titles, marked, pa.array([each.title for each in read], titles.type)),
+        pc.replace_with_mask(years, marked, pa.array([each.year for each in read], INT)),
+        pa.array([[], *(each.aliases for each in read)], TEXTS).take(places),
+    )
+
+
+def _title(name: str, year: int | None) -> Title:
+    """A year in a title that contradicts the table's own column is part of the title."""
+    title = read_title(name)
+    if year and title.year and title.year != year:
+        return Title(name, year, [])
+    return title._replace(year=title.year or year)
+
+
+def _labels(titles: pa.Array, years: pa.Array, aliases: pa.Array) -> pa.Array:
+    """`Title (Alias) (Year)`: all that a row says of which item it is, however it was written."""
+    for part in pc.binary_join(aliases, ") ("), years.cast(TEXT):
+        longer = pc.binary_join_element_wise(titles, " (", part, ")", "")
+        titles = pc.if_else(pc.not_equal(part, "").fill_null(False), longer, titles)
+    return titles
 
 
 def own_items(sheet: Sheet) -> pa.Table:
     """With no column of ids, an item's id is its title and year. Rows of one item are merged."""
-    titles, years, others, labels = titles_of(sheet)
+    titles, years, others = titles_of(sheet)
     details = _details(sheet)
     if "item_id" in sheet:
         ids = sheet.ids("item_id", required=True)
         lost = "is an id that a spreadsheet has rounded. Format the column as text and export it again."
         sheet.refuse("item_id", pc.match_substring_regex(ids, r"^\d[.,]\d+E\+\d+$"), lost)
     else:
-        ids = _namesakes_apart(labels, details["people"], sheet)
+        ids = _namesakes_apart(_labels(titles, years, others), details["people"], sheet)
     items = ITEMS.conform(pa.table({**details, "item_id": ids, "title": titles, "year": years}))
     return _without_repeats(
         _with(items, "aliases", _merged(items["aliases"].combine_chunks(), others, but=titles)), sheet
@@ -216,7 +229,7 @@ def _namesakes_apart(ids: pa.Array, people: pa.Array, sheet: Sheet) -> pa.Array:
     is_log = any(says(one, USER, RATING, TIME) and not says(one, OF_THE_CROWD) for one in sheet.unread)
     if not is_log and "item_id" not in sheet.settled:
         firsts = pc.index_in(ids, ids)
-        others = {one: sheet.other(one).text(one) for one in sheet.unread if plain(one)}
+        others = {one: sheet.cells(one) for one in sheet.unread if plain(one)}
         if "description" in sheet:
             others[sheet.headers["description"]] = sheet.text("description")
         for header, values in others.items():

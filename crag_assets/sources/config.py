@@ -8,6 +8,8 @@ from pydantic import Field, model_validator
 from crag_assets.config import Config
 from crag_assets.sources.reddit.config import DumpConfig, ThreadConfig
 
+MAX_UNKNOWN_SHARE = 0.05
+
 
 class CatalogColumns(Config):
     """The catalogue's own column names, where they are not common ones. An empty name leaves a column out."""

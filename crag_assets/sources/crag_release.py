@@ -15,11 +15,12 @@ import pyarrow.compute as pc
 
 from crag_assets.errors import CragError
 from crag_assets.sources.catalog import add_extras
-from crag_assets.sources.dialogues import Dialogue, Mark, Message, marks_table, turns_table
+from crag_assets.sources.dialogues import Mark, SourceDialogue, SourceMessage, marks_table, turns_table
 from crag_assets.sources.files import json_lines, read_json
 from crag_assets.sources.pickles import read_pickle
+from crag_assets.sources.sheet import rows_of
 from crag_assets.sources.tabular import Layout, read_sheet
-from crag_assets.sources.titles import read_title
+from crag_assets.sources.titles import item_row
 from crag_assets.store.tables.outside import RELEASE_TURNS
 from crag_assets.store.tables.recommending import CATALOG
 from crag_assets.store.tables.sources import ITEMS
@@ -39,7 +40,7 @@ class _Original(msgspec.Struct):
     resp: str = ""
 
 
-class _Record(msgspec.Struct):
+class _ReleaseTurn(msgspec.Struct):
     turn_id: str
     old: _Original
     context_raw: list[tuple[str, str]]
@@ -81,10 +82,9 @@ def read_release_items(
     """Their IMDb titles under the names of entity2id.json, and whatever else their tables and turns name."""
     ranks = read_sheet(importance, Layout.of("imdb_id", "importance_tier", "importance_rank"))
     kept = pc.less(ranks.numbers("importance_tier"), _KEPT_BELOW_TIER)
-    ranked = (ranks.text("imdb_id").filter(kept), ranks.numbers("importance_rank").filter(kept))
-    rank_of = dict(zip(*(column.to_pylist() for column in ranked), strict=True))
+    rank_of = dict(rows_of(ranks.text("imdb_id").filter(kept), ranks.numbers("importance_rank").filter(kept)))
     sheet = read_sheet(titles, Layout.of("imdb_id", "title_name"))
-    listed = zip(sheet.text("imdb_id").to_pylist(), sheet.text("title_name").to_pylist(), strict=True)
+    listed = rows_of(sheet.text("imdb_id"), sheet.text("title_name"))
     named = _named_in_turns(records)
     for table in (read_pickle(path, _Titled) for path in tables):
         named |= {imdb_id: str(title) for imdb_id, title in zip(table.imdb_id, table.title, strict=True)}
@@ -93,7 +93,7 @@ def read_release_items(
     # The lowest rank wins a shared title, and the highest popularity does here.
     last = max(filter(None, rank_of.values()), default=0) + 1
     rows = [
-        _item(imdb_id, name, last - rank if (rank := rank_of.get(imdb_id)) is not None else 0)
+        item_row(imdb_id, name, 0 if (rank := rank_of.get(imdb_id)) is None else last - rank, imdb_id=imdb_id)
         for imdb_id, name in sorted(named.items())
     ]
     return ITEMS.frame(add_extras(pa.Table.from_pylist(rows, ITEMS.schema), extras))
@@ -110,10 +110,8 @@ def items_with_release(items: pd.DataFrame, records: Path) -> pd.DataFrame:
         raise CragError(
             "data.catalog has no IMDb ids, by which the authors' turns name films. Add an imdb_id column."
         )
-    known = set(items["item_id"])
-    others = (
-        _item(imdb_id, name, 0) for imdb_id, name in _named_in_turns(records).items() if imdb_id not in known
-    )
+    known, named = set(items["item_id"]), _named_in_turns(records)
+    others = (item_row(key, name, 0, imdb_id=key) for key, name in named.items() if key not in known)
     return pd.concat([items, ITEMS.frame(others)], ignore_index=True)
 
 
@@ -152,32 +150,16 @@ def _selected(order: list[str], table: Path) -> dict[str, int]:
     return found
 
 
-def _item(imdb_id: str, name: str, popularity: float) -> dict[str, Any]:
-    lists: dict[str, list[str]] = {"genres": [], "people": []}
-    return {
-        "item_id": imdb_id,
-        **read_title(name, whole=True)._asdict(),
-        "popularity": popularity,
-        "imdb_id": imdb_id,
-        **lists,
-    }
-
-
 def _named_in_turns(records: Path) -> dict[str, str]:
-    return {
-        mark.item_id: mark.title
-        for dialogue in _dialogues(records)
-        for turn in dialogue.turns
-        for mark in turn.marks
-    }
+    return {mark.item_id: mark.raw_title for dialogue in _dialogues(records) for mark in dialogue.marks}
 
 
-def _dialogues(path: Path) -> Iterator[Dialogue]:
+def _dialogues(path: Path) -> Iterator[SourceDialogue]:
     """The recommenders' replies; of those that share an id, the first."""
     if path.suffix in (".pkl", ".pickle"):
-        records = read_pickle(path, list[_Record])
+        records = read_pickle(path, list[_ReleaseTurn])
     else:
-        records = [record for _, record in json_lines(path, _Record)]
+        records = [record for _, record in json_lines(path, _ReleaseTurn)]
     seen = set()
     for record in records:
         if record.old.is_user or record.turn_id in seen:
@@ -189,17 +171,19 @@ def _dialogues(path: Path) -> Iterator[Dialogue]:
                 f"{path}: turn {record.turn_id} does not have one list of labels for each turn of context."
             )
         turns = [
-            Message(f"{record.turn_id}:{at}", speaker.upper() == "USER", text, _marks(*marks))
+            SourceMessage(f"{record.turn_id}:{at}", speaker.upper() == "USER", text, _marks(*marks))
             for at, ((speaker, text), *marks) in enumerate(zip(record.context_raw, *labels, strict=True))
         ]
         reply = _marks(record.clean_resp_imdb_ids, record.clean_resp_titles, record.clean_resp_attitude)
-        turns.append(Message(record.turn_id, False, record.raw[1] if record.raw else record.old.resp, reply))
+        turns.append(
+            SourceMessage(record.turn_id, False, record.raw[1] if record.raw else record.old.resp, reply)
+        )
         # `t3_zddpdm_5/41` is the fifth of 41 paths through one thread.
         thread = re.sub(r"^t3_|_\d+/\d+$", "", record.old.dialog_id)
-        yield Dialogue(thread or record.turn_id, "test", turns)
+        yield SourceDialogue(thread or record.turn_id, "test", turns)
 
 
-def _context_attitudes(record: _Record) -> list[_Attitudes]:
+def _context_attitudes(record: _ReleaseTurn) -> list[_Attitudes]:
     """Some records have no list for the turns that name nothing, which shifts those that follow."""
     if len(record.clean_context_attitudes) == len(record.context_raw):
         return record.clean_context_attitudes
@@ -208,12 +192,6 @@ def _context_attitudes(record: _Record) -> list[_Attitudes]:
 
 
 def _marks(ids: Sequence[Any], titles: Sequence[Any], attitudes: Sequence[Any]) -> list[Mark]:
-    return [
-        Mark(
-            imdb_id,
-            title or imdb_id,
-            int(found[1]) if (found := _ATTITUDE.fullmatch(str(attitude))) else None,
-        )
-        for imdb_id, title, attitude in zip_longest(ids, titles, attitudes)
-        if imdb_id
-    ]
+    scores = (int(found[1]) if (found := _ATTITUDE.fullmatch(str(one))) else None for one in attitudes)
+    marks = zip_longest(ids, titles, scores)
+    return [Mark(imdb_id, title or imdb_id, score) for imdb_id, title, score in marks if imdb_id]

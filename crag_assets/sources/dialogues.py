@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from crag_assets.store.output import Output
 from crag_assets.store.tables.sources import MENTIONS, TURNS
@@ -20,11 +20,11 @@ class Mark(NamedTuple):
     """An item that the data set itself says a message names."""
 
     item_id: str
-    title: str
+    raw_title: str
     attitude: int | None = None
 
 
-class Message(NamedTuple):
+class SourceMessage(NamedTuple):
     id: str
     is_seeker: bool
     text: str
@@ -33,16 +33,20 @@ class Message(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Dialogue:
+class SourceDialogue:
     """One chain of turns. The chains of one thread share its id, and the ids of the turns that they share."""
 
     id: str
     split: str
-    turns: Sequence[Message]
+    turns: Sequence[SourceMessage]
     user_id: str | None = None
 
+    @property
+    def marks(self) -> list[Mark]:
+        return [mark for turn in self.turns for mark in turn.marks]
 
-def merge_runs(messages: Iterable[Message]) -> list[Message]:
+
+def merge_runs(messages: Iterable[SourceMessage]) -> list[SourceMessage]:
     """One speaker's consecutive messages make one turn, which has the last one's id and time."""
     turns = []
     for is_seeker, group in groupby(messages, key=lambda message: message.is_seeker):
@@ -52,11 +56,11 @@ def merge_runs(messages: Iterable[Message]) -> list[Message]:
         else:
             text = " ".join(message.text for message in run)
             marks = [mark for message in run for mark in message.marks]
-            turns.append(Message(run[-1].id, is_seeker, text, marks, run[-1].created_at))
+            turns.append(SourceMessage(run[-1].id, is_seeker, text, marks, run[-1].created_at))
     return turns
 
 
-def turns_table(dialogues: Iterable[Dialogue]) -> pd.DataFrame:
+def turns_table(dialogues: Iterable[SourceDialogue]) -> pd.DataFrame:
     return TURNS.frame(
         {
             "turn_id": turn.id,
@@ -73,34 +77,26 @@ def turns_table(dialogues: Iterable[Dialogue]) -> pd.DataFrame:
     )
 
 
-def counted_turns(dialogues: Sequence[Dialogue]) -> Output:
+def counted_turns(dialogues: Sequence[SourceDialogue]) -> Output:
     """With the number of dialogues in each split."""
     return Output(
         turns_table(dialogues), dict(Counter(f"{dialogue.split}_dialogues" for dialogue in dialogues))
     )
 
 
-def marks_table(dialogues: Iterable[Dialogue]) -> pd.DataFrame:
+def marks_table(dialogues: Iterable[SourceDialogue]) -> pd.DataFrame:
     """An item that a turn names twice has one row, at its first place."""
-    rows: list[dict[str, Any]] = []
-    for _, _, turn in _distinct_turns(dialogues):
-        rows.extend(
-            {
-                "turn_id": turn.id,
-                "position": position,
-                "raw_title": mark.title,
-                "item_id": mark.item_id,
-                "attitude": mark.attitude,
-                "extractor": "dataset",
-                "method": "marked",
-                "status": "ok",
-            }
-            for position, mark in enumerate({mark.item_id: mark for mark in turn.marks}.values())
-        )
-    return MENTIONS.frame(rows)
+    marked = {"extractor": "dataset", "method": "marked", "status": "ok"}
+    return MENTIONS.frame(
+        {"turn_id": turn.id, "position": position, **mark._asdict(), **marked}
+        for _, _, turn in _distinct_turns(dialogues)
+        for position, mark in enumerate({mark.item_id: mark for mark in turn.marks}.values())
+    )
 
 
-def _distinct_turns(dialogues: Iterable[Dialogue]) -> Iterator[tuple[Dialogue, int, Message]]:
+def _distinct_turns(
+    dialogues: Iterable[SourceDialogue],
+) -> Iterator[tuple[SourceDialogue, int, SourceMessage]]:
     seen = set()
     for dialogue in dialogues:
         for position, turn in enumerate(dialogue.turns):

@@ -41,15 +41,15 @@ def check_size(file: File, size: int) -> None:
         )
 
 
-def read_json(file: File, shape: Any = Any) -> Any:
+def read_json(file: File, shape: Any = Any, hint: str = "") -> Any:
     with opened(file) as stream:
         text = stream.read()
-    return _decoded(msgspec.json.Decoder(shape), text.removeprefix(BOM_UTF8), str(file))
+    return _decoded(msgspec.json.Decoder(shape), text.removeprefix(BOM_UTF8), str(file), hint)
 
 
 def json_lines(file: File, shape: Any = dict[str, Any]) -> Iterator[tuple[int, Any]]:
     """Each line that is not blank, with its number, checked against a msgspec `shape`."""
-    decoder = msgspec.json.Decoder(shape)
+    decoder, hint = msgspec.json.Decoder(shape), " Each line holds one object."
     found, size = False, 0
     with opened(file) as stream:
         for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), 1):
@@ -61,15 +61,12 @@ def json_lines(file: File, shape: Any = dict[str, Any]) -> Iterator[tuple[int, A
                 )
             if line := line.removeprefix(BOM_UTF8).strip():
                 found = True
-                yield (
-                    number,
-                    _decoded(decoder, line, f"{file}, line {number}", " Each line holds one object."),
-                )
+                yield number, _decoded(decoder, line, f"{file}, line {number}", hint)
     if not found:
         raise CragError(f"{file} is empty.")
 
 
-def _decoded(decoder: msgspec.json.Decoder[Any], text: bytes, place: str, hint: str = "") -> Any:
+def _decoded(decoder: msgspec.json.Decoder[Any], text: bytes, place: str, hint: str) -> Any:
     try:
         return decoder.decode(text)
     except msgspec.ValidationError as error:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class _Turn(msgspec.Struct):
+class _HeTurn(msgspec.Struct):
     dialog_id: str
     turn_id: int | str
     rec: list[int]
@@ -35,7 +35,7 @@ def read_he_turns(test_jsonl: Path, entity2id: Path, inspired_test: Path | None 
     names = _names_by_id(entity2id)
     inspired = list(read_conversations(inspired_test).items()) if inspired_test else None
     rows = []
-    for index, (line, turn) in enumerate(json_lines(test_jsonl, _Turn)):
+    for index, (line, turn) in enumerate(json_lines(test_jsonl, _HeTurn)):
         dialogue_id, turn_id = turn.dialog_id.removeprefix("test_"), str(turn.turn_id).removeprefix("test_")
         try:
             if inspired:

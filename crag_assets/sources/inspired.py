@@ -7,9 +7,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crag_assets.sources.dialogues import Dialogue, Mark, Message, counted_turns, marks_table, merge_runs
+from crag_assets.sources.dialogues import (
+    Mark,
+    SourceDialogue,
+    SourceMessage,
+    counted_turns,
+    marks_table,
+    merge_runs,
+)
 from crag_assets.sources.tabular import Layout, read_sheet
-from crag_assets.sources.titles import read_title, split_year, with_year
+from crag_assets.sources.titles import item_row, split_year, with_year
 from crag_assets.store.output import Output
 from crag_assets.store.tables.sources import ITEMS
 
@@ -21,18 +28,9 @@ def read_inspired_items(train: Path | None, dev: Path, test: Path) -> pd.DataFra
     """A film's id is its title and year. Popularity counts the training dialogues that name it."""
     popularity: Counter[str] = Counter()
     for dialogue in _dialogues(train, dev, test):
-        for item_id in {mark.item_id for turn in dialogue.turns for mark in turn.marks}:
+        for item_id in {mark.item_id for mark in dialogue.marks}:
             popularity[item_id] += dialogue.split == "train"
-    return ITEMS.frame(
-        {
-            "item_id": name,
-            **read_title(name, whole=True)._asdict(),
-            "popularity": count,
-            "genres": [],
-            "people": [],
-        }
-        for name, count in sorted(popularity.items())
-    )
+    return ITEMS.frame(item_row(name, name, count) for name, count in sorted(popularity.items()))
 
 
 def read_inspired_turns(train: Path | None, dev: Path, test: Path) -> Output:
@@ -43,7 +41,7 @@ def read_inspired_marks(train: Path | None, dev: Path, test: Path) -> pd.DataFra
     return marks_table(_dialogues(train, dev, test))
 
 
-def read_conversations(path: Path) -> dict[str, list[Message]]:
+def read_conversations(path: Path) -> dict[str, list[SourceMessage]]:
     """Each dialogue's turns, by its id, in the file's order."""
     sheet = read_sheet(path, Layout.of("dialog_id", "speaker", "text", "movies"))
     ids = sheet.text("dialog_id", required=True).to_pylist()
@@ -56,14 +54,16 @@ def read_conversations(path: Path) -> dict[str, list[Message]]:
     for row, (dialogue_id, is_seeker, text, movies) in enumerate(rows):
         names = [with_year(*split_year(movie)) for movie in movies]
         said = " ".join((text or "").replace("QUOTATION_MARK", '"').split())
-        messages[dialogue_id].append(Message(str(row), is_seeker, said, [Mark(name, name) for name in names]))
+        messages[dialogue_id].append(
+            SourceMessage(str(row), is_seeker, said, [Mark(name, name) for name in names])
+        )
     return {
         dialogue_id: [turn._replace(id=f"{dialogue_id}:{at}") for at, turn in enumerate(merge_runs(said))]
         for dialogue_id, said in messages.items()
     }
 
 
-def _dialogues(train: Path | None, dev: Path, test: Path) -> Iterator[Dialogue]:
+def _dialogues(train: Path | None, dev: Path, test: Path) -> Iterator[SourceDialogue]:
     """Oldest first, as ids begin with a time. With no `train`, the older four fifths of `dev` stand in."""
     validation = sorted(read_conversations(dev).items())
     if train:
@@ -72,4 +72,6 @@ def _dialogues(train: Path | None, dev: Path, test: Path) -> Iterator[Dialogue]:
         cut = len(validation) * 4 // 5
         training, validation = validation[:cut], validation[cut:]
     splits = {"train": training, "validation": validation, "test": sorted(read_conversations(test).items())}
-    return (Dialogue(name, split, turns) for split, dialogues in splits.items() for name, turns in dialogues)
+    return (
+        SourceDialogue(name, split, turns) for split, dialogues in splits.items() for name, turns in dialogues
+    )

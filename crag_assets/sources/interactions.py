@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from crag_assets.errors import CragError
 from crag_assets.sources.catalog import ITEM_ID_NAMES, ITEM_NAMES, RARER_ID_NAMES, catalog_sheet, imdb_ids
-from crag_assets.sources.config import CatalogColumns, InteractionColumns
+from crag_assets.sources.config import MAX_UNKNOWN_SHARE, CatalogColumns, InteractionColumns
 from crag_assets.sources.headers import FACT, OF_THE_CROWD, ORDER, RATING, TIME, USER, is_id, plain, says
 from crag_assets.sources.joining import Join, join_by_id, join_by_title, refuse_other_joins
 from crag_assets.sources.movielens import MovieLens, whole_release
@@ -36,7 +36,6 @@ _USUAL = {
     "time": f"date_rated rated_at {TIME_NAMES} date_added created unix_review_time",
     **{name: ITEM_NAMES[name] for name in ("title", "year", "people")},
 }
-_MAX_UNKNOWN = 0.05
 _MAX_UNKNOWN_OF_MOVIELENS = 0.5
 """Joined by IMDb id, MovieLens is expected to hold many films that another source lacks."""
 
@@ -66,7 +65,7 @@ def read_interactions(
         sheet = read_sheet(path, layout)
         join = _join(sheet, known, None if catalog == path else catalog, catalog_columns)
     if max_unknown is None:
-        max_unknown = _MAX_UNKNOWN_OF_MOVIELENS if release and join.by == "IMDb id" else _MAX_UNKNOWN
+        max_unknown = _MAX_UNKNOWN_OF_MOVIELENS if release and join.by == "IMDb id" else MAX_UNKNOWN_SHARE
     _refuse_unknown(sheet, join, known, max_unknown)
     likes, users, times = find_likes(sheet, min_rating), _users(sheet), sheet.times("time")
     # A row with no rating, such as a second viewing, takes back no earlier rating.

@@ -75,7 +75,7 @@ def _id_columns(sheet: Sheet, partner: Sheet) -> dict[str, pa.Array]:
 
 def join_by_title(sheet: Sheet, known: pa.Table) -> Join:
     """`known` has the most popular first. Year and people tell namesakes apart, and then popularity does."""
-    titles, years, *_ = titles_of(sheet)
+    titles, years, _ = titles_of(sheet)
     people = pc.binary_join(people_of(sheet), "|")
     keys = pc.binary_join_element_wise(
         titles, years.cast(TEXT).fill_null(""), people, "\n"

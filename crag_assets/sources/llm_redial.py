@@ -23,8 +23,8 @@ from crag_assets.store.tables.sources import ITEMS
 if TYPE_CHECKING:
     import pandas as pd
 
-Title = tuple[str, int | None]
-Turn = tuple[bool, str]
+_TitleAndYear = tuple[str, int | None]
+_Line = tuple[bool, str]
 """Whether the user speaks, and the words."""
 
 _EDITION = re.compile(
@@ -80,48 +80,47 @@ def read_cases(users: Path, item_map: Path, conversations: Path) -> Output:
                     left_out["target_named_at_once"] += 1
                 else:
                     history = [item_id for item_id in past if item_id not in targets]
-                    rows.append(
-                        {
-                            **_case(name, turns[:cut]),
-                            "user_id": user_id,
-                            "history": history,
-                            "targets": targets,
-                        }
-                    )
+                    rows.append(_case(name, turns[:cut], user_id=user_id, history=history, targets=targets))
     if not rows:
         raise CragError(f"No dialogue in {conversations} names its rec_item after the user has spoken.")
     return Output(MEMORY_CASES.frame(rows), notes=dict(left_out))
 
 
-def _case(name: str, turns: list[Turn]) -> dict[str, Any]:
+def _case(name: str, turns: list[_Line], **columns: Any) -> dict[str, Any]:
     context = [
         {"turn_id": f"{name}:{at}", "is_seeker": is_user, "text": text, "item_ids": [], "attitudes": []}
         for at, (is_user, text) in enumerate(turns)
     ]
-    return {"case_id": f"{name}:{len(turns)}", "dialogue_id": name, "context": context, "named": []}
+    return {
+        "case_id": f"{name}:{len(turns)}",
+        "dialogue_id": name,
+        "context": context,
+        "named": [],
+        **columns,
+    }
 
 
-def _titles(item_map: Path) -> tuple[dict[str, Title], dict[str, str]]:
+def _titles(item_map: Path) -> tuple[dict[str, _TitleAndYear], dict[str, str]]:
     """Each ASIN's title, and the ASIN that stands for that title."""
     titles = {
         asin: read_title(_EDITION.sub("", " ".join(html.unescape(name).split())), whole=True)[:2]
         for asin, name in read_json(item_map, dict[str, str | None]).items()
         if name and name.strip()
     }
-    first: dict[Title, str] = {}
+    first: dict[_TitleAndYear, str] = {}
     return titles, {
         asin: first.setdefault((_words(title), year), asin) for asin, (title, year) in titles.items()
     }
 
 
-def _dialogues(path: Path) -> dict[str, list[Turn]]:
+def _dialogues(path: Path) -> dict[str, list[_Line]]:
     try:
         with opened(path) as stream:
             lines = stream.read().decode("utf-8-sig").split("\n")
     except UnicodeDecodeError as error:
         raise CragError(f"{path} is not UTF-8 at byte {error.start:,}. Save it as UTF-8.") from None
-    dialogues: dict[str, list[Turn]] = {}
-    turns: list[Turn] | None = None
+    dialogues: dict[str, list[_Line]] = {}
+    turns: list[_Line] | None = None
     for number, (before, line) in enumerate(zip(["", *lines], map(str.strip, lines), strict=False), 1):
         if line.isdecimal() and not before.strip():
             if line in dialogues:
@@ -136,7 +135,7 @@ def _dialogues(path: Path) -> dict[str, list[Turn]]:
     return dialogues
 
 
-def _first_naming(turns: list[Turn], titles: list[str]) -> int | None:
+def _first_naming(turns: list[_Line], titles: list[str]) -> int | None:
     """A leading article may be missing: `the Matrix` and `Matrix` both name the film."""
     wanted = [re.sub(r"^ (?:the|an?) (?=\S)", " ", _words(title)) for title in titles]
     said = (_words(html.unescape(text)) for _, text in turns)

@@ -3,7 +3,6 @@
 `observation` and `session_summary` are labels that give the evidence away, so they are never read.
 """
 
-import codecs
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -15,20 +14,21 @@ import msgspec
 import pandas as pd
 
 from crag_assets.errors import CragError
+from crag_assets.sources.files import read_json
 from crag_assets.store.tables.conversations import EVENT_LABELS, MEMORIES, QUESTIONS
 
 CATEGORIES = {1: "multi_hop", 2: "temporal", 3: "open_domain", 4: "single_hop", 5: "adversarial"}
 _CURE = "It should have the form of data/locomo10.json in snap-research/locomo."
 
 
-class _Turn(msgspec.Struct):
+class _LocomoTurn(msgspec.Struct):
     speaker: str
     dia_id: str
     text: str
     blip_caption: str | None = None
 
 
-class _Question(msgspec.Struct):
+class _LocomoQuestion(msgspec.Struct):
     question: str
     category: Literal[1, 2, 3, 4, 5]
     evidence: list[str] = []
@@ -39,7 +39,7 @@ class _Question(msgspec.Struct):
 class _Sample(msgspec.Struct):
     sample_id: str
     conversation: dict[str, Any]
-    qa: list[_Question] = []
+    qa: list[_LocomoQuestion] = []
     event_summary: dict[str, dict[str, list[str] | str]] = {}
 
 
@@ -103,26 +103,20 @@ def read_event_labels(path: Path) -> pd.DataFrame:
 
 
 def _samples(path: Path) -> list[_Sample]:
-    try:
-        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-        samples = msgspec.json.decode(content, type=list[_Sample])
-    except OSError as error:
-        raise CragError(f"Cannot read {path}: {error.strerror}. {_CURE}") from error
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise CragError(f"{path} is not a LoCoMo file: {error}. {_CURE}") from error
+    samples: list[_Sample] = read_json(path, list[_Sample], f" It is not a LoCoMo file. {_CURE}")
     if not samples:
         raise CragError(f"{path} holds no conversation. {_CURE}")
     _refuse_repeats((sample.sample_id for sample in samples), f"{path} has the sample_id")
     return samples
 
 
-def _sessions(sample: _Sample, path: Path) -> Iterator[tuple[int, list[_Turn], datetime | None]]:
+def _sessions(sample: _Sample, path: Path) -> Iterator[tuple[int, list[_LocomoTurn], datetime | None]]:
     """Each session's number, turns and time. A date that has no session is passed over."""
     keys = (key for key in sample.conversation if re.fullmatch(r"session_[0-9]{1,9}", key))
     for number, key in sorted((int(key.removeprefix("session_")), key) for key in keys):
         place = f"{path}: {sample.sample_id}, {key}"
         try:
-            turns = msgspec.convert(sample.conversation[key], list[_Turn])
+            turns = msgspec.convert(sample.conversation[key], list[_LocomoTurn])
         except msgspec.ValidationError as error:
             raise CragError(f"{place}: {error}. {_CURE}") from error
         yield number, turns, _time(sample.conversation.get(f"{key}_date_time"), place)

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from crag_assets.errors import CragError
 from crag_assets.sources.delimited import Delimited
 from crag_assets.sources.files import File, opened
-from crag_assets.sources.sheet import Sheet
+from crag_assets.sources.sheet import Sheet, rows_of
 from crag_assets.sources.tabular import Layout, read_delimited, read_sheet
-from crag_assets.sources.titles import read_title
+from crag_assets.sources.titles import item_row
 from crag_assets.store.tables.sources import ITEMS
 
 _RATINGS_OF = {"movies.csv": "ratings.csv", "movies.dat": "ratings.dat", "u.item": "u.data"}
@@ -42,19 +42,13 @@ class MovieLens:
 
     def items(self) -> pa.Table:
         counts = pc.value_counts(self.ratings(only_ids=True).text("item_id"))
-        popularity = dict(zip(*(column.to_pylist() for column in counts.flatten()), strict=True))
-        imdb_ids = self.imdb_ids()
-        rows = [
-            {
-                "item_id": item_id,
-                **read_title(name)._asdict(),
-                "popularity": popularity.get(item_id, 0),
-                "genres": [genre.lower() for genre in genres if genre != "(no genres listed)"],
-                "people": [],
-                "imdb_id": imdb_ids.get(item_id),
-            }
-            for item_id, name, genres in self._movies()
-        ]
+        popularity, imdb_ids, rows = dict(rows_of(*counts.flatten())), self.imdb_ids(), []
+        for item_id, name, listed in self._movies():
+            genres = [genre.lower() for genre in listed if genre != "(no genres listed)"]
+            count = popularity.get(item_id, 0)
+            rows.append(
+                item_row(item_id, name, count, whole=False, genres=genres, imdb_id=imdb_ids.get(item_id))
+            )
         return pa.Table.from_pylist(rows, ITEMS.schema)
 
     def imdb_ids(self) -> dict[str, str]:
@@ -62,7 +56,7 @@ class MovieLens:
         if not (self.folder / "links.csv").exists():
             return {}
         links = read_sheet(self.folder / "links.csv", Layout.of("movieId", "imdbId"))
-        pairs = zip(links.text("movieId").to_pylist(), links.text("imdbId").to_pylist(), strict=True)
+        pairs = rows_of(links.text("movieId"), links.text("imdbId"))
         return {item_id: f"tt{number:0>7}" for item_id, number in pairs if number}
 
     def ratings(self, only_ids: bool = False) -> Sheet:
@@ -80,12 +74,8 @@ class MovieLens:
         file = self.folder / self.movies
         if self.movies == "movies.csv":
             sheet = read_sheet(file, Layout.of("movieId", "title", "genres"))
-            columns = (
-                sheet.text("movieId", required=True),
-                sheet.text("title", required=True),
-                sheet.lists("genres"),
-            )
-            yield from zip(*(column.to_pylist() for column in columns), strict=True)
+            ids, names = sheet.text("movieId", required=True), sheet.text("title", required=True)
+            yield from rows_of(ids, names, sheet.lists("genres"))
             return
         # Of these, 100K and 1M are in Latin-1, and 10M, the one with tags, in UTF-8.
         encoding = "utf-8" if (self.folder / "tags.dat").exists() else "latin-1"

@@ -1,7 +1,5 @@
 """Rankings that another system made, to be scored beside ours."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,13 +13,13 @@ from crag_assets.sources.catalog import ITEM_ID_NAMES, catalog_sheet
 from crag_assets.sources.config import CatalogColumns, RankingColumns
 from crag_assets.sources.headers import FACT, is_id, plain, says
 from crag_assets.sources.joining import refuse_other_joins
-from crag_assets.sources.sheet import Sheet
+from crag_assets.sources.sheet import Sheet, rows_of
 from crag_assets.sources.tabular import Layout, read_sheet
 from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.tables.outside import OUTSIDE_RANKINGS
 
-Entry = tuple[str | None, str | None]
-"""An id and a title, either of which may be missing."""
+_IdAndTitle = tuple[str | None, str | None]
+"""Either may be missing."""
 
 _USUAL = {
     "turn_id": "turn query_id qid",
@@ -34,6 +32,7 @@ _USUAL = {
 }
 _ORDERS = {"rank": "lowest rank first", "score": "highest score first"}
 _RANK_WORDS = frozenset({"rank", "ranking", "rerank", "position", "pos", "order", "place"})
+_LATER_WORDS = frozenset({"final", "new", "rerank"})
 _DISTANCE_WORDS = frozenset({"distance", "dist", "loss", "error", "perplexity", "nll"})
 """The lowest of these is the best, as with ranks, but they have fractions and ties."""
 _COUNT_WORDS = frozenset({"popularity", "votes", "count", "num", "number", "total"})
@@ -73,7 +72,7 @@ def read_outside_rankings(
     return Output(rows, {NOTICE: f"Rankings of {name}: read {sheet.described()}; {order}; {kept}."})
 
 
-def _from_lists(sheet: Sheet, turn_ids: list[str]) -> Iterator[tuple[str, list[Entry]]]:
+def _from_lists(sheet: Sheet, turn_ids: list[str]) -> Iterator[tuple[str, list[_IdAndTitle]]]:
     by_id = "item_ids" in sheet
     lists = sheet.lists("item_ids", "|;,") if by_id else sheet.lists("titles")
     seen = set()
@@ -84,7 +83,7 @@ def _from_lists(sheet: Sheet, turn_ids: list[str]) -> Iterator[tuple[str, list[E
         yield turn_id, [(entry, None) if by_id else (None, entry) for entry in entries]
 
 
-def _from_rows(sheet: Sheet, turn_ids: list[str]) -> Iterator[tuple[str, list[Entry]]]:
+def _from_rows(sheet: Sheet, turn_ids: list[str]) -> Iterator[tuple[str, list[_IdAndTitle]]]:
     for name in ("item_id", "title"):
         listed = pc.match_substring_regex(sheet.text(name), r"""^\[(["']|\d+,).*\]$""")
         sheet.refuse(name, listed, f"is a list. Call a column of lists {name}s.")
@@ -92,8 +91,8 @@ def _from_rows(sheet: Sheet, turn_ids: list[str]) -> Iterator[tuple[str, list[En
     _doubt_order(sheet, order, turn_ids)
     is_rank = order == "rank" and not says(sheet.headers["rank"], _DISTANCE_WORDS)
     places = sheet.numbers(order).to_pylist() if order else range(len(sheet))
-    entries = zip(sheet.ids("item_id").to_pylist(), sheet.text("title").to_pylist(), strict=True)
-    lists: dict[str, dict[tuple[float, int], Entry]] = defaultdict(dict)
+    entries = rows_of(sheet.ids("item_id"), sheet.text("title"))
+    lists: dict[str, dict[tuple[float, int], _IdAndTitle]] = defaultdict(dict)
     for row, (turn_id, place, entry) in enumerate(zip(turn_ids, places, entries, strict=True)):
         ranking = lists[turn_id]
         if not any(entry):
@@ -130,12 +129,7 @@ def _doubt_order(sheet: Sheet, order: str | None, turn_ids: list[str]) -> None:
             )
     if order == "rank":
         sheet.doubt(
-            "rank",
-            lambda _, header: (
-                says(header, _RANK_WORDS)
-                and says(header, frozenset({"final", "new", "rerank"}))
-                and could_order(header)
-            ),
+            "rank", lambda _, one: says(one, _RANK_WORDS) and says(one, _LATER_WORDS) and could_order(one)
         )
     elif not (order and order in sheet.settled) and not {"rank", "score"} <= set(sheet.settled):
         sheet.doubt("rank", lambda _, header: could_order(header) and _counts_places(sheet, header))

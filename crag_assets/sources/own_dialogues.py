@@ -1,7 +1,5 @@
 """A user's dialogues: a row per utterance, or a row per dialogue with OpenAI-style `messages`."""
 
-from __future__ import annotations
-
 import ast
 import json
 import re
@@ -17,7 +15,7 @@ import pyarrow.compute as pc
 from crag_assets.errors import CragError
 from crag_assets.plugins import Plugin
 from crag_assets.sources.config import DialogueColumns
-from crag_assets.sources.dialogues import Dialogue, Message, counted_turns, merge_runs
+from crag_assets.sources.dialogues import SourceDialogue, SourceMessage, counted_turns, merge_runs
 from crag_assets.sources.headers import FACT, ORDER, RATING, USER, plain, says
 from crag_assets.sources.interactions import TIME_NAMES, USER_ID_NAMES
 from crag_assets.sources.sheet import Sheet
@@ -93,7 +91,7 @@ def read_dialogues(
     return replace(output, notes={**output.notes, NOTICE: said})
 
 
-def _start(dialogue: Dialogue) -> datetime:
+def _start(dialogue: SourceDialogue) -> datetime:
     """A dialogue with no time counts as the earliest, so that the latest are still the ones held out."""
     times = (turn.created_at for turn in dialogue.turns if turn.created_at)
     return next(times, datetime.min.replace(tzinfo=UTC))
@@ -128,7 +126,9 @@ def _read_plugin(plugin: Plugin, path: Path, layout: Layout) -> Sheet:
     return read_records(records, layout, plugin.spec, lambda row: f"{plugin.spec}, record {row + 1}")
 
 
-def _dialogues(sheet: Sheet, roles: Mapping[str, bool], newest_first: bool | None) -> Iterator[Dialogue]:
+def _dialogues(
+    sheet: Sheet, roles: Mapping[str, bool], newest_first: bool | None
+) -> Iterator[SourceDialogue]:
     """With no `split` column, their split is empty."""
     times, users = sheet.times("time").to_pylist(), sheet.text("user_id").to_pylist()
     splits = _splits(sheet)
@@ -144,7 +144,9 @@ def _dialogues(sheet: Sheet, roles: Mapping[str, bool], newest_first: bool | Non
                     row, f"unknown role {role[:40]!r}. Add it to data.seeker_roles or data.recommender_roles."
                 )
             if is_seeker is not None and text:
-                messages.append(Message(f"{dialogue_id}:{number}", is_seeker, text, created_at=times[row]))
+                messages.append(
+                    SourceMessage(f"{dialogue_id}:{number}", is_seeker, text, created_at=times[row])
+                )
                 user_id = user_id or (users[row] if is_seeker else None)
         if messages:
             named = {splits[row] for row, _, _ in said} - {None}
@@ -152,7 +154,7 @@ def _dialogues(sheet: Sheet, roles: Mapping[str, bool], newest_first: bool | Non
                 raise sheet.error(
                     said[0].row, f"dialogue {dialogue_id!r} has {len(named)} splits. Give it one."
                 )
-            yield Dialogue(dialogue_id, named.pop() if named else "", merge_runs(messages), user_id)
+            yield SourceDialogue(dialogue_id, named.pop() if named else "", merge_runs(messages), user_id)
 
 
 def _from_utterances(
@@ -217,7 +219,7 @@ def _groups_otherwise(sheet: Sheet, header: str) -> bool:
     """Whether a second usual column of ids, such as `chat_id` beside `session_id`, makes other dialogues."""
     if not sheet.is_usual("dialogue_id", header):
         return False
-    ours, other = sheet.text("dialogue_id"), sheet.other(header).text(header)
+    ours, other = sheet.text("dialogue_id"), sheet.cells(header)
     return not ours.dictionary_encode().indices.equals(other.dictionary_encode().indices)
 
 
@@ -242,7 +244,7 @@ def _numbers_otherwise(sheet: Sheet, header: str, dialogues: list[list[int]]) ->
     """Whether an unread column numbers the utterances, in another order than they now have."""
     if says(header, USER, RATING, FACT - ORDER) or not plain(header):
         return False
-    cells = sheet.other(header).text(header).to_pylist()
+    cells = sheet.cells(header).to_pylist()
     found = [[_NUMBERED.fullmatch(cells[row]) for row in rows if cells[row]] for rows in dialogues]
     if not all(map(all, found)):
         return False
@@ -256,7 +258,7 @@ def _dates_otherwise(sheet: Sheet, header: str, dialogues: list[list[int]]) -> b
     """Whether a second column of times gives another order, as when the first holds only the day."""
     if not sheet.holds_times(header) or says(header, frozenset({"updated", "modified", "edited"})):
         return False
-    values = sheet.other(header).text(header).to_pylist()
+    values = sheet.cells(header).to_pylist()
     lists = ([values[row] for row in rows if values[row]] for rows in dialogues)
     return any(one != sorted(one) for one in lists)
 
@@ -297,7 +299,7 @@ def _content(content: Any) -> str:
     return (content or "").strip()
 
 
-def _with_splits(dialogues: list[Dialogue], path: Path) -> list[Dialogue]:
+def _with_splits(dialogues: list[SourceDialogue], path: Path) -> list[SourceDialogue]:
     """The last tenth is test and the tenth before it validation, unless the file names such dialogues."""
     splits = [dialogue.split or "train" for dialogue in dialogues]
     for wanted in ("test", "validation"):

@@ -163,7 +163,7 @@ def _spreads_like_ratings(sheet: Sheet, header: str) -> bool:
     numbers = sheet.distinct_numbers(header)
     if any(number % 0.5 for number in numbers):
         return False
-    cells = sheet.other(header).text(header).drop_null()
+    cells = sheet.cells(header).drop_null()
     lowest = pc.match_substring_regex(cells, rf"^{min(numbers):g}([.,]0+)?$").true_count
     return sorted(numbers) in ([0, 1], [-1, 1]) or lowest < _PILED_UP * len(cells)
 
@@ -184,5 +184,5 @@ def _is_another_rating(sheet: Sheet, header: str) -> bool:
     return (
         (is_usual or (is_likelier and not says(header, OF_THE_CROWD, TIME, ID)))
         and bool(sheet.distinct_numbers(header))
-        and not sheet.other(header).text(header).equals(sheet.text("rating"))
+        and not sheet.cells(header).equals(sheet.text("rating"))
     )

@@ -15,10 +15,18 @@ import pyarrow as pa
 
 from crag_assets.errors import CragError
 from crag_assets.sources.catalog import add_extras
-from crag_assets.sources.dialogues import Dialogue, Mark, Message, marks_table, merge_runs, turns_table
+from crag_assets.sources.dialogues import (
+    Mark,
+    SourceDialogue,
+    SourceMessage,
+    marks_table,
+    merge_runs,
+    turns_table,
+)
 from crag_assets.sources.files import json_lines, read_json
+from crag_assets.sources.sheet import rows_of
 from crag_assets.sources.tabular import Layout, read_sheet
-from crag_assets.sources.titles import read_title, with_year
+from crag_assets.sources.titles import item_row, read_title, with_year
 from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.tables.sources import ITEMS, LIKED_LABELS
 
@@ -31,7 +39,7 @@ _STAND_IN_IDS = 9_000_000
 _LIKED = {0: False, 1: True}
 
 
-class _Message(msgspec.Struct, rename="camel", gc=False):
+class _RedialMessage(msgspec.Struct, rename="camel", gc=False):
     message_id: int
     sender_worker_id: int
     text: str
@@ -41,10 +49,10 @@ class _Form(msgspec.Struct, gc=False):
     liked: int
 
 
-class _Record(msgspec.Struct, rename="camel", gc=False):
+class _RedialDialogue(msgspec.Struct, rename="camel", gc=False):
     conversation_id: str | int
     initiator_worker_id: int
-    messages: list[_Message]
+    messages: list[_RedialMessage]
     initiator_questions: dict[str, _Form] | list[Any]
     """A blank form is an empty list."""
     reconstructed: bool = False
@@ -75,22 +83,16 @@ def read_redial_items(
     )
     known: dict[str, _Info] = read_json(info, dict[str, _Info]) if info else {}
     rows = []
-    for item_id, (title, year) in _read_titles(movies).items():
+    for item_id, name in _read_names(movies).items():
         more = known.get(item_id, _Info()) if popularity[item_id] else _Info()
         people = [*(more.director or ()), *(more.writer or ()), *(more.star or ())]
-        rows.append(
-            {
-                "item_id": item_id,
-                "title": title,
-                "year": year,
-                "popularity": popularity[item_id],
-                "aliases": [],
-                "genres": [genre.lower() for genre in more.genre or ()],
-                "people": list(dict.fromkeys(people)),
-                "description": more.plot or None,
-                "imdb_id": more.imdb_id or None,
-            }
-        )
+        details: dict[str, Any] = {
+            "genres": [genre.lower() for genre in more.genre or ()],
+            "people": list(dict.fromkeys(people)),
+            "description": more.plot or None,
+            "imdb_id": more.imdb_id or None,
+        }
+        rows.append(item_row(item_id, name, popularity[item_id], **details))
     return ITEMS.frame(add_extras(pa.Table.from_pylist(rows, ITEMS.schema), extras))
 
 
@@ -120,19 +122,17 @@ def read_liked_labels(train: Path, test: Path, validation: int) -> pd.DataFrame:
     )
 
 
-def _read_titles(movies: Path) -> dict[str, tuple[str, int | None]]:
+def _read_names(movies: Path) -> dict[str, str]:
     sheet = read_sheet(movies, Layout.of("movieId", "movieName"))
-    ids, names = (sheet.text(name, required=True).to_pylist() for name in ("movieId", "movieName"))
-    return {
-        item_id: read_title(unquote(name), whole=True)[:2] for item_id, name in zip(ids, names, strict=True)
-    }
+    rows = rows_of(sheet.text("movieId", required=True), sheet.text("movieName", required=True))
+    return {item_id: unquote(name) for item_id, name in rows}
 
 
-def _records(train: Path, test: Path, validation: int) -> list[tuple[str, _Record]]:
+def _records(train: Path, test: Path, validation: int) -> list[tuple[str, _RedialDialogue]]:
     return [*_training_records(train, validation), *(("test", record) for record in _oldest_first(test))]
 
 
-def _training_records(train: Path, validation: int) -> list[tuple[str, _Record]]:
+def _training_records(train: Path, validation: int) -> list[tuple[str, _RedialDialogue]]:
     """The latest unchanged dialogues validate: in a reconstructed one, the order of messages is a guess."""
     records = _oldest_first(train)
     unchanged = [row for row, record in enumerate(records) if not record.reconstructed]
@@ -145,10 +145,10 @@ def _training_records(train: Path, validation: int) -> list[tuple[str, _Record]]
     return [("validation" if row in held_out else "train", record) for row, record in enumerate(records)]
 
 
-def _oldest_first(path: Path) -> list[_Record]:
+def _oldest_first(path: Path) -> list[_RedialDialogue]:
     """Ids rise with time. A dialogue with a stand-in id stays behind its neighbour in the file."""
     dated, age = [], 0
-    for line, record in json_lines(path, _Record):
+    for line, record in json_lines(path, _RedialDialogue):
         if not str(record.conversation_id).isdecimal():
             raise CragError(f"{path}, line {line}: conversationId is not a number. Download the file again.")
         if int(record.conversation_id) < _STAND_IN_IDS:
@@ -157,15 +157,15 @@ def _oldest_first(path: Path) -> list[_Record]:
     return [record for _, _, record in sorted(dated)]
 
 
-def _dialogues(records: list[tuple[str, _Record]], movies: Path) -> Iterator[Dialogue]:
-    marks = {item_id: Mark(item_id, with_year(*name)) for item_id, name in _read_titles(movies).items()}
+def _dialogues(records: list[tuple[str, _RedialDialogue]], movies: Path) -> Iterator[SourceDialogue]:
+    titles = {key: with_year(*read_title(name, whole=True)[:2]) for key, name in _read_names(movies).items()}
 
-    def spelt_out(message: _Message, seeker: int) -> Message:
+    def spelt_out(message: _RedialMessage, seeker: int) -> SourceMessage:
         text, named = html.unescape(message.text), []
         if "@" in text:
-            named = [marks[item_id] for item_id in _MARK.findall(text) if item_id in marks]
-            text = _MARK.sub(lambda found: marks[found[1]].title if found[1] in marks else found[0], text)
-        return Message(
+            named = [Mark(item_id, titles[item_id]) for item_id in _MARK.findall(text) if item_id in titles]
+            text = _MARK.sub(lambda found: titles.get(found[1], found[0]), text)
+        return SourceMessage(
             str(message.message_id), message.sender_worker_id == seeker, " ".join(text.split()), named
         )
 
@@ -180,5 +180,5 @@ def _dialogues(records: list[tuple[str, _Record]], movies: Path) -> Iterator[Dia
                 turns[position] = turn._replace(id=f"{record.conversation_id}:{position}")
             taken.add(turn.id)
         user_id = None if record.reconstructed else str(seeker)
-        dialogues.append(Dialogue(str(record.conversation_id), split, turns, user_id))
+        dialogues.append(SourceDialogue(str(record.conversation_id), split, turns, user_id))
     return reversed(dialogues)

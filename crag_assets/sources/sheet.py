@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -70,13 +70,12 @@ class Sheet:
         if not rivals:
             return
         listed = " or ".join(map(repr, rivals))
+        cause, other = (
+            f"no column is known as the {name}, but {listed} could be it",
+            self.headers.get(name, ""),
+        )
         if name in self:
-            cause, other = (
-                f"either {self.headers[name]!r} or {listed} could be the {name}",
-                self.headers[name],
-            )
-        else:
-            cause, other = f"no column is known as the {name}, but {listed} could be it", ""
+            cause = f"either {other!r} or {listed} could be the {name}"
         raise CragError(
             f'{self.source}: {cause}. Set {self.setting}.{name} = "{rivals[0]}", or = "{other}" to leave it unread.'
         )
@@ -84,6 +83,10 @@ class Sheet:
     def other(self, header: str) -> "Sheet":
         """An unread column as a sheet of its own, in which its header is its name."""
         return replace(self, columns={header: self.unread[header]}, headers={header: header})
+
+    def cells(self, header: str) -> pa.Array:
+        """An unread column as text."""
+        return self.other(header).text(header)
 
     def is_usual(self, name: str, header: str) -> bool:
         return words.plain(header) in map(words.plain, (name, *self.usual[name].split()))
@@ -232,6 +235,10 @@ class Sheet:
     def _given(self, name: str) -> pa.Array:
         text = self.text(name)
         return _null_where(text, pc.is_in(pc.ascii_lower(text), pa.array(_NO_VALUE)))
+
+
+def rows_of(*columns: pa.Array) -> Iterator[tuple[Any, ...]]:
+    return zip(*(column.to_pylist() for column in columns), strict=True)
 
 
 def _null_where(values: pa.Array, mask: pa.Array) -> pa.Array:

@@ -75,8 +75,26 @@ class Layout:
         """The other columns' positions. In a published file, which has no setting, none can be in doubt."""
         return [at for at in range(len(header)) if self.setting and at not in positions.values()]
 
-    def sheet(self, sheet: Sheet) -> Sheet:
-        """The columns as they were read, with what is known of their names, and without rows of totals."""
+    def sheet(
+        self,
+        header: Sequence[str],
+        source: str,
+        column: Callable[[int], pa.Array | None],
+        place: Callable[[int], str],
+    ) -> Sheet:
+        """Without rows of totals. `column` gives the values at a position, or None for those of no interest."""
+        positions = self.positions(header, source)
+        others = ((header[at], column(at)) for at in self.unread(header, positions))
+        sheet = Sheet(
+            {name: column(at) for name, at in positions.items()},
+            {name: header[at] for name, at in positions.items()},
+            place,
+            source=source,
+            unread={name: values for name, values in others if values is not None},
+            setting=self.setting,
+            settled={name for name, given in self.named.items() if given is not None},
+            usual=self.usual,
+        )
         rows = len(sheet)
         while self.setting and rows > 1 and _ends_in_summary(sheet, rows):
             rows -= 1
@@ -84,9 +102,6 @@ class Layout:
             sheet,
             columns={name: values[:rows] for name, values in sheet.columns.items()},
             unread={name: values[:rows] for name, values in sheet.unread.items() if not _is_prose(values)},
-            setting=self.setting,
-            settled={name for name, given in self.named.items() if given is not None},
-            usual=self.usual,
             summary_rows=len(sheet) - rows,
         )
 
@@ -99,7 +114,8 @@ def read_sheet(file: File, layout: Layout) -> Sheet:
     if ending in ("parquet", "pq"):
         sheet = _read_parquet(file, layout)
     elif ending in ("jsonl", "ndjson", "json"):
-        sheet = _read_json_lines(file, layout)
+        lines, records = zip(*json_lines(file), strict=True)
+        sheet = read_records(records, layout, str(file), lambda row: f"{file}, line {lines[row]}")
     else:
         sheet = read_delimited(Delimited.find(file, lambda header: len(layout.match(header))), layout)
     if not len(sheet):
@@ -110,47 +126,33 @@ def read_sheet(file: File, layout: Layout) -> Sheet:
 def read_delimited(text: Delimited, layout: Layout, only: tuple[str, Sequence[str]] | None = None) -> Sheet:
     """With `only`, a column and its wanted values, other rows are dropped as they are read."""
     positions = layout.positions(text.header, f"{text.file}, line {text.header_line}")
-    parts: dict[str, list[pa.Array]] = {name: [] for name in positions}
-    unread: dict[int, list[pa.Array]] = {at: [] for at in layout.unread(text.header, positions)}
+    read = list(positions.values())
+    parts: dict[int, list[pa.Array]] = {at: [] for at in (*read, *layout.unread(text.header, positions))}
     masks, size = [], 0
     for batch in text.batches():
         if only:
             masks.append(pc.is_in(batch[positions[only[0]]], pa.array(only[1], pa.string())))
             batch = batch.filter(masks[-1])
-        for name, position in positions.items():
-            parts[name].append(batch[position])
-            size += batch[position].nbytes
+        size += sum(batch[at].nbytes for at in read)
         check_size(text.file, size)
-        unread = {at: [*held, batch[at]] for at, held in unread.items() if not _is_prose(batch[at])}
+        parts = {
+            at: [*held, batch[at]] for at, held in parts.items() if at in read or not _is_prose(batch[at])
+        }
 
     def place(row: int) -> str:
         row = pc.indices_nonzero(pa.chunked_array(masks))[row].as_py() if masks else row
         return f"{text.file}, line {text.line_of(row)}"
 
-    columns = {name: pa.chunked_array(parts.pop(name), pa.string()).combine_chunks() for name in positions}
-    headers = {name: text.header[position].strip() for name, position in positions.items()}
-    others = {
-        text.header[at].strip(): pa.chunked_array(held, pa.string()).combine_chunks()
-        for at, held in unread.items()
-    }
-    return layout.sheet(Sheet(columns, headers, place, text.separator == ";", str(text.file), others))
+    columns = {at: pa.chunked_array(parts.pop(at), pa.string()).combine_chunks() for at in list(parts)}
+    sheet = layout.sheet([name.strip() for name in text.header], str(text.file), columns.get, place)
+    return replace(sheet, continental=text.separator == ";")
 
 
 def read_records(
     records: Sequence[Mapping[str, Any]], layout: Layout, source: str, place: Callable[[int], str]
 ) -> Sheet:
     header = list(dict.fromkeys(key for record in records for key in record))
-    positions = layout.positions(header, source)
-    headers = {name: header[position] for name, position in positions.items()}
-    columns = {name: _as_text(record.get(key) for record in records) for name, key in headers.items()}
-    others = (header[at] for at in layout.unread(header, positions))
-    unread = {key: _as_text(record.get(key) for record in records) for key in others}
-    return layout.sheet(Sheet(columns, headers, place, source=source, unread=unread))
-
-
-def _read_json_lines(file: File, layout: Layout) -> Sheet:
-    lines, records = zip(*json_lines(file), strict=True)
-    return read_records(records, layout, str(file), lambda row: f"{file}, line {lines[row]}")
+    return layout.sheet(header, source, lambda at: _as_text(one.get(header[at]) for one in records), place)
 
 
 def _read_parquet(file: File, layout: Layout) -> Sheet:
@@ -161,20 +163,19 @@ def _read_parquet(file: File, layout: Layout) -> Sheet:
             parquet = pq.ParquetFile(stream)
             header = parquet.schema_arrow.names
             positions = layout.positions(header, str(file))
-            headers = {name: header[position] for name, position in positions.items()}
-            table = parquet.read(list(dict.fromkeys(headers.values())))
+            table = parquet.read(list(dict.fromkeys(header[at] for at in positions.values())))
             check_size(file, table.nbytes)
-            others = (parquet.schema_arrow.field(at) for at in layout.unread(header, positions))
-            simple = ((one.name, parquet.read([one.name])[0]) for one in others if _is_simple(one.type))
-            unread = {name: values.combine_chunks() for name, values in simple if not _is_prose(values)}
+            columns = {at: _flat(table[header[at]].combine_chunks()) for at in positions.values()}
+            simple = (
+                at for at in layout.unread(header, positions) if _is_simple(parquet.schema_arrow.types[at])
+            )
+            others = ((at, parquet.read([header[at]])[0]) for at in simple)
+            columns |= {at: values.combine_chunks() for at, values in others if not _is_prose(values)}
         except pa.ArrowException as error:
             raise CragError(
                 f"{file} is not a whole Parquet file ({error}). Write or copy it again."
             ) from None
-    columns = {name: _flat(table[key].combine_chunks()) for name, key in headers.items()}
-    return layout.sheet(
-        Sheet(columns, headers, lambda row: f"{file}, row {row + 1}", source=str(file), unread=unread)
-    )
+    return layout.sheet(header, str(file), columns.get, lambda row: f"{file}, row {row + 1}")
 
 
 def _is_simple(kind: pa.DataType) -> bool:

@@ -1,7 +1,7 @@
 """Titles as data sets and people write them. Every reader, and the linker, takes them apart here."""
 
 import re
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from crag_assets.sources.spelling import key_of
 
@@ -44,6 +44,14 @@ def read_title(name: str, whole: bool = False) -> Title:
         title = other[1]
         aliases.insert(0, alias)
     return Title(reading_order(title), year, aliases)
+
+
+def item_row(
+    item_id: str, name: str, popularity: float, whole: bool = True, **details: Any
+) -> dict[str, Any]:
+    """A row of `items`, from a data set's name for the item."""
+    title = read_title(name, whole)._asdict()
+    return {"item_id": item_id, **title, "popularity": popularity, "genres": [], "people": [], **details}
 
 
 def split_year(name: str, form: Literal["alone", "among words", "bare"] = "alone") -> tuple[str, int | None]:

@@ -21,7 +21,7 @@ def _data():
 def _fit(folder):
     from crag_assets.linking.config import LinkerConfig
     from crag_assets.linking.linker import fit_linker
-    from crag_assets.sources.catalog import read_items
+    from tests.support.catalog import read_items
 
     items = read_items(_data() / "catalog/films.parquet").sort_values("popularity", ascending=False)
     fit_linker(items, LinkerConfig()).save(folder)

@@ -25,9 +25,13 @@ def sweep(folder):
             home = stack.enter_context(tempfile.TemporaryDirectory(dir=folder))
             words = ["run", "--model", "scripted", "--base-url", server.base_url, "--home", home]
             words += [f"--set={name}={value}" for name, value in SWEEP.items()]
-            return subprocess.run([Path(sys.executable).with_name("crag"), *words], check=True, capture_output=True).stdout
+            return subprocess.run(
+                [Path(sys.executable).with_name("crag"), *words], check=True, capture_output=True
+            ).stdout
 
     return run
 
 
-BENCHMARKS = [Benchmark("crag run, a sweep", "runs", (1,), lambda size, folder: None, Contender("crag run", sweep))]
+BENCHMARKS = [
+    Benchmark("crag run, a sweep", "runs", (1,), lambda size, folder: None, Contender("crag run", sweep))
+]

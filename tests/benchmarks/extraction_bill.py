@@ -25,9 +25,9 @@ from crag_assets.linking.mentions import match_mentions
 from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.embedded.files import LOCAL_MODEL
 from crag_assets.llm.session import LlmSession
-from crag_assets.sources.catalog import read_items
 from crag_assets.sources.reddit.config import ThreadConfig
 from crag_assets.sources.reddit.threads import build_turns
+from tests.support.catalog import read_items
 from tests.support.dumps import comment_files, gather
 from tests.support.llm_server import LlmServer
 from tests.support.reader import reader

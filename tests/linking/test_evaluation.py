@@ -9,8 +9,8 @@ from crag_assets.linking.evaluation import FILES, read_labelled, score_linking
 from crag_assets.linking.linker import fit_linker
 from crag_assets.pipeline.stage import Plan
 from crag_assets.plans.linking import plan_linking
-from crag_assets.sources.catalog import read_items
 from crag_assets.store.tables.linking import LINKERS
+from tests.support.catalog import read_items
 
 
 @pytest.fixture

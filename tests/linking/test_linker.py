@@ -12,7 +12,7 @@ from rank_bm25 import BM25Okapi
 from rapidfuzz.distance import OSA
 
 from crag_assets.errors import CragError
-from crag_assets.linking.bm25 import WordIndex
+from crag_assets.linking.bm25 import SparseBm25
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.linker import Linker, fit_linker
 from crag_assets.linking.namesakes import Clues
@@ -146,7 +146,7 @@ def test_word_scores_agree_with_rank_bm25(items):
     documents = [*map(words_of, items["title"]), *(["the", "the", str(n)] for n in range(40))]
     queries = [["the", "thing"], ["star", "wars", "star"], ["unheard"], [], ["of", "the", "rings", "2"]]
     expected = [BM25Okapi(documents).get_scores(query) for query in queries]
-    np.testing.assert_allclose(WordIndex(documents).scores(queries).toarray(), expected, atol=1e-12)
+    np.testing.assert_allclose(SparseBm25(documents).scores(queries).toarray(), expected, atol=1e-12)
 
 
 def test_nearest_always_answers_by_characters_and_by_any_shared_word(linker):

@@ -11,7 +11,7 @@ from crag_assets.meminsight.recommend import MEMORY_RECOMMENDATIONS
 from crag_assets.meminsight.returning import ReturningConfig, SeekerHistories, remember_users, returning_cases
 from crag_assets.meminsight.samples import sample_cases
 from crag_assets.meminsight.scores import score_recommendations
-from crag_assets.sources.dialogues import Dialogue, Mark, Message, marks_table, turns_table
+from crag_assets.sources.dialogues import Mark, SourceDialogue, SourceMessage, marks_table, turns_table
 from crag_assets.sources.redial import read_redial_marks, read_redial_turns
 from crag_assets.store.tables.conversations import MEMORY_CASES
 from crag_assets.store.tables.sources import ITEMS
@@ -24,10 +24,10 @@ def dialogue(name, seeker, reply="h", user="u", days=(None, None)):
     asked, answered = (day and datetime(2020, 1, day, tzinfo=UTC) for day in days)
     marks = [Mark(item, item, attitude) for item, attitude in seeker.items()]
     turns = [
-        Message(f"{name}s", True, f"asks in {name}", marks, asked),
-        Message(f"{name}r", False, f"replies in {name}", [Mark(reply, reply)], answered),
+        SourceMessage(f"{name}s", True, f"asks in {name}", marks, asked),
+        SourceMessage(f"{name}r", False, f"replies in {name}", [Mark(reply, reply)], answered),
     ]
-    return Dialogue(name, "test", turns, user)
+    return SourceDialogue(name, "test", turns, user)
 
 
 def tables(*dialogues):

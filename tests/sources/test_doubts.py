@@ -7,11 +7,11 @@ import pytest
 
 from crag_assets.errors import CragError
 from crag_assets.experiment.loading import BUNDLED
-from crag_assets.sources.catalog import read_items
 from crag_assets.sources.config import CatalogColumns, DataConfig, InteractionColumns, RankingColumns
 from crag_assets.sources.interactions import read_interactions
 from crag_assets.sources.outside import read_outside_rankings
 from crag_assets.sources.own_dialogues import read_dialogues
+from tests.support.catalog import read_items
 
 CASES = Path(__file__).with_name("cases")
 BOOKS = read_items(BUNDLED / "books/books.csv")

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from crag_assets.errors import CragError
-from crag_assets.sources.catalog import read_items
 from crag_assets.sources.config import InteractionColumns
 from crag_assets.sources.interactions import read_interactions
+from tests.support.catalog import read_items
 
 CASES = Path(__file__).with_name("cases")
 _IMDB = "Title,Original Title,URL,Title Type,IMDb Rating,Runtime (mins),Year,Genres,Num Votes,Release Date,Directors"

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from crag_assets.errors import CragError
-from crag_assets.sources.catalog import read_items
 from crag_assets.sources.config import InteractionColumns
 from crag_assets.sources.interactions import read_interactions
 from crag_assets.store.tables.sources import ITEMS
+from tests.support.catalog import read_items
 
 KNOWN = ITEMS.frame(
     [

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crag_assets.sources.catalog import read_items
 from crag_assets.sources.titles import read_title
 from crag_assets.titles import link_titles
+from tests.support.catalog import read_items
 
 NAMES = {
     "Boot, Das (1981)": ("Das Boot", 1981, []),

@@ -7,7 +7,7 @@ from crag_assets.plans.memory.planner import MemoryPlanner
 from crag_assets.plans.memory.questions import plan_questions
 from crag_assets.plans.memory.summaries import plan_summaries
 from crag_assets.plans.sources import plan_public_file
-from crag_assets.sources.downloads import PublicFile
+from crag_assets.sources.public import PublicFile
 from crag_assets.store.home import Home
 from crag_assets.store.tables.results import METRICS
 

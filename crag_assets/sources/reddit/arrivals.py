@@ -13,7 +13,7 @@ from crag_assets.store.digest import value_digest
 
 
 class StillArriving(CragError):
-    """A tick waits for the whole folder. To leave one file out would drop what its earlier version held."""
+    """A scheduled run waits for the whole folder. To leave one file out would drop what its earlier version held."""
 
 
 def require_rest(folder: Path, seconds: float) -> None:

@@ -1,18 +1,20 @@
 """Find Pushshift and Arctic Shift dumps, and stream their wanted lines as rows."""
 
 import re
+from collections import deque
 from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
 
 from crag_assets.errors import CragError
 from crag_assets.sources.files import opened
-from crag_assets.sources.reddit.ahead import ahead
 from crag_assets.sources.reddit.blocks import read_blocks
 from crag_assets.sources.reddit.config import DumpConfig
-from crag_assets.sources.reddit.records import Record
+from crag_assets.sources.reddit.records import DumpRecord
 from crag_assets.sources.reddit.rows import to_rows
 from crag_assets.sources.reddit.scanner import Scanner
 from crag_assets.store.output import NOTICE, Output
@@ -37,6 +39,8 @@ _DOWNLOAD_MARKERS = (".aria2", ".part")
 _CONVERT_BYTES = 4 << 20
 """Records are read once for each column, so a few are converted at a time, while in the CPU's cache."""
 _BATCH_BYTES = 8 << 20
+
+T = TypeVar("T")
 
 
 def find_dumps(folder: Path) -> list[Path]:
@@ -99,15 +103,15 @@ def _is_unpacked(archive: str, names: set[str]) -> bool:
 def read_dump(path: Path, config: DumpConfig) -> Output:
     """Decompressing, parsing and the caller's writing each get a thread."""
     notes: dict[str, int | str] = {}
-    return Output(ahead(_batches(path, config, notes), 2), notes, partition_by="month")
+    return Output(_prefetch(_batches(path, config, notes), 2), notes, partition_by="month")
 
 
 def _batches(path: Path, config: DumpConfig, notes: dict[str, int | str]) -> Generator[pa.Table, None, None]:
     scanner = Scanner(path, config)
-    records: list[Record] = []
+    records: list[DumpRecord] = []
     held = 0
     tables: list[pa.Table] = []
-    with closing(ahead(read_blocks(path, config.max_line_bytes), 4)) as blocks:
+    with closing(_prefetch(read_blocks(path, config.max_line_bytes), 4)) as blocks:
         for block in blocks:
             found, size = scanner.scan(block)
             records += found
@@ -123,3 +127,15 @@ def _batches(path: Path, config: DumpConfig, notes: dict[str, int | str]) -> Gen
     if scanner.skipped:
         notes[NOTICE] = f"{path.name}: lines left out as unreadable or too long: {scanner.skipped:,}."
     yield pa.concat_tables([*tables, to_rows(records, config.bots)])
+
+
+def _prefetch(items: Generator[T, None, None], depth: int) -> Generator[T, None, None]:
+    """Make up to `depth` items in advance, in another thread. Errors arrive in their place in the stream."""
+    with closing(items), ThreadPoolExecutor(1) as pool:
+        pending = deque(pool.submit(next, items, None) for _ in range(depth))
+        try:
+            while (item := pending.popleft().result()) is not None:
+                pending.append(pool.submit(next, items, None))
+                yield item
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -17,7 +17,7 @@ class SecondFetch(msgspec.Struct, gc=False):
     was_deleted_later: bool | None = None
 
 
-class Record(msgspec.Struct, gc=False):
+class DumpRecord(msgspec.Struct, gc=False):
     """The fields that we use of a post or a comment (which has a `link_id`). The rest are skipped."""
 
     id: Id
@@ -40,11 +40,11 @@ class Record(msgspec.Struct, gc=False):
     second_fetch: SecondFetch | None = msgspec.field(default=None, name="_meta")
 
 
-_DECODER = msgspec.json.Decoder(Record, strict=False)
+_DECODER = msgspec.json.Decoder(DumpRecord, strict=False)
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 
 
-def parse_clean(lines: bytes | bytearray) -> list[Record] | None:
+def parse_clean(lines: bytes | bytearray) -> list[DumpRecord] | None:
     """All the lines at once, or None if any of them needs a closer look."""
     try:
         records = _DECODER.decode_lines(lines)
@@ -53,7 +53,7 @@ def parse_clean(lines: bytes | bytearray) -> list[Record] | None:
     return records if _are_placed(records) else None
 
 
-def repair(line: bytes | bytearray) -> Record | None:
+def repair(line: bytes | bytearray) -> DumpRecord | None:
     """Read a line with NULs around it, a byte-order mark, broken characters, numeric ids, NaN or blanks."""
     try:
         text = line.strip(b"\0\r").decode("utf-8-sig", "replace")
@@ -63,13 +63,13 @@ def repair(line: bytes | bytearray) -> Record | None:
         fields = {name: _mended(name, value) for name, value in fields.items()}
         if str(fields.get("parent_id")).startswith("t3_"):
             fields["link_id"] = fields["parent_id"]
-        record = msgspec.convert(fields, Record, strict=False)
+        record = msgspec.convert(fields, DumpRecord, strict=False)
     except _UNREADABLE:
         return None
     return record if _are_placed([record]) else None
 
 
-def _are_placed(records: list[Record]) -> bool:
+def _are_placed(records: list[DumpRecord]) -> bool:
     """Whether each is a post, or a comment that names its thread."""
     return not any(r.link_id is None and r.title is None for r in records)
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xxhash import xxh32_hexdigest
 
-from crag_assets.sources.reddit.records import Record
+from crag_assets.sources.reddit.records import DumpRecord
 from crag_assets.store.schema import BOOL, FLOAT, LONG, TEXT, TIME
 from crag_assets.store.tables.sources import DUMPS
 
@@ -24,7 +24,7 @@ _BOT_NAME = r"(?i)^automoderator$|-modteam$|^bot[_-]|bot[_\d-]*$"
 _HUMAN_NAME = r"(?i:ro|tal|ab|ca|tur)bot[_\d-]*$"
 
 
-def to_rows(records: list[Record], bots: tuple[str, ...]) -> pa.Table:
+def to_rows(records: list[DumpRecord], bots: tuple[str, ...]) -> pa.Table:
     """Whatever can be is done a column at a time, in Arrow, which also frees the interpreter for parsing."""
     is_post = pa.array([r.link_id is None for r in records], BOOL)
     ids = _bare(pa.array([r.id for r in records], TEXT))
@@ -66,7 +66,7 @@ def _cleaned(text: str) -> str:
     return text
 
 
-def _text(record: Record) -> str | None:
+def _text(record: DumpRecord) -> str | None:
     if record.second_fetch and record.second_fetch.was_deleted_later:
         return None
     if record.link_id:
@@ -76,11 +76,11 @@ def _text(record: Record) -> str | None:
     return _cleaned(f"{record.title}\n\n{record.selftext or ''}".strip()) or None
 
 
-def _flair(post: Record) -> str | None:
+def _flair(post: DumpRecord) -> str | None:
     return _cleaned(post.link_flair_text or post.link_flair_css_class or "").strip().lower() or None
 
 
-def _fetched(record: Record) -> float | None:
+def _fetched(record: DumpRecord) -> float | None:
     again = record.second_fetch and record.second_fetch.retrieved_2nd_on
     fetched = again or record.retrieved_on or record.retrieved_utc
     return fetched or (record.edited if type(record.edited) is float else None) or None

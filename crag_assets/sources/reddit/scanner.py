@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from crag_assets.errors import CragError
 from crag_assets.sources.reddit.blocks import Block, line_number
 from crag_assets.sources.reddit.config import DumpConfig
-from crag_assets.sources.reddit.records import Record, parse_clean, repair
+from crag_assets.sources.reddit.records import DumpRecord, parse_clean, repair
 
 _AUDIT_EVERY = 64
 """One block in this many, from the first on, is parsed whole, so that damage to any line can show."""
@@ -32,7 +32,7 @@ class Scanner:
         self._mostly_wanted = False
         self._first_skipped: int | None = None
 
-    def scan(self, block: Block) -> tuple[list[Record], int]:
+    def scan(self, block: Block) -> tuple[list[DumpRecord], int]:
         """The block's records from the wanted subreddits, and about how many bytes their lines took."""
         if not block.lines:
             self._skip("lines_too_long", block.offset)
@@ -96,7 +96,7 @@ class Scanner:
                 found += lines[start:end]
         return found
 
-    def _parse_line(self, line: bytearray, block: Block) -> list[Record]:
+    def _parse_line(self, line: bytearray, block: Block) -> list[DumpRecord]:
         too_long = len(line) > self._config.max_line_bytes
         if not too_long and (records := parse_clean(line)) is not None:
             return records

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import date
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,8 +17,7 @@ import xxhash
 from crag_assets.errors import CragError
 from crag_assets.sources.reddit.config import ThreadConfig
 from crag_assets.sources.reddit.scratch import BATCH_ROWS, scratch_database
-from crag_assets.sources.reddit.splits import SPLITS, split_starts
-from crag_assets.sources.reddit.trees import Node, Turn, walk
+from crag_assets.sources.reddit.trees import TreeNode, TreeTurn, walk
 from crag_assets.store.output import MONTHS, NOTICE, Output
 from crag_assets.store.schema import INT, LONG, TEXT
 from crag_assets.store.tables.sources import TURNS
@@ -25,6 +25,7 @@ from crag_assets.store.tables.sources import TURNS
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+SPLITS = ("train", "validation", "test")
 _PATTERNS = ("request_flair", "other_flair", "request_wording")
 _COMMENTS = "CREATE VIEW comments AS FROM read_parquet(getvariable('files'), hive_partitioning = false)"
 _REQUESTS = """
@@ -91,7 +92,7 @@ def _turns(comments: list[Path], config: ThreadConfig, notes: dict[str, Any]) ->
     counts: Counter[str] = Counter(threads_too_deep=0)
     with scratch_database(comments) as database:
         days = _select_threads(database, config, counts)
-        starts = split_starts(days, config)
+        starts = _split_starts(days, config)
         _refuse_empty_split(np.diff([0, *starts, len(days)]).tolist(), days)
         for nodes in _whole_threads(database.sql(_IN_ORDER).to_arrow_reader(BATCH_ROWS)):
             yield _to_turns(nodes, starts, config.max_depth, counts)
@@ -130,11 +131,32 @@ def _select_threads(database: DuckDBPyConnection, config: ThreadConfig, counts: 
             "Add the same months' comments (RC_YYYY-MM.zst or NAME_comments.zst) to the dumps folder."
         )
     counts.update(posts=posts, requests=requests, requests_unanswered=requests - answered)
-    return (
-        database.execute("SELECT day FROM threads ORDER BY number")
-        .fetchnumpy()["day"]
-        .astype("datetime64[D]")
-    )
+    days = database.execute("SELECT day FROM threads ORDER BY number").fetchnumpy()["day"]
+    return days.astype("datetime64[D]")
+
+
+def _split_starts(days: np.ndarray, config: ThreadConfig) -> tuple[int, int]:
+    """From the sorted days of posting: the positions of the first validation and the first test thread."""
+    validation, test = _position(days, config.validation_from), _position(days, config.test_from)
+    if test is None:
+        if validation is None:
+            by_month = len(np.unique(days.astype("datetime64[M]"))) >= 3
+            test = _last_part(days, 10, by_month)
+            return _last_part(days[:test], 9, by_month), test
+        return validation, validation + _last_part(days[validation:], 2)
+    return _last_part(days[:test], 9) if validation is None else validation, test
+
+
+def _position(days: np.ndarray, day: date | None) -> int | None:
+    return None if day is None else int(np.searchsorted(days, np.datetime64(day)))
+
+
+def _last_part(days: np.ndarray, parts: int, by_month: bool = True) -> int:
+    """Where the last month starts; failing a second month, the last of `parts` equal parts."""
+    months = days.astype("datetime64[M]")
+    if by_month and len(days) and months[0] != months[-1]:
+        return int(np.searchsorted(months, months[-1]))
+    return max(0, len(days) - max(1, round(len(days) / parts)))
 
 
 def _refuse_empty_split(sizes: list[int], days: np.ndarray, too_deep: int = 0) -> None:
@@ -163,11 +185,11 @@ def _whole_threads(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
 
 def _to_turns(rows: pa.Table, starts: tuple[int, int], max_depth: int, counts: Counter[str]) -> pa.Table:
     nodes = list(
-        map(Node._make, zip(*(rows[name].to_numpy().tolist() for name in Node._fields), strict=True))
+        map(TreeNode._make, zip(*(rows[name].to_numpy().tolist() for name in TreeNode._fields), strict=True))
     )
     splits = np.searchsorted(starts, rows["number"].to_numpy(), side="right")
     posts = [index for index, node in enumerate(nodes) if node.parent_id is None]
-    turns: list[Turn] = []
+    turns: list[TreeTurn] = []
     chosen: list[int] = []
     for start, end in pairwise([*posts, len(nodes)]):
         thread = walk(nodes[start:end], max_depth, counts)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 
-class Node(NamedTuple):
+class TreeNode(NamedTuple):
     turn_id: str
     parent_id: str | None
     is_seeker: bool
@@ -12,13 +12,13 @@ class Node(NamedTuple):
     """False for a bot's comment and for deleted text."""
 
 
-class Turn(NamedTuple):
+class TreeTurn(NamedTuple):
     node: int
     parent_id: str | None
     position: int
 
 
-def walk(nodes: list[Node], max_depth: int, counts: Counter[str]) -> list[Turn]:
+def walk(nodes: list[TreeNode], max_depth: int, counts: Counter[str]) -> list[TreeTurn]:
     """The turns of a thread whose post comes first, each path in reading order; none if it is skipped.
 
     A reply to something that is left out hangs from its nearest living ancestor. A reply to a comment that the
@@ -44,7 +44,7 @@ def walk(nodes: list[Node], max_depth: int, counts: Counter[str]) -> list[Turn]:
         reached += 1
         node = nodes[index]
         if node.is_said:
-            turns.append(Turn(index, parent_id, position))
+            turns.append(TreeTurn(index, parent_id, position))
             parent_id, position = node.turn_id, position + 1
         for child in children.get(node.turn_id, ()):
             stack.append((child, parent_id, position, depth + 1))

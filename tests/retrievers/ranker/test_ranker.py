@@ -14,10 +14,10 @@ from crag_assets.retrievers.ranker.fit import fit_ranker
 from crag_assets.retrievers.ranker.model import Ranker
 from crag_assets.retrievers.retrieve import top_items
 from crag_assets.retrievers.training import training_catalog
-from crag_assets.sources.catalog import read_items
 from crag_assets.sources.interactions import read_interactions
 from crag_assets.store.tables.recommending import CATALOG
 from crag_assets.store.tables.sources import INTERACTIONS, ITEMS, MENTIONS, TURNS
+from tests.support.catalog import read_items
 
 SMALL = RankerConfig(encoders=2, dimensions=16, candidates=20)
 MOODS = ["amber", "basalt", "cobalt", "dune", "ember", "flint"]

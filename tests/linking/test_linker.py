@@ -192,3 +192,8 @@ def test_a_newer_format_is_refused(linker, tmp_path):
 def test_any_text_can_be_linked_and_batches_change_nothing(linker, titles):
     assert linker.link(titles) == [linker.link([title])[0] for title in titles]
     assert len(linker.nearest(titles)) == len(titles)
+
+
+def test_a_catalogue_of_articles_alone_has_no_match_by_words():
+    linker = fit_linker(pd.DataFrame({"item_id": ["a"], "title": ["The"]}), LinkerConfig())
+    assert linker.nearest(["The"]) == [("a", None)]

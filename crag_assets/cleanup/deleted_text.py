@@ -19,8 +19,7 @@ import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 
 from crag_assets.crag.replies import parse_pairs
-from crag_assets.llm.ask import PART
-from crag_assets.llm.cache import REPLIES, Cache
+from crag_assets.llm.cache import PART, REPLIES, Cache
 from crag_assets.llm.completion import stored_reply
 from crag_assets.sources.reddit.scratch import scratch_database
 from crag_assets.store.atomic import replacing, write_if_changed
@@ -83,12 +82,12 @@ class DeletedText:
             # A pack's reply is filed under its first turn alone, and no table shows these replies.
             calls = [path for path in self._paths(earlier.get("llm_calls", ())) if path not in in_use]
             query = "SELECT DISTINCT filename FROM rows WHERE reply != ''"
-            found |= {Path(name): [] for (name,) in self._rows(query, calls if self._has_copies else [])}
+            found |= {Path(name): [] for (name,) in self._rows(query, calls if self.has_copies else [])}
         return found
 
     def reports(self) -> list[Path]:
         """The pages in the home that are older than their experiment's results, and so may quote such text."""
-        pages = self._home.root.glob("reports/*.html") if self._has_copies else ()
+        pages = self._home.root.glob("reports/*.html") if self.has_copies else ()
         return [
             page
             for page in pages
@@ -120,7 +119,7 @@ class DeletedText:
             _blank(path, copies[path])
 
     @cached_property
-    def _has_copies(self) -> bool:
+    def has_copies(self) -> bool:
         query = f"SELECT 1 FROM rows WHERE text != '' AND {_TURN_ID} IN (SELECT turn_id FROM deleted) LIMIT 1"
         paths = [*self._stored("dumps"), *self._stored("comments")] if self.is_any else []
         return bool(self._rows(query, paths) or self._titles)

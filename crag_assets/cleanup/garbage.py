@@ -37,8 +37,9 @@ def alone(home: Home) -> Iterator[None]:
         yield
 
 
-def find_garbage(home: Home, dropped: Set[str], warn: Callable[[str], None]) -> Garbage:
-    kept, inputs, are_inputs_known = set(_folders_shown(home, dropped)), set[Path](), True
+def find_garbage(home: Home, dropped: Set[str], keep_steps: bool, warn: Callable[[str], None]) -> Garbage:
+    """`keep_steps` spares what was materialised but not published, which a user's own assets may yet load."""
+    kept, inputs, are_inputs_known = set(_folders_shown(home, dropped, keep_steps)), set[Path](), True
     with LlmSession(home.root) as session:
         # What a saved experiment would use if it ran now stays too, such as the months before a limit stopped it.
         for name in (name for name in saved_names(home) if name not in dropped):
@@ -82,16 +83,14 @@ def remove(paths: Iterable[Path]) -> None:
             path.unlink(missing_ok=True)
 
 
-def _folders_shown(home: Home, dropped: Set[str]) -> Iterator[str]:
-    """Of what is published, and of what was materialised since, which a user's own assets may be about to load."""
+def _folders_shown(home: Home, dropped: Set[str], with_steps: bool) -> Iterator[str]:
     for published in (each for each in all_published(home) if each.name not in dropped):
         for stage in filter(None, (*published.stages.values(), published.earlier_mentions)):
             yield from stage.output.folders
-    for step in home.experiments.glob("*/steps/*.json"):
+    for step in home.experiments.glob("*/steps/*.json") if with_steps else ():
         results = published_path(home, name := step.parents[1].name)
-        if name not in dropped and not (
-            results.exists() and results.stat().st_mtime_ns > step.stat().st_mtime_ns
-        ):
+        is_superseded = results.exists() and results.stat().st_mtime_ns > step.stat().st_mtime_ns
+        if name not in dropped and not is_superseded:
             parts = json.loads(step.read_text(encoding="utf-8"))
             yield from ("/".join(file.split("/")[:2]) for part in parts for file in part["files"] or ())
 

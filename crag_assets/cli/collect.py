@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from functools import partial
 
 import click
 from rich.filesize import decimal
@@ -21,7 +22,8 @@ def collect(home: Home, dropped: set[str], deleted_replies: bool, yes: bool) -> 
         raise CragError(f"No experiment is named '{unknown[0]}'. There are: {', '.join(saved_names(home))}.")
 
     with alone(home), deleted_text(home, dropped) as deleted:
-        total = _show(shown := find_garbage(home, dropped, lambda text: click.echo(text, err=True)))
+        keep_steps = not deleted.has_copies  # unpublished steps may hold that text too
+        total = _show(shown := find_garbage(home, dropped, keep_steps, partial(click.echo, err=True)))
         to_clear = _show_deleted(home, deleted, deleted_replies)
     work = f"{total}, and the deleted text" if to_clear else total
     if not (shown or to_clear):
@@ -33,9 +35,9 @@ def collect(home: Home, dropped: set[str], deleted_replies: bool, yes: bool) -> 
                 from crag_assets.defs.previews import erase_runs
 
                 erase_runs(home, runs, deleted.among)
-            unused = [path for path in find_garbage(home, dropped, lambda text: None) if path in shown]
+            unused = find_garbage(home, dropped, keep_steps, lambda text: None)
             deleted.clear(deleted_replies)
-            remove(unused)
+            remove(path for path in unused if path in shown)
         warehouse.refresh(home)
         click.echo(f"Freed {work}. Every {'other ' * deleted_replies}LLM reply is kept.")
     else:

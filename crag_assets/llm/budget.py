@@ -45,10 +45,6 @@ def most_tokens(texts: Iterable[str]) -> int:
     return sum(len(text.encode(errors="replace")) + _TOKENS_AROUND_A_TEXT for text in texts)
 
 
-def likely_tokens(texts: Iterable[str]) -> int:
-    return sum(len(text) // 4 + 4 for text in texts)
-
-
 class Budget:
     """Processes that name the same `ledger` share the limits. What a killed one set aside stays spent."""
 

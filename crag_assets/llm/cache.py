@@ -21,6 +21,8 @@ VECTORS = Path("replies", "vectors.sqlite")
 """Within a home: what embedded models made of texts. It costs only time to make again."""
 PERSONAL = "user-"
 """Starts the key of what was bought for one user. These sort after all other keys, which are hexadecimal."""
+PART = "-share"
+"""Ends the key of a row's part of a packed reply, which must never pass for the reply to that row alone."""
 
 _ROWS_PER_STATEMENT = 450
 _GATHER_SECONDS = 0.005

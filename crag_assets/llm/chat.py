@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from crag_assets.errors import CragError
-from crag_assets.llm.budget import Charge, likely_tokens, most_tokens
+from crag_assets.llm.budget import Charge, most_tokens
 from crag_assets.llm.cache import Cache
 from crag_assets.llm.client import Client, Payload
 from crag_assets.llm.completion import (
@@ -221,7 +221,8 @@ def _likely_usage(job: Job, body: dict[str, Any]) -> Usage:
     texts = written_texts(body)
     usage = read_usage(body, *texts)
     return usage._replace(
-        read=usage.read or likely_tokens(job.texts), written=usage.written or sum(map(len, texts)) // 4 + 1
+        read=usage.read or sum(len(text) // 4 + 4 for text in job.texts),
+        written=usage.written or sum(map(len, texts)) // 4 + 1,
     )
 
 

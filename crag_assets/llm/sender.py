@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from crag_assets.errors import CragError
-from crag_assets.llm.batch_notes import NoteFolder
+from crag_assets.llm.batch import BatchRun, NoteFolder
 from crag_assets.llm.budget import Budget, Meter
 from crag_assets.llm.cache import Cache, cache_key
 from crag_assets.llm.chat import Chat, Job
@@ -44,8 +44,6 @@ class Sender:
             chat = self._chats.setdefault(endpoint, Chat(config, endpoint, self._cache, confirm))
         notes = NoteFolder(self._cache.path.parent / "batches" / cache_key(endpoint.provider, config.name))
         if config.batch:
-            from crag_assets.llm.batch import BatchRun
-
             BatchRun(chat, self._budget, notes, jobs, self._pause).run(report)
             return
         if paid := notes.holding({job.key for job in jobs}):

@@ -147,7 +147,7 @@ class Servers:
 
     def _weights(self, config: AnyModel) -> dict[str, Any]:
         if config not in self._asked:
-            from crag_assets.llm.weights import ask_about_weights
+            from crag_assets.llm.sdk import ask_about_weights
 
             self._asked[config] = ask_about_weights(Endpoint.of(config))
         return self._asked[config]

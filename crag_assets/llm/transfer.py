@@ -11,16 +11,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from crag_assets.errors import CragError
+from crag_assets.llm import servers
 from crag_assets.llm.cache import FORMAT, REPLIES, Cache
 from crag_assets.llm.completion import stored_reply
 from crag_assets.llm.prices import ASSUMED
-from crag_assets.llm.servers import (
-    Sighting,
-    change_sightings,
-    dump_sightings,
-    parse_sightings,
-    read_sightings,
-)
+from crag_assets.llm.servers import Sighting
 from crag_assets.store.atomic import replacing
 from crag_assets.store.sqlite import refuse_newer
 
@@ -44,7 +39,7 @@ def export_replies(home: Path, path: Path) -> int:
             for page in cache.pages(_PAGE):
                 writer.write_table(pa.table(list(map(list, zip(*page, strict=True))), _SCHEMA))
                 count += len(page)
-            writer.add_key_value_metadata({_SERVERS: dump_sightings(read_sightings(home))})
+            writer.add_key_value_metadata({_SERVERS: servers.dump_sightings(servers.read_sightings(home))})
     except OSError as error:
         raise CragError(f"Cannot write {path}: {error.strerror or error}.") from None
     return count
@@ -59,9 +54,9 @@ def import_replies(home: Path, path: Path, same_servers: bool = False) -> int:
         pass
     with closing(Cache(home / REPLIES)) as cache:
         if text := (pq.read_metadata(path).metadata or {}).get(_SERVERS):
-            theirs = parse_sightings(text, path)
+            theirs = servers.parse_sightings(text, path)
             try:
-                change_sightings(home, lambda ours: _merged(ours, theirs, path, same_servers))
+                servers.change_sightings(home, lambda ours: _merged(ours, theirs, path, same_servers))
             except OSError as error:
                 raise CragError(f"Cannot write to {home}: {error.strerror}.") from None
         return sum(map(cache.write, _pages(path)))

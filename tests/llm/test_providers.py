@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from crag_assets.errors import CragError
-from crag_assets.llm import client, sdk, weights
+from crag_assets.llm import client, sdk
 from crag_assets.llm.config import ModelConfig
 from tests.llm.asking import echoes, questions, request, run, texts
 from tests.support.llm_server import LlmServer, Raw, completion, error
@@ -154,8 +154,7 @@ def test_a_connection_that_times_out_at_a_busy_server_is_tried_again(home, monke
             self.end_headers()
             self.wfile.write(json.dumps(completion("fine")).encode())
 
-    for module in (sdk, weights):
-        monkeypatch.setattr(module, "CONNECT_SECONDS", 0.1)
+    monkeypatch.setattr(sdk, "CONNECT_SECONDS", 0.1)
     monkeypatch.setattr(client, "_FIRST_CONTACT_SECONDS", 0)
     faults = []
     # It accepts nothing until many connections have timed out, while a few wait in its backlog.

@@ -77,6 +77,15 @@ def test_an_experiment_that_has_not_caught_up_is_named(home, dumps):
     assert holders(home) == set()
 
 
+def test_steps_that_were_never_published_do_not_keep_it(home, dumps):
+    run(home, data__dumps=dumps, systems="popularity", name="old")
+    (home / "experiments/old/published.json").unlink()
+    delete(dumps)
+    run(home, data__dumps=dumps, systems="popularity")
+    gc(home, "--yes")
+    assert holders(home) == set()
+
+
 @pytest.mark.parametrize(
     "row",
     [

@@ -115,7 +115,7 @@ def test_bad_bodies_get_a_reason(shop, serve):
 
 
 def test_a_taken_port_is_named(shop, serve):
-    from crag_assets.serving.web.server import Server
+    from crag_assets.serving.web.app import Server
 
     port = int(serve(shop).rpartition(":")[2])
     with pytest.raises(CragError, match=f"port {port}.*--port"):

@@ -1,11 +1,14 @@
-"""The routes."""
+"""The routes, and the server that listens for them."""
 
+import socket
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import uvicorn
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, StreamingResponse
@@ -18,7 +21,7 @@ from crag_assets.errors import CragError
 from crag_assets.serving.answer import Answer
 from crag_assets.serving.recommender import Recommender
 from crag_assets.serving.web.bodies import ChatRequest, RecommendRequest, completion, events
-from crag_assets.serving.web.guard import STATIC, Guard, error_response
+from crag_assets.serving.web.guard import STATIC, Guard, checked_token, error_response
 
 _FILES = Path(__file__).with_name("static")
 _PAGE_POLICY = (
@@ -27,6 +30,8 @@ _PAGE_POLICY = (
 _ERRORS: dict[int | str, dict[str, Any]] = {
     "4XX": {"description": 'Refused: `{"error": {"message": "why"}}`.'}
 }
+_BACKLOG = 1024
+_SECONDS_TO_FINISH = 3
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,35 @@ class Health:
     retriever: str
     model: str | None
     note: str
+
+
+class Server:
+    """Takes its port at once, so that clients may connect before `run`."""
+
+    def __init__(self, recommender: Recommender, host: str, port: int, token: str | None) -> None:
+        app = make_app(recommender, checked_token(host, token))
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            self._socket = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+        except OSError as error:
+            raise CragError(
+                f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port or --host."
+            ) from None
+        # Connections inherit this. Without it, a reply's body waits 40 ms for its header's acknowledgement.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
+        config = uvicorn.Config(
+            app, log_level="warning", ws="none", lifespan="off", timeout_graceful_shutdown=_SECONDS_TO_FINISH
+        )
+        self._uvicorn = uvicorn.Server(config)
+
+    def run(self) -> None:
+        with self._socket, suppress(KeyboardInterrupt):
+            self._uvicorn.run([self._socket])
+
+    def stop(self) -> None:
+        """From another thread."""
+        self._uvicorn.should_exit = True
 
 
 def make_app(recommender: Recommender, token: str | None) -> FastAPI:

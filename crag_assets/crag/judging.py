@@ -57,16 +57,16 @@ def judge_lists(
     return judged
 
 
-def judge(ask: Ask, cases: Sequence[Case], wording: Prompt, scale: range) -> list[Outcome[int]]:
+def judge(ask: Ask, cases: Sequence[Case], prompt: Prompt, scale: range) -> list[Outcome[int]]:
     """A score for each candidate. A case with no candidates costs nothing."""
-    return (_judge_thriftily if wording.mode == "thrifty" else _ask_all)(ask, cases, wording, scale)
+    return (_judge_thriftily if prompt.mode == "thrifty" else _ask_all)(ask, cases, prompt, scale)
 
 
-def _ask_all(ask: Ask, cases: Sequence[Case], wording: Prompt, scale: range) -> list[Outcome[int]]:
-    thrifty = wording.mode == "thrifty"
+def _ask_all(ask: Ask, cases: Sequence[Case], prompt: Prompt, scale: range) -> list[Outcome[int]]:
+    thrifty = prompt.mode == "thrifty"
 
     def write(query: Query, candidates: Sequence[Candidate]) -> Request:
-        return (_by_number if thrifty else _by_title)(Case(query, candidates), wording, scale)
+        return (_by_number if thrifty else _by_title)(Case(query, candidates), prompt, scale)
 
     def read(reply: str, candidates: Sequence[Candidate]) -> list[int | None]:
         if thrifty:
@@ -77,22 +77,22 @@ def _ask_all(ask: Ask, cases: Sequence[Case], wording: Prompt, scale: range) -> 
     return ask_in_parts(ask, tasks, read)
 
 
-def _judge_thriftily(ask: Ask, cases: Sequence[Case], wording: Prompt, scale: range) -> list[Outcome[int]]:
+def _judge_thriftily(ask: Ask, cases: Sequence[Case], prompt: Prompt, scale: range) -> list[Outcome[int]]:
     """Each candidate's score is stored by itself, so a longer list later asks only about what is new."""
-    slips = [_slips(case, wording, scale) for case in cases]
-    recalled = iter(ask.recall([slip for row in slips for slip in row]))
-    known = [[reply.text if (reply := next(recalled)) else None for _ in row] for row in slips]
+    keys = [_score_keys(case, prompt, scale) for case in cases]
+    recalled = iter(ask.recall([key for row in keys for key in row]))
+    known = [[reply.text if (reply := next(recalled)) else None for _ in row] for row in keys]
     wanted = list(map(_wanted, known))
     asked = [
         Case(case.query, [case.candidates[at] for at in row]) for case, row in zip(cases, wanted, strict=True)
     ]
-    outcomes = _ask_all(ask, asked, wording, scale)
+    outcomes = _ask_all(ask, asked, prompt, scale)
     for index, outcome in enumerate(outcomes):
         scores = [parse_score(text or "", scale) for text in known[index]]
         if outcome.status == "ok":
             for at, score in zip(wanted[index], outcome.answers, strict=True):
                 scores[at] = score
-                ask.remember(slips[index][at], _PASSED_OVER if score is None else str(score))
+                ask.remember(keys[index][at], _PASSED_OVER if score is None else str(score))
         outcome.answers = scores
     return outcomes
 
@@ -103,9 +103,9 @@ def _wanted(known: Sequence[str | None]) -> list[int]:
     return [at for at, text in enumerate(known) if text in lacking]
 
 
-def _slips(case: Case, wording: Prompt, scale: range) -> list[Request]:
+def _score_keys(case: Case, prompt: Prompt, scale: range) -> list[Request]:
     """For each candidate, the request under which its score is stored. These are never sent."""
-    stem = _by_number(Case(case.query, ()), wording, scale).messages
+    stem = _by_number(Case(case.query, ()), prompt, scale).messages
     return [Request(case.query.turn_id, (*stem, ("user", _shown(each)))) for each in case.candidates]
 
 
@@ -113,19 +113,19 @@ def _shown(candidate: Candidate) -> str:
     return one_line(f"{candidate.title} | {candidate.about}" if candidate.about else candidate.title)
 
 
-def _by_title(case: Case, wording: Prompt, scale: range) -> Request:
+def _by_title(case: Case, prompt: Prompt, scale: range) -> Request:
     form = "Reply with one line per candidate, in the order given, as title####score, and nothing else."
     tail = "Candidates:\n" + "\n".join(map(_shown, case.candidates))
     grammar = scored_lines_grammar([f"{one_line(each.title)}####" for each in case.candidates], scale)
-    return request(case.query, wording, form, tail, max(512, 25 * len(case.candidates)), grammar)
+    return request(case.query, prompt, form, tail, max(512, 25 * len(case.candidates)), grammar)
 
 
-def _by_number(case: Case, wording: Prompt, scale: range) -> Request:
+def _by_number(case: Case, prompt: Prompt, scale: range) -> Request:
     form = "Reply with one line per candidate, as number:score, and nothing else."
     numbers = range(1, len(case.candidates) + 1)
     tail = "Candidates:\n" + "\n".join(f"{n}. {_shown(case.candidates[n - 1])}" for n in numbers)
     grammar = scored_lines_grammar([f"{n}:" for n in numbers], scale)
-    return request(case.query, wording, form, tail, 64 + 8 * len(numbers), grammar)
+    return request(case.query, prompt, form, tail, 64 + 8 * len(numbers), grammar)
 
 
 def parse_numbered_scores(text: str, n: int, scale: range) -> list[int | None]:

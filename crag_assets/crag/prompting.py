@@ -44,9 +44,9 @@ def transcript(query: Query, max_chars: int) -> str:
     return f"Conversation:\n{text}{remembered}"
 
 
-def request(query: Query, wording: Prompt, form: str, tail: str, max_tokens: int, grammar: str) -> Request:
-    system = f"{wording.instruction} {_GUARD}\n{form}"
-    user = f"{transcript(query, wording.max_chars)}\n\n{tail}".rstrip()
+def request(query: Query, prompt: Prompt, form: str, tail: str, max_tokens: int, grammar: str) -> Request:
+    system = f"{prompt.instruction} {_GUARD}\n{form}"
+    user = f"{transcript(query, prompt.max_chars)}\n\n{tail}".rstrip()
     return Request(query.turn_id, (("system", system), ("user", user)), max_tokens, grammar)
 
 

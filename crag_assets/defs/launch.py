@@ -5,7 +5,7 @@ from typing import cast
 
 import dagster as dg
 
-from crag_assets.defs.assets import CACHED, SENT
+from crag_assets.defs.execution import CACHED, SENT
 from crag_assets.defs.experiment import experiment_definitions
 from crag_assets.defs.experiment_run import RUN_TAG, ExperimentRun, job_name
 from crag_assets.defs.instance import open_instance

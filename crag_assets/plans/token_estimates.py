@@ -22,24 +22,24 @@ _FORM_TOKENS = 55
 
 
 def listing(
-    queries: Stage, wording: Prompt, n: int, hint_tokens: int = 0, unliked_only: bool = False
+    queries: Stage, prompt: Prompt, n: int, hint_tokens: int = 0, unliked_only: bool = False
 ) -> TokenEstimate:
-    return _per_turn(queries, wording, hint_tokens, n * (TITLE_TOKENS + 2), unliked_only)
+    return _per_turn(queries, prompt, hint_tokens, n * (TITLE_TOKENS + 2), unliked_only)
 
 
-def judging(queries: Stage, wording: Prompt, candidates: int) -> TokenEstimate:
-    echoed = 0 if wording.mode == "thrifty" else TITLE_TOKENS
-    return _per_turn(queries, wording, candidates * TITLE_TOKENS, candidates * (echoed + _SCORE_TOKENS))
+def judging(queries: Stage, prompt: Prompt, candidates: int) -> TokenEstimate:
+    echoed = 0 if prompt.mode == "thrifty" else TITLE_TOKENS
+    return _per_turn(queries, prompt, candidates * TITLE_TOKENS, candidates * (echoed + _SCORE_TOKENS))
 
 
 def _per_turn(
-    queries: Stage, wording: Prompt, read: int, written: int, unliked_only: bool = False
+    queries: Stage, prompt: Prompt, read: int, written: int, unliked_only: bool = False
 ) -> TokenEstimate:
     def texts(rows: pd.DataFrame) -> list[str]:
         asked = (query for query in read_queries(rows) if not (unliked_only and query.liked))
-        return [*dict.fromkeys(transcript(query, wording.max_chars) for query in asked)]
+        return [*dict.fromkeys(transcript(query, prompt.max_chars) for query in asked)]
 
-    shared = len(wording.instruction) // CHARS_A_TOKEN + _FORM_TOKENS
+    shared = len(prompt.instruction) // CHARS_A_TOKEN + _FORM_TOKENS
     return TokenEstimate(queries, texts, shared + read, written, shared)
 
 

@@ -128,5 +128,24 @@ def test_workers_stop_with_the_run_and_the_run_with_its_workers(home, env, serve
             assert "No worker serves" in complaint(finish(process, ok=False))
 
 
+@pytest.mark.slow
+def test_workers_take_the_months_of_a_tick(home, env, server, tmp_path):
+    file = tmp_path / "nightly.toml"
+    file.write_text(
+        f'model = {{ name = "scripted", base_url = "{server.base_url}" }}\nextractor = "scripted"\n'
+        'systems = ["ease"]\nschedule = { watch = true, settle_seconds = 0 }\n'
+        'data = { kind = "reddit", dumps = "$BUNDLED/sample/dumps", catalog = "$BUNDLED/sample/films.csv" }'
+    )
+    with workers(home, env, 2), background(home, "ui", file, "--workers", "--port", free_port(), env=env):
+        eventually(lambda: query(home, "FROM metrics"), every=1)
+    months = {
+        step.rpartition("[")[2]
+        for steps in steps_by_worker(home).values()
+        for step in steps
+        if "mentions" in step
+    }
+    assert {"2022_10]", "2022_11]", "2022_12]"} <= months
+
+
 def test_no_broker_is_assumed(home):
     assert "CRAG_BROKER_URL" in complaint(crag(home, "worker", ok=False, env={"CRAG_BROKER_URL": ""}))

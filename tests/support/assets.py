@@ -32,4 +32,5 @@ def stale(instance):
 
 def failure(result):
     [event] = result.get_step_failure_events()
+    assert not event.step_failure_data.error.stack
     return event.step_failure_data.user_failure_data.description

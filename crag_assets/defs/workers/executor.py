@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -22,6 +23,10 @@ _LOOK_SECONDS = 2
 _LOOKS_UNTIL_LOST = 4
 _TRIES = 3
 """A step that always runs out of memory must not be tried for ever."""
+
+
+# dagster-celery declares its task anew for each step, of which Celery warns.
+warnings.filterwarnings("ignore", message=r"(?s).*rename one of the callables")
 
 
 def workers_executor(home: Home) -> dg.ExecutorDefinition:

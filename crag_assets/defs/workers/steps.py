@@ -6,6 +6,7 @@ from typing import Any
 import dagster as dg
 
 from crag_assets.defs import assets
+from crag_assets.defs.execution import CACHED, SENT, guarded, run_step, selected_stages
 from crag_assets.defs.experiment_run import resource_key
 from crag_assets.defs.workers.broker import count_workers
 from crag_assets.pipeline.runner import Runner
@@ -18,17 +19,13 @@ from crag_assets.store.tables.sources import DUMPS
 def spread_asset(experiment: str, node: Node) -> dg.AssetsDefinition:
     if not (node.asks or node.is_monthly or node.step.table is DUMPS):
         return assets.step_asset(experiment, node)
-    spec, checks, needs = (
-        assets.step_spec(experiment, node),
-        assets.check_specs(experiment, [node]),
-        {resource_key(experiment)},
-    )
-    name = f"{experiment}__{node.step.name}"
+    spec, checks = assets.step_spec(experiment, node), assets.check_specs(experiment, [node])
+    name, needs = f"{experiment}__{node.step.name}", {resource_key(experiment)}
 
     def missing(context: dg.AssetExecutionContext, plan: Plan, runner: Runner) -> list[Stage]:
         """Those that wait for no other variant of the step."""
         runner.lookup.redone.add(node.step.name)
-        stages = assets.selected_stages(context, node, plan, runner)
+        stages = selected_stages(context, node, plan, runner)
         return runner.missing([stage for stage in stages if all(map(runner.lookup.find, stage.inputs))])
 
     @dg.op(
@@ -39,7 +36,7 @@ def spread_asset(experiment: str, node: Node) -> dg.AssetsDefinition:
     )
     def split() -> Iterator[dg.DynamicOutput]:
         context = dg.AssetExecutionContext.get()
-        with assets.guarded(context, experiment) as run:
+        with guarded(context, experiment) as run:
             stages = missing(context, *run.opened)
             workers = count_workers(run.home) if any(map(can_shard, stages)) else 0
             if workers and not (node.is_monthly and len(stages) >= workers):
@@ -53,16 +50,16 @@ def spread_asset(experiment: str, node: Node) -> dg.AssetsDefinition:
     def work(part: Any) -> dg.Output:
         """`part` is a stage's name, or a shard's number and how many there are."""
         context, counts = dg.AssetExecutionContext.get(), {}
-        with assets.guarded(context, experiment) as run:
+        with guarded(context, experiment) as run:
             plan, runner = run.opened
             stages = missing(context, plan, runner)
             if isinstance(part, str):
                 runner.compute([stage for stage in stages if stage.name == part])
-                counts = {assets.SENT: runner.session.sent, assets.CACHED: runner.session.cached}
+                counts = {SENT: runner.session.sent, CACHED: runner.session.cached}
             else:
                 # The step will find these replies in the cache, and must not count them as cached too.
                 sent = sum(send_shard(stage, runner, *part) for stage in filter(can_shard, stages))
-                counts = {assets.SENT: sent, assets.CACHED: -sent}
+                counts = {SENT: sent, CACHED: -sent}
         return dg.Output(None, metadata=counts)
 
     outs = {"result": dg.Out(is_required=False, io_manager_key=assets.io_manager_key(experiment))}
@@ -70,7 +67,7 @@ def spread_asset(experiment: str, node: Node) -> dg.AssetsDefinition:
 
     @dg.op(name=f"{name}__gather", ins={"parts": dg.In(dg.Nothing)}, out=outs, required_resource_keys=needs)
     def gather() -> Iterator[Any]:
-        yield from assets.run_step(dg.AssetExecutionContext.get(), experiment, node)
+        yield from run_step(dg.AssetExecutionContext.get(), experiment, node)
 
     @dg.graph_multi_asset(
         name=name,

@@ -78,7 +78,6 @@ def test_no_modules_import_each_other_in_a_circle():
     assert order.index(Path("errors.py")) < order.index(Path("cli/main.py"))
 
 
-@pytest.mark.xfail(reason="some names still stand twice")
 def test_no_two_classes_share_a_name():
     places = defaultdict(list)
     for path, tree in trees().items():

@@ -1,11 +1,9 @@
 """From any system's stored lists to the rankings that a protocol scores."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -15,9 +13,6 @@ from crag_assets.evaluate.pairs import Pairs, arrow, first_occurrences, flatten,
 from crag_assets.evaluate.protocols import CUTOFFS, Protocol
 from crag_assets.sources.he import read_entity_names
 from crag_assets.store.tables.recommending import RANKINGS
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _YEAR = r"\s*\(\d{4}\)$"
 

@@ -1,19 +1,13 @@
 """From rankings to metrics."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from crag_assets.evaluate.metrics import rank_measures, score_rows, summarise
 from crag_assets.evaluate.pairs import Pairs, flatten, index_in
 from crag_assets.evaluate.protocols import Family
 from crag_assets.store.output import Output
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def score_rankings(

@@ -3,25 +3,20 @@
 A memory or query whose annotation failed is compared by its own text, so that none is lost.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from crag_assets.dialogue.contexts import grouped, records
 from crag_assets.meminsight.annotate import Pair, format_pairs, pairs_by_subject
 from crag_assets.meminsight.texts import group_ids, subject_texts
 from crag_assets.retrievers.vectors import Rows, VectorIndex, Vectors, top
 from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS
-
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 Mode = Literal["attribute", "mean", "whole"]
 

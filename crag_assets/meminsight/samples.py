@@ -1,17 +1,11 @@
 """The part of the conversations, questions and cases that the LLM stages get."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+import pandas as pd
 
 from crag_assets.dialogue.contexts import column, records
 from crag_assets.errors import CragError
 from crag_assets.evaluate.sampling import sample_ids
 from crag_assets.store.tables.conversations import MEMORY_CASES
-
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 _CURE = "Raise memory.conversations or memory.sessions, or take the task out of memory.tasks."
 

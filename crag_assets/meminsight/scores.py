@@ -1,16 +1,14 @@
 """The three tasks' metrics: LoCoMo's official F1 and evidence recall, the judge's grades, Recall and NDCG."""
 
-from __future__ import annotations
-
 import re
 import string
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from crag_assets.dialogue.contexts import column, records
@@ -19,10 +17,6 @@ from crag_assets.meminsight.annotate import failures
 from crag_assets.meminsight.recommend import CUTOFFS, unnamed
 from crag_assets.meminsight.texts import top_memories
 from crag_assets.store.output import Output
-
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 TUNING_CONVERSATIONS = 3
 """How many of LoCoMo's first conversations `hybrid`'s weights are set on. Results show the rest apart."""

@@ -1,25 +1,20 @@
 """One user's memories, held in this process and kept level with the database."""
 
-from __future__ import annotations
-
 import threading
 from array import array
 from collections import defaultdict
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from crag_assets.llm.cache import chunks
+from crag_assets.llm.embedder import Embedder
 from crag_assets.memory.database import Database, MemoryRow
 from crag_assets.memory.records import Filter, Record
 from crag_assets.memory.search import hybrid
 from crag_assets.memory.search.encoding import Encoding, encode_memories
 from crag_assets.memory.search.index import Document, MemoryIndex
 from crag_assets.retrievers.vectors import Rows
-
-if TYPE_CHECKING:
-    from crag_assets.llm.embedder import Embedder
 
 _ENCODED_AT_ONCE = 2048
 """An interrupted first search of a large memory loses no more work than this."""

@@ -1,20 +1,15 @@
 """What an embedding model makes of a text, in the form that is kept, and the matching of its tokens."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crag_assets.llm.cache import chunks
+from crag_assets.llm.embedder import Embedder
 from crag_assets.memory.search.words import idf
 from crag_assets.retrievers.vectors import Rows, Vectors
-
-if TYPE_CHECKING:
-    from crag_assets.llm.embedder import Embedder
-
 
 _TEXTS_AT_ONCE = 1024
 """Their tokens' full vectors, some 60 MB, are held until they are cut down to signs."""

@@ -1,22 +1,17 @@
 """The default search: a weighted sum of quick signals picks a shortlist, and one with tokens ranks it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from crag_assets.llm.embedder import Embedder
 from crag_assets.memory.search.encoding import encode_queries
 from crag_assets.memory.search.index import MemoryIndex
 from crag_assets.memory.search.signals import IndexedQuestion, ParsedQuestion, Signals
 from crag_assets.retrievers.vectors import Rows, Vectors, top
-
-if TYPE_CHECKING:
-    from crag_assets.llm.embedder import Embedder
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 Weights = Mapping[str, float]
@@ -37,6 +32,12 @@ def put_questions(index: MemoryIndex, texts: Sequence[str], embedder: Embedder) 
 
 def weigh(signals: Signals, weights: Weights) -> Vectors:
     return np.array(list(weights.values()), np.float32) @ np.array([signals[name] for name in weights])
+
+
+def best_of(rows: Rows, groups: Rows, scores: Vectors, k: int) -> tuple[Rows, Vectors]:
+    scores = spread_out(groups, scores)
+    best = top(scores, k)
+    return rows[best], scores[best]
 
 
 def spread_out(groups: Rows, scores: Vectors) -> Vectors:
@@ -62,8 +63,5 @@ def search(question: IndexedQuestion, k: int, size: int, among: Rows | None = No
     """The best `k` rows of a shortlist of `size`, and their scores."""
     weights = shipped_weights()
     rows, signals = shortlist(question, max(k, size), weights["quick"], among)
-    scores = spread_out(
-        question.groups(rows), weigh(signals, weights["full" if "tokens" in signals else "quick"])
-    )
-    best = top(scores, k)
-    return rows[best], scores[best]
+    scores = weigh(signals, weights["full" if "tokens" in signals else "quick"])
+    return best_of(rows, question.groups(rows), scores, k)

@@ -1,6 +1,6 @@
 """Learning how much each signal counts, and when, from questions whose evidence is known."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,12 +11,11 @@ from scipy.special import expit
 
 from crag_assets.errors import CragError
 from crag_assets.memory.search.config import SearchConfig
-from crag_assets.memory.search.hybrid import shortlist, spread_out
+from crag_assets.memory.search.hybrid import best_of, shortlist
 from crag_assets.memory.search.signals import IndexedQuestion, Signals
-from crag_assets.retrievers.vectors import Rows, Vectors, top
+from crag_assets.retrievers.vectors import Rows, Vectors
 
 _PENALTY = 1.0
-
 _HIDDEN = 32
 _STEPS = 500
 _BATCH = 32
@@ -62,10 +61,8 @@ class CandidateLists(NamedTuple):
     def of(cls, questions: Sequence[Example], names: Sequence[str]) -> Self:
         sizes = np.array([len(one.rows) for one in questions])
         present = np.arange(sizes.max()) < sizes[:, None]
-        values, credit = (
-            np.zeros((*present.shape, len(names)), np.float32),
-            np.zeros(present.shape, np.float32),
-        )
+        values = np.zeros((*present.shape, len(names)), np.float32)
+        credit = np.zeros(present.shape, np.float32)
         values[present] = np.concatenate(
             [np.column_stack([one.signals[name] for name in names]) for one in questions]
         )
@@ -134,10 +131,10 @@ def fit_correction(lists: CandidateLists, scores: Vectors, seed: int) -> Callabl
 
 def cross_validate(
     users: Iterable[tuple[pd.DataFrame, pd.DataFrame, Iterable[IndexedQuestion]]], config: SearchConfig
-) -> list[list[tuple[Rows, Vectors]]]:
-    """The rows and scores found for each user's questions, by a model that learnt from the other folds' users."""
-    seen, kinds, groups, sizes = [], [], [], []
-    for own, asked, questions in users:
+) -> Iterator[tuple[Rows, Vectors]]:
+    """The rows and scores found for each question in turn, by a model that learnt from the other folds' users."""
+    seen, kinds, groups, folds = [], [], [], []
+    for number, (own, asked, questions) in enumerate(users):
         candidates = []
         for question in questions:
             rows, signals = shortlist(question, max(_SHORTLIST, config.depth), _UNFITTED)
@@ -145,9 +142,8 @@ def cross_validate(
             kinds.append(question.kind)
             groups.append(question.groups(rows))
         seen += examples(own, asked, candidates)
-        sizes.append(len(asked))
-    owner = np.repeat(np.arange(len(sizes)), sizes)
-    fold, labelled = owner % config.folds, np.array([one.credit.any() for one in seen], bool)
+        folds += [number % config.folds] * len(asked)
+    fold, labelled = np.array(folds), np.array([one.credit.any() for one in seen], bool)
     if len(set(fold[labelled])) < 2:
         raise CragError(
             "hybrid_fitted learns from other users' questions, so it needs two users whose questions name their "
@@ -158,12 +154,10 @@ def cross_validate(
     for held_out in np.unique(fold):
         training = labelled & (fold != held_out)
         scores[fold == held_out] = _scores(lists, np.array(kinds, np.float32), training)[fold == held_out]
-    found: list[list[tuple[Rows, Vectors]]] = [[] for _ in sizes]
-    for user, group, one, padded in zip(owner, groups, seen, scores, strict=True):
-        own_scores = spread_out(group, padded[: len(one.rows)])
-        best = top(own_scores, config.depth)
-        found[user].append((one.rows[best], own_scores[best]))
-    return found
+    return (
+        best_of(one.rows, group, padded[: len(one.rows)], config.depth)
+        for one, group, padded in zip(seen, groups, scores, strict=True)
+    )
 
 
 def _scores(lists: CandidateLists, kinds: Vectors, training: NDArray[np.bool_]) -> Vectors:

@@ -1,6 +1,7 @@
 """The search systems as stages. Each searches within one user's memories, which it knows by row number."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 
 import pandas as pd
 
@@ -59,8 +60,8 @@ def hybrid_fitted(
     from crag_assets.memory.search.learning import cross_validate
 
     users = ((*both, indexed_questions(*both, embedder)) for both in by_user(memories, questions))
-    found = iter(cross_validate(users, config))
-    return _retrievals(memories, questions, lambda *_: next(found))
+    found = cross_validate(users, config)
+    return _retrievals(memories, questions, lambda _, asked: islice(found, len(asked)))
 
 
 def _raw_turns(memories: pd.DataFrame) -> list[str]:

@@ -6,8 +6,6 @@ from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-import pytest
-
 import crag_assets
 
 PACKAGE = Path(crag_assets.__file__).parent
@@ -66,7 +64,6 @@ def test_no_module_imports_a_private_part_of_dagster():
     assert private == []
 
 
-@pytest.mark.xfail(reason="defs/ still has a circle")
 def test_no_modules_import_each_other_in_a_circle():
     """The top-level `__init__` leads to everything, but imports a name only when it is used."""
     files = {path.with_suffix("").as_posix().removesuffix("/__init__"): path for path in trees()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
@@ -48,11 +49,17 @@ def label_turns(
     every: list[Path] | None,
 ) -> Output:
     """The model labels a fixed sample of `n` of `every` turn, and text matching the rest."""
-    sample = sample_ids(read_rows(every, ["turn_id"])[0].to_pylist(), n) if every else turns["turn_id"]
+    sample = _sample(tuple(every), n) if every else turns["turn_id"]
     chosen = turns[turns["turn_id"].isin(sample)]
     rest = turns.drop(index=chosen.index)
     mentions = pd.concat([extract_mentions(chosen, linker, ask, config), find_mentions(rest, linker)])
     return Output(mentions, {"turns_by_model": len(chosen), "turns_by_text_matching": len(rest)})
+
+
+@lru_cache(maxsize=1)
+def _sample(turns: tuple[Path, ...], n: int | None) -> list[str]:
+    """Each month asks for the same one."""
+    return sample_ids(read_rows(turns, ["turn_id"])[0].to_pylist(), n)
 
 
 def context_turns(queries: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,8 @@
 """All of Dagster's definitions for one experiment: assets, settings, job, schedule and sensor."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from typing import Any
 
 import dagster as dg
 
@@ -30,8 +32,11 @@ def experiment_definitions(
     started: ExperimentRun | None = None,
 ) -> dg.Definitions:
     """`started` is a run that `crag run` has planned already, in this process."""
-    name, graph, make_asset = experiment.name, step_graph(experiment, home), step_asset
+    name, graph = experiment.name, step_graph(experiment, home)
+    make_asset: Callable[..., Any] = step_asset
+    watch: Callable[..., Any] = nullcontext
     if workers:
+        from crag_assets.defs.workers.executor import while_wanted as watch
         from crag_assets.defs.workers.steps import spread_asset as make_asset
 
     @dg.resource(
@@ -43,7 +48,7 @@ def experiment_definitions(
         home.shown_in_dagster(name).unlink(missing_ok=True)
         tags, changes = context.run.tags, changes_in(context.resource_config or {}, experiment)
         run = started or ExperimentRun(
-            home, load, graph, changes, tags.get(RUN_TAG, context.run.run_id), tags, workers
+            home, load, graph, changes, tags.get(RUN_TAG, context.run.run_id), tags, watch
         )
         with run.stack:
             yield run

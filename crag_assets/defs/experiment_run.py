@@ -1,7 +1,7 @@
 """What the steps of one Dagster run share of an experiment: its plan, and the runner that holds the LLM client."""
 
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -43,7 +43,7 @@ class ExperimentRun:
     changes: Mapping[str, Any]
     run_id: str
     tags: Mapping[str, str]
-    on_worker: bool = False
+    watch: Callable[[Runner], AbstractContextManager[object]] = nullcontext
     stack: ExitStack = field(default_factory=ExitStack)
     error: BaseException | None = None
     """After the first failure the other steps are passed over, so that nothing more is spent."""
@@ -64,10 +64,7 @@ class ExperimentRun:
             self.home, experiment, self.run_id, limits=limits, budget_id=self.tags.get("dagster/backfill")
         )
         self.stack.enter_context(runner)
-        if self.on_worker:
-            from crag_assets.defs.workers.executor import while_wanted
-
-            self.stack.enter_context(while_wanted(runner))
+        self.stack.enter_context(self.watch(runner))
         gather_inputs(plan)
         save_experiment(self.home, self.load({}))
         if self.is_tick and experiment.data.kind == "reddit" and experiment.data.dumps:

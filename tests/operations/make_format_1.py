@@ -1,19 +1,23 @@
-"""Makes `format_1.tar.xz`, the home that every release must open: `python -m tests.operations.make_format_1`.
+"""Makes a home that every later release must open: `python -m tests.operations.make_format_1 NAME`.
 
-It holds the bundled sample's run against the scripted server. Once format 1 is released, it is never made again.
+It holds the bundled sample's run against the scripted server. An archive that is committed is never made again.
 """
 
 import json
 import os
+import sys
 import tarfile
 import tempfile
 from pathlib import Path
 
+from crag_assets import Recommender
 from crag_assets.experiment.loading import BUNDLED
 from tests.support.llm_server import LlmServer
 from tests.support.scripted import Scripted, query, run
 
 ARCHIVE = Path(__file__).with_name("format_1.tar.xz")
+WITH_MONTHS = ARCHIVE.with_name("format_1_months.tar.xz")
+"""With labels stored by month, the command line's changes, the servers' record, and a user's own replies."""
 SETTINGS = {"systems": "crag", "turns": 3, "extractor": "scripted", "extractor_turns": 10}
 METRICS = "SELECT variant_id, slice, metric, cutoff, value, n, failed FROM metrics ORDER BY ALL"
 
@@ -27,13 +31,14 @@ def main():
     with tempfile.TemporaryDirectory() as folder, LlmServer(Scripted()) as server:
         home = Path(folder)
         run(home, server, **SETTINGS)
+        with Recommender(home=home) as recommender:
+            recommender.recommend("I loved Alien", user="ada")
         (home / "expected.json").write_text(json.dumps(query(home, METRICS)))
         for path in home.glob("experiments/*/*.json"):
-            path.write_text(path.read_text().replace(str(BUNDLED), "$BUNDLED"))
-        with tarfile.open(ARCHIVE, "w:xz") as archive:
-            for name in ("FORMAT", "expected.json", "experiments", "replies", "store"):
+            path.write_text(path.read_text().replace(str(BUNDLED), "$BUNDLED").replace(str(Path.cwd()), "."))
+        with tarfile.open(ARCHIVE.with_name(f"{sys.argv[1]}.tar.xz"), "x:xz") as archive:
+            for name in ("FORMAT", "expected.json", "experiments", "memory", "replies", "store"):
                 archive.add(home / name, name, filter=anonymous)
-    print(f"{ARCHIVE.name}: {ARCHIVE.stat().st_size:,} bytes")
 
 
 if __name__ == "__main__":

@@ -8,15 +8,16 @@ import tarfile
 import pyarrow.parquet as pq
 import pytest
 
+from crag_assets import Recommender
 from crag_assets.warehouse.tables import all_tables
-from tests.operations.make_format_1 import ARCHIVE, METRICS, SETTINGS
+from tests.operations.make_format_1 import ARCHIVE, METRICS, SETTINGS, WITH_MONTHS
 from tests.support.commands import tables
 from tests.support.scripted import query, run
 
 
-@pytest.fixture
-def old(home):
-    with tarfile.open(ARCHIVE) as archive:
+@pytest.fixture(params=[ARCHIVE, WITH_MONTHS], ids=["first", "months"])
+def old(request, home):
+    with tarfile.open(request.param) as archive:
         archive.extractall(home, filter="data")
     return home
 
@@ -37,6 +38,12 @@ def test_its_replies_repeat_the_run_with_no_request(old, server):
     shutil.rmtree(old / "store")
     assert run(old, server, **SETTINGS).llm_cached > 0
     assert server.seen == [] and has_its_metrics(old)
+
+
+def test_it_answers_and_reruns_as_it_stands(old, server):
+    assert Recommender(home=old, model="none").recommend("I loved Alien").items
+    assert run(old, server, **SETTINGS).llm_requests == 0
+    assert server.requests == [] and has_its_metrics(old)
 
 
 def test_a_column_that_an_older_output_lacks_is_null(old):

@@ -1,7 +1,5 @@
 """Running an experiment from start to finish, as `crag run` and the Python API do."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from crag_assets.experiment.saved import save_experiment

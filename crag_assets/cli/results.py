@@ -1,20 +1,15 @@
 """What `crag run` and `crag plan` print."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import click
 
 from crag_assets.pipeline.estimate import Forecast, duration
 from crag_assets.report.leaderboard import as_text, leaderboards
+from crag_assets.running import RunResult
 from crag_assets.store.home import Home
 from crag_assets.store.outputs import OutputStore
 from crag_assets.store.published import read_published
-
-if TYPE_CHECKING:
-    from crag_assets.running import RunResult
 
 
 def print_results(home: Home, result: RunResult) -> None:

@@ -1,7 +1,5 @@
 """Asking a model to score candidates against a dialogue. Context reflection and reranking both do."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from functools import partial

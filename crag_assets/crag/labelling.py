@@ -1,7 +1,5 @@
 """The stages that run extraction on tables: for the labels, and for the likes of a query."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path

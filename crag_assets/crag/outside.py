@@ -1,9 +1,10 @@
 """Lists that were made elsewhere, linked and stored as the model's own `recommendations` are."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
 
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.recommend import RECOMMENDATIONS
@@ -12,17 +13,12 @@ from crag_assets.dialogue.contexts import column, records
 from crag_assets.dialogue.lists import Listing, listing_rows, read_listings
 from crag_assets.errors import CragError
 from crag_assets.evaluate.he import reply_lines
+from crag_assets.linking.linker import Linker
 from crag_assets.sources.config import MAX_UNKNOWN_SHARE
 from crag_assets.sources.he import read_recorded_replies
 from crag_assets.sources.outside import read_outside_rankings
 from crag_assets.store.output import Output
 from crag_assets.store.tables.outside import OUTSIDE_RANKINGS
-
-if TYPE_CHECKING:
-    import pandas as pd
-    import pyarrow as pa
-
-    from crag_assets.linking.linker import Linker
 
 
 def import_replies(

@@ -1,16 +1,11 @@
 """The systems. Each is data: a retriever and a list of steps, which the pipeline and the server both run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import TYPE_CHECKING
 
+from crag_assets.crag.step import LlmStep
 from crag_assets.retrievers.registry import RETRIEVERS
-
-if TYPE_CHECKING:
-    from crag_assets.crag.step import LlmStep
 
 
 @dataclass(frozen=True)

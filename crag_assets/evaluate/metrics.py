@@ -1,11 +1,10 @@
 """Recall and NDCG, and the means of any scores, with bootstrap intervals."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
@@ -15,10 +14,6 @@ from crag_assets.evaluate.protocols import CUTOFFS
 from crag_assets.store.output import Output
 from crag_assets.store.schema import TEXTS
 from crag_assets.store.tables.results import METRICS, RESAMPLES, SCORES
-
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 DRAWS = 1000
 _WEIGHTS_AT_ONCE = 2_000_000

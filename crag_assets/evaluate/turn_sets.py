@@ -1,7 +1,5 @@
 """Which replies each protocol evaluates, and what they hope for."""
 
-from __future__ import annotations
-
 import pandas as pd
 
 from crag_assets.dialogue.contexts import build_queries, column, find_targets, records

@@ -1,7 +1,5 @@
 """From a bundled name or a TOML file, and what the command line changes, to an `Experiment`."""
 
-from __future__ import annotations
-
 import difflib
 import json
 import os

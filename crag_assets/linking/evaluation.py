@@ -1,13 +1,12 @@
 """Scores linking with no LLM against Reddit-v2's model-labelled mentions."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
+import pandas as pd
 import pyarrow as pa
 import xxhash
 from rapidfuzz import fuzz, process
@@ -19,9 +18,6 @@ from crag_assets.sources.files import json_lines
 from crag_assets.sources.titles import yearless_key
 from crag_assets.store.output import Output
 from crag_assets.store.tables.results import SCORES
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Half = Literal["validation", "test"]
 FILES = ("test_turns.jsonl", "replies_link_reflect.jsonl")

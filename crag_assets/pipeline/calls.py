@@ -1,7 +1,5 @@
 """The record of what one stage asked of its models."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """What a stage's code and arguments amount to: a key for the store, and settings for people."""
 
-from __future__ import annotations
-
 import dataclasses
 import datetime
 from collections.abc import Callable, Mapping

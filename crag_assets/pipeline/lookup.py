@@ -1,7 +1,5 @@
 """Finding what the store already holds of a plan, without computing anything."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, partial

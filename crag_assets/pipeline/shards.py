@@ -1,7 +1,5 @@
 """One worker's part of an LLM stage: it sends its shard of the requests, and the stage finds them in the cache."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 

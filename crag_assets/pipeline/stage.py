@@ -24,15 +24,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from crag_assets.errors import CragError
 from crag_assets.llm.config import EmbeddingConfig, ModelConfig
 from crag_assets.plugins import Plugin
 from crag_assets.store.schema import Table
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 CHARS_A_TOKEN = 4
 

@@ -1,7 +1,5 @@
 """The stages of systems that ask an LLM, for one model on one set of turns."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

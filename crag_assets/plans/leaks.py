@@ -4,15 +4,12 @@ EASE, popularity and plug-ins know dialogues only through the matrix. Beyond it,
 it. A retriever that takes whole dialogues, as the ranker does, lists them in `dialogue_ids`.
 """
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
+import pandas as pd
 
 from crag_assets.pipeline.stage import Check
 from crag_assets.retrievers.training import leaked_dialogues
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _NAME = "no_held_out_dialogue"
 

@@ -3,8 +3,6 @@
 Each is added to the plan when it is first asked for.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path

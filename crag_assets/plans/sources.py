@@ -1,7 +1,5 @@
 """The stages that read an experiment's data. Each kind's readers are imported only when it is planned."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial

@@ -1,7 +1,5 @@
 """The plan of a recommendation experiment: each system's lists, ranked and scored under each protocol."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any, NamedTuple

@@ -1,9 +1,8 @@
 """Rough sizes of each LLM stage's requests, for estimates made before its inputs exist."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from crag_assets.crag.extract import EXTRACT_PROMPT_TOKENS, EXTRACT_REPLY_TOKENS, ExtractionConfig
 from crag_assets.crag.labelling import context_turns
@@ -11,9 +10,6 @@ from crag_assets.crag.prompting import Prompt, transcript
 from crag_assets.dialogue.query import read_queries
 from crag_assets.evaluate.sampling import sample_ids
 from crag_assets.pipeline.stage import CHARS_A_TOKEN, Stage, TokenEstimate
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 TITLE_TOKENS = 6
 PLOT_TOKENS = 70

@@ -1,7 +1,5 @@
 """Settings of the retrievers. They stand apart, so that reading an experiment loads no numerical library."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from pydantic import Field

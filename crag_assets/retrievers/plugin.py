@@ -1,25 +1,20 @@
 """A retriever of the user's own. Its model is any Python object, and so the only one that is stored as a pickle."""
 
-from __future__ import annotations
-
 import pickle
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cloudpickle
+import pandas as pd
 
+from crag_assets.dialogue.query import Retriever
 from crag_assets.errors import CragError
 from crag_assets.plugins import Plugin
 from crag_assets.retrievers.registry import Method
 from crag_assets.store.output import Output
 from crag_assets.store.schema import Table
 from crag_assets.store.tables.sources import ITEM_ID
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from crag_assets.dialogue.query import Retriever
 
 PLUGIN_MODELS = Table(
     "plugin_models",

@@ -1,17 +1,13 @@
 """The same list for everyone: the most liked items."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from crag_assets.dialogue.query import Query
+from crag_assets.retrievers.matrix import Floats
 from crag_assets.retrievers.registry import Method
-
-if TYPE_CHECKING:
-    from crag_assets.dialogue.query import Query
-    from crag_assets.retrievers.matrix import Floats
 
 
 class Popularity:

@@ -1,17 +1,14 @@
 """The retrievers, behind one way to fit, store, load and score."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-if TYPE_CHECKING:
-    from crag_assets.dialogue.query import Retriever
-    from crag_assets.store.schema import Table
+from crag_assets.dialogue.query import Retriever
+from crag_assets.store.schema import Table
 
 RETRIEVERS = ("ranker", "ease", "popularity", "naive_rag")
 """Best first. Each names a module of this folder, which defines `METHOD`."""

@@ -1,7 +1,5 @@
 """What retrievers learn from: the interaction matrix and the catalogue. Neither sees an evaluated dialogue."""
 
-from __future__ import annotations
-
 import pandas as pd
 
 from crag_assets.dialogue.contexts import ancestors, is_positive, parents_of, records, said_by_turn

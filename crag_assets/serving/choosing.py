@@ -1,7 +1,5 @@
 """The final list: the retriever's items and the LLM's, in order, each with its reasons."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.extract import read_mentions
@@ -18,6 +18,7 @@ from crag_assets.crag.systems import CRAG, System
 from crag_assets.dialogue.lists import Entry, Listing, Listings, kept
 from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
+from crag_assets.experiment.settings import Experiment
 from crag_assets.linking.mentions import Mention
 from crag_assets.llm.budget import BudgetExceeded
 from crag_assets.llm.config import ModelConfig
@@ -25,9 +26,6 @@ from crag_assets.llm.messages import Ask, Reply, Request
 from crag_assets.llm.session import LlmSession
 from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.dialogue import Dialogue
-
-if TYPE_CHECKING:
-    from crag_assets.experiment.settings import Experiment
 
 TIMEOUT = 30.0
 """Seconds that a person waits for one reply from an endpoint, unless `model.timeout` is set."""

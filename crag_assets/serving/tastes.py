@@ -1,7 +1,5 @@
 """Users' likes and dislikes across conversations, kept in a `Memory`. Their own words are not stored."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from crag_assets.dialogue.query import Query

@@ -1,7 +1,5 @@
 """The genres and period that a dialogue asks for, and which of its words an item matches."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections import defaultdict

@@ -1,17 +1,17 @@
 """The release of CRAG's authors (Zhu et al., 2025): test turns of Reddit-v2, items, catalogue and weights."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from crag_assets.errors import CragError
 from crag_assets.sources.catalog import add_extras
@@ -24,10 +24,6 @@ from crag_assets.sources.titles import item_row
 from crag_assets.store.tables.outside import RELEASE_TURNS
 from crag_assets.store.tables.recommending import CATALOG
 from crag_assets.store.tables.sources import ITEMS
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from numpy.typing import NDArray
 
 _KEPT_BELOW_TIER = 30
 _ATTITUDE = re.compile(r"\W*?(-?[012])\W*")

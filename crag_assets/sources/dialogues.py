@@ -1,19 +1,16 @@
 """Dialogues as every reader hands them over, and the `turns` and `mentions` tables made from them."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+import pandas as pd
 
 from crag_assets.store.output import Output
 from crag_assets.store.tables.sources import MENTIONS, TURNS
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Mark(NamedTuple):

@@ -1,21 +1,17 @@
 """The test turns and recorded replies of He et al. (2023), "LLMs as Zero-Shot Conversational Recommenders"."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
+import pandas as pd
 
 from crag_assets.errors import CragError
 from crag_assets.sources.files import json_lines, read_json
 from crag_assets.sources.inspired import read_conversations
 from crag_assets.sources.titles import without_parentheses
 from crag_assets.store.tables.outside import HE_TURNS, RECORDED_REPLIES
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class _HeTurn(msgspec.Struct):

@@ -1,11 +1,10 @@
 """INSPIRED (Hayati et al., 2020): sociable film recommendations, with titles marked by automatic matching."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from crag_assets.sources.dialogues import (
     Mark,
@@ -19,9 +18,6 @@ from crag_assets.sources.tabular import Layout, read_sheet
 from crag_assets.sources.titles import item_row, split_year, with_year
 from crag_assets.store.output import Output
 from crag_assets.store.tables.sources import ITEMS
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def read_inspired_items(train: Path | None, dev: Path, test: Path) -> pd.DataFrame:

@@ -1,11 +1,9 @@
 """Likes and ratings from outside the dialogues: a user's table, or MovieLens."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -21,9 +19,6 @@ from crag_assets.sources.tabular import Layout, read_sheet
 from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.schema import TEXT
 from crag_assets.store.tables.sources import INTERACTIONS, ITEMS
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 USER_ID_NAMES = "user customer_id customer reader_id reader member_id"
 TIME_NAMES = "timestamp created_at date datetime"

@@ -3,15 +3,14 @@
 Its authors give it out on request only. This reader follows the documented layout of one domain's folder.
 """
 
-from __future__ import annotations
-
 import html
 import re
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
+import pandas as pd
 
 from crag_assets.errors import CragError
 from crag_assets.sources.files import json_lines, opened, read_json
@@ -19,9 +18,6 @@ from crag_assets.sources.titles import read_title
 from crag_assets.store.output import Output
 from crag_assets.store.tables.conversations import MEMORY_CASES
 from crag_assets.store.tables.sources import ITEMS
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _TitleAndYear = tuple[str, int | None]
 _Line = tuple[bool, str]

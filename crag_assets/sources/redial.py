@@ -1,16 +1,15 @@
 """ReDial (Li et al., 2018): crowd workers' dialogues, in which every film is marked by its id."""
 
-from __future__ import annotations
-
 import html
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import unquote
 
 import msgspec
+import pandas as pd
 import pyarrow as pa
 
 from crag_assets.errors import CragError
@@ -29,9 +28,6 @@ from crag_assets.sources.tabular import Layout, read_sheet
 from crag_assets.sources.titles import item_row, read_title, with_year
 from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.tables.sources import ITEMS, LIKED_LABELS
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _MARK = re.compile(r"@(\d+)")
 _STAND_IN_IDS = 9_000_000

@@ -4,8 +4,6 @@ An output is a folder that never changes, and a manifest, named after the stage'
 The manifest is renamed into place last, so a reader sees a whole output or none.
 """
 
-from __future__ import annotations
-
 import json
 import shutil
 import uuid

@@ -1,7 +1,5 @@
 """A table's rows to Parquet files, and back."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What each experiment last produced. The warehouse, the recommender and `crag gc` all start from here."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The plan of recommendation from memory."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The plan of event summaries and their G-Eval."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The second pass: the first one's best items, their features, and a small network that corrects their scores."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -5,8 +5,6 @@ those turns, as they will be in use. So the signals are fitted on the oldest dia
 next ones, take those in as well, and so on to the newest.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

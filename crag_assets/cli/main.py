@@ -1,6 +1,8 @@
 """The command group, and the one place where errors become messages."""
 
+import atexit
 import errno
+import gc
 import os
 import signal
 from typing import Any
@@ -50,5 +52,8 @@ def crag() -> None:
 
 
 def main() -> None:
+    # The libraries make millions of objects that live to the end. Searching them for cycles takes a fifth of a run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     crag(prog_name="crag", windows_expand_args=False)

@@ -100,12 +100,12 @@ def summarise(scores: pd.DataFrame | pa.Table) -> Output:
         low, high = _interval(ordered[:, column].clip(0, most)) if dialogues > 1 else (None, None)
         value, lost = sums[:, column].sum() / n, int(failures[:, column].sum())
         metrics.append({**name, "value": value, "ci_low": low, "ci_high": high, "n": int(n), "failed": lost})
-        draw = pa.array(draws[:, column].astype(np.float32), from_pandas=True)
-        resamples.append({**name, "dialogues": dialogues, "draws": draw})
-    return Output(
-        pa.Table.from_pylist(metrics, METRICS.schema),
-        side_tables={SCORES: rows, RESAMPLES: pa.Table.from_pylist(resamples, RESAMPLES.schema)},
+        resamples.append({**name, "dialogues": dialogues})
+    flat = pa.array(draws.T.astype(np.float32).ravel(), from_pandas=True)
+    drawn = pa.Table.from_pylist(resamples).append_column(
+        "draws", pa.FixedSizeListArray.from_arrays(flat, DRAWS)
     )
+    return Output(pa.Table.from_pylist(metrics, METRICS.schema), side_tables={SCORES: rows, RESAMPLES: drawn})
 
 
 def _cells(

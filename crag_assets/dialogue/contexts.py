@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -102,15 +103,11 @@ def build_queries(
     is_seeker, text, dialogue_id, split, user_id, created_at = (
         column(turns, name) for name in ("is_seeker", "text", "dialogue_id", "split", "user_id", "created_at")
     )
-    utterances: dict[str, Utterance] = {}
 
+    @cache
     def utterance(turn_id: str) -> Utterance:
-        if turn_id not in utterances:
-            row, items = row_of[turn_id], said.get(turn_id, {})
-            utterances[turn_id] = Utterance(
-                turn_id, is_seeker[row], text[row], list(items), list(items.values())
-            )
-        return utterances[turn_id]
+        row, items = row_of[turn_id], said.get(turn_id, {})
+        return Utterance(turn_id, is_seeker[row], text[row], list(items), list(items.values()))
 
     queries = []
     for turn_id in dict.fromkeys(turn_ids):

@@ -54,10 +54,8 @@ def rank_by_entity(
     nearest = pa.array(nearest_names(written.dictionary.to_pylist(), names, protocol.filtered), pa.string())
     titles = nearest.take(written.indices)
     seen = he_turns.set_index("turn_id")["seen"].reindex(queries["turn_id"])
-    turns, seen_names = flatten(seen if protocol.exclude_seen else seen[:0])
-    return rows.by_name(
-        titles, titles.is_valid().to_numpy(zero_copy_only=False), (turns, seen_names), targets
-    )
+    left_out = flatten(seen if protocol.exclude_seen else seen[:0])
+    return rows.by_name(titles, titles.is_valid().to_numpy(zero_copy_only=False), left_out, targets)
 
 
 def _titles_of(item_ids: pa.Array, items: pd.DataFrame) -> pa.ChunkedArray:

@@ -21,10 +21,8 @@ def _crag_targets(
 ) -> pd.DataFrame:
     """Only replies whose items are all in the catalogue, and only titles, whatever their year, that are new."""
     outside = mentions["turn_id"][mentions["item_id"].notna() & ~mentions["item_id"].isin(catalog["item_id"])]
-    titles, queries = (
-        dict(records(items, "item_id", "title")),
-        build_queries(turns, mentions, targets["turn_id"]),
-    )
+    titles = dict(records(items, "item_id", "title"))
+    queries = build_queries(turns, mentions, targets["turn_id"])
     seen = {(query.turn_id, titles.get(item_id)) for query in queries for item_id in query.named}
     is_new = pd.Series(
         [pair not in seen for pair in records(targets, "turn_id", "title")], targets.index, bool

@@ -79,8 +79,7 @@ def score_linking(files: Sequence[Path], linker: Linker, half: Half) -> pd.DataF
     parts = []
     for metric, rows in units.items():
         subjects, threads, values = zip(*rows, strict=True)
-        measures = {(metric, None): list(map(float, values))}
-        parts.append(score_rows(subjects, threads, measures, [False] * len(rows), [[]] * len(rows)))
+        parts.append(score_rows(subjects, threads, {(metric, None): list(map(float, values))}))
     return SCORES.frame(pa.concat_tables(parts))
 
 

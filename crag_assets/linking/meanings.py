@@ -1,6 +1,7 @@
 """Which item each run of words in a batch of texts means."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 import numpy as np
 from rapidfuzz.distance import Hamming
@@ -14,9 +15,12 @@ from crag_assets.linking.tokens import Tokens
 
 class Meanings:
     def __init__(self, tokens: Tokens, index: NameIndex, tolerance: int, clues: Sequence[Clues]) -> None:
-        self._tokens, self._index, self._tolerance, self._clues = tokens, index, tolerance, clues
+        self._tokens, self._index, self._clues = tokens, index, clues
         self._now = np.array([each.year or 0 for each in clues], np.int64)
-        self._options: dict[tuple[int, str, int], list[Namesake]] = {}
+        self._named = cache(
+            lambda key, text, year: list(namesakes(index, key, text, year, tolerance, casual=True))
+        )
+        """The items that a key may mean, given its text and its year."""
 
     def likeliest(self, spans: Spans) -> tuple[Ints, Flags, Flags]:
         """The entry that each span is weighed by, and whether its year, and the sign before it, are that item's.
@@ -80,10 +84,3 @@ class Meanings:
                 if not bracket or Hamming.distance(str(year), str(self._index.years[one.item])) == 1
             ]
             yield row, start, options
-
-    def _named(self, key: int, text: str, year: int) -> list[Namesake]:
-        if (key, text, year) not in self._options:
-            self._options[key, text, year] = list(
-                namesakes(self._index, key, text, year, self._tolerance, casual=True)
-            )
-        return self._options[key, text, year]

@@ -45,14 +45,10 @@ def once_each(mentions: list[Mention]) -> list[Mention]:
     return list(first.values())
 
 
-def match_mentions(
-    texts: Sequence[str], linker: Linker, attitudes: bool = False, clues: Sequence[Clues] = ()
-) -> list[list[Mention]]:
-    """Each text's mentions, with no LLM. Rules read a plain dislike; with `attitudes`, the others too."""
+def match_mentions(texts: Sequence[str], linker: Linker, clues: Sequence[Clues] = ()) -> list[list[Mention]]:
+    """Each text's mentions, with no LLM. Only a plain dislike, which rules can read, has an attitude."""
     return [
-        as_mentions(row, [one if attitudes or one < 0 else None for one in rule_attitudes(text, row)])
-        if row
-        else []
+        as_mentions(row, [one if one < 0 else None for one in rule_attitudes(text, row)]) if row else []
         for text, row in zip(texts, linker.find(texts, clues=clues), strict=True)
     ]
 
@@ -69,7 +65,7 @@ def as_mentions(found: Sequence[Found], attitudes: Sequence[int | None]) -> list
 def find_mentions(turns: pd.DataFrame, linker: Linker) -> pd.DataFrame:
     """Mentions by text matching alone. Only a plain dislike has an attitude."""
     turn_ids, texts, clues = turn_columns(turns)
-    return mentions_frame(turn_ids, match_mentions(texts, linker, clues=clues))
+    return mentions_frame(turn_ids, match_mentions(texts, linker, clues))
 
 
 def turn_columns(turns: pd.DataFrame) -> tuple[list[str], list[str], list[Clues]]:

@@ -269,25 +269,12 @@ def annotate_rows(
     return Output(table, notes={"annotated": len(texts) - lost, "without_attributes": lost})
 
 
-def annotate_retrieved(
-    retrievals: pd.DataFrame,
-    items: pd.DataFrame,
-    ask: Ask,
-    config: AnnotationConfig,
-    item_kind: str = "film",
-    order: Order = "priority",
+def annotate_items(
+    rows: pd.DataFrame, items: pd.DataFrame, ask: Ask, config: AnnotationConfig, item_kind: str, order: Order
 ) -> Output:
-    """Entity-centric attributes of just the items that were retrieved for some turn."""
-    wanted = items[items["item_id"].isin(retrievals["item_id"].dropna())]
-    return annotate_rows(wanted, ask, config, "entity", order, item_kind)
-
-
-def annotate_histories(
-    cases: pd.DataFrame, items: pd.DataFrame, ask: Ask, config: AnnotationConfig, item_kind: str, order: Order
-) -> Output:
-    """Entity-centric attributes of just the items that are in some user's history."""
-    wanted = items[items["item_id"].isin(remembered_items(cases))]
-    return annotate_rows(wanted, ask, config, "entity", order, item_kind)
+    """Entity-centric attributes of just the items in `rows`: those retrieved, or those in the cases' histories."""
+    wanted = remembered_items(rows) if "history" in rows else rows["item_id"].dropna()
+    return annotate_rows(items[items["item_id"].isin(wanted)], ask, config, "entity", order, item_kind)
 
 
 def remembered_items(cases: pd.DataFrame) -> list[str]:

@@ -4,7 +4,6 @@ A memory or query whose annotation failed is compared by its own text, so that n
 """
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
@@ -16,6 +15,7 @@ from crag_assets.dialogue.contexts import grouped, records
 from crag_assets.meminsight.annotate import Pair, format_pairs, pairs_by_subject
 from crag_assets.meminsight.texts import group_ids, subject_texts
 from crag_assets.retrievers.vectors import Rows, VectorIndex, Vectors, top
+from crag_assets.sources.spelling import padded_words
 from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS
 
 Mode = Literal["attribute", "mean", "whole"]
@@ -112,9 +112,9 @@ def _by_attributes(
             holders[value].add(row)
             named[name, value].append(row)
         if not memory.pairs:
-            bare[row] = _words(memory.text)
+            bare[row] = padded_words(memory.text)
     for query in queries:
-        scores, text = np.zeros(len(memories), np.float32), _words(query.text)
+        scores, text = np.zeros(len(memories), np.float32), padded_words(query.text)
         wanted = _folded(query.pairs) or [("", value) for value in holders if value in text]
         for name, value in wanted:
             rows = [*holders.get(value, ()), *(row for row, words in bare.items() if value in words)]
@@ -128,13 +128,8 @@ def _by_attributes(
 
 
 def _folded(pairs: Sequence[Pair]) -> list[Pair]:
-    return list(dict.fromkeys((name, words) for name, value in pairs if (words := _words(value)).strip()))
-
-
-def _words(text: str) -> str:
-    """Without case or punctuation, and with a space at each end, so that `in` finds whole words only."""
-    words = " ".join(re.findall(r"\w+", text.casefold()))
-    return f" {words} "
+    folded = dict.fromkeys((name, padded_words(value)) for name, value in pairs)
+    return [(name, words) for name, words in folded if words.strip()]
 
 
 def _vectors(subjects: Mapping[str, _Subject], mode: Mode, embedder: Any) -> dict[str, Vectors]:

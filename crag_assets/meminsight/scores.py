@@ -3,7 +3,7 @@
 import re
 import string
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from statistics import fmean
 
@@ -81,7 +81,7 @@ def score_questions(
 
 def score_summaries(summaries: pd.DataFrame, judgements: pd.DataFrame | None = None) -> Output:
     ids, users = column(summaries, "session_id"), column(summaries, "user_id")
-    judged = [] if judgements is None else _judged_scores(judgements, dict(zip(ids, users, strict=True)))
+    judged = _judged_scores(ids, users, judgements)
     return summarise(pa.concat_tables([*judged, _usage_scores(ids, users, summaries)]))
 
 
@@ -90,11 +90,9 @@ def score_recommendations(
 ) -> Output:
     """Means per case. Titles that match no item, repeats and items already named give up their places."""
     ids, dialogue_ids = column(cases, "case_id"), column(cases, "dialogue_id")
-    rows = recommendations.set_index("case_id").loc[ids].reset_index()
+    rows = recommendations.set_index("case_id").loc[ids].reset_index().merge(cases, on="case_id")
     units, ranks = [], []
-    for unit, (listed, (targets, named)) in enumerate(
-        zip(column(rows, "item_ids"), records(cases, "targets", "named"), strict=True)
-    ):
+    for unit, (listed, targets, named) in enumerate(records(rows, "item_ids", "targets", "named")):
         places = {item_id: rank for rank, item_id in enumerate(unnamed(listed, named), 1)}
         units += [unit] * len(targets)
         ranks += [places.get(target, 0) for target in targets]
@@ -102,21 +100,21 @@ def score_recommendations(
     parts = [
         score_rows(ids, dialogue_ids, measures, (rows["status"] != "ok").tolist()),
         _usage_scores(ids, dialogue_ids, rows),
-        *(
-            []
-            if judgements is None
-            else _judged_scores(judgements, dict(zip(ids, dialogue_ids, strict=True)))
-        ),
+        *_judged_scores(ids, dialogue_ids, judgements),
     ]
     return summarise(pa.concat_tables(parts))
 
 
-def _judged_scores(judgements: pd.DataFrame, dialogue_ids: Mapping[str, str]) -> Sequence[pa.Table]:
-    parts = []
+def _judged_scores(
+    subject_ids: list[str], dialogue_ids: list[str], judgements: pd.DataFrame | None
+) -> list[pa.Table]:
+    if judgements is None:
+        return []
+    parts, dialogue_of = [], dict(zip(subject_ids, dialogue_ids, strict=True))
     for metric, rows in judgements.groupby("metric", sort=False):
         ids, failed = column(rows, "subject_id"), (rows["status"] != "ok").tolist()
         values = {(metric, None): rows["value"].fillna(0.0).to_numpy()}
-        parts.append(score_rows(ids, [dialogue_ids[name] for name in ids], values, failed))
+        parts.append(score_rows(ids, [dialogue_of[name] for name in ids], values, failed))
     return parts
 
 

@@ -13,7 +13,7 @@ from crag_assets.crag.step import LlmStep
 from crag_assets.crag.systems import CRAG, System
 from crag_assets.evaluate.protocols import Family
 from crag_assets.llm.config import ModelConfig
-from crag_assets.meminsight.annotate import ATTRIBUTES, annotate_retrieved, attribute_strings
+from crag_assets.meminsight.annotate import ATTRIBUTES, annotate_items, attribute_strings
 from crag_assets.pipeline.stage import Stage, Step
 from crag_assets.plans import token_estimates
 from crag_assets.plans.shared import RetrieverChoice, SharedStages, prefix
@@ -187,8 +187,9 @@ class Chains:
 
     def _attributes(self, name: str, retrievals: Stage, k: int) -> Stage:
         args = {
-            "retrievals": retrievals,
+            "rows": retrievals,
             "items": self.shared.items,
+            "order": "priority",
             "ask": self.experiment.model_for("annotate", self.model),
             "config": self.experiment.memory.annotation,
             "item_kind": self.experiment.item_kind,
@@ -196,4 +197,4 @@ class Chains:
         estimate = token_estimates.annotating(
             self.shared.catalog(self.family), self.experiment.sample_size, k
         )
-        return self._add(ATTRIBUTES, name, annotate_retrieved, args, estimate=estimate)
+        return self._add(ATTRIBUTES, name, annotate_items, args, estimate=estimate)

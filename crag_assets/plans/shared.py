@@ -146,7 +146,7 @@ class SharedStages:
     def catalog(self, family: Family) -> Stage:
         args: dict[str, Any] = {"items": self.items, "interactions": self.interactions}
         if self.source.catalog:
-            return self.plan.add(CATALOG, "", training.given_catalog, {**args, "given": self.source.catalog})
+            return self.plan.add(CATALOG, "", training.catalog_of, {**args, "chosen": self.source.catalog})
         if family != "crag":
             return self.plan.add(
                 CATALOG, "", training.training_catalog, {**args, "config": self.experiment.catalog}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -61,14 +60,7 @@ class Ease:
         self.catalog = list(catalog)
         self.weights = np.ascontiguousarray(weights, np.float32)
         self.notes = dict(notes or {})
-
-    @cached_property
-    def _row_of(self) -> dict[str, int]:
-        return positions(self.source_ids)
-
-    @cached_property
-    def _column_of(self) -> dict[str, int]:
-        return positions(self.catalog)
+        self._row_of, self.column_of = positions(self.source_ids), positions(self.catalog)
 
     def score(self, queries: Sequence[Query]) -> Floats:
         return indicator([query.liked for query in queries], self._row_of) @ self.weights
@@ -79,9 +71,9 @@ class Ease:
         rows = [self._row_of[source] for source in sources]
 
         def strongest(item_id: str) -> str | None:
-            if not rows or item_id not in self._column_of:
+            if not rows or item_id not in self.column_of:
                 return None
-            weights = self.weights[rows, self._column_of[item_id]]
+            weights = self.weights[rows, self.column_of[item_id]]
             return sources[weights.argmax()] if weights.max() > 0 else None
 
         return [strongest(item_id) for item_id in item_ids]
@@ -226,13 +218,12 @@ def _best_fit(fit: Callable[[float], Ease], validation: Validation) -> tuple[Eas
 
 def _recall(ease: Ease, validation: Validation) -> float:
     """The mean over queries."""
-    column_of = positions(ease.catalog)
     total = 0.0
     for start in range(0, len(validation), 1024):
         queries, wanted = zip(*validation[start : start + 1024], strict=True)
         scores = ease.score(queries)
-        scores[indicator([query.named for query in queries], column_of).nonzero()] = 0
-        found = (scores > 0) & (indicator(wanted, column_of).toarray() > 0)
+        scores[indicator([query.named for query in queries], ease.column_of).nonzero()] = 0
+        found = (scores > 0) & (indicator(wanted, ease.column_of).toarray() > 0)
         hits = np.take_along_axis(found, top_columns(scores, CUTOFF), axis=1).sum(axis=1)
         total += (hits / [len(item_ids) for item_ids in wanted]).sum()
     return float(total / len(validation))

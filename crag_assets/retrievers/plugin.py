@@ -28,10 +28,8 @@ class FittedPlugin:
     def __init__(
         self, plugin: Plugin, items: pd.DataFrame, catalog: pd.DataFrame, interactions: pd.DataFrame
     ) -> None:
-        self._plugin, self._model = (
-            plugin,
-            plugin.load()(items=items, catalog=catalog, interactions=interactions),
-        )
+        self._plugin = plugin
+        self._model = plugin.load()(items=items, catalog=catalog, interactions=interactions)
         if not hasattr(self._model, "catalog") or not hasattr(self._model, "score"):
             raise CragError(f"{plugin.spec} must return an object with `catalog` and `score(queries)`.")
         if outside := set(self._model.catalog) - set(catalog["item_id"]):

@@ -87,12 +87,9 @@ def top_items(
         columns[start + rows, places], best[start + rows, places] = chosen, scores[rows, chosen]
 
     starts = range(0, len(queries) if width and k else 0, step)
+    in_threads = getattr(retriever, "is_thread_safe", False) and len(starts) > 1
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        list(
-            (pool.map if getattr(retriever, "is_thread_safe", False) and len(starts) > 1 else map)(
-                pick, starts
-            )
-        )
+        list(pool.map(pick, starts) if in_threads else map(pick, starts))
     return columns, best
 
 

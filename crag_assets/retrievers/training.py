@@ -82,7 +82,7 @@ def leaked_dialogues(rows: pd.DataFrame, turns: pd.DataFrame | None) -> str | No
 
 def training_catalog(items: pd.DataFrame, interactions: pd.DataFrame, config: CatalogConfig) -> Output:
     likes = interactions["item_id"].value_counts()
-    chosen = items["item_id"] if config.source == "items" else likes.index[likes >= config.min_count]
+    chosen = items if config.source == "items" else likes[likes >= config.min_count].reset_index()
     catalog = catalog_of(items, chosen, interactions)
     if catalog.empty:
         raise CragError(
@@ -103,17 +103,12 @@ def replies_catalog(
 ) -> pd.DataFrame:
     """The CRAG paper's catalogue: whatever the evaluated replies name. This flatters retrieval."""
     replies = turns.loc[(turns["split"] == split) & ~turns["is_seeker"].astype(bool), "turn_id"]
-    return catalog_of(items, mentions.loc[mentions["turn_id"].isin(replies), "item_id"], interactions)
+    return catalog_of(items, mentions[mentions["turn_id"].isin(replies)], interactions)
 
 
-def given_catalog(items: pd.DataFrame, interactions: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
-    return catalog_of(items, given["item_id"], interactions)
-
-
-def catalog_of(
-    items: pd.DataFrame, item_ids: pd.Series | pd.Index, interactions: pd.DataFrame
-) -> pd.DataFrame:
-    rows = items[items["item_id"].isin(item_ids)]
+def catalog_of(items: pd.DataFrame, chosen: pd.DataFrame, interactions: pd.DataFrame) -> pd.DataFrame:
+    """The items whose `item_id` is in `chosen`, the most liked first."""
+    rows = items[items["item_id"].isin(chosen["item_id"])]
     rows = rows.assign(
         likes=rows["item_id"].map(interactions["item_id"].value_counts()).fillna(0).astype(int)
     )

@@ -97,8 +97,6 @@ def read_release_items(
 
 def items_with_release(items: pd.DataFrame, records: Path) -> pd.DataFrame:
     """A catalogue's items under their IMDb ids, and those that only the turns name."""
-    import pandas as pd
-
     items = (
         items.dropna(subset="imdb_id").drop_duplicates("imdb_id").assign(item_id=lambda rows: rows["imdb_id"])
     )

@@ -32,7 +32,6 @@ class Delimited:
     @classmethod
     def find(cls, file: File, known: Callable[[list[str]], int], quoted: bool = True) -> "Delimited":
         """The header is the first of the opening lines, under any separator, with the most known names."""
-        csv.field_size_limit(MAX_LINE_BYTES)
         candidates = [
             cls(file, separator, next(csv.reader([line], delimiter=separator)), number, quoted)
             for number, line in enumerate(islice(_lines(file), _HEADER_WITHIN_LINES), 1)
@@ -90,7 +89,6 @@ class Delimited:
 
     def _row_lines(self) -> Iterator[int]:
         """The line on which each row starts. Slower than Arrow, but it knows where it is."""
-        csv.field_size_limit(MAX_LINE_BYTES)
         rows = csv.reader(
             islice(_lines(self.file), self.header_line, None),
             delimiter=self.separator,
@@ -117,6 +115,7 @@ class Delimited:
 
 
 def _lines(file: File) -> Iterator[str]:
+    csv.field_size_limit(MAX_LINE_BYTES)
     with opened(file) as stream:
         text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape", newline="")
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES), ""), 1):

@@ -14,6 +14,7 @@ import pandas as pd
 
 from crag_assets.errors import CragError
 from crag_assets.sources.files import json_lines, opened, read_json
+from crag_assets.sources.spelling import padded_words
 from crag_assets.sources.titles import read_title
 from crag_assets.store.output import Output
 from crag_assets.store.tables.conversations import MEMORY_CASES
@@ -139,5 +140,4 @@ def _first_naming(turns: list[_Line], titles: list[str]) -> int | None:
 
 
 def _words(text: str) -> str:
-    words = " ".join(re.findall(r"\w+", text.casefold().replace("&", " and ")))
-    return f" {words} "
+    return padded_words(text.replace("&", " and "))

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
 import pyarrow.compute as pc
 
 from crag_assets.errors import CragError
@@ -113,8 +114,6 @@ def _splits(sheet: Sheet) -> list[Any]:
 
 
 def _read_plugin(plugin: Plugin, path: Path, layout: Layout) -> Sheet:
-    import pandas as pd
-
     rows = plugin.load()(path)
     if isinstance(rows, pd.DataFrame):
         rows = rows.astype(object).where(rows.notna(), None).to_dict("records")

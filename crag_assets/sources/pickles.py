@@ -112,10 +112,8 @@ def _manager(args: list[Any], state: Any) -> dict[Any, list[Any]]:
         blocks, (names, _index) = [block[:2] for block in args[0]], args[1]
     else:  # pandas before 1.3
         old = state[3]["0.14.1"]
-        blocks, (names, _index) = (
-            [(block["values"], block["mgr_locs"]) for block in old["blocks"]],
-            old["axes"],
-        )
+        blocks = [(block["values"], block["mgr_locs"]) for block in old["blocks"]]
+        names, _index = old["axes"]
     columns = {}
     for values, places in blocks:
         values = values.tolist() if isinstance(values, np.ndarray) else values

@@ -69,11 +69,8 @@ class Sheet:
         rivals = [] if name in self.settled else [one for one in self.unread if could_be(self, one)]
         if not rivals:
             return
-        listed = " or ".join(map(repr, rivals))
-        cause, other = (
-            f"no column is known as the {name}, but {listed} could be it",
-            self.headers.get(name, ""),
-        )
+        listed, other = " or ".join(map(repr, rivals)), self.headers.get(name, "")
+        cause = f"no column is known as the {name}, but {listed} could be it"
         if name in self:
             cause = f"either {other!r} or {listed} could be the {name}"
         raise CragError(

@@ -35,6 +35,12 @@ def words_of(text: str) -> list[str]:
     return list(filter(None, map(fold, WORD.findall(text))))
 
 
+def padded_words(text: str) -> str:
+    """Without case or punctuation, and with a space at each end, so that `in` finds whole words only."""
+    words = " ".join(re.findall(r"\w+", text.casefold()))
+    return f" {words} "
+
+
 def key_of(text: str) -> str:
     """Spaces go too, so that "Spiderman" is "Spider-Man" and "Caddy Shack" is "Caddyshack"."""
     return "".join(map(fold, WORD.findall(text)))

@@ -19,9 +19,10 @@ from tokenizers import Tokenizer
 from crag_assets.crag.extract import ExtractionConfig, read_mentions
 from crag_assets.crag.few_shot import shown
 from crag_assets.evaluate.sampling import sample_ids
+from crag_assets.linking.attitude import rule_attitudes
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.linker import fit_linker
-from crag_assets.linking.mentions import match_mentions
+from crag_assets.linking.mentions import as_mentions
 from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.embedded.files import LOCAL_MODEL
 from crag_assets.llm.session import LlmSession
@@ -109,7 +110,8 @@ def main(folder, n=None, home=None):
     texts = list(turns.values())
     matched = {
         shown(text): "\n".join(f"{one.raw_title}####{one.attitude}" for one in row) or "NONE"
-        for text, row in zip(texts, match_mentions(texts, linker, attitudes=True), strict=True)
+        for text, found in zip(texts, linker.find(texts), strict=True)
+        for row in [as_mentions(found, rule_attitudes(text, found))]
     }
     lines = (data / "reddit_v2/replies_extract.jsonl").read_text(encoding="utf-8").splitlines()
     recorded = {shown(html.unescape(one["utterance"])): one["reply"] for one in map(json.loads, lines)}

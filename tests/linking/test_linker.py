@@ -171,7 +171,7 @@ def test_a_saved_linker_answers_alike_and_loads_without_pandas(linker, tmp_path)
         "import sys, pathlib; from crag_assets.linking.linker import Linker;"
         "from crag_assets.linking.mentions import match_mentions;"
         "linker = Linker.load(pathlib.Path(sys.argv[1])); linker.link(['Incepton']);"
-        "print(match_mentions(['I hated Heat'], linker, True)[0][0].attitude,"
+        "print(match_mentions(['I hated Heat'], linker)[0][0].attitude,"
         "{'pandas', 'scipy', 'wordfreq'} & set(sys.modules))"
     )
     done = subprocess.run(

@@ -61,7 +61,7 @@ ITEM_ROWS = ITEMS.frame(
 )
 CATALOG = catalog_of(
     ITEM_ROWS,
-    ITEM_ROWS["item_id"],
+    ITEM_ROWS,
     pd.DataFrame({"item_id": [film[0] for film in FILMS for _ in range(film[-1])]}),
 )
 WORDING = Prompt(instruction="List films.", max_chars=1000)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from crag_assets.llm.messages import Reply
 from crag_assets.meminsight.annotate import (
     AnnotationConfig,
-    annotate_retrieved,
+    annotate_items,
     annotate_texts,
     attribute_strings,
     format_pairs,
@@ -80,7 +80,7 @@ def test_only_retrieved_items_are_annotated_and_as_their_own_kind():
     rows = [("t", 1, "1"), ("u", 1, "1"), ("v", 0, None)]
     retrievals = RETRIEVALS.frame(dict(zip(("turn_id", "rank", "item_id"), row, strict=True)) for row in rows)
     ask = Scripted(lambda text: "[genre]<romance>\n[mood]<wry>")
-    output = annotate_retrieved(retrievals, items, ask, AnnotationConfig(), "book")
+    output = annotate_items(retrievals, items, ask, AnnotationConfig(), "book", "priority")
     assert ask.prompts == ["Emma (1815)"]
     assert "a book" in ask.requests[0].messages[0][1]
     assert attribute_strings(output.rows) == {"1": "[genre]<romance> [mood]<wry>"}

@@ -54,11 +54,8 @@ class IndexedQuestion:
         self._asks_when = bool(cues.ASKS_WHEN.search(parsed.text))
         self._asks_several = bool(cues.ASKS_SEVERAL.search(parsed.text))
         self._detail = float(np.log((1 + np.clip(len(stems(parsed.text)), *_STEMS)) / (1 + _USUAL_STEMS)))
-
-    @property
-    def kind(self) -> tuple[float, ...]:
-        """What kind of question its wording makes it."""
-        return self._asks_when, self._asks_several, self._detail
+        self.kind = self._asks_when, self._asks_several, self._detail
+        """What kind of question its words make it."""
 
     def candidates(self, least: int, among: Rows | None) -> Rows:
         """At least so many rows, if there are, in ascending order."""

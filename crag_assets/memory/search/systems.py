@@ -5,6 +5,7 @@ from itertools import islice
 
 import pandas as pd
 
+from crag_assets.dialogue.contexts import records
 from crag_assets.llm.embedder import Embedder
 from crag_assets.memory.search.config import SearchConfig
 from crag_assets.memory.search.encoding import encode_memories
@@ -13,7 +14,7 @@ from crag_assets.memory.search.index import Document, MemoryIndex
 from crag_assets.memory.search.signals import IndexedQuestion
 from crag_assets.memory.search.words import Bm25Index
 from crag_assets.retrievers.vectors import Rows, VectorIndex, Vectors, top
-from crag_assets.store.tables.conversations import MEMORIES, MEMORY_RETRIEVALS
+from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS
 
 Found = Iterable[tuple[Rows, Vectors]]
 """For each of a user's questions, the rows found and their scores."""
@@ -77,16 +78,10 @@ def by_user(memories: pd.DataFrame, questions: pd.DataFrame) -> Iterator[tuple[p
 
 
 def documents(memories: pd.DataFrame) -> list[Document]:
+    rows = records(memories, "text", "caption", "speaker", "session_id", "created_at")
     return [
-        Document(
-            row["text"] or "",
-            row["caption"] or "",
-            row["speaker"],
-            row["session_id"],
-            row["created_at"],
-            bool(row["caption"]),
-        )
-        for row in MEMORIES.conform(memories).to_pylist()
+        Document(text or "", caption or "", speaker, session, time, bool(caption))
+        for text, caption, speaker, session, time in rows
     ]
 
 

@@ -32,10 +32,8 @@ _TOKENS_A_TURN, _TURNS_A_SESSION, _SESSIONS = 41, 22, 27
 
 
 def plan_questions(planner: MemoryPlanner, path: Path, is_public: bool) -> None:
-    memories, questions = (
-        planner.memories(path),
-        planner.plan.add(QUESTIONS, "", read_questions, {"path": path}),
-    )
+    memories = planner.memories(path)
+    questions = planner.plan.add(QUESTIONS, "", read_questions, {"path": path})
     full = _QuestionSet(planner, planner.task("answer", False), memories, questions, is_public)
     found = {system: full.search(system) for system in planner.systems(*_WITHOUT_LLM)}
     for system, retrievals in found.items():

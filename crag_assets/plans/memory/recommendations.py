@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from crag_assets.meminsight.annotate import ATTRIBUTES, annotate_histories, remembered_items
+from crag_assets.meminsight.annotate import ATTRIBUTES, annotate_items, remembered_items
 from crag_assets.meminsight.judge import judge_recommendations
 from crag_assets.meminsight.recommend import MEMORY_RECOMMENDATIONS, recommend_from_memory, recommend_recent
 from crag_assets.meminsight.retrieve import search_histories
@@ -107,8 +107,8 @@ class _CaseSet:
         attributes = planner.add(
             ATTRIBUTES,
             annotator.mark(self.task.then("entity")),
-            annotate_histories,
-            given | planner.annotation_args(annotator),
+            annotate_items,
+            {"rows": self.cases, "items": self.items, **planner.annotation_args(annotator)},
             estimate=replace(
                 estimate, texts=remembered_items, prompt_tokens=estimate.prompt_tokens + _TOKENS_AN_ITEM
             ),

@@ -7,9 +7,8 @@ import lzma
 import struct
 import zlib
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import zstandard
 
@@ -22,8 +21,7 @@ _END = _HALF_END * 2
 _DAMAGE = (zstandard.ZstdError, lzma.LZMAError, zlib.error, EOFError, OSError, struct.error)
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     offset: int
     """Where it starts in the uncompressed file."""
     lines: bytearray

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crag_assets.report.query import frame
+from crag_assets.report.query import open_warehouse
 from crag_assets.store.home import Home
 
 if TYPE_CHECKING:
@@ -61,7 +61,8 @@ def sql(
     query: str, experiment: str | None = None, *, home: Place | None = None, **parameters: Any
 ) -> pd.DataFrame:
     """The result of SQL, of a .sql file, or of a named analysis."""
-    return frame(Home.resolve(home), query, experiment, **parameters)
+    with open_warehouse(Home.resolve(home), experiment) as opened:
+        return opened.execute(query, parameters).df()
 
 
 def link(

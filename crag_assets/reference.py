@@ -55,8 +55,7 @@ def settings_reference(word: str, markdown: bool) -> str:
 
 
 def tables_reference(word: str, markdown: bool) -> str:
-    from crag_assets.warehouse.build import warehouse_columns
-    from crag_assets.warehouse.tables import all_tables
+    from crag_assets.warehouse.tables import all_tables, warehouse_columns
 
     topics = [
         Topic(

@@ -8,7 +8,6 @@ from crag_assets.pipeline.estimate import Forecast, duration
 from crag_assets.report.leaderboard import as_text, leaderboards
 from crag_assets.running import RunResult
 from crag_assets.store.home import Home
-from crag_assets.store.outputs import OutputStore
 from crag_assets.store.published import read_published
 
 
@@ -16,10 +15,9 @@ def print_results(home: Home, result: RunResult) -> None:
     published = read_published(home, result.experiment)
     assert published
     scored = [stage for stage in published.stages.values() if stage.output.table == "metrics"]
-    results = [(stage.variant_id, stage.labels, OutputStore(home).paths(stage.output)) for stage in scored]
+    results = [(stage.variant_id, stage.labels, stage.output.paths(home)) for stage in scored]
     for heading, rows in leaderboards(results).items():
         click.echo(f"\n{heading}\n{as_text(rows)}")
-    click.echo()
     _print_notices(result.notices)
     click.echo(
         f"{len(result.computed)} stages computed, {len(result.reused)} reused; {result.llm_requests:,} LLM requests "
@@ -38,11 +36,11 @@ def print_forecast(forecast: Forecast, notices: Sequence[str]) -> None:
             row["time"] = duration(spend.seconds)
         rows.append(row)
     click.echo(as_text(rows + [{"stage": name, "why": "reused"} for name in forecast.reused], text_columns=2))
-    click.echo()
     _print_notices(notices)
     click.echo(forecast.summary())
 
 
 def _print_notices(notices: Sequence[str]) -> None:
+    click.echo()
     for notice in notices:
         click.echo(f"Note: {notice}")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from rapidfuzz import fuzz, process
 
 from crag_assets.linking.config import LinkerConfig
@@ -21,11 +22,26 @@ from crag_assets.linking.titles import title_namesakes
 from crag_assets.sources.spelling import key_of, words_of
 from crag_assets.sources.titles import reading_order, split_year, with_year
 from crag_assets.store.output import Output
+from crag_assets.store.schema import TEXT, Column, Table
+from crag_assets.store.tables.sources import ITEM_ID
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from crag_assets.linking.bm25 import SparseBm25
+
+LINKERS = Table(
+    "linkers",
+    "One row per name and item that it can stand for.",
+    ("name", "item_id"),
+    (
+        Column("name", TEXT, "In lower case, without accents, spaces or punctuation."),
+        ITEM_ID,
+        Column(
+            "kind", TEXT, "`title`, `alias`, `respelt`, `bare`, `main`, `subtitle`, `short` or `initials`."
+        ),
+    ),
+)
 
 _TITLES_AT_ONCE = 64
 
@@ -81,8 +97,6 @@ class Linker:
         return with_year(self.index.titles[item], self.index.years[item])
 
     def save(self, folder: Path) -> Output:
-        import pyarrow as pa
-
         index = self.index
         index.save(folder)
         (folder / "config.json").write_text(self.config.model_dump_json(), encoding="utf-8")

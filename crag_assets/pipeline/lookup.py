@@ -14,7 +14,7 @@ from crag_assets.plugins import Plugin
 from crag_assets.store.digest import value_digest
 from crag_assets.store.home import Home
 from crag_assets.store.output import MONTHS
-from crag_assets.store.outputs import OutputStore, Stored, joined
+from crag_assets.store.outputs import Stored, find_output, joined
 
 PENDING = "pending"
 """Stands in a recipe for the digest of what is not there yet."""
@@ -26,7 +26,6 @@ class Lookup:
         self.redone: set[str] = set()
         """The steps that this run does. In them, an earlier run's output counts as missing if it has failed
         requests, or a plug-in made it from unknown files. In other steps it is good enough to build on."""
-        self.store = OutputStore(home)
         self._found: dict[Stage, Stored] = {}
         self._missing: set[Stage] = set()
         self._digests: dict[Path, str] = {}
@@ -81,7 +80,7 @@ class Lookup:
         return joined([*filter(None, months)]) if months and all(months) else None
 
     def _stored(self, stage: Stage) -> Stored | None:
-        stored = self.store.get(stage.table.name, value_digest(self.recipe(stage)))
+        stored = find_output(self.home, stage.table.name, value_digest(self.recipe(stage)))
         is_due = stored and stored.run_id != self.run_id and stage.step.name in self.redone
         return None if stored and is_due and (stored.incomplete or stage.reads_unknown_files) else stored
 

@@ -27,7 +27,7 @@ from crag_assets.store.digest import file_digest, value_digest
 from crag_assets.store.home import Home
 from crag_assets.store.locks import at_work, lock
 from crag_assets.store.output import Fitted, Output
-from crag_assets.store.outputs import Stored
+from crag_assets.store.outputs import Stored, draft_output, keep_output
 from crag_assets.store.schema import to_frame
 from crag_assets.store.tables.results import LLM_CALLS
 
@@ -76,7 +76,6 @@ class Runner:
         self.watcher = watcher or Watcher()
         self.session = LlmSession(home.root, limits or experiment.limits, budget_id or self.run_id)
         self.lookup = Lookup(home, self.session, self.run_id)
-        self.store = self.lookup.store
         self.error: BaseException | None = None
         """Why the run stopped. Nothing is computed after it, so nothing more is spent."""
         self.passed: set[Stage] = set()
@@ -131,7 +130,7 @@ class Runner:
         raise OutOfDate([stage])
 
     def paths(self, stage: Stage) -> list[Path]:
-        return self.store.paths(self.stored(stage))
+        return self.stored(stage).paths(self.home)
 
     def load(self, stage: Stage) -> Any:
         """Its DataFrame, or its fitted object."""
@@ -158,7 +157,7 @@ class Runner:
 
     def _read_uncached(self, stage: Stage) -> Any:
         if stage.load:
-            return stage.load(self.store.root / self.stored(stage).folder)
+            return stage.load(self.home.outputs / self.stored(stage).folder)
         return to_frame(stage.table.conform(parquet.read_rows(self.paths(stage))))
 
     def _make(self, stage: Stage) -> None:
@@ -171,10 +170,10 @@ class Runner:
             if self.lookup.find(stage):
                 return
             self.watcher.started(stage)
-            with self.store.draft(stage.table.name, key) as folder:
+            with draft_output(self.home, stage.table.name, key) as folder:
                 stored = self._write(stage, key, folder)
             if self.keep:
-                self.store.publish(stored)
+                keep_output(self.home, stored)
             else:
                 self._stack.callback(shutil.rmtree, folder, ignore_errors=True)
             self.lookup.note(stage, stored)
@@ -219,7 +218,7 @@ class Runner:
             files[table.name] = parquet.write_rows(table, rows, folder / table.name)
 
         def relative(path: Path) -> str:
-            return path.relative_to(self.store.root).as_posix()
+            return path.relative_to(self.home.outputs).as_posix()
 
         return Stored(
             table=stage.table.name,

@@ -4,9 +4,8 @@ from pathlib import Path
 
 from crag_assets.errors import CragError
 from crag_assets.linking.config import LinkerConfig
-from crag_assets.linking.linker import Linker, fit_linker
+from crag_assets.linking.linker import LINKERS, Linker, fit_linker
 from crag_assets.pipeline.stage import Plan, Stage
-from crag_assets.store.tables.linking import LINKERS
 from crag_assets.store.tables.results import METRICS
 
 

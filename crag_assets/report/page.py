@@ -41,7 +41,8 @@ class Report:
 
 def make_report(home: Home, experiment: str | None = None, turns: int = 200) -> Report:
     """Of the experiment whose results changed last, unless one is named. `turns` can be looked at singly."""
-    name = experiment or _latest(home)
+    if not (name := experiment or next(iter(newest_first(home)), None)):
+        raise CragError(f"{home.root} holds no results. Run an experiment first (crag run), or give --home.")
     with open_warehouse(home, name) as opened:
         results = Results(opened)
         if not results.scored:
@@ -70,13 +71,6 @@ def make_report(home: Home, experiment: str | None = None, turns: int = 200) -> 
             "traced": len(traces),
         }
     return Report(name, _render(context, {"exports": exports, "turns": traces}), exports)
-
-
-def _latest(home: Home) -> str:
-    names = newest_first(home)
-    if not names:
-        raise CragError(f"{home.root} holds no results. Run an experiment first (crag run), or give --home.")
-    return names[0]
 
 
 def _notices(home: Home, results: Results) -> list[str]:

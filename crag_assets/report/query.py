@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from crag_assets.errors import CragError
 from crag_assets.store.home import Home
-from crag_assets.store.published import no_results, published_names
+from crag_assets.store.published import require_results
 from crag_assets.store.sql import quote, shipped
 from crag_assets.warehouse import connection as warehouse
 
 if TYPE_CHECKING:
     import duckdb
-    import pandas as pd
 
 Row = dict[str, Any]
 
@@ -42,19 +41,13 @@ def parameters(sql: str) -> list[str]:
     return sorted({name.lower() for name in re.findall(r"getvariable\(\s*'(\w+)'", sql, re.IGNORECASE)})
 
 
-def frame(home: Home, source: str, experiment: str | None = None, **variables: Any) -> pd.DataFrame:
-    """`source` is SQL, a .sql file, or the name of an analysis or a table."""
-    with open_warehouse(home, experiment) as opened:
-        return opened.execute(source, variables).df()
-
-
 @contextmanager
 def open_warehouse(home: Home, experiment: str | None = None) -> Iterator[Warehouse]:
     """DuckDB's errors leave the block as `CragError`s, also those that come while rows are fetched."""
     import duckdb
 
-    if experiment is not None and experiment not in published_names(home):
-        raise no_results(home, experiment)
+    if experiment is not None:
+        require_results(home, experiment)
     try:
         with warehouse.connect(home) as connection:
             connection.execute("SET enable_progress_bar = false; SET parquet_metadata_cache = true")

@@ -18,15 +18,13 @@ from crag_assets.retrievers.popularity import Popularity
 from crag_assets.retrievers.registry import RETRIEVERS, method_of
 from crag_assets.serving.items import Items
 from crag_assets.store.home import Home
-from crag_assets.store.outputs import OutputStore
 from crag_assets.store.parquet import read_rows
 from crag_assets.store.published import (
     Published,
     PublishedStage,
     newest_first,
-    no_results,
-    published_names,
     read_published,
+    require_results,
 )
 from crag_assets.store.schema import to_frame
 
@@ -36,8 +34,7 @@ if TYPE_CHECKING:
 
 class Artefacts:
     def __init__(self, home: Home, experiment: str | None) -> None:
-        self.home, self._store = home, OutputStore(home)
-        self.published = _named(home, experiment) if experiment else _latest(home)
+        self.home, self.published = home, _chosen(home, experiment)
         self.name = self.published.name
         linker, self._catalog = _stages(self.published, "linkers")[0], _catalogs(self.published)[0]
         self._items = self._upstream(linker, "items")
@@ -100,16 +97,15 @@ class Artefacts:
     def _upstream(self, stage: PublishedStage, table: str) -> PublishedStage:
         return self.published.stages[f"{table}/{stage.upstream[table]}"]
 
-    def _paths(self, stage: PublishedStage) -> list[Path]:
-        if not self._store.holds(stage.output):
-            raise CragError(
-                f"{self._store.root / stage.output.folder} is missing. Make it again: crag run {self.name}."
-            )
-        return self._store.paths(stage.output)
-
     def _folder(self, stage: PublishedStage) -> Path:
-        self._paths(stage)
-        return self._store.root / stage.output.folder
+        folder = self.home.outputs / stage.output.folder
+        if not stage.output.is_whole(self.home):
+            raise CragError(f"{folder} is missing. Make it again: crag run {self.name}.")
+        return folder
+
+    def _paths(self, stage: PublishedStage) -> list[Path]:
+        self._folder(stage)
+        return stage.output.paths(self.home)
 
 
 def _stages(published: Published, table: str) -> list[PublishedStage]:
@@ -121,28 +117,20 @@ def _catalogs(published: Published) -> list[PublishedStage]:
     return [stage for stage in _stages(published, "catalog") if "interactions" in stage.upstream]
 
 
-def _obstacle(published: Published) -> str | None:
-    if not published.finished:
-        return f"has not finished. Run it again: crag run {published.name}."
-    if not (_stages(published, "linkers") and _catalogs(published)):
-        return "trains no recommender. Choose one whose task is 'recommend'."
-    return None
-
-
-def _named(home: Home, name: str) -> Published:
-    published = read_published(home, name) if name in published_names(home) else None
-    if published is None:
-        raise no_results(home, name)
-    if obstacle := _obstacle(published):
-        raise CragError(f"The experiment {name} {obstacle}")
-    return published
-
-
-def _latest(home: Home) -> Published:
-    for name in newest_first(home):
-        published = read_published(home, name)
-        if published and not _obstacle(published):
+def _chosen(home: Home, name: str | None) -> Published:
+    """The experiment of that name, or else the latest that can recommend."""
+    if name:
+        require_results(home, name)
+    names = [name] if name else newest_first(home)
+    for published in filter(None, (read_published(home, each) for each in names)):
+        if not published.finished:
+            obstacle = f"has not finished. Run it again: crag run {published.name}."
+        elif not (_stages(published, "linkers") and _catalogs(published)):
+            obstacle = "trains no recommender. Choose one whose task is 'recommend'."
+        else:
             return published
+        if name:
+            raise CragError(f"The experiment {name} {obstacle}")
     raise CragError(
         f"{home.root} holds no finished experiment that can recommend. Make one with `crag run --model none`, "
         "or start from your own data with `crag init`."

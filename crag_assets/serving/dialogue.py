@@ -52,38 +52,28 @@ class Dialogue:
     @property
     def searched(self) -> list[Utterance]:
         def retold(said: Utterance) -> Utterance:
-            read = {
-                key: value
-                for key, value in zip(said.item_ids, said.attitudes, strict=True)
-                if key not in self.missed
-            }
-            return Utterance(
-                said.turn_id, said.is_seeker, self.retold[said.turn_id], [*read], [*read.values()]
-            )
+            read = {key: value for key, value in _opinions(said).items() if key not in self.missed}
+            return _utterance(said.turn_id, said.is_seeker, self.retold[said.turn_id], read)
 
         return [*map(retold, self.telling)]
 
     @property
     def attitudes(self) -> dict[str, int]:
         """The seeker's last word on each item."""
-        return {
-            item_id: attitude or 0
-            for said in self.said
-            if said.is_seeker
-            for item_id, attitude in zip(said.item_ids, said.attitudes, strict=True)
-        }
+        asked = (said for said in self.said if said.is_seeker)
+        return {item_id: attitude or 0 for said in asked for item_id, attitude in _opinions(said).items()}
 
     def reread(self, mentions: Sequence[Sequence[Mention]]) -> Dialogue:
         """With what an LLM read in each of `telling`. An item that it missed stays as the rules read it."""
         read = {said.turn_id: row for said, row in zip(self.telling, mentions, strict=True)}
 
         def merged(said: Utterance) -> Utterance:
-            attitudes = dict(zip(said.item_ids, said.attitudes, strict=True))
+            attitudes = _opinions(said)
             for mention in read.get(said.turn_id, ()):
                 if mention.item_id:
                     by_rule = attitudes.get(mention.item_id, 1)
                     attitudes[mention.item_id] = by_rule if mention.attitude is None else mention.attitude
-            return replace(said, item_ids=[*attitudes], attitudes=[*attitudes.values()])
+            return _utterance(said.turn_id, said.is_seeker, said.text, attitudes)
 
         last = read.get(self.said[-1].turn_id, ())
         unknown = [
@@ -109,12 +99,11 @@ def read_dialogue(conversation: Conversation, artefacts: Artefacts) -> Dialogue:
     for number, (is_seeker, text) in enumerate(_turns(conversation)):
         known = clues[str(number)] = Clues(shown=frozenset(offered), likes=artefacts.likes)
         if is_seeker:
-            text, found = (
-                (text, []) if _only_asks_for_more(text) else read_request(text, latest, artefacts, known)
-            )
+            asks_for_more = _MORE.fullmatch(text)
+            text, found = (text, []) if asks_for_more else read_request(text, latest, artefacts, known)
             attitudes = dict(zip((one.item_id for one in found), rule_attitudes(text, found), strict=True))
-            said.append(Utterance(str(number), True, text, [*attitudes], [*attitudes.values()]))
-            if not _only_asks_for_more(text):
+            said.append(_utterance(str(number), True, text, attitudes))
+            if not _MORE.fullmatch(text):
                 retold[str(number)] = for_retriever(text, found, artefacts)
             continue
         titles = listed_titles(text)
@@ -125,8 +114,8 @@ def read_dialogue(conversation: Conversation, artefacts: Artefacts) -> Dialogue:
             retold[str(number)] = text
         offered.update(*places)
         latest = places or latest
-        named = [] if titles else [*dict.fromkeys(ids[0] for ids in places)]
-        said.append(Utterance(str(number), False, "; ".join(titles) or text, named, [None] * len(named)))
+        named = {} if titles else dict.fromkeys(ids[0] for ids in places)
+        said.append(_utterance(str(number), False, "; ".join(titles) or text, named))
     return Dialogue(said, retold, clues, offered, [])
 
 
@@ -163,13 +152,14 @@ def _text(content: Any) -> str:
 def _places(titles: list[str], artefacts: Artefacts, clues: Clues) -> list[list[str]]:
     """The ids at each place of a list: several where items share title and year, none for an unknown title."""
     foreign = [title for title in titles if title not in artefacts.by_label]
-    found = (
-        dict(zip(foreign, artefacts.linker.find(foreign, clues=[clues] * len(foreign)), strict=True))
-        if foreign
-        else {}
-    )
+    links = artefacts.linker.find(foreign, clues=[clues] * len(foreign)) if foreign else []
+    found = dict(zip(foreign, links, strict=True))
     return [artefacts.by_label.get(title) or [one.item_id for one in found[title][:1]] for title in titles]
 
 
-def _only_asks_for_more(text: str) -> bool:
-    return bool(_MORE.fullmatch(text))
+def _utterance(turn_id: str, is_seeker: bool, text: str, opinions: Mapping[str, int | None]) -> Utterance:
+    return Utterance(turn_id, is_seeker, text, [*opinions], [*opinions.values()])
+
+
+def _opinions(said: Utterance) -> dict[str, int | None]:
+    return dict(zip(said.item_ids, said.attitudes, strict=True))

@@ -39,13 +39,10 @@ class Items:
         (row,) = self._rows.slice(self._row_of[item_id], 1).to_pylist()
         return Item(item_id, row["title"], row["year"], row["genres"] or [])
 
-    def genres(self, item_ids: Sequence[str]) -> list[list[str]]:
-        return [genres or [] for genres in self._column("genres", item_ids)]
-
     def labels(self, item_ids: Sequence[str]) -> list[str]:
-        return list(map(_label, self._column("title", item_ids), self._column("year", item_ids)))
+        return list(map(_label, self.column("title", item_ids), self.column("year", item_ids)))
 
-    def _column(self, name: str, item_ids: Sequence[str]) -> list[Any]:
+    def column(self, name: str, item_ids: Sequence[str]) -> list[Any]:
         # Arrow imports pandas to convert a list or a NumPy array, but not to wrap a buffer.
         rows = np.array([self._row_of[item_id] for item_id in item_ids], np.int64)
         return (

@@ -76,10 +76,8 @@ class LlmSteps:
     """Runs one of the experiment's systems. Its limits hold for as long as this lives."""
 
     def __init__(self, artefacts: Artefacts, experiment: Experiment, retriever: str | None) -> None:
-        self._experiment, self._catalog = (
-            experiment,
-            Catalog(artefacts.titles, artefacts.linker, artefacts.likes),
-        )
+        self._experiment = experiment
+        self._catalog = Catalog(artefacts.titles, artefacts.linker, artefacts.likes)
         self._session = LlmSession(artefacts.home.root, experiment.limits)
         self._user: str | None = None
         self.breaker = Breaker()

@@ -22,10 +22,9 @@ class Genres:
     def __init__(self, artefacts: Artefacts) -> None:
         self.items: dict[str, list[str]] = defaultdict(list)
         """The ids of each genre's items."""
-        for item_id, genres in zip(
-            artefacts.titles, artefacts.items.genres([*artefacts.titles]), strict=True
-        ):
-            for genre in genres:
+        ids = [*artefacts.titles]
+        for item_id, genres in zip(ids, artefacts.items.column("genres", ids), strict=True):
+            for genre in genres or ():
                 self.items[genre].append(item_id)
         self._names = list(self.items)
         self._wishes = Wishes(self._names, 0)
@@ -50,10 +49,8 @@ class Wish:
     def __init__(
         self, requests: Sequence[Utterance], artefacts: Artefacts, genres: Genres, retriever: Retriever
     ) -> None:
-        self._content, self._text = (
-            getattr(retriever, "content", None),
-            "\n".join(said.text for said in requests),
-        )
+        self._content = getattr(retriever, "content", None)
+        self._text = "\n".join(said.text for said in requests)
         self._terms: dict[str, None] = {}
         self._cues: dict[str, str] = {}
         """For each wanted genre, the words that ask for it."""

@@ -47,11 +47,8 @@ _own_file_digest = cache(file_digest)
 def _reachable(start: Path, imports: Callable[[Path], Iterable[Path]]) -> list[Path]:
     found = [start]
     for path in found:
-        found += (
-            [each for each in dict.fromkeys(imports(path)) if each not in found]
-            if path.suffix == ".py"
-            else []
-        )
+        if path.suffix == ".py":
+            found += [each for each in dict.fromkeys(imports(path)) if each not in found]
     return found
 
 

@@ -13,9 +13,19 @@ FORMAT = 1
 """The version of the home's layout and of the tables in it."""
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Home:
     root: Path
+
+    def __post_init__(self) -> None:
+        self._marker = self.root / "FORMAT"
+        self.outputs = self.root / "store"
+        self.experiments = self.root / "experiments"
+        self.digests = self.root / "digests"
+        self.locks = self.root / "locks"
+        self.warehouse = self.root / "crag.duckdb"
+        self.warehouse_stamp = self.root / "crag.stamp"
+        self.dagster = self.root / "dagster"
 
     @classmethod
     def resolve(cls, path: Path | str | None = None) -> Home:
@@ -44,34 +54,6 @@ class Home:
         if not self.exists():
             write_text(self._marker, f"{FORMAT}\n")
         return self
-
-    @property
-    def _marker(self) -> Path:
-        return self.root / "FORMAT"
-
-    @property
-    def outputs(self) -> Path:
-        return self.root / "store"
-
-    @property
-    def experiments(self) -> Path:
-        return self.root / "experiments"
-
-    @property
-    def digests(self) -> Path:
-        return self.root / "digests"
-
-    @property
-    def locks(self) -> Path:
-        return self.root / "locks"
-
-    @property
-    def warehouse(self) -> Path:
-        return self.root / "crag.duckdb"
-
-    @property
-    def dagster(self) -> Path:
-        return self.root / "dagster"
 
     def shown_in_dagster(self, experiment: str) -> Path:
         """Exists while the experiment's last run in the home's Dagster instance is one that published."""

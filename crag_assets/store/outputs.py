@@ -43,6 +43,12 @@ class Stored:
         """Its own, or one for each month if it was joined from months."""
         return {"/".join(name.split("/")[:2]) for name in self.files[self.table]}
 
+    def paths(self, home: Home, table: str | None = None) -> list[Path]:
+        return [home.outputs / name for name in self.files.get(table or self.table, [])]
+
+    def is_whole(self, home: Home) -> bool:
+        return all(path.exists() for table in self.files for path in self.paths(home, table))
+
 
 def joined(months: Sequence[Stored]) -> Stored:
     """The months' outputs as one, which has no manifest and no files of its own."""
@@ -68,39 +74,27 @@ def totals(counts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     return sums
 
 
-class OutputStore:
-    def __init__(self, home: Home) -> None:
-        self.root = home.outputs
+def find_output(home: Home, table: str, key: str) -> Stored | None:
+    try:
+        stored = Stored(**json.loads((home.outputs / table / f"{key}.json").read_text()))
+    except FileNotFoundError:
+        return None
+    return stored if stored.is_whole(home) else None
 
-    def get(self, table: str, key: str) -> Stored | None:
-        try:
-            stored = Stored(**json.loads(self.manifest(table, key).read_text()))
-        except FileNotFoundError:
-            return None
-        return stored if self.holds(stored) else None
 
-    def holds(self, stored: Stored) -> bool:
-        return all(path.exists() for table in stored.files for path in self.paths(stored, table))
+@contextmanager
+def draft_output(home: Home, table: str, key: str) -> Iterator[Path]:
+    """A new folder to write in, removed if the block fails."""
+    folder = home.outputs / table / f"{key}-{uuid.uuid4().hex[:8]}"
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
 
-    def paths(self, stored: Stored, table: str | None = None) -> list[Path]:
-        return [self.root / name for name in stored.files.get(table or stored.table, [])]
 
-    def manifest(self, table: str, key: str) -> Path:
-        return self.root / table / f"{key}.json"
-
-    @contextmanager
-    def draft(self, table: str, key: str) -> Iterator[Path]:
-        """A new folder to write in, removed if the block fails."""
-        folder = self.root / table / f"{key}-{uuid.uuid4().hex[:8]}"
-        folder.mkdir(parents=True)
-        try:
-            yield folder
-        except BaseException:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
-
-    def publish(self, stored: Stored) -> None:
-        for path in (self.root / stored.folder).rglob("*"):
-            if path.is_file():
-                flush(path)
-        write_text(self.manifest(stored.table, stored.key), json.dumps(asdict(stored)))
+def keep_output(home: Home, stored: Stored) -> None:
+    for path in filter(Path.is_file, (home.outputs / stored.folder).rglob("*")):
+        flush(path)
+    write_text(home.outputs / stored.table / f"{stored.key}.json", json.dumps(asdict(stored)))

@@ -20,41 +20,26 @@ def write_rows(table: Table, rows: Rows, folder: Path, partition_by: str | None 
     """Stream `rows` into `folder`, one file per partition. No rows make one empty file."""
     folder.mkdir(parents=True, exist_ok=True)
     repeating = [name for name in table.schema.names if name not in _FREE_TEXT]
+    options = {"compression": "zstd", "use_dictionary": repeating, "write_statistics": repeating}
     writers: dict[Path, pq.ParquetWriter] = {}
     with ExitStack() as stack:
-
-        def writer(part: str) -> pq.ParquetWriter:
-            path = folder / f"{part}.parquet"
-            if path not in writers:
-                writers[path] = stack.enter_context(
-                    pq.ParquetWriter(
-                        path,
-                        table.schema,
-                        compression="zstd",
-                        use_dictionary=repeating,
-                        write_statistics=repeating,
-                    )
-                )
-            return writers[path]
-
-        for batch in [rows] if hasattr(rows, "columns") else rows:
-            for part, piece in _partitions(table, batch, partition_by):
-                writer(part).write_table(piece)
-        if not writers:
-            writer("rows")
-    return sorted(writers)
+        for part, piece in _partitions(table, rows, partition_by):
+            if (path := folder / f"{part}.parquet") not in writers:
+                writers[path] = stack.enter_context(pq.ParquetWriter(path, table.schema, **options))
+            writers[path].write_table(piece)
+    if not writers:
+        pq.ParquetWriter(path := folder / "rows.parquet", table.schema, **options).close()
+    return sorted(writers) or [path]
 
 
-def _partitions(table: Table, batch: Any, column: str | None) -> Iterator[tuple[str, pa.Table]]:
-    if column is None:
-        yield "rows", table.conform(batch)
-        return
-    rows, parts = (
-        table.conform(batch.drop_columns({column} - set(table.schema.names))),
-        pc.unique(batch[column]),
-    )
-    for part in parts.to_pylist():
-        yield part, rows if len(parts) == 1 else rows.filter(pc.equal(batch[column], part))
+def _partitions(table: Table, batches: Any, column: str | None) -> Iterator[tuple[str, pa.Table]]:
+    for batch in [batches] if hasattr(batches, "columns") else batches:
+        if column is None:
+            yield "rows", table.conform(batch)
+            continue
+        rows = table.conform(batch.drop_columns({column} - set(table.schema.names)))
+        for part in (parts := pc.unique(batch[column]).to_pylist()):
+            yield part, rows if len(parts) == 1 else rows.filter(pc.equal(batch[column], part))
 
 
 def read_rows(paths: Sequence[Path], columns: Sequence[str] | None = None) -> pa.Table:

@@ -48,21 +48,18 @@ def newest_first(home: Home) -> list[str]:
     return sorted(published_names(home), key=lambda name: -published_path(home, name).stat().st_mtime_ns)
 
 
-def no_results(home: Home, name: str) -> CragError:
-    known = published_names(home)
-    cure = f"It has: {', '.join(known)}." if known else "Run one first: crag run."
-    return CragError(f"{home.root} holds no results of an experiment named '{name}'. {cure}")
+def require_results(home: Home, name: str) -> None:
+    if name not in (known := published_names(home)):
+        cure = f"It has: {', '.join(known)}." if known else "Run one first: crag run."
+        raise CragError(f"{home.root} holds no results of an experiment named '{name}'. {cure}")
 
 
 def read_published(home: Home, name: str) -> Published | None:
+    import msgspec
+
     path = published_path(home, name)
-    if not path.exists():
-        return None
-    fields = json.loads(path.read_text(encoding="utf-8"))
-    fields["stages"] = {stage: _stage(entry) for stage, entry in fields["stages"].items()}
-    if fields["earlier_mentions"]:
-        fields["earlier_mentions"] = _stage(fields["earlier_mentions"])
-    return Published(**fields)
+    # Only the standard library's parser reads the NaN that a stage may have noted.
+    return msgspec.convert(json.loads(path.read_bytes()), Published) if path.exists() else None
 
 
 def all_published(home: Home) -> list[Published]:
@@ -81,7 +78,3 @@ def is_published(home: Home, published: Published) -> bool:
 
 def _as_json(published: Published) -> str:
     return json.dumps(published, default=vars)
-
-
-def _stage(entry: dict[str, Any]) -> PublishedStage:
-    return PublishedStage(**{**entry, "output": Stored(**entry["output"])})

@@ -1,5 +1,6 @@
 """Writing the warehouse: a view over Parquet for each table, swapped in by rename."""
 
+import glob
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -13,13 +14,11 @@ import pyarrow.parquet as pq
 from crag_assets.errors import CragError
 from crag_assets.store.atomic import replacing
 from crag_assets.store.home import Home
-from crag_assets.store.outputs import OutputStore
 from crag_assets.store.published import Published, all_published
-from crag_assets.store.schema import Column, Table
+from crag_assets.store.schema import Table
 from crag_assets.store.sql import quote, shipped
 from crag_assets.store.tables.sources import EARLIER_MENTIONS
-from crag_assets.store.tables.variants import EXPERIMENT, NOTICES, VARIANT_ID, VARIANTS
-from crag_assets.warehouse.tables import all_tables
+from crag_assets.warehouse.tables import NOTICES, VARIANTS, all_tables, warehouse_columns
 
 _COPIED = {"metrics", "resamples"}
 """Small tables made of many files, which are quicker to query as copies."""
@@ -35,13 +34,6 @@ _WITHDRAWN = {
 
 Part = tuple[str, str, list[Path]]
 """An experiment, a variant and its Parquet files."""
-
-
-def warehouse_columns(table: Table) -> tuple[Column, ...]:
-    if table in (VARIANTS, NOTICES):
-        return table.columns
-    by_name = {column.name: column for column in VARIANTS.columns}
-    return (EXPERIMENT, VARIANT_ID, *(by_name[name] for name in table.labels), *table.columns)
 
 
 def build(home: Home, path: Path) -> None:
@@ -65,13 +57,13 @@ def build(home: Home, path: Path) -> None:
 
 
 def _parts(home: Home, experiments: Iterable[Published]) -> dict[str, list[Part]]:
-    store, parts = OutputStore(home), defaultdict(list)
+    parts = defaultdict(list)
     for each in experiments:
         for stage in each.stages.values():
-            for table in stage.output.files if store.holds(stage.output) else ():
-                parts[table].append((each.name, stage.variant_id, store.paths(stage.output, table)))
-        if (earlier := each.earlier_mentions) and store.holds(earlier.output):
-            parts[EARLIER_MENTIONS.name].append((each.name, earlier.variant_id, store.paths(earlier.output)))
+            for table in stage.output.files if stage.output.is_whole(home) else ():
+                parts[table].append((each.name, stage.variant_id, stage.output.paths(home, table)))
+        if (earlier := each.earlier_mentions) and earlier.output.is_whole(home):
+            parts[EARLIER_MENTIONS.name].append((each.name, earlier.variant_id, earlier.output.paths(home)))
     return parts
 
 
@@ -134,12 +126,8 @@ def _selects(connection: duckdb.DuckDBPyConnection, table: Table, parts: list[Pa
         names = ", ".join(
             f'"{name}"' if name in held else f'NULL::{types[name]} AS "{name}"' for name in types
         )
-        files = ", ".join(quote(_literal_glob(path)) for path in paths)
+        files = ", ".join(quote(glob.escape(str(path))) for path in paths)
         yield (
             f"SELECT {quote(experiment)} AS experiment, {quote(variant_id)} AS variant_id, {names} "
             f"FROM read_parquet([{files}], hive_partitioning = false)"
         )
-
-
-def _literal_glob(path: Path) -> str:
-    return "".join(f"[{char}]" if char in "*?[" else char for char in str(path))

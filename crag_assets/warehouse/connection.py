@@ -10,7 +10,7 @@ from crag_assets.store.atomic import write_text
 from crag_assets.store.digest import value_digest
 from crag_assets.store.home import Home
 from crag_assets.store.sql import quote, shipped
-from crag_assets.warehouse.tables import declaring_files
+from crag_assets.warehouse import declaring_files
 
 if TYPE_CHECKING:
     import duckdb
@@ -50,16 +50,12 @@ def refresh(home: Home) -> None:
         if not _is_current(home):
             stamp = _stamp(home)
             build(home, home.warehouse)
-            write_text(_stamp_path(home), stamp)
+            write_text(home.warehouse_stamp, stamp)
 
 
 def _is_current(home: Home) -> bool:
-    path = _stamp_path(home)
+    path = home.warehouse_stamp
     return home.warehouse.exists() and path.exists() and path.read_text() == _stamp(home)
-
-
-def _stamp_path(home: Home) -> Path:
-    return home.warehouse.with_suffix(".stamp")
 
 
 def _stamp(home: Home) -> str:

@@ -1,32 +1,59 @@
-"""Every table. Each is declared beside the step or the retriever that fills it, or else in `store/tables/`."""
-
-from __future__ import annotations
+"""Every table, and the warehouse's own, which say what the others' `experiment` and `variant_id` mean."""
 
 from importlib import import_module
-from pathlib import Path
-from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
+from crag_assets.store.schema import FLOAT, INT, TEXT, Column, Table
 from crag_assets.store.sql import PACKAGE
+from crag_assets.warehouse import declaring_files
 
-if TYPE_CHECKING:
-    from crag_assets.store.schema import Table
+EXPERIMENT = Column("experiment", TEXT, "The experiment's name.")
+VARIANT_ID = Column("variant_id", TEXT, "The settings that made this row: see `variants`.")
 
-_DECLARED_IN = (
-    "store/tables/*.py",
-    "crag/*.py",
-    "meminsight/*.py",
-    "retrievers/*.py",
-    "retrievers/*/model.py",
+VARIANTS = Table(
+    "variants",
+    "One row per distinct configuration. Stages that belong together, such as a ranking and its metrics, share one.",
+    ("variant_id",),
+    (
+        EXPERIMENT,
+        Column("variant_id", TEXT, "The experiment's name, then what sets this variant apart."),
+        Column("dataset", TEXT, "The kind of data."),
+        Column("split", TEXT, "The evaluated split."),
+        Column("protocol", TEXT, "The rules of scoring."),
+        Column("system", TEXT, "The system; null for a stage that systems share."),
+        Column("model", TEXT, "The LLM, or `none`."),
+        Column("k", INT, "How many items or memories were retrieved for the LLM."),
+        Column("ending", TEXT, "The recommendation prompt's ending: `rag` or `rec`."),
+        Column("l2_penalty", FLOAT, "EASE's λ where it was given; null where validation chose it."),
+        Column("turn_set", TEXT, "`full`, or `sample` for the turns that the LLM stages got."),
+        Column("extractor", TEXT, "What made the labels. Results on different labels are not comparable."),
+        Column("mode", TEXT, "`faithful` or `thrifty`; null where no LLM was asked."),
+        Column("labels", TEXT, "JSON: all labels, those without a column too."),
+        Column("settings", TEXT, "JSON: for each table of this variant, the resolved settings of its stage."),
+        Column("notes", TEXT, "JSON: for each table of this variant, its stage's counts and choices."),
+        Column(
+            "upstream", pa.map_(TEXT, TEXT), "For each table that it derives from, the `variant_id` there."
+        ),
+    ),
+)
+
+NOTICES = Table(
+    "notices",
+    "One row per thing to know before quoting an experiment's figures.",
+    (),
+    (EXPERIMENT, Column("notice", TEXT, "What was left out, or what the figures do not show.")),
 )
 
 
-def declaring_files() -> list[Path]:
-    return [path for pattern in _DECLARED_IN for path in PACKAGE.glob(pattern) if path.stem != "__init__"]
+def warehouse_columns(table: Table) -> tuple[Column, ...]:
+    if table in (VARIANTS, NOTICES):
+        return table.columns
+    by_name = {column.name: column for column in VARIANTS.columns}
+    return (EXPERIMENT, VARIANT_ID, *(by_name[name] for name in table.labels), *table.columns)
 
 
 def all_tables() -> dict[str, Table]:
-    from crag_assets.store.schema import Table
-
     names = (".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts) for path in declaring_files())
     values = (value for name in names for value in vars(import_module(name)).values())
     return dict(sorted({value.name: value for value in values if isinstance(value, Table)}.items()))

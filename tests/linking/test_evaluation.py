@@ -6,10 +6,9 @@ import pytest
 from crag_assets.errors import CragError
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.evaluation import FILES, read_labelled, score_linking
-from crag_assets.linking.linker import fit_linker
+from crag_assets.linking.linker import LINKERS, fit_linker
 from crag_assets.pipeline.stage import Plan
 from crag_assets.plans.linking import plan_linking
-from crag_assets.store.tables.linking import LINKERS
 from tests.support.catalog import read_items
 
 

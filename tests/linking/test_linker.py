@@ -14,10 +14,9 @@ from rapidfuzz.distance import OSA
 from crag_assets.errors import CragError
 from crag_assets.linking.bm25 import SparseBm25
 from crag_assets.linking.config import LinkerConfig
-from crag_assets.linking.linker import Linker, fit_linker
+from crag_assets.linking.linker import LINKERS, Linker, fit_linker
 from crag_assets.linking.namesakes import Clues
 from crag_assets.sources.spelling import words_of
-from crag_assets.store.tables.linking import LINKERS
 
 LINKS = {
     "the matrix": "matrix",

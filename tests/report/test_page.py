@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from crag_assets import api
 from crag_assets.report.page import make_report
-from crag_assets.report.query import frame
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def test_the_page_shows_the_warehouses_figures_with_their_facts(visit, studied):
     drawn = page.locator("#leaderboard svg title").all_text_contents()
     assert drawn == [
         f"{row.variant_id.removeprefix('sample/')}: {row.value:.3f} {row.ci_low:.3f} – {row.ci_high:.3f}"
-        for row in frame(studied, "leaderboard", "sample").itertuples()
+        for row in api.sql("leaderboard", "sample", home=studied.root).itertuples()
     ]
     for facts in page.locator("figure .facts").all_inner_texts():
         assert {"protocol default", "model scripted", "mode faithful"} <= set(facts.splitlines())
@@ -69,7 +69,7 @@ def test_markup_stays_text(visit, markup):
 
 def test_search_finds_a_turn_and_tabs_switch_variants(visit, studied):
     page = visit("sample")
-    target = frame(studied, "FROM targets WHERE variant_id = 'sample'").iloc[-1]
+    target = api.sql("FROM targets WHERE variant_id = 'sample'", home=studied.root).iloc[-1]
     page.fill("#search", f"{target.title.upper()} {target.turn_id}")
     assert page.inner_text("#found") == "1 of 26"
     assert target.title in page.inner_text("#turn .targets")

@@ -2,9 +2,9 @@ import base64
 import re
 from xml.etree import ElementTree
 
+from crag_assets import api
 from crag_assets.defs.instance import open_instance
 from crag_assets.report import pictures
-from crag_assets.report.query import frame
 from crag_assets.store.home import Home
 from tests.support.assets import key
 from tests.support.scripted import run
@@ -22,7 +22,7 @@ def test_a_run_leaves_its_plots_in_dagsters_metadata(studied):
         base64.b64decode(re.search(r"base64,(.*?)\)", plots["leaderboard"].value)[1])
     )
     words = " ".join(svg.itertext())
-    assert f"{frame(studied, 'leaderboard', 'sample')['value'][0]:.3f}" in words
+    assert f"{api.sql('leaderboard', 'sample', home=studied.root)['value'][0]:.3f}" in words
     assert "model scripted" in words
 
 

@@ -7,7 +7,8 @@ import sys
 import duckdb
 import pytest
 
-from crag_assets.report.query import analyses, frame, open_warehouse
+from crag_assets import api
+from crag_assets.report.query import analyses, open_warehouse
 from crag_assets.store.home import Home
 
 
@@ -46,7 +47,8 @@ def test_a_parameter_is_a_value_and_lasts_for_one_query(cli, studied):
 def test_recency_agrees_with_the_stored_slices(studied):
     names = ["variant_id", "slice", "value", "n"]
     stored = "FROM measures WHERE measure = 'recall@10' AND slice IN ('older', 'recent') ORDER BY variant_id, slice"
-    assert frame(studied, "recency")[names].round(9).equals(frame(studied, stored)[names].round(9))
+    shown, kept = (api.sql(source, home=studied.root)[names].round(9) for source in ("recency", stored))
+    assert shown.equals(kept)
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def serve():
             thread = threading.Thread(target=server.run, daemon=True)
             thread.start()
             stack.callback(thread.join)
-            stack.callback(server.stop)
+            stack.callback(setattr, server.uvicorn, "should_exit", True)
             return server.url
 
         yield start

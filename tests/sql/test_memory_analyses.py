@@ -7,8 +7,7 @@ import pytest
 from crag_assets.meminsight.annotate import ATTRIBUTES
 from crag_assets.store.sql import shipped
 from crag_assets.store.tables.results import METRICS, RESAMPLES
-from crag_assets.store.tables.variants import VARIANTS
-from crag_assets.warehouse.build import warehouse_columns
+from crag_assets.warehouse.tables import VARIANTS, warehouse_columns
 
 
 def analyse(name, **rows):

@@ -60,15 +60,11 @@ class Server:
         config = uvicorn.Config(
             app, log_level="warning", ws="none", lifespan="off", timeout_graceful_shutdown=_SECONDS_TO_FINISH
         )
-        self._uvicorn = uvicorn.Server(config)
+        self.uvicorn = uvicorn.Server(config)
 
     def run(self) -> None:
         with self._socket, suppress(KeyboardInterrupt):
-            self._uvicorn.run([self._socket])
-
-    def stop(self) -> None:
-        """From another thread."""
-        self._uvicorn.should_exit = True
+            self.uvicorn.run([self._socket])
 
 
 def make_app(recommender: Recommender, token: str | None) -> FastAPI:

@@ -9,8 +9,7 @@ from crag_assets.defs import months
 from crag_assets.defs.execution import run_step, run_warehouse
 from crag_assets.defs.experiment_run import resource_key
 from crag_assets.defs.metadata import column_schema
-from crag_assets.plans.graph import Node
-from crag_assets.store.digest import value_digest
+from crag_assets.plans.graph import WAREHOUSE, Node, versions_of
 from crag_assets.store.tables.results import METRICS
 
 
@@ -70,14 +69,14 @@ def results_asset(experiment: str, graph: dict[str, Node]) -> dg.AssetsDefinitio
     scored = [graph[METRICS.name]] if METRICS.name in graph else []
     read = {name for node in graph.values() for name in node.inputs}
     warehouse = dg.AssetSpec(
-        [experiment, "warehouse"],
+        [experiment, WAREHOUSE],
         deps=[dg.AssetKey([experiment, name]) for name in graph if name not in read],
         description="Publishes all the steps at once, for SQL, the report and the recommender.",
         group_name=experiment,
-        code_version=value_digest([node.version for node in graph.values()])[:16],
+        code_version=versions_of(graph)[WAREHOUSE],
         kinds={"duckdb"},
         skippable=True,
-    )
+    ).with_io_manager_key(io_manager_key(experiment))
 
     @dg.multi_asset(
         name=f"{experiment}__results",

@@ -17,7 +17,7 @@ from crag_assets.pipeline.checks import failed_checks
 from crag_assets.pipeline.publishing import publish
 from crag_assets.pipeline.runner import OutOfDate, Runner
 from crag_assets.pipeline.stage import Plan, Stage
-from crag_assets.plans.graph import Node
+from crag_assets.plans.graph import WAREHOUSE, Node
 from crag_assets.sources.reddit.arrivals import StillArriving
 from crag_assets.store.digest import value_digest
 from crag_assets.store.tables.results import METRICS
@@ -59,7 +59,7 @@ def run_step(context: dg.AssetExecutionContext, experiment: str, node: Node) -> 
         plan, runner = run.opened
         stages = selected_stages(context, node, plan, runner)
         if key in context.selected_asset_keys:
-            yield _materialise(context, key, node, stages, plan, runner)
+            yield _materialise(context, key, node, stages, run)
         # A month is too small a sample to judge failures by, so a whole step is checked where there is one.
         whole = plan.stages_of(node.step.name)
         failed = failed_checks(whole if all(map(runner.lookup.find, whole)) else stages, runner)
@@ -72,13 +72,9 @@ def run_step(context: dg.AssetExecutionContext, experiment: str, node: Node) -> 
 
 
 def _materialise(
-    context: dg.AssetExecutionContext,
-    key: dg.AssetKey,
-    node: Node,
-    stages: list[Stage],
-    plan: Plan,
-    runner: Runner,
+    context: dg.AssetExecutionContext, key: dg.AssetKey, node: Node, stages: list[Stage], run: ExperimentRun
 ) -> dg.Output:
+    plan, runner = run.opened
     sent, cached = runner.session.sent, runner.session.cached
     runner.lookup.redone.add(node.step.name)
     runner.compute(stages)
@@ -103,7 +99,7 @@ def _materialise(
         metadata |= {SENT: runner.session.sent - sent, CACHED: runner.session.cached - cached}
     version = dg.DataVersion(value_digest([runner.stored(stage).digest for stage in stages]))
     name = context.op_execution_context.output_for_asset_key(key)
-    return dg.Output(contents(whole, runner), name, metadata, version)
+    return dg.Output(contents(whole, runner), name, metadata, version, tags=run.versions.get(node.step.name))
 
 
 def run_warehouse(context: dg.AssetExecutionContext, experiment: str) -> Iterator[dg.MaterializeResult]:
@@ -112,14 +108,16 @@ def run_warehouse(context: dg.AssetExecutionContext, experiment: str) -> Iterato
             return
         plan, runner = run.opened
         notices = "\n".join(publish(plan, runner).notices)
-        months.remove_months(context.instance, plan, runner)
+        months.settle_months(context.instance, run.home, runner.experiment)
         if _is_ours(context, run):
             run.home.shown_in_dagster(experiment).touch()
         computed = len(runner.lookup.computed(plan.stages.values()))
         counts = {"stages": f"{computed} computed, {len(plan.stages) - computed} reused"}
         context.instance.add_run_tags(context.run.run_id, counts)
         metadata = {**counts, "notices": notices, **plots_metadata(runner)}
-        yield dg.MaterializeResult(asset_key=[experiment, "warehouse"], metadata=metadata)
+        yield dg.MaterializeResult(
+            asset_key=[experiment, WAREHOUSE], metadata=metadata, tags=run.versions.get(WAREHOUSE)
+        )
 
 
 def _is_ours(context: dg.AssetExecutionContext, run: ExperimentRun) -> bool:

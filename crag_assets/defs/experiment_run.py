@@ -10,7 +10,7 @@ from crag_assets.experiment.saved import save_experiment
 from crag_assets.experiment.settings import Experiment
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Plan
-from crag_assets.plans.graph import Node, require_within
+from crag_assets.plans.graph import Node, require_within, step_graph, versions_of
 from crag_assets.plans.planning import gather_inputs, make_plan
 from crag_assets.sources.reddit.arrivals import require_rest
 from crag_assets.store.home import Home
@@ -18,6 +18,7 @@ from crag_assets.store.home import Home
 EXPERIMENT_TAG = "crag/experiment"
 TICK_TAG = "crag/tick"
 """Marks the runs of a schedule or a sensor."""
+BACKFILL_TAG = "dagster/backfill"
 RUN_TAG = "crag/run"
 """The id of the runner behind a run that `crag run` started. Any other run's runner takes the run's own id."""
 
@@ -53,6 +54,12 @@ class ExperimentRun:
         return TICK_TAG in self.tags
 
     @cached_property
+    def versions(self) -> dict[str, dict[str, str]]:
+        """For each step, the tag that shows it as unsynced when the Launchpad has changed it."""
+        graph = step_graph(self.opened[1].experiment, self.home) if self.changes else {}
+        return {name: {"dagster/code_version": version} for name, version in versions_of(graph).items()}
+
+    @cached_property
     def opened(self) -> tuple[Plan, Runner]:
         """Planned now, not when the definitions were loaded: files may have come since."""
         experiment = self.load(self.changes)
@@ -61,7 +68,7 @@ class ExperimentRun:
         limits = experiment.schedule.tick_limits(experiment.limits) if self.is_tick else None
         # The runs of one backfill share one allowance.
         runner = Runner(
-            self.home, experiment, self.run_id, limits=limits, budget_id=self.tags.get("dagster/backfill")
+            self.home, experiment, self.run_id, limits=limits, budget_id=self.tags.get(BACKFILL_TAG)
         )
         self.stack.enter_context(runner)
         self.stack.enter_context(self.watch(runner))

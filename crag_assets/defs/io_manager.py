@@ -11,6 +11,7 @@ import pandas as pd
 from crag_assets.errors import CragError
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Stage
+from crag_assets.plans.graph import WAREHOUSE
 from crag_assets.store import parquet
 from crag_assets.store.atomic import write_if_changed
 from crag_assets.store.home import Home
@@ -46,6 +47,8 @@ class TableIOManager(dg.IOManager):
         write_if_changed(self._path(context.asset_key), json.dumps(obj))
 
     def load_input(self, context: dg.InputContext) -> pd.DataFrame:
+        if context.asset_key.path[-1] == WAREHOUSE:
+            raise CragError("The warehouse asset has no rows. Name it in deps, and read it with crag.sql.")
         path, frames = self._path(context.asset_key), []
         missing = CragError(
             f"Materialise {context.asset_key.to_user_string()} first: its rows are not all stored."

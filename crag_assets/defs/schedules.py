@@ -7,6 +7,7 @@ import dagster as dg
 
 from crag_assets.defs.experiment_run import EXPERIMENT_TAG, TICK_TAG, Load, job_name
 from crag_assets.defs.instance import close_dead_runs
+from crag_assets.defs.months import settle_months
 from crag_assets.errors import CragError
 from crag_assets.experiment.settings import Experiment
 from crag_assets.sources.reddit.arrivals import fingerprint, require_rest
@@ -65,7 +66,13 @@ def sensors(experiment: Experiment, load: Load, home: Home) -> list[dg.SensorDef
         tags = {TICK_TAG: "sensor", _DUMPS_TAG: fingerprint(folder)}
         return _already_tried(context.instance, name, tags[_DUMPS_TAG]) or dg.RunRequest(tags=tags)
 
-    return [watch]
+    @dg.sensor(name=f"list_months_{name}", default_status=dg.DefaultSensorStatus.RUNNING)
+    def list_months(context: dg.SensorEvaluationContext) -> None:
+        """Keeps the partitions in step with the dumps. It starts no run."""
+        if name not in runs_at_work(home).values():
+            settle_months(context.instance, home, experiment)
+
+    return [watch, list_months]
 
 
 def _reason_to_wait(instance: dg.DagsterInstance, home: Home, name: str, load: Load) -> dg.SkipReason | None:

@@ -9,12 +9,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import dagster as dg
 import psutil
 import requests
 
 from crag_assets.defs.instance import open_instance
-from crag_assets.defs.months import guess_months
 from crag_assets.errors import CragError
 from crag_assets.experiment.loading import current_experiment
 from crag_assets.experiment.saved import save_experiment, shown_names
@@ -38,8 +36,8 @@ def serve(home: Home, experiments: Sequence[Experiment], port: int, say: Callabl
     for experiment in experiments:
         save_experiment(home.create(), experiment)
     log, loaded, is_up = home.root / "logs" / "ui.log", _saved(home), False
-    with open_instance(home) as instance:  # creates its settings, and closes dead runs
-        _describe(home, instance, say)
+    with open_instance(home):  # creates its settings, and closes dead runs
+        _describe(home, say)
     server = _start(home, port, log)
     family = {server}
     try:
@@ -49,8 +47,7 @@ def serve(home: Home, experiments: Sequence[Experiment], port: int, say: Callabl
                 say(f"Dagster's UI is at http://{HOST}:{port}. Ctrl-C stops it. Its log is {log}.")
             if is_up and (saved := _saved(home)) != loaded and _tell(port, _RELOAD):
                 loaded = saved
-                with open_instance(home) as instance:
-                    _describe(home, instance, say)
+                _describe(home, say)
             time.sleep(1)
     finally:
         _stop(family | _descendants(server))
@@ -63,7 +60,7 @@ def _saved(home: Home) -> dict[Path, bytes]:
     return {}
 
 
-def _describe(home: Home, instance: dg.DagsterInstance, say: Callable[[str], None]) -> None:
+def _describe(home: Home, say: Callable[[str], None]) -> None:
     for name in shown_names(home):
         try:
             experiment = current_experiment(home, name, {})
@@ -71,8 +68,6 @@ def _describe(home: Home, instance: dg.DagsterInstance, say: Callable[[str], Non
         except CragError as error:
             say(f"{name} cannot run: {error}")
             continue
-        if experiment.data.kind == "reddit":
-            guess_months(instance, experiment)
         schedule = experiment.schedule
         when = ["when its dumps change"] if schedule.watch else []
         when += [f"at '{schedule.cron}' UTC"] if schedule.cron else []

@@ -13,7 +13,9 @@ from crag_assets.pipeline.stage import Plan, Stage, Step
 from crag_assets.plans.planning import make_plan
 from crag_assets.store.digest import value_digest
 from crag_assets.store.home import Home
+from crag_assets.store.tables.sources import DUMPS
 
+WAREHOUSE = "warehouse"
 _FEW_READERS = 3
 
 
@@ -45,7 +47,9 @@ def step_graph(experiment: Experiment, home: Home) -> dict[str, Node]:
     graph: dict[str, Node] = {}
     for name in TopologicalSorter(inputs).static_order():
         alike, planned = by_step[name], plan.stages_of(name)
-        own = {value_digest([code_digest(stage), settings_of(stage)]) for stage in planned}
+        # Which files the dumps folder holds is a matter for runs, like what is in them.
+        folder = {"path": str(experiment.data.dumps)} if name == DUMPS.name else {}
+        own = {value_digest([code_digest(stage), settings_of(stage) | folder]) for stage in planned}
         version = value_digest([sorted(own), [graph[each].version for each in _inputs(name, planned)]])
         asks, is_monthly = any(each.models for each in alike), any(each.months_from for each in alike)
         implied = {
@@ -55,6 +59,11 @@ def step_graph(experiment: Experiment, home: Home) -> dict[str, Node]:
         shown = [each for each in inputs[name] if each not in implied]
         graph[name] = Node(alike[0].step, shown, before, checks_of(alike), asks, is_monthly, version[:16])
     return graph
+
+
+def versions_of(graph: dict[str, Node]) -> dict[str, str]:
+    versions = {name: node.version for name, node in graph.items()}
+    return {**versions, WAREHOUSE: value_digest(versions)[:16]} if graph else {}
 
 
 def require_within(graph: dict[str, Node], plan: Plan) -> None:

@@ -53,9 +53,10 @@ def _reachable(start: Path, imports: Callable[[Path], Iterable[Path]]) -> list[P
 
 
 def _imported(path: Path, plugin: Path | None) -> Iterator[Path]:
-    """The modules that a file imports, and the files beside it that it names, such as weights."""
+    """The modules that a file imports, and for our own code the files beside it that it names, such as weights.
+    A plug-in may as well name a file that it writes, so it lists those that it reads."""
     text = path.read_text(encoding="utf-8", errors="replace")
-    yield from filter(Path.is_file, map(path.with_name, _FILE_NAME.findall(text)))
+    yield from filter(Path.is_file, map(path.with_name, [] if plugin else _FILE_NAME.findall(text)))
     for package, names in _IMPORT.findall(text):
         stem = package.lstrip(".")
         for dotted in (f"{stem}.{name}".strip(".") for name in _NAME.findall(names) or [""]):

@@ -99,11 +99,14 @@ def test_the_launchpad_changes_one_run_and_refuses_a_misspelt_key(site, tmp_path
     assert site.launch(config={"ease": {"l2_penalty": 5000}, "systems": ["ease", "ranker", "crag"]}).success
     run(tmp_path / "same", site.server, ease__l2_penalty=5000, systems="ease,ranker,crag")
     assert tables(site.home) == tables(tmp_path / "same") != before
+    assert {"ease_weights", "metrics", "warehouse"} <= stale(site.instance)
+    assert "interactions" not in stale(site.instance)
     with pytest.raises(dg.DagsterInvalidConfigError, match="l2_penalti"):
         site.launch(config={"ease": {"l2_penalti": 5}})
     assert "ease.l2_penalty" in failure(site.launch(config={"ease": {"l2_penalty": -1}}))
     assert "reload the definitions" in failure(site.launch(config={"systems": ["ease_memory"]}))
     assert site.launch().success and tables(site.home) == before
+    assert stale(site.instance) == set()
 
 
 def test_the_launchpad_can_give_a_model_to_an_experiment_without_one(site):

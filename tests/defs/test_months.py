@@ -2,8 +2,11 @@
 
 import json
 
+import dagster as dg
+
 from crag_assets.crag import labelling
-from tests.support.assets import failure, metadata
+from crag_assets.defs.definitions import defs
+from tests.support.assets import failure, metadata, stale
 from tests.support.commands import tables
 from tests.support.dumps import thread, write_dump
 from tests.support.scripted import query, run
@@ -73,6 +76,19 @@ def test_a_month_whose_files_are_removed_goes(site, dumps):
         path.unlink()
     run(site.home, data__dumps=dumps)
     assert site.instance.get_dynamic_partitions("sample_months") == MONTHS[:2]
+
+
+def test_files_that_come_and_go_leave_the_versions_alone(site, dumps):
+    run(site.home, data__dumps=dumps)
+    write_dump(dumps / "RS_2023-01.zst", thread("new", "2023-01-05"))
+    assert stale(site.instance) == set()
+
+
+def test_a_new_instance_is_given_the_months_without_a_run(site):
+    loaded, instance = defs(), dg.DagsterInstance.ephemeral()
+    context = dg.build_sensor_context(instance, repository_def=loaded.get_repository_def())
+    assert not loaded.resolve_sensor_def("list_months_sample").evaluate_tick(context).run_requests
+    assert instance.get_dynamic_partitions("sample_months") == MONTHS
 
 
 def test_labelling_is_given_one_month_at_a_time(site, monkeypatch):

@@ -44,7 +44,11 @@ def extracted(server):
 
 def test_nothing_runs_by_itself_until_it_is_asked_to(site):
     def statuses():
-        return [each.default_status.value for each in (*defs().sensors, *defs().schedules)]
+        return [
+            each.default_status.value
+            for each in (*defs().sensors, *defs().schedules)
+            if each.name != "list_months_sample"
+        ]
 
     assert statuses() == ["STOPPED", "STOPPED"]
     site.save(schedule__watch=True, schedule__cron="*/15 1-5 * * 0,6")

@@ -148,6 +148,31 @@ def test_it_notices_a_saved_experiment_takes_in_a_month_and_ends_clean(
     assert processes_of(site.home) == []
 
 
+def test_materialize_all_takes_months_that_no_file_name_gave(served, site, dumps):
+    def months():
+        return site.instance.get_dynamic_partitions("other_months")
+
+    def materialise_all():
+        before = len(site.instance.get_backfills())
+        ui.go(f"{LOCATION}/asset-groups/other")
+        ui.page.get_by_role("button", name="Materialize all").click()
+        ui.page.get_by_role("dialog").get_by_role("button", name="All", exact=True).click()
+        ui.page.get_by_role("button", name="Launch backfill").click()
+        eventually(lambda: len(site.instance.get_backfills()) > before)
+        eventually(lambda: site.instance.get_backfills()[0].status.value != "REQUESTED", 300, every=1)
+        assert site.instance.get_backfills()[0].status.value == "COMPLETED_SUCCESS"
+
+    for number, path in enumerate(sorted(dumps.iterdir())):
+        path.rename(dumps / f"part{number}{''.join(path.suffixes)}")
+    settings = {"name": "other", "model": "none", "data__dumps": dumps}
+    site.save(**settings)
+    with served() as ui:
+        eventually(lambda: months() == ["all"])
+        materialise_all()
+        eventually(lambda: months() == ["2022-10", "2022-11", "2022-12"], every=1)
+        assert query(site.home, "FROM metrics WHERE experiment = 'other'")
+
+
 def test_on_a_busy_port_nothing_changes(site, tmp_path):
     (file := tmp_path / "other.toml").write_text('name = "sample"\n' + (BUNDLED / "books.toml").read_text())
     before = {path: path.read_bytes() for path in site.home.glob("experiments/*/*.json")}

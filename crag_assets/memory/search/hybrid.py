@@ -20,7 +20,7 @@ _REPEAT_PENALTY = 0.5
 
 @cache
 def shipped_weights() -> dict[str, Weights]:
-    """Under `quick` and `full`, as `tests/benchmarks/calibrate.py` wrote them."""
+    """Under `quick` and `full`, as `calibrate.py` wrote them."""
     return json.loads(WEIGHTS_FILE.read_text())
 
 

@@ -6,11 +6,11 @@ import pytest
 from crag_assets.errors import CragError
 from crag_assets.llm.session import LlmSession
 from crag_assets.memory.search import systems
+from crag_assets.memory.search.calibrate import calibrate
 from crag_assets.memory.search.config import SearchConfig
 from crag_assets.memory.search.hybrid import shipped_weights, spread_out
 from crag_assets.sources.locomo import read_memories, read_questions
 from crag_assets.store.tables.conversations import MEMORIES, QUESTIONS
-from tests.benchmarks.calibrate import calibrate
 from tests.support.llm_server import LlmServer
 
 SESSIONS = {

@@ -1,6 +1,6 @@
 """Sets `hybrid`'s weights on LoCoMo's first three conversations.
 
-python -m tests.benchmarks.calibrate LOCOMO10.JSON
+python -m crag_assets.memory.search.calibrate LOCOMO10.JSON
 """
 
 import json

@@ -148,29 +148,30 @@ def test_it_notices_a_saved_experiment_takes_in_a_month_and_ends_clean(
     assert processes_of(site.home) == []
 
 
-def test_materialize_all_takes_months_that_no_file_name_gave(served, site, dumps):
-    def months():
-        return site.instance.get_dynamic_partitions("other_months")
-
-    def materialise_all():
-        before = len(site.instance.get_backfills())
+@pytest.mark.slow
+def test_materialize_all_takes_months_that_no_file_name_gave_and_drops_a_removed_one(served, site, dumps):
+    def materialise_all(listed, button):
+        eventually(lambda: site.instance.get_dynamic_partitions("other_months") == listed, every=1)
         ui.go(f"{LOCATION}/asset-groups/other")
         ui.page.get_by_role("button", name="Materialize all").click()
         ui.page.get_by_role("dialog").get_by_role("button", name="All", exact=True).click()
-        ui.page.get_by_role("button", name="Launch backfill").click()
-        eventually(lambda: len(site.instance.get_backfills()) > before)
-        eventually(lambda: site.instance.get_backfills()[0].status.value != "REQUESTED", 300, every=1)
-        assert site.instance.get_backfills()[0].status.value == "COMPLETED_SUCCESS"
+        ui.page.get_by_role("button", name=button).click()
 
-    for number, path in enumerate(sorted(dumps.iterdir())):
-        path.rename(dumps / f"part{number}{''.join(path.suffixes)}")
-    settings = {"name": "other", "model": "none", "data__dumps": dumps}
-    site.save(**settings)
+    for path in list(dumps.iterdir()):
+        path.rename(dumps / path.name.replace("2022-", "part"))
+    site.save(name="other", model="none", data__dumps=dumps)
     with served() as ui:
-        eventually(lambda: months() == ["all"])
-        materialise_all()
-        eventually(lambda: months() == ["2022-10", "2022-11", "2022-12"], every=1)
-        assert query(site.home, "FROM metrics WHERE experiment = 'other'")
+        materialise_all(["all"], "Launch 1 run")
+        eventually(lambda: query(site.home, "FROM metrics WHERE experiment = 'other'"), every=1)
+
+        for path in dumps.glob("*part10*"):
+            path.unlink()
+        write_dump(dumps / "RS_new.zst", thread("new", "2023-01-05", replies=["Try The Matrix"]))
+        materialise_all(["2022-10", "2022-11", "2022-12"], "Launch backfill")
+        now = ["2022-11", "2022-12", "2023-01"]
+        eventually(lambda: site.instance.get_dynamic_partitions("other_months") == now, 400, every=1)
+        assert [each.status.value for each in site.instance.get_backfills()] == ["COMPLETED_SUCCESS"]
+        assert query(site.home, "FROM turns WHERE dialogue_id = 'new'")
 
 
 def test_on_a_busy_port_nothing_changes(site, tmp_path):

@@ -33,7 +33,7 @@ def link_titles(
     require(path)
     # Own data must name interactions. Their stage is never asked for, so any path serves.
     experiment, folder = Experiment(data=DataConfig(catalog=path, interactions=path)), Home.resolve(home)
-    shared = SharedStages(Plan(experiment.name), experiment, folder)
+    shared = SharedStages(Plan(experiment.name, experiment.data_dir, folder.root), experiment)
     queries = [title.encode(errors="replace").decode() for title in titles]
     with Runner(folder, experiment) as runner:
         runner.compute(with_inputs(shared.linker))

@@ -22,7 +22,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ import pandas as pd
 from crag_assets.errors import CragError
 from crag_assets.llm.config import EmbeddingConfig, ModelConfig
 from crag_assets.plugins import Plugin
+from crag_assets.sources.public import PublicFile
 from crag_assets.store.schema import Table
 
 CHARS_A_TOKEN = 4
@@ -136,8 +137,8 @@ class ByMonth:
 class Plan:
     """An experiment's stages, each after its inputs."""
 
-    def __init__(self, experiment: str) -> None:
-        self.experiment = experiment
+    def __init__(self, experiment: str, data_dir: Path | None, home: Path) -> None:
+        self.experiment, self.data_dir, self.home = experiment, data_dir, home
         self.labels: dict[str, Any] = {}
         """Labels that every stage carries."""
         self.stages: dict[str, Stage] = {}
@@ -166,6 +167,13 @@ class Plan:
                 "more than case or punctuation."
             )
         return known
+
+    def public_file(self, file: PublicFile) -> Path:
+        """Where the file will be once the fetches are done."""
+        path = file.locate(self.data_dir, self.home)
+        if not path.exists():
+            self.fetches.append(partial(file.fetch, self.data_dir, self.home))
+        return path
 
     def stages_of(self, step: str) -> list[Stage]:
         return [stage for stage in self.stages.values() if stage.step.name == step]

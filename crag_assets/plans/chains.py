@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from crag_assets.crag import labelling
@@ -35,7 +36,8 @@ class Variant:
     system: System
     retriever: RetrieverChoice | None = None
     k: int = 0
-    ending: Ending = "rag"
+    ending: Ending | None = None
+    """None when nothing is retrieved."""
 
     @property
     def steps(self) -> list[LlmStep]:
@@ -65,13 +67,11 @@ class Chains:
         self.experiment = shared.experiment
         self.stem = f"{prefix(family)}/{model.label if len(self.experiment.llms) > 1 else ''}"
         self.sample = shared.sample(family)
-        self._lists: dict[tuple[Variant, int], Stage | None] = {}
+        self.lists = cache(self._lists)
 
-    def lists(self, variant: Variant, done: int) -> Stage | None:
+    def _lists(self, variant: Variant, done: int) -> Stage | None:
         """The variant's lists after so many of its steps."""
-        if (variant, done) not in self._lists:
-            self._lists[variant, done] = self._step(variant, done) if done else self._retrievals(variant)
-        return self._lists[variant, done]
+        return self._step(variant, done) if done else self._retrievals(variant)
 
     def _retrievals(self, variant: Variant) -> Stage | None:
         if not variant.retriever:
@@ -89,10 +89,7 @@ class Chains:
     def _step(self, variant: Variant, done: int) -> Stage:
         steps = variant.steps[:done]
         step, name, lists = steps[-1], variant.name(steps), self.lists(variant, done - 1)
-        labels = {
-            "k": variant.k,
-            **({"ending": variant.ending if variant.k else None} if step.writes else {}),
-        }
+        labels = {"k": variant.k, **({"ending": variant.ending} if step.writes else {})}
         if self.experiment.mode == "thrifty" and step.is_per_item:
             alike = [
                 each for each in self.variants if each.source == variant.source and each.steps[:done] == steps
@@ -101,12 +98,8 @@ class Chains:
                 args: dict[str, Any] = {"rows": self.lists(deepest, done), "k": variant.k}
                 return self._add(step.table, name, running.first_k, args, labels=labels)
         if self.experiment.mode == "thrifty" and step.from_pool:
-            args = {
-                "apply": step.from_pool,
-                "table": step.table,
-                "lists": lists,
-                "pool": self._pool(step, variant),
-            }
+            pool = self._pool(step, variant)
+            args = {"apply": step.from_pool, "table": step.table, "lists": lists, "pool": pool}
             return self._add(step.table, name, running.apply_pool, args)
         return self._asking(step, name, variant, self._prompted(variant), lists, labels=labels)
 
@@ -134,7 +127,7 @@ class Chains:
             ask=self.experiment.model_for(step.name, self.model),
             titles=catalog,
             catalog=catalog,
-            **self.experiment.step_settings(step, variant.ending if variant.k else None, describes),
+            **self.experiment.step_settings(step, variant.ending, describes),
         )
         if step.takes("catalog"):
             args["linker"] = shared.linker

@@ -1,7 +1,5 @@
 """The linker's stage, and those that measure linking with no LLM."""
 
-from pathlib import Path
-
 from crag_assets.errors import CragError
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.linker import LINKERS, Linker, fit_linker
@@ -14,11 +12,11 @@ def plan_linker(plan: Plan, items: Stage, config: LinkerConfig, outside: Stage |
     return plan.add(LINKERS, "", fit_linker, args, load=Linker.load)
 
 
-def plan_linking(plan: Plan, linker: Stage, data: Path | None) -> list[Stage]:
+def plan_linking(plan: Plan, linker: Stage) -> None:
     """One `metrics` stage for each half of the labelled utterances."""
     from crag_assets.linking.evaluation import FILES, measure_linking
 
-    if data is None:
+    if plan.data_dir is None:
         raise CragError(
             f"Measuring linking needs Reddit-v2's {' and '.join(FILES)}. Put them in a folder reddit_v2, "
             "and name the folder above it with --data or CRAG_DATA."
@@ -27,15 +25,9 @@ def plan_linking(plan: Plan, linker: Stage, data: Path | None) -> list[Stage]:
         "The mentions were labelled by GPT-4o, and only films in the catalogue count. "
         "The rules were tuned on the validation half; quote the test half."
     )
-    files = [data / "reddit_v2" / name for name in FILES]
+    files = [plan.data_dir / "reddit_v2" / name for name in FILES]
     labels = {"dataset": "reddit_v2", "protocol": "default", "system": "linker", "model": "none"}
-    return [
-        plan.add(
-            METRICS,
-            f"linker/{half}",
-            measure_linking,
-            {"files": files, "linker": linker, "half": half},
-            labels={**labels, "split": half, "turn_set": half, "extractor": "gpt-4o"},
-        )
-        for half in ("validation", "test")
-    ]
+    for half in ("validation", "test"):
+        args = {"files": files, "linker": linker, "half": half}
+        labels |= {"split": half, "turn_set": half, "extractor": "gpt-4o"}
+        plan.add(METRICS, f"linker/{half}", measure_linking, args, labels=labels)

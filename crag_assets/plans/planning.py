@@ -9,23 +9,23 @@ from crag_assets.store.home import Home
 
 def make_plan(experiment: Experiment, home: Home) -> Plan:
     """Reads no data and fetches nothing."""
-    plan = Plan(experiment.name)
+    plan = Plan(experiment.name, experiment.data_dir, home.root)
     if experiment.note:
         plan.notice(experiment.note)
     if experiment.task == "memory":
         from crag_assets.plans.memory.tasks import plan_memory
 
-        plan_memory(plan, experiment, home)
+        plan_memory(plan, experiment)
     elif experiment.task == "linking":
         from crag_assets.plans.linking import plan_linker, plan_linking
-        from crag_assets.plans.sources import plan_items
+        from crag_assets.plans.sources import SourcePlanner
 
-        items = plan_items(plan, experiment.data, experiment.data_dir, home.root)
-        plan_linking(plan, plan_linker(plan, items, experiment.linker), experiment.data_dir)
+        items = SourcePlanner(plan, experiment.data).items()
+        plan_linking(plan, plan_linker(plan, items, experiment.linker))
     else:
         from crag_assets.plans.systems import plan_systems
 
-        plan_systems(plan, experiment, home)
+        plan_systems(plan, experiment)
     if any(model.name == LOCAL for stage in plan.stages.values() for model in stage.models):
         plan.notice(
             "The embedded model is so small that it only demonstrates the pipeline. For figures to publish, "

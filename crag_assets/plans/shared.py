@@ -23,7 +23,6 @@ from crag_assets.plugins import Plugin
 from crag_assets.retrievers import training
 from crag_assets.retrievers.registry import RETRIEVERS, Method, method_of
 from crag_assets.retrievers.retrieve import retrieve
-from crag_assets.store.home import Home
 from crag_assets.store.tables.recommending import CATALOG, QUERIES, RETRIEVALS, TARGETS
 from crag_assets.store.tables.sources import INTERACTIONS, MENTIONS
 
@@ -57,31 +56,21 @@ def prefix(family: Family) -> str:
     return "" if family == "default" else family
 
 
-def _turns_variant(family: Family, tuning: bool) -> str:
-    return f"{prefix(family)}/tuning" if tuning else prefix(family)
-
-
 class SharedStages:
-    def __init__(self, plan: Plan, experiment: Experiment, home: Home) -> None:
-        self.plan, self.experiment, self.home = plan, experiment, home
+    def __init__(self, plan: Plan, experiment: Experiment) -> None:
+        self.plan, self.experiment = plan, experiment
         self.extraction = experiment.reading
         plan.labels["dataset"] = experiment.data.kind
-        self.source = plan_source(
-            plan, experiment.data, experiment.data_dir, home.root, experiment.plugin_files.get("data")
-        )
+        self.source = plan_source(plan, experiment.data, experiment.plugin_files.get("data"))
         self.items, self.turns = self.source.items, self.source.turns
+        default_limit = LOCAL_LABELS if experiment.extractor.is_embedded else None
+        self._labelled_turns = experiment.extractor_turns or default_limit
 
     @cached_property
     def linker(self) -> Stage:
         is_unmarked = self.turns is not None and self.source.marks is None
         outside = self.source.outside if is_unmarked else None
         return plan_linker(self.plan, self.items, self.experiment.linker, outside)
-
-    @property
-    def _labelled_turns(self) -> int | None:
-        return self.experiment.extractor_turns or (
-            LOCAL_LABELS if self.experiment.extractor.is_embedded else None
-        )
 
     @property
     def extractor(self) -> str:
@@ -114,23 +103,21 @@ class SharedStages:
                 f"{model.label} labels up to {n:,} turns (extractor_turns); text matching does the rest."
             )
         args |= {"ask": model, "config": self.extraction, "n": n, "every": Files(self.turns) if n else None}
-        return self.plan.add(
-            MENTIONS,
-            "",
-            labelling.label_turns,
-            args,
-            estimate=token_estimates.labelling(self.turns, self.extraction, n),
-        )
+        estimate = token_estimates.labelling(self.turns, self.extraction, n)
+        return self.plan.add(MENTIONS, "", labelling.label_turns, args, estimate=estimate)
+
+    @property
+    def _likes(self) -> dict[str, Any]:
+        """The arguments from which a stage learns who likes what."""
+        return {"turns": self.turns, "mentions": self.mentions, "threshold": self.experiment.positive}
 
     @cached_property
     def interactions(self) -> Stage:
         args = {
-            "turns": self.turns,
-            "mentions": self.mentions,
+            **self._likes,
             "liked_labels": self.source.liked_labels,
             "outside": self.source.outside,
             "same_users": self.experiment.data.kind == "own",
-            "threshold": self.experiment.positive,
         }
         return self.plan.add(INTERACTIONS, "", training.build_interactions, args, checks=(leaks.MATRIX,))
 
@@ -141,7 +128,7 @@ class SharedStages:
             raise CragError(
                 "He et al.'s protocols cover the test split only. Use protocols = ['default'] to tune."
             )
-        return plan_he_turns(self.plan, self.experiment.data.kind, self.experiment.data_dir, self.home.root)
+        return plan_he_turns(self.plan, self.experiment.data.kind)
 
     def catalog(self, family: Family) -> Stage:
         args: dict[str, Any] = {"items": self.items, "interactions": self.interactions}
@@ -159,40 +146,18 @@ class SharedStages:
 
     def targets(self, family: Family, tuning: bool = False) -> Stage:
         """With `tuning`, the validation split's, by our default rules."""
-        args = {
-            "turns": self.turns,
-            "mentions": self.mentions,
-            "items": self.items,
-            "catalog": self.catalog(family),
-            "family": None if tuning else family,
-            "split": "validation" if tuning else self.experiment.split,
-            "threshold": self.experiment.positive,
-            "replies": None if tuning else self._replies(family),
-        }
-        return self.plan.add(
-            TUNING_TARGETS if tuning else TARGETS,
-            _turns_variant(family, tuning),
-            make_targets,
-            args,
-        )
-
-    def _replies(self, family: Family) -> Stage | None:
-        return self.he[0] if family == "he" else self.source.replies
+        args = {**self._likes, "items": self.items, "catalog": self.catalog(family)}
+        if tuning:
+            args |= {"family": None, "split": "validation", "replies": None}
+            return self.plan.add(TUNING_TARGETS, f"{prefix(family)}/tuning", make_targets, args)
+        replies = self.he[0] if family == "he" else self.source.replies
+        args |= {"family": family, "split": self.experiment.split, "replies": replies}
+        return self.plan.add(TARGETS, prefix(family), make_targets, args)
 
     def queries(self, family: Family, tuning: bool = False) -> Stage:
-        args = {
-            "turns": self.turns,
-            "mentions": self.mentions,
-            "targets": self.targets(family, tuning),
-            "threshold": self.experiment.positive,
-            "needed": not tuning,
-        }
-        return self.plan.add(
-            TUNING_QUERIES if tuning else QUERIES,
-            _turns_variant(family, tuning),
-            make_queries,
-            args,
-        )
+        args = {**self._likes, "targets": self.targets(family, tuning), "needed": not tuning}
+        step, variant = (TUNING_QUERIES, "tuning") if tuning else (QUERIES, "")
+        return self.plan.add(step, f"{prefix(family)}/{variant}", make_queries, args)
 
     def sample(self, family: Family) -> Stage:
         """The queries that the LLM stages get."""
@@ -252,10 +217,8 @@ class SharedStages:
             "plugin": spec and Plugin(spec, experiment.plugin_files.get(choice.name)),
         }
         if self.turns and choice.method.takes("targets") and choice.l2_penalty is None:
-            offered |= {
-                "queries": self.queries(family, tuning=True),
-                "targets": self.targets(family, tuning=True),
-            }
+            offered["queries"] = self.queries(family, tuning=True)
+            offered["targets"] = self.targets(family, tuning=True)
         return {name: value for name, value in offered.items() if choice.method.takes(name)}
 
     def remembering(self, variant: str, queries: Stage) -> Stage:
@@ -265,11 +228,6 @@ class SharedStages:
         self.plan.notice(
             "Memory systems see a seeker's earlier dialogues, held-out ones too: not the standard task."
         )
-        args: dict[str, Any] = {
-            "queries": queries,
-            "turns": self.turns,
-            "mentions": self.mentions,
-            "items": self.items,
-        }
-        args |= {"config": self.experiment.memory.returning, "threshold": self.experiment.positive}
+        config = self.experiment.memory.returning
+        args = {"queries": queries, **self._likes, "items": self.items, "config": config}
         return self.plan.add(MEMORY_QUERIES, variant, remember_users, args)

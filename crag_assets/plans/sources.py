@@ -11,7 +11,6 @@ from crag_assets.pipeline.stage import Files, Plan, Stage, Step, name_part
 from crag_assets.plugins import Plugin
 from crag_assets.sources import public
 from crag_assets.sources.config import DataConfig
-from crag_assets.sources.public import PublicFile
 from crag_assets.store.digest import value_digest
 from crag_assets.store.tables.outside import HE_TURNS, RELEASE_TURNS
 from crag_assets.store.tables.recommending import CATALOG
@@ -44,26 +43,15 @@ class Source:
     """Where the source lists the turns to evaluate: their ids. Its other turns are context only."""
 
 
-def plan_source(
-    plan: Plan,
-    config: DataConfig,
-    data: Path | None,
-    home: Path,
-    plugin_files: tuple[Path, ...] | None = None,
-) -> Source:
-    planner = _Planner(plan, config, data, home, plugin_files)
+def plan_source(plan: Plan, config: DataConfig, plugin_files: tuple[Path, ...] | None = None) -> Source:
+    planner = SourcePlanner(plan, config, plugin_files)
     source: Source = getattr(planner, config.kind)()
     if config.interactions:
         return replace(source, outside=planner.outside(config.interactions, source.items))
     return source
 
 
-def plan_items(plan: Plan, config: DataConfig, data: Path | None, home: Path) -> Stage:
-    """The catalogue alone."""
-    return _Planner(plan, config, data, home).items()
-
-
-def plan_he_turns(plan: Plan, dataset: str, data: Path | None, home: Path) -> tuple[Stage, Path]:
+def plan_he_turns(plan: Plan, dataset: str) -> tuple[Stage, Path]:
     """The stage of He et al.'s test turns, and the path of their entity2id.json."""
     from crag_assets.sources.he import read_he_turns
 
@@ -71,32 +59,21 @@ def plan_he_turns(plan: Plan, dataset: str, data: Path | None, home: Path) -> tu
         raise CragError(
             f"He et al.'s protocols need their test turns of redial or inspired; data.kind is {dataset}."
         )
-    want = partial(plan_public_file, plan, data=data, home=home)
-    entities = want(public.he_et_al(dataset, "entity2id.json"))
+    entities = plan.public_file(public.he_et_al(dataset, "entity2id.json"))
     args = {
-        "test_jsonl": want(public.he_et_al(dataset, "test.jsonl")),
+        "test_jsonl": plan.public_file(public.he_et_al(dataset, "test.jsonl")),
         "entity2id": entities,
-        "inspired_test": want(public.inspired("test.tsv")) if dataset == "inspired" else None,
+        "inspired_test": plan.public_file(public.inspired("test.tsv")) if dataset == "inspired" else None,
     }
     return plan.add(HE_TURNS, "", read_he_turns, args), entities
 
 
-def plan_public_file(plan: Plan, file: PublicFile, data: Path | None, home: Path) -> Path:
-    """Where the file will be once the plan's fetches are done."""
-    path = file.locate(data, home)
-    if not path.exists():
-        plan.fetches.append(partial(file.fetch, data, home))
-    return path
-
-
 @dataclass(frozen=True)
-class _Planner:
+class SourcePlanner:
     """Has a method for each `data.kind`."""
 
     plan: Plan
     config: DataConfig
-    data: Path | None
-    home: Path
     plugin_files: tuple[Path, ...] | None = None
 
     def reddit(self) -> Source:
@@ -126,8 +103,8 @@ class _Planner:
         from crag_assets.sources import redial
 
         names = ("movies_with_mentions.csv", "train_data.jsonl", "test_data.jsonl")
-        movies, train, test = (self._want(public.redial(name)) for name in names)
-        info = self._want(public.redial_info()) if self.config.redial_info else None
+        movies, train, test = (self.plan.public_file(public.redial(name)) for name in names)
+        info = self.plan.public_file(public.redial_info()) if self.config.redial_info else None
         if info is None:
             self.plan.notice("ReDial's films have no genres or plots: data.redial_info is false.")
         training = {"train": train, "validation": self.config.validation_dialogues}
@@ -149,9 +126,9 @@ class _Planner:
                 "INSPIRED's dev.tsv stands in for its training set: data.inspired_training is dev."
             )
         files = {
-            "train": self._want(public.inspired("train.tsv")) if whole else None,
-            "dev": self._want(public.inspired("dev.tsv")),
-            "test": self._want(public.inspired("test.tsv")),
+            "train": self.plan.public_file(public.inspired("train.tsv")) if whole else None,
+            "dev": self.plan.public_file(public.inspired("dev.tsv")),
+            "test": self.plan.public_file(public.inspired("test.tsv")),
         }
         return Source(
             self.plan.add(ITEMS, "", inspired.read_inspired_items, files),
@@ -256,22 +233,20 @@ class _Planner:
     def _films(self) -> Path:
         if films := self._if_there("catalog/films.parquet"):
             return films
-        self._want(public.imdb("title.ratings.tsv.gz"))
-        return self._want(public.imdb("title.basics.tsv.gz"))
+        self.plan.public_file(public.imdb("title.ratings.tsv.gz"))
+        return self.plan.public_file(public.imdb("title.basics.tsv.gz"))
 
     def _whole(self, path: Path) -> Path:
         """All that a reader will open, for the key. A missing `movielens/ml-*.zip` is downloaded."""
         from crag_assets.sources.movielens import whole_release
 
         if path.parent.name == "movielens" and path.name in public.MOVIELENS_RELEASES and not path.exists():
-            return self._want(public.movielens(path.name))
+            return self.plan.public_file(public.movielens(path.name))
         return whole_release(path) or path
 
-    def _want(self, file: PublicFile) -> Path:
-        return plan_public_file(self.plan, file, self.data, self.home)
-
     def _if_there(self, name: str) -> Path | None:
-        return self.data / name if self.data and (self.data / name).exists() else None
+        data = self.plan.data_dir
+        return data / name if data and (data / name).exists() else None
 
 
 def _dump_variants(paths: list[Path], folder: Path) -> dict[Path, str]:

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import product
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from crag_assets.crag.outside import import_rankings, import_replies
+from crag_assets.crag.recommend import RECOMMENDATIONS
 from crag_assets.crag.systems import CRAG, System
 from crag_assets.evaluate import final_lists
 from crag_assets.evaluate.protocols import PROTOCOLS, Family, ProtocolName
@@ -11,10 +14,9 @@ from crag_assets.evaluate.scoring import score_rankings
 from crag_assets.experiment.settings import NONE, Experiment
 from crag_assets.pipeline.stage import Plan, Stage
 from crag_assets.plans.chains import Chains, Variant
-from crag_assets.plans.outside import imported_systems
 from crag_assets.plans.shared import RetrieverChoice, SharedStages, prefix
 from crag_assets.retrievers.registry import RETRIEVERS
-from crag_assets.store.home import Home
+from crag_assets.sources import public
 from crag_assets.store.tables.recommending import RANKINGS
 from crag_assets.store.tables.results import METRICS
 
@@ -30,8 +32,8 @@ class Contender(NamedTuple):
     """False when it has lists only for the LLM stages' sample."""
 
 
-def plan_systems(plan: Plan, experiment: Experiment, home: Home) -> None:
-    shared = SharedStages(plan, experiment, home)
+def plan_systems(plan: Plan, experiment: Experiment) -> None:
+    shared = SharedStages(plan, experiment)
     systems = experiment.listed_systems
     free = {name: system for name, system in systems.items() if not system.steps}
     asking = {name: system for name, system in systems.items() if system.steps}
@@ -50,7 +52,7 @@ def plan_systems(plan: Plan, experiment: Experiment, home: Home) -> None:
         )
     for protocol in experiment.protocols:
         family = PROTOCOLS[protocol].family
-        imported = [Contender(*each) for each in imported_systems(shared, family)]
+        imported = list(_imported(shared, family))
         for each in (*_retrievers(shared, family, free), *imported, *_chains(shared, family, asking)):
             if each.covers_all or not sampled:
                 _score(shared, protocol, each, "full")
@@ -84,15 +86,44 @@ def _retrievers(shared: SharedStages, family: Family, systems: dict[str, System]
             yield Contender(name + choice.suffix, lists, {"system": name, "model": NONE, **_penalty(choice)})
 
 
+def _imported(shared: SharedStages, family: Family) -> Iterator[Contender]:
+    """The systems that ran elsewhere: outside rankings and recorded replies."""
+    files = {f"recorded_{model}": (path, "he", model) for model, path in _recordings(shared).items()}
+    files |= {name: (each.path, each.format, name) for name, each in shared.experiment.outside.items()}
+    for name, (path, form, label) in files.items():
+        args: dict[str, Any] = {"path": path, "catalog": shared.catalog(family), "linker": shared.linker}
+        compute: Any
+        if form == "he":
+            args |= {"he_turns": shared.he[0], "as_he_does": family == "he"}
+            compute, labels = import_replies, {"system": "zero_shot", "model": label, "k": 0}
+        else:
+            args |= {"items": shared.items, "turns": shared.turns}
+            data = shared.experiment.data
+            args |= {"queries": shared.queries(family), "max_unknown": data.max_unknown_share}
+            args |= {"columns": shared.experiment.outside[name].columns, "name": name}
+            if data.catalog and data.catalog.is_file():
+                args |= {"catalog_file": data.catalog, "catalog_columns": data.catalog_columns}
+            compute, labels = import_rankings, {"system": label, "model": "none"}
+        lists = shared.plan.add(RECOMMENDATIONS, f"{prefix(family)}/{name}", compute, args)
+        yield Contender(name, lists, labels)
+
+
+def _recordings(shared: SharedStages) -> dict[str, Path]:
+    experiment = shared.experiment
+    dataset, data = experiment.data.kind, experiment.data_dir
+    named = {
+        model: shared.plan.public_file(public.he_replies(dataset, model)) for model in experiment.recorded
+    }
+    others = sorted(data.glob(f"he_et_al/{dataset}/*/extracted.jsonl")) if named and data else []
+    return named | {path.parent.name: path for path in others}
+
+
 def _variants(shared: SharedStages, system: System) -> list[Variant]:
     if not system.retriever:
         return [Variant(system)]
     ways = product(shared.choices(system.retriever), shared.experiment.k, shared.experiment.endings)
-    return [
-        *dict.fromkeys(
-            Variant(system, choice, k, ending) if k else Variant(system) for choice, k, ending in ways
-        )
-    ]
+    variants = (Variant(system, choice, k, ending) if k else Variant(system) for choice, k, ending in ways)
+    return list(dict.fromkeys(variants))
 
 
 def _chains(shared: SharedStages, family: Family, systems: dict[str, System]) -> Iterator[Contender]:
@@ -107,7 +138,7 @@ def _chains(shared: SharedStages, family: Family, systems: dict[str, System]) ->
                 "system": system,
                 "model": experiment.stage_models.get("recommend", model).label,
                 "k": variant.k,
-                "ending": variant.ending if variant.k else None,
+                "ending": variant.ending,
                 "mode": experiment.mode,
                 **_penalty(variant.retriever),
             }

@@ -40,36 +40,27 @@ def _per_turn(
 
 
 def labelling(turns: Stage, config: ExtractionConfig, n: int | None) -> TokenEstimate:
-    def texts(rows: pd.DataFrame) -> list[str]:
-        return _packed(rows.loc[rows["turn_id"].isin(sample_ids(rows["turn_id"], n)), "text"], config)
-
-    return _reading(turns, texts, config)
+    return _reading(turns, lambda rows: rows[rows["turn_id"].isin(sample_ids(rows["turn_id"], n))], config)
 
 
 def reading_context(queries: Stage, config: ExtractionConfig, marked: bool) -> TokenEstimate:
-    def texts(rows: pd.DataFrame) -> list[str]:
+    def turns(rows: pd.DataFrame) -> pd.DataFrame:
         said = context_turns(rows)
-        if marked:
-            said = said[said["item_ids"].map(len) > 0]
-        return _packed(said["text"], config)
+        return said[said["item_ids"].map(len) > 0] if marked else said
 
-    return _reading(queries, texts, config)
+    return _reading(queries, turns, config)
 
 
 def _reading(
-    over: Stage, texts: Callable[[pd.DataFrame], list[str]], config: ExtractionConfig
+    over: Stage, turns: Callable[[pd.DataFrame], pd.DataFrame], config: ExtractionConfig
 ) -> TokenEstimate:
-    shared = EXTRACT_PROMPT_TOKENS
-    return TokenEstimate(over, texts, shared, EXTRACT_REPLY_TOKENS * _pack_size(config), shared)
+    size, shared = config.pack_size if config.mode == "thrifty" else 1, EXTRACT_PROMPT_TOKENS
 
+    def texts(rows: pd.DataFrame) -> list[str]:
+        distinct = turns(rows)["text"].drop_duplicates().tolist()
+        return ["".join(distinct[at : at + size]) for at in range(0, len(distinct), size)]
 
-def _pack_size(config: ExtractionConfig) -> int:
-    return config.pack_size if config.mode == "thrifty" else 1
-
-
-def _packed(texts: pd.Series, config: ExtractionConfig) -> list[str]:
-    distinct, size = texts.drop_duplicates().tolist(), _pack_size(config)
-    return ["".join(distinct[at : at + size]) for at in range(0, len(distinct), size)]
+    return TokenEstimate(over, texts, shared, EXTRACT_REPLY_TOKENS * size, shared)
 
 
 def annotating(catalog: Stage, turns: int | None, k: int) -> TokenEstimate:

@@ -29,8 +29,8 @@ RECORD = {
 
 
 def planned(tmp_path, data=None, **settings):
-    plan = Plan("x")
-    return plan, plan_source(plan, DataConfig(**settings), data, tmp_path / "home")
+    plan = Plan("x", data, tmp_path / "home")
+    return plan, plan_source(plan, DataConfig(**settings))
 
 
 def computed(stage):
@@ -42,7 +42,7 @@ def computed(stage):
 
 def test_planning_downloads_nothing_and_lists_what_is_missing(tmp_path):
     plan, source = planned(tmp_path, kind="redial", interactions=tmp_path / "movielens/ml-1m.zip")
-    plan_he_turns(plan, "redial", None, tmp_path / "home")
+    plan_he_turns(plan, "redial")
     assert list(plan.stages) == [
         "items/x",
         "turns/x",

@@ -58,14 +58,15 @@ def test_a_broken_file_or_an_unrelated_catalogue_is_named(files, linker):
         score_linking(files, linker, "test")
 
 
-def test_the_plan_measures_both_halves(files, linker):
-    plan = Plan("linking")
+def test_the_plan_measures_both_halves(files, linker, tmp_path):
+    plan = Plan("linking", files[0].parents[1], tmp_path)
     fitted = plan.add(LINKERS, "", list, {})
-    stages = plan_linking(plan, fitted, files[0].parents[1])
+    plan_linking(plan, fitted)
+    stages = plan.stages_of("metrics")
     assert [stage.labels["split"] for stage in stages] == ["validation", "test"]
     assert len(stages[1].compute(**{**stages[1].args, "linker": linker}).rows) == 8
     with pytest.raises(CragError, match="CRAG_DATA"):
-        plan_linking(plan, fitted, None)
+        plan_linking(Plan("linking", None, tmp_path), fitted)
 
 
 def test_accuracy_on_the_validation_half_holds(data):

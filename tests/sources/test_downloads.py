@@ -65,16 +65,16 @@ def test_only_the_pinned_content_is_kept(mirror, tmp_path):
 def test_a_redial_run_fetches_the_plots_from_one_commit(mirror, data, tmp_path):
     folder = shutil.copytree(data / "redial", tmp_path / "data/redial", ignore=shutil.ignore_patterns("id2*"))
     mirror.body = (data / "redial/id2info.json").read_bytes()
-    plan = Plan("x")
-    source = plan_source(plan, DataConfig(kind="redial"), folder.parent, tmp_path)
+    plan = Plan("x", folder.parent, tmp_path)
+    source = plan_source(plan, DataConfig(kind="redial"))
     assert [fetch() for fetch in plan.fetches] == [source.items.args["info"]]
     (asked,) = mirror.asked
     assert re.search(r"/txy77/iEvaLM-CRS/[0-9a-f]{40}/data/redial/id2info.json$", asked)
 
 
 def test_redial_runs_without_the_plots_only_when_told_to(tmp_path):
-    plan = Plan("x")
-    source = plan_source(plan, DataConfig(kind="redial", redial_info=False), None, tmp_path)
+    plan = Plan("x", None, tmp_path)
+    source = plan_source(plan, DataConfig(kind="redial", redial_info=False))
     assert source.items.args["info"] is None and "no genres or plots" in plan.notices[0]
 
 

@@ -15,7 +15,6 @@ from crag_assets.meminsight.judge import JUDGEMENTS, JudgeConfig
 from crag_assets.meminsight.retrieve import Mode
 from crag_assets.meminsight.samples import first_memories
 from crag_assets.meminsight.texts import SubjectKind, subject_texts
-from crag_assets.memory.config import MemoryConfig
 from crag_assets.pipeline.stage import CHARS_A_TOKEN, Plan, Stage, Step, TokenEstimate
 from crag_assets.sources.locomo import read_memories
 from crag_assets.store.schema import Table
@@ -52,14 +51,18 @@ class AnnotationPass:
         return variant.then(self.name, order=self.order, annotator=label, model=label, mode="faithful")
 
 
-@dataclass(frozen=True)
 class MemoryPlanner:
-    plan: Plan
-    experiment: Experiment
-
-    @property
-    def config(self) -> MemoryConfig:
-        return self.experiment.memory
+    def __init__(self, plan: Plan, experiment: Experiment) -> None:
+        self.plan, self.experiment, self.config = plan, experiment, experiment.memory
+        self.annotators = self._annotators()
+        self.annotates_slowly = slow = any(annotator.model.is_embedded for annotator in self.annotators)
+        self.limits = {
+            "conversations": self.config.conversations or (_EMBEDDED_CONVERSATIONS if slow else None),
+            "sessions": self.config.sessions or (_EMBEDDED_SESSIONS if slow else None),
+        }
+        self.sampling = {"n": experiment.sample_size, "seed": experiment.seed}
+        self.is_sample = bool(experiment.llms) and any([experiment.sample_size, *self.limits.values()])
+        """Whether the LLM stages get less than all of the conversations."""
 
     def add(
         self,
@@ -86,7 +89,7 @@ class MemoryPlanner:
             for model in models
         ]
 
-    def annotators(self) -> list[AnnotationPass]:
+    def _annotators(self) -> list[AnnotationPass]:
         """In a sweep of models the first annotates for all, so that they differ in the task alone."""
         first = self.experiment.model_for("annotate")
         models = _distinct([first, *self.config.other_annotators]) if first else []
@@ -95,10 +98,6 @@ class MemoryPlanner:
             for index, model in enumerate(models)
             for order in dict.fromkeys(self.config.orders)
         ]
-
-    @property
-    def annotates_slowly(self) -> bool:
-        return any(annotator.model.is_embedded for annotator in self.annotators())
 
     def max_chars(self, model: ModelConfig) -> int | None:
         """At some four characters a token, this leaves half the context for the rest and for denser text."""
@@ -113,32 +112,13 @@ class MemoryPlanner:
     def memories(self, path: Path) -> Stage:
         return self.plan.add(MEMORIES, "", read_memories, {"path": path})
 
-    @property
-    def limits(self) -> dict[str, int | None]:
-        slow, config = self.annotates_slowly, self.config
-        return {
-            "conversations": config.conversations or (_EMBEDDED_CONVERSATIONS if slow else None),
-            "sessions": config.sessions or (_EMBEDDED_SESSIONS if slow else None),
-        }
-
-    def kept_memories(self, path: Path) -> Stage:
+    def kept(self, memories: Stage) -> Stage:
         """The conversations and sessions that the LLM stages get."""
         if not any(self.limits.values()):
-            return self.memories(path)
+            return memories
         set_by = ", ".join(f"memory.{name} = {value}" for name, value in self.limits.items() if value)
         self.plan.notice(f"The LLM stages get only the start of the data ({set_by}). Raise that for more.")
-        return self.plan.add(
-            MEMORIES, "first", first_memories, {"memories": self.memories(path), **self.limits}
-        )
-
-    @property
-    def sampling(self) -> dict[str, int | None]:
-        return {"n": self.experiment.sample_size, "seed": self.experiment.seed}
-
-    @property
-    def is_sample(self) -> bool:
-        """Whether the LLM stages get less than all of the conversations."""
-        return bool(self.experiment.llms) and any([self.experiment.sample_size, *self.limits.values()])
+        return self.plan.add(MEMORIES, "first", first_memories, {"memories": memories, **self.limits})
 
     def task(self, name: str, is_sample: bool) -> VariantName:
         labels = {"task": name, "turn_set": "sample" if is_sample else "full", "model": "none"}

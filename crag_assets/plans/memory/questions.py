@@ -41,7 +41,7 @@ def plan_questions(planner: MemoryPlanner, path: Path, is_public: bool) -> None:
     if not planner.experiment.llms:
         planner.leave_out([*planner.systems(*_WHOLE_HISTORY, *SEARCH_MODES), "answers and their F1"])
     elif planner.is_sample:
-        _plan_sample(full, planner.kept_memories(path), found)
+        _plan_sample(full, planner.kept(memories), found)
     else:
         full.plan_llm_systems()
 
@@ -93,7 +93,7 @@ class _QuestionSet:
         planner, answering = self.planner, self.planner.systems(*self.planner.config.answer.systems)
         if "history" in answering:
             self.finish(self.variant("history"))
-        for annotator in planner.annotators():
+        for annotator in planner.annotators:
             annotate = partial(planner.attributes, self.task, annotator=annotator)
             if "meminsight_comprehensive" in answering:
                 variant = annotator.mark(self.variant("meminsight_comprehensive"))

@@ -22,7 +22,6 @@ from crag_assets.plans.memory.planner import (
 )
 from crag_assets.plans.sources import plan_source
 from crag_assets.sources import llm_redial
-from crag_assets.store.home import Home
 from crag_assets.store.tables.conversations import MEMORY_CASES, MEMORY_RETRIEVALS
 from crag_assets.store.tables.results import METRICS
 from crag_assets.store.tables.sources import ITEMS
@@ -33,8 +32,8 @@ _USUAL_HISTORY, _TOKENS_A_TITLE, _TOKENS_AN_ITEM = 100, 9, 80
 """For estimates."""
 
 
-def plan_recommendations(planner: MemoryPlanner, home: Home) -> None:
-    items, cases = _plan_cases(planner, home)
+def plan_recommendations(planner: MemoryPlanner) -> None:
+    items, cases = _plan_cases(planner)
     task = planner.task("recommend", False)
     _plan_recent(planner, task, items, cases)
     if not planner.experiment.llms:
@@ -54,25 +53,19 @@ def plan_recommendations(planner: MemoryPlanner, home: Home) -> None:
     compared = _CaseSet(planner, task, items, cases, newest or _USUAL_HISTORY)
     for system in planner.systems("zero_shot", "history"):
         compared.finish(task.then(system, system=system))
-    for annotator in planner.annotators():
+    for annotator in planner.annotators:
         for system in planner.systems(*_ANNOTATED):
             compared.plan_annotated(system, annotator)
 
 
-def _plan_cases(planner: MemoryPlanner, home: Home) -> tuple[Stage, Stage]:
+def _plan_cases(planner: MemoryPlanner) -> tuple[Stage, Stage]:
     plan, experiment, folder = planner.plan, planner.experiment, planner.config.path
     if folder:
         item_map = {"item_map": folder / "item_map.json"}
-        files = {
-            "users": folder / "final_data.jsonl",
-            "conversations": folder / "Conversation.txt",
-            **item_map,
-        }
+        files = {"users": folder / "final_data.jsonl", "conversations": folder / "Conversation.txt"}
         items = plan.add(ITEMS, "", llm_redial.read_items, item_map)
-        return items, plan.add(MEMORY_CASES, "", llm_redial.read_cases, files)
-    source = plan_source(
-        plan, experiment.data.model_copy(update={"kind": "redial"}), experiment.data_dir, home.root
-    )
+        return items, plan.add(MEMORY_CASES, "", llm_redial.read_cases, files | item_map)
+    source = plan_source(plan, experiment.data.model_copy(update={"kind": "redial"}))
     plan.notice(
         "Each case is one turn of a ReDial test dialogue, and its memory is that seeker's earlier test dialogues. "
         "These figures are not comparable with standard ReDial results."

@@ -21,11 +21,11 @@ def plan_summaries(planner: MemoryPlanner, path: Path) -> None:
     config = planner.config.summarise
     task = planner.task("summarise", planner.is_sample)
     labels = planner.plan.add(EVENT_LABELS, "", read_event_labels, {"path": path})
-    sampled = {"kept": planner.kept_memories(path), "labels": labels, **planner.sampling}
+    sampled = {"kept": planner.kept(planner.memories(path)), "labels": labels, **planner.sampling}
     memories = planner.add(SAMPLED_MEMORIES, task, sample_sessions, sampled)
     if planner.systems("history"):
         _plan_system(planner, task.then("history", system="history"), memories, labels, {})
-    for annotator in planner.annotators():
+    for annotator in planner.annotators:
         for granularity in config.granularities:
             for system in planner.systems("meminsight_events", "meminsight_events_dialogue"):
                 variant = task.then(system, system=system).then(granularity, granularity=granularity)

@@ -6,9 +6,7 @@ from crag_assets.pipeline.stage import Plan
 from crag_assets.plans.memory.planner import MemoryPlanner
 from crag_assets.plans.memory.questions import plan_questions
 from crag_assets.plans.memory.summaries import plan_summaries
-from crag_assets.plans.sources import plan_public_file
 from crag_assets.sources.public import PublicFile
-from crag_assets.store.home import Home
 from crag_assets.store.tables.results import METRICS
 
 LOCOMO = PublicFile(
@@ -16,12 +14,12 @@ LOCOMO = PublicFile(
 )
 
 
-def plan_memory(plan: Plan, experiment: Experiment, home: Home) -> None:
+def plan_memory(plan: Plan, experiment: Experiment) -> None:
     config = experiment.memory
     plan.labels |= {"dataset": config.dataset, "split": "test", "protocol": "default"}
     planner = MemoryPlanner(plan, experiment)
     if config.dataset == "locomo":
-        path = config.path or plan_public_file(plan, LOCOMO, experiment.data_dir, home.root)
+        path = config.path or plan.public_file(LOCOMO)
         if "answer" in config.tasks:
             plan_questions(planner, path, is_public=path.name == "locomo10.json")
         if "summarise" in config.tasks:
@@ -29,8 +27,8 @@ def plan_memory(plan: Plan, experiment: Experiment, home: Home) -> None:
     else:
         from crag_assets.plans.memory.recommendations import plan_recommendations
 
-        plan_recommendations(planner, home)
-    if not any(stage.table is METRICS for stage in plan.stages.values()):
+        plan_recommendations(planner)
+    if not plan.stages_of(METRICS.name):
         cure = (
             "Change memory.systems or memory.tasks."
             if experiment.llms

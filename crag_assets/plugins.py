@@ -84,10 +84,8 @@ class Plugin:
 
 
 def _modules(files: set[Path]) -> list[ModuleType]:
-    names, loaded = (
-        set(map(str, files)),
-        (module for name, module in [*sys.modules.items()] if name != "__main__"),
-    )
+    names = set(map(str, files))
+    loaded = (module for name, module in [*sys.modules.items()] if name != "__main__")
     return [module for module in loaded if getattr(module, "__dict__", {}).get("__file__") in names]
 
 

@@ -127,26 +127,21 @@ def read_mentions(
 
 
 def read_attitudes(
-    subjects: Sequence[str],
-    texts: Sequence[str],
-    marked: Sequence[Sequence[Mention]],
-    ask: Ask,
-    config: ExtractionConfig,
-) -> list[list[Mention]]:
-    """The marked mentions of each text, with attitudes. The few that a reply may pass over have none.
+    texts: Mapping[str, str], marked: Mapping[str, Sequence[Mention]], ask: Ask, config: ExtractionConfig
+) -> dict[str, list[Mention]]:
+    """The marked mentions of each turn, with attitudes. The few that a reply may pass over have none.
 
     Thrifty mode takes a text with no unfavourable word as liking, and does not ask.
     """
-    rows = [[mention._replace(attitude=1) for mention in row] for row in marked]
-    asked = [at for at, text in enumerate(texts) if config.mode == "faithful" or may_be_unfavourable(text)]
-    titles = [[mention.raw_title or "" for mention in row] for row in marked]
+    rows = {turn_id: [one._replace(attitude=1) for one in row] for turn_id, row in marked.items()}
     tasks = [
-        Task(subjects[at], titles[at], partial(attitude_request, subjects[at], texts[at], config=config))
-        for at in asked
+        Task(turn_id, row, partial(attitude_request, turn_id, texts[turn_id], config=config))
+        for turn_id, row in marked.items()
+        if config.mode == "faithful" or may_be_unfavourable(texts[turn_id])
     ]
-    for at, outcome in zip(asked, ask_in_parts(ask, tasks, _attitudes), strict=True):
-        judged = [one._replace(attitude=read) for one, read in zip(marked[at], outcome.answers, strict=True)]
-        rows[at] = judged if outcome.status == "ok" else [failure(marked[at][0].extractor, outcome.status)]
+    for (turn_id, row, _), outcome in zip(tasks, ask_in_parts(ask, tasks, _attitudes), strict=True):
+        judged = [one._replace(attitude=read) for one, read in zip(row, outcome.answers, strict=True)]
+        rows[turn_id] = judged if outcome.status == "ok" else [failure(row[0].extractor, outcome.status)]
     return rows
 
 
@@ -172,16 +167,15 @@ def pack_request(subject: str, texts: Sequence[str], config: ExtractionConfig) -
     return few_shot_request(subject, prompt, [example], _numbered(texts), sum(most), grammar)
 
 
-def attitude_request(subject: str, text: str, titles: Sequence[str], config: ExtractionConfig) -> Request:
+def attitude_request(subject: str, text: str, marked: Sequence[Mention], config: ExtractionConfig) -> Request:
+    titles = [one.raw_title or "" for one in marked]
     examples = [
         (listed("I loved Holes but Emma was dull", ["Holes", "Emma"]), "Holes####2\nEmma####-1"),
         (listed("Have you seen Gone Girl?", ["Gone Girl"]), "Gone Girl####1"),
     ]
     grammar = fill_in([(title, "answer") for title in titles]) + f"\nanswer ::= {_ATTITUDE}"
-    question = listed(text, titles)
-    return few_shot_request(
-        subject, config.filled(config.attitude_prompt), examples, question, len(titles), grammar
-    )
+    prompt = config.filled(config.attitude_prompt)
+    return few_shot_request(subject, prompt, examples, listed(text, titles), len(titles), grammar)
 
 
 def answer_pairs(reply: str) -> Pairs:
@@ -212,8 +206,8 @@ def _extracted(
     return list(mentions.values())
 
 
-def _attitudes(reply: str, titles: Sequence[str]) -> list[int | None]:
-    return list(map(parse_score, answers_by_title(reply, titles)))
+def _attitudes(reply: str, marked: Sequence[Mention]) -> list[int | None]:
+    return list(map(parse_score, answers_by_title(reply, [one.raw_title or "" for one in marked])))
 
 
 def _most_titles(text: str) -> int:

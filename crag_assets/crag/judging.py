@@ -29,11 +29,6 @@ class Candidate(NamedTuple):
     """What the prompt says of it besides its title."""
 
 
-class Case(NamedTuple):
-    query: Query
-    candidates: Sequence[Candidate]
-
-
 def judge_lists(
     queries: Sequence[Query],
     lists: Listings,
@@ -44,9 +39,23 @@ def judge_lists(
     scale: range,
 ) -> Listings:
     """Each entry with its score. A turn that has failed is passed on as failed, and costs nothing more."""
-    cases = [Case(query, [*map(candidate, lists[query.turn_id].entries)]) for query in queries]
+    tasks = [
+        Task(
+            query.turn_id,
+            [*map(candidate, lists[query.turn_id].entries)],
+            partial(_request, query, prompt, scale),
+        )
+        for query in queries
+    ]
+
+    def read(reply: str, candidates: Sequence[Candidate]) -> list[int | None]:
+        return parse_title_scores(reply, [each.title for each in candidates], scale)
+
+    outcomes = (
+        _judge_thriftily(ask, tasks, scale) if prompt.mode == "thrifty" else ask_in_parts(ask, tasks, read)
+    )
     judged = {}
-    for query, outcome in zip(queries, judge(ask, cases, prompt, scale), strict=True):
+    for query, outcome in zip(queries, outcomes, strict=True):
         entries, earlier = lists[query.turn_id]
         status = outcome.status if earlier == "ok" else earlier
         judged[query.turn_id] = Listing(
@@ -55,36 +64,16 @@ def judge_lists(
     return judged
 
 
-def judge(ask: Ask, cases: Sequence[Case], prompt: Prompt, scale: range) -> list[Outcome[int]]:
-    """A score for each candidate. A case with no candidates costs nothing."""
-    return (_judge_thriftily if prompt.mode == "thrifty" else _ask_all)(ask, cases, prompt, scale)
-
-
-def _ask_all(ask: Ask, cases: Sequence[Case], prompt: Prompt, scale: range) -> list[Outcome[int]]:
-    thrifty = prompt.mode == "thrifty"
-
-    def write(query: Query, candidates: Sequence[Candidate]) -> Request:
-        return (_by_number if thrifty else _by_title)(Case(query, candidates), prompt, scale)
-
-    def read(reply: str, candidates: Sequence[Candidate]) -> list[int | None]:
-        if thrifty:
-            return parse_numbered_scores(reply, len(candidates), scale)
-        return parse_title_scores(reply, [candidate.title for candidate in candidates], scale)
-
-    tasks = [Task(query.turn_id, candidates, partial(write, query)) for query, candidates in cases]
-    return ask_in_parts(ask, tasks, read)
-
-
-def _judge_thriftily(ask: Ask, cases: Sequence[Case], prompt: Prompt, scale: range) -> list[Outcome[int]]:
+def _judge_thriftily(ask: Ask, tasks: Sequence[Task[Candidate]], scale: range) -> list[Outcome[int]]:
     """Each candidate's score is stored by itself, so a longer list later asks only about what is new."""
-    keys = [_score_keys(case, prompt, scale) for case in cases]
+    keys = list(map(_score_keys, tasks))
     recalled = iter(ask.recall([key for row in keys for key in row]))
     known = [[reply.text if (reply := next(recalled)) else None for _ in row] for row in keys]
     wanted = list(map(_wanted, known))
     asked = [
-        Case(case.query, [case.candidates[at] for at in row]) for case, row in zip(cases, wanted, strict=True)
+        task._replace(parts=[task.parts[at] for at in row]) for task, row in zip(tasks, wanted, strict=True)
     ]
-    outcomes = _ask_all(ask, asked, prompt, scale)
+    outcomes = ask_in_parts(ask, asked, lambda reply, parts: parse_numbered_scores(reply, len(parts), scale))
     for index, outcome in enumerate(outcomes):
         scores = [parse_score(text or "", scale) for text in known[index]]
         if outcome.status == "ok":
@@ -101,29 +90,29 @@ def _wanted(known: Sequence[str | None]) -> list[int]:
     return [at for at, text in enumerate(known) if text in lacking]
 
 
-def _score_keys(case: Case, prompt: Prompt, scale: range) -> list[Request]:
+def _score_keys(task: Task[Candidate]) -> list[Request]:
     """For each candidate, the request under which its score is stored. These are never sent."""
-    stem = _by_number(Case(case.query, ()), prompt, scale).messages
-    return [Request(case.query.turn_id, (*stem, ("user", _shown(each)))) for each in case.candidates]
+    stem = task.write(()).messages
+    return [Request(task.subject, (*stem, ("user", _shown(each)))) for each in task.parts]
 
 
 def _shown(candidate: Candidate) -> str:
     return one_line(f"{candidate.title} | {candidate.about}" if candidate.about else candidate.title)
 
 
-def _by_title(case: Case, prompt: Prompt, scale: range) -> Request:
-    form = "Reply with one line per candidate, in the order given, as title####score, and nothing else."
-    tail = "Candidates:\n" + "\n".join(map(_shown, case.candidates))
-    grammar = scored_lines_grammar([f"{one_line(each.title)}####" for each in case.candidates], scale)
-    return request(case.query, prompt, form, tail, max(512, 25 * len(case.candidates)), grammar)
-
-
-def _by_number(case: Case, prompt: Prompt, scale: range) -> Request:
-    form = "Reply with one line per candidate, as number:score, and nothing else."
-    numbers = range(1, len(case.candidates) + 1)
-    tail = "Candidates:\n" + "\n".join(f"{n}. {_shown(case.candidates[n - 1])}" for n in numbers)
-    grammar = scored_lines_grammar([f"{n}:" for n in numbers], scale)
-    return request(case.query, prompt, form, tail, 64 + 8 * len(numbers), grammar)
+def _request(query: Query, prompt: Prompt, scale: range, candidates: Sequence[Candidate]) -> Request:
+    if prompt.mode == "thrifty":
+        form = "Reply with one line per candidate, as number:score, and nothing else."
+        lines = [f"{number}. {_shown(each)}" for number, each in enumerate(candidates, 1)]
+        starts = [f"{number}:" for number in range(1, len(lines) + 1)]
+        max_tokens = 64 + 8 * len(lines)
+    else:
+        form = "Reply with one line per candidate, in the order given, as title####score, and nothing else."
+        lines = list(map(_shown, candidates))
+        starts = [f"{one_line(each.title)}####" for each in candidates]
+        max_tokens = max(512, 25 * len(lines))
+    tail = "Candidates:\n" + "\n".join(lines)
+    return request(query, prompt, form, tail, max_tokens, scored_lines_grammar(starts, scale))
 
 
 def parse_numbered_scores(text: str, n: int, scale: range) -> list[int | None]:

@@ -32,10 +32,8 @@ def judge_attitudes(
     marked: dict[str, list[Mention]] = {}
     for row in MENTIONS.conform(marks[marks["turn_id"].isin(texts)]).to_pylist():
         marked.setdefault(row["turn_id"], []).append(Mention(*(row[name] for name in Mention._fields)))
-    rows = read_attitudes(
-        list(marked), [texts[turn_id] for turn_id in marked], list(marked.values()), ask, config
-    )
-    return mentions_frame(list(marked), rows)
+    rows = read_attitudes(texts, marked, ask, config)
+    return mentions_frame(list(rows), list(rows.values()))
 
 
 def label_turns(

@@ -16,7 +16,7 @@ from crag_assets.linking.linker import Linker
 from crag_assets.linking.mentions import Mention, failure
 from crag_assets.linking.namesakes import Clues
 from crag_assets.llm.messages import Ask, Request
-from crag_assets.llm.usable import Outcome, Task, ask_in_parts
+from crag_assets.llm.usable import Task, ask_in_parts
 from crag_assets.sources.spelling import words_of
 from crag_assets.sources.titles import split_year
 
@@ -98,7 +98,12 @@ def link_mentions(
         for n, parts in choices.items()
     ]
     for n, outcome in zip(choices, ask_in_parts(ask, tasks, _verdicts), strict=True):
-        rows[n] = _reflected(rows[n], outcome)
+        if outcome.status == "ok":
+            # The few names that a reply may pass over are dropped.
+            methods = (verdict or "none" for verdict in outcome.answers)
+            rows[n] = [one if one.method else _decided(one, next(methods)) for one in rows[n]]
+        else:
+            rows[n] = [failure(rows[n][0].extractor, outcome.status)]
     return rows
 
 
@@ -120,14 +125,6 @@ def _may_be(written: str, match: str, linker: Linker) -> bool:
 def _verdicts(reply: str, choices: Sequence[Choice]) -> list[str | None]:
     found = map(_VERDICT.match, answers_by_title(reply, [choice.name for choice in choices]))
     return [verdict[0].lower() if verdict else None for verdict in found]
-
-
-def _reflected(mentions: list[Mention], outcome: Outcome[str]) -> list[Mention]:
-    """The few names that a reply may pass over are dropped."""
-    if outcome.status != "ok":
-        return [failure(mentions[0].extractor, outcome.status)]
-    methods = (verdict or "none" for verdict in outcome.answers)
-    return [mention if mention.method else _decided(mention, next(methods)) for mention in mentions]
 
 
 def _decided(mention: Mention, method: str) -> Mention:

@@ -53,13 +53,8 @@ def import_rankings(
     # Lists for other turns do no harm, unless they may be the ones that scored turns lack.
     lacks_turns = not queries["turn_id"].isin(rows["turn_id"]).all()
     _require_known(path, rows["turn_id"], turns["turn_id"], "turns", 0 if lacks_turns else 1)
-    _require_known(
-        path,
-        rows["item_id"],
-        items["item_id"],
-        "items",
-        MAX_UNKNOWN_SHARE if max_unknown is None else max_unknown,
-    )
+    max_share = MAX_UNKNOWN_SHARE if max_unknown is None else max_unknown
+    _require_known(path, rows["item_id"], items["item_id"], "items", max_share)
     known, listings = Catalog.of(catalog, linker), read_listings(rows)
     times = dict(records(turns, "turn_id", "created_at"))
     titles = {

@@ -50,11 +50,7 @@ def request(query: Query, prompt: Prompt, form: str, tail: str, max_tokens: int,
     return Request(query.turn_id, (("system", system), ("user", user)), max_tokens, grammar)
 
 
-def literal(text: str) -> str:
-    """A GBNF string."""
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
-
-
 def scored_lines_grammar(starts: Sequence[str], scale: Sequence[int]) -> str:
-    lines = " ".join(f'{literal(start)} score "\\n"' for start in starts)
+    escaped = (start.replace("\\", "\\\\").replace('"', '\\"') for start in starts)
+    lines = " ".join(f'"{start}" score "\\n"' for start in escaped)
     return f"root ::= {lines}\nscore ::= " + " | ".join(f'"{score}"' for score in scale)

@@ -212,10 +212,14 @@ class Memory:
 
     def _erase_untagged(self, doomed: Sequence[MemoryRow]) -> None:
         """What was cached for memories from before keys had tags. An experiment may share a reply."""
-        from crag_assets.store.calls import keys_in_use
+        import pyarrow.parquet as pq
+
+        from crag_assets.store.tables.results import LLM_CALLS
 
         keys = {one.reply_key for one in doomed if one.reply_key}
-        self._session.forget(keys - keys_in_use(self._home, keys))
+        for path in self._home.outputs.glob(f"*/*/{LLM_CALLS.name}/*.parquet") if keys else ():
+            keys.difference_update(pq.read_table(path, columns=["request_key"])[0].to_pylist())
+        self._session.forget(keys)
         for config in map(EmbeddingConfig.model_validate_json, self._database.model_configs()):
             if not config.is_embedded:  # an embedded model's vectors are only in the database
                 self._session.embedder(config).forget(document(one.record).searchable for one in doomed)

@@ -170,23 +170,29 @@ class _WouldSend(Exception):
     pass
 
 
-def _rehearsed(stage: Stage, runner: Runner) -> Spend:
-    """With its inputs at hand, a stage's first requests are known exactly, and so are those already paid for."""
+def rehearse(stage: Stage, runner: Runner, use_cache: bool) -> tuple[list[Request], int]:
+    """Run a stage up to the first requests that it would send. Give those, and how many the cache answered."""
     ask, cached, unsent = runner.session.ask(stage.models[0]), 0, list[Request]()
 
-    def from_cache(requests: Sequence[Request]) -> list[Reply]:
-        """Stops the stage at the first requests that the cache cannot answer."""
-        nonlocal cached, unsent
-        replies = ask.recall(requests)
+    def send(requests: Sequence[Request]) -> list[Reply]:
+        nonlocal cached
+        replies = ask.recall(requests) if use_cache else [None] * len(requests)
         known = [reply for reply in replies if reply]
         cached += len(known)
-        distinct = {each.messages: each for each, reply in zip(requests, replies, strict=True) if not reply}
-        if unsent := list(distinct.values()):
+        unsent.extend(each for each, reply in zip(requests, replies, strict=True) if not reply)
+        if unsent:
             raise _WouldSend
         return known
 
     with suppress(_WouldSend):
-        stage.compute(**runner.arguments(stage, lambda model: Ask(ask.name, from_cache, ask.recall)))
+        stage.compute(**runner.arguments(stage, lambda model: Ask(ask.name, send, ask.recall)))
+    return unsent, cached
+
+
+def _rehearsed(stage: Stage, runner: Runner) -> Spend:
+    """With its inputs at hand, a stage's first requests are known exactly, and so are those already paid for."""
+    requests, cached = rehearse(stage, runner, use_cache=True)
+    unsent = {each.messages: each for each in requests}.values()
     read = sum(len(text) for each in unsent for _, text in each.messages) // CHARS_A_TOKEN
     written = sum(stage.estimate.reply_tokens if stage.estimate else each.max_tokens for each in unsent)
     return _spend(stage, runner, len(unsent), read, written, cached)

@@ -1,11 +1,7 @@
 """One worker's part of an LLM stage: it sends its shard of the requests, and the stage finds them in the cache."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-
 from crag_assets.llm.cache import cache_key
-from crag_assets.llm.config import ModelConfig
-from crag_assets.llm.messages import Ask, Reply, Request
+from crag_assets.pipeline.estimate import rehearse
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Stage
 from crag_assets.store.locks import lock
@@ -18,28 +14,9 @@ def can_shard(stage: Stage) -> bool:
 
 def send_shard(stage: Stage, runner: Runner, index: int, shards: int) -> int:
     """Say how many replies it stored. Requests that depend on the first replies are left to the stage."""
-    asked: list[tuple[Ask, Sequence[Request]]] = []
-
-    def stop_at_first_requests(model: ModelConfig) -> Ask:
-        def send(requests: Sequence[Request]) -> list[Reply]:
-            if not requests:
-                return []
-            asked.append((ask, requests))
-            raise _FirstRequests
-
-        ask = runner.session.ask(model)
-        return Ask(ask.name, send, ask.recall)
-
-    with suppress(_FirstRequests):
-        stage.compute(**runner.arguments(stage, stop_at_first_requests))
-    if not asked:
-        return 0
-    ask, requests = asked[0]
+    requests, _ = rehearse(stage, runner, use_cache=False)
+    ask = runner.session.ask(stage.models[0])
     own = [request for request in requests if int(cache_key(request.messages), 16) % shards == index]
     # Variants of a stage can hold equal requests. Those fall in the same shard, and so take turns.
     with lock(runner.home, f"shard-{runner.run_id}-{stage.table.name}-{index}"):
         return sum(not reply.cached and reply.status != "failed" for reply in ask(own))
-
-
-class _FirstRequests(Exception):
-    pass

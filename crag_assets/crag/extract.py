@@ -12,16 +12,14 @@ from crag_assets.crag.few_shot import few_shot_request, fill_in, listed, quoted,
 from crag_assets.crag.grounding import Grounding
 from crag_assets.crag.link import LinkPrompts, link_mentions
 from crag_assets.crag.packs import UNSURE, ask_in_packs, evident_attitude
-from crag_assets.crag.replies import SEPARATOR, Pairs, answers_by_title, parse_pairs, parse_score
+from crag_assets.crag.replies import NOTHING, SEPARATOR, Pairs, answer_pairs, answers_by_title, parse_score
 from crag_assets.linking.attitude import may_be_unfavourable
 from crag_assets.linking.linker import Linker
 from crag_assets.linking.mentions import Mention, as_mentions, failure, once_each
 from crag_assets.linking.namesakes import NO_CLUES, Clues
 from crag_assets.llm.messages import Ask, Request
-from crag_assets.llm.usable import NOT_IN_FORM, Outcome, Task, UnusableReply, ask_in_parts, ask_whole
+from crag_assets.llm.usable import Outcome, Task, ask_in_parts, ask_whole
 from crag_assets.sources.spelling import key_of
-
-NOTHING = "NONE"
 
 EXTRACT_PROMPT_TOKENS, EXTRACT_REPLY_TOKENS = 290, 15
 """Rough tokens of one request besides its utterance, and of its reply."""
@@ -41,10 +39,6 @@ _EXAMPLES = (
 _ATTITUDE = '"-2" | "-1" | "0" | "1" | "2"'
 _LINE = f'line ::= [^#\\n]{{1,80}} "{SEPARATOR}" ({_ATTITUDE})'
 _BETWEEN_TITLES = re.compile(r"[\n,;/|]|[.!?] | (?:and|or|but|&|-) ", re.IGNORECASE)
-_SAYS_NONE = re.compile(
-    r"\W*(?:(?:none|no|n/a|nothing)\W*$|(?:there (?:are|is) )?no \w+(?: titles?)? (?:\w+ )?(?:mentioned|named|found))",
-    re.IGNORECASE | re.MULTILINE,
-)
 
 
 class ExtractPrompts(Config):
@@ -113,7 +107,7 @@ def read_mentions(
     replies = None
     if thrifty:
         write, matches = partial(pack_request, config=config), [found[n] for n in asked]
-        replies = ask_in_packs(requests, wanted, matches, linker, ask, config.pack_size, write, answer_pairs)
+        replies = ask_in_packs(requests, wanted, matches, linker, ask, config.pack_size, write)
     outcomes = ask_whole(ask, requests, lambda reply, _: answer_pairs(reply), replies)
     titles = [
         _extracted(text, outcome, ask.name, linker.index.rarities)
@@ -176,20 +170,6 @@ def attitude_request(subject: str, text: str, marked: Sequence[Mention], config:
     grammar = fill_in([(title, "answer") for title in titles]) + f"\nanswer ::= {_ATTITUDE}"
     prompt = config.filled(config.attitude_prompt)
     return few_shot_request(subject, prompt, examples, listed(text, titles), len(titles), grammar)
-
-
-def answer_pairs(reply: str) -> Pairs:
-    """Each title with its attitude. A reply must give those, or say that there are none."""
-    lines = parse_pairs(reply)
-    if not (lines or _SAYS_NONE.match(reply)):
-        raise UnusableReply(NOT_IN_FORM)
-    pairs = []
-    for title, score in lines:
-        if not title.startswith(NOTHING):
-            if (attitude := parse_score(score)) is None:
-                raise UnusableReply("the reply gives a title no attitude")
-            pairs.append((title, attitude))
-    return pairs
 
 
 def _extracted(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rapidfuzz import fuzz, process, utils
 
-from crag_assets.crag.prompting import Prompt, one_line, request, scored_lines_grammar
+from crag_assets.crag.prompting import Prompt, one_line, request
 from crag_assets.crag.replies import parse_pairs, parse_score
 from crag_assets.dialogue.lists import Entry, Listing, Listings
 from crag_assets.dialogue.query import Query
@@ -111,8 +111,10 @@ def _request(query: Query, prompt: Prompt, scale: range, candidates: Sequence[Ca
         lines = list(map(_shown, candidates))
         starts = [f"{one_line(each.title)}####" for each in candidates]
         max_tokens = max(512, 25 * len(lines))
-    tail = "Candidates:\n" + "\n".join(lines)
-    return request(query, prompt, form, tail, max_tokens, scored_lines_grammar(starts, scale))
+    escaped = (start.replace("\\", "\\\\").replace('"', '\\"') for start in starts)
+    root = " ".join(f'"{start}" score "\\n"' for start in escaped)
+    grammar = f"root ::= {root}\nscore ::= " + " | ".join(f'"{score}"' for score in scale)
+    return request(query, prompt, form, "Candidates:\n" + "\n".join(lines), max_tokens, grammar)
 
 
 def parse_numbered_scores(text: str, n: int, scale: range) -> list[int | None]:

@@ -86,12 +86,10 @@ def reread_queries(queries: pd.DataFrame, mentions: pd.DataFrame, threshold: int
     statuses = dict(zip(unread["turn_id"], unread["status"], strict=True))
 
     def reread(query: Query) -> Query:
-        context = [
-            replace(
-                each, item_ids=[*said.get(each.turn_id, {})], attitudes=[*said.get(each.turn_id, {}).values()]
-            )
-            for each in query.context
-        ]
+        context = []
+        for each in query.context:
+            attitudes = said.get(each.turn_id, {})
+            context.append(replace(each, item_ids=list(attitudes), attitudes=list(attitudes.values())))
         read = make_query(query.turn_id, context, threshold)
         status = next((statuses[each.turn_id] for each in context if each.turn_id in statuses), "ok")
         return replace(query, context=context, named=read.named, liked=read.liked, status=status)

@@ -8,7 +8,7 @@ from crag_assets.crag.prompting import Prompt, request
 from crag_assets.crag.replies import are_sentences, parse_titles
 from crag_assets.dialogue.lists import Listing, Listings
 from crag_assets.dialogue.query import Query
-from crag_assets.llm.messages import Ask, Request
+from crag_assets.llm.messages import Ask
 from crag_assets.llm.refusals import is_refusal
 from crag_assets.llm.usable import UnusableReply, ask_whole
 
@@ -42,16 +42,14 @@ def ask_for_titles(
             raise UnusableReply(f"the reply lists fewer than half of the {n} titles that were asked for")
         return written
 
-    outcomes = ask_whole(
-        ask, [_request(query, prompt, n, (hints or {}).get(query.turn_id, "")) for query in queries], read
-    )
+    form = "Reply with a numbered list of different titles, one a line, with no years and no comments."
+    lines = " ".join(f'"{number}. " title "\\n"' for number in range(1, n + 1))
+    grammar, max_tokens = f"root ::= {lines}\n{_TITLE_RULE}", max(512, _TOKENS_A_TITLE * n)
+    requests = []
+    for query in queries:
+        tail = f"{(hints or {}).get(query.turn_id, '')}\n\nList {n} titles.".lstrip()
+        requests.append(request(query, prompt, form, tail, max_tokens, grammar))
+    outcomes = ask_whole(ask, requests, read)
     times = {query.turn_id: query.created_at for query in queries}
     linked = catalog.link({each.subject: each.answer or [] for each in outcomes}, times, shown)
     return {each.subject: Listing([*dict.fromkeys(linked[each.subject])], each.status) for each in outcomes}
-
-
-def _request(query: Query, prompt: Prompt, n: int, hint: str) -> Request:
-    form = "Reply with a numbered list of different titles, one a line, with no years and no comments."
-    grammar = "root ::= " + " ".join(f'"{number}. " title "\\n"' for number in range(1, n + 1))
-    tail = f"{hint}\n\nList {n} titles.".lstrip()
-    return request(query, prompt, form, tail, max(512, _TOKENS_A_TITLE * n), f"{grammar}\n{_TITLE_RULE}")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from crag_assets.crag.few_shot import shown
 from crag_assets.crag.grounding import Grounding
-from crag_assets.crag.replies import SEPARATOR, Pairs
+from crag_assets.crag.replies import SEPARATOR, Pairs, answer_pairs
 from crag_assets.linking.attitude import rule_attitudes
 from crag_assets.linking.english import UNLISTED
 from crag_assets.linking.finder import Found
@@ -55,7 +55,6 @@ def ask_in_packs(
     ask: Ask,
     size: int,
     write: Callable[[str, Sequence[str]], Request],
-    parse: Callable[[str], Pairs],
 ) -> list[Reply]:
     """Each text's reply, as if it had been sent alone. Its part of a pack is stored, so packs may change."""
     known = {number: reply for number, reply in enumerate(ask.recall(singles)) if reply}
@@ -67,9 +66,8 @@ def ask_in_packs(
     requests = [write(singles[pack[0]].subject, [texts[n] for n in pack]) for pack in packs]
     for pack, reply in zip(packs, ask(requests), strict=True):
         utterances = [Grounding(texts[n], linker.index.rarities) for n in pack]
-        parts = _parts(reply.text, utterances, parse)
-        for number, utterance, part in zip(pack, utterances, parts, strict=False):
-            if _is_borne_out(parse(part), texts[number], utterance, found[number], linker):
+        for number, utterance, part in zip(pack, utterances, _parts(reply.text, utterances), strict=False):
+            if _is_borne_out(answer_pairs(part), texts[number], utterance, found[number], linker):
                 ask.remember(singles[number], part)
                 known[number] = Reply("ok", part)
     alone = [number for number in missing if number not in known]
@@ -90,7 +88,7 @@ def _packs(numbers: Sequence[int], texts: Sequence[str], size: int) -> list[list
     return [pack for pack in packs if len(pack) > 1]
 
 
-def _parts(reply: str, utterances: Sequence[Grounding], parse: Callable[[str], Pairs]) -> list[str]:
+def _parts(reply: str, utterances: Sequence[Grounding]) -> list[str]:
     """Each utterance's lines. None are kept of a pack that is misnumbered or unusable, or that moves a title."""
     lines: dict[int, list[str]] = {}
     for number, line in _NUMBERED.findall(reply):
@@ -101,7 +99,7 @@ def _parts(reply: str, utterances: Sequence[Grounding], parse: Callable[[str], P
         "\n".join(line for line in lines[at] if SEPARATOR in line) or lines[at][0] for at in sorted(lines)
     ]
     try:
-        answers = list(map(parse, parts))
+        answers = list(map(answer_pairs, parts))
     except UnusableReply:
         return []
     for pairs, own in zip(answers, utterances, strict=True):

@@ -5,7 +5,6 @@ prompt cache can use it.
 """
 
 import re
-from collections.abc import Sequence
 from typing import Literal
 
 from crag_assets.config import Config
@@ -48,9 +47,3 @@ def request(query: Query, prompt: Prompt, form: str, tail: str, max_tokens: int,
     system = f"{prompt.instruction} {_GUARD}\n{form}"
     user = f"{transcript(query, prompt.max_chars)}\n\n{tail}".rstrip()
     return Request(query.turn_id, (("system", system), ("user", user)), max_tokens, grammar)
-
-
-def scored_lines_grammar(starts: Sequence[str], scale: Sequence[int]) -> str:
-    escaped = (start.replace("\\", "\\\\").replace('"', '\\"') for start in starts)
-    lines = " ".join(f'"{start}" score "\\n"' for start in escaped)
-    return f"root ::= {lines}\nscore ::= " + " | ".join(f'"{score}"' for score in scale)

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from rapidfuzz import fuzz, process
 
-from crag_assets.llm.usable import UnusableReply
+from crag_assets.llm.usable import NOT_IN_FORM, UnusableReply
 from crag_assets.sources.spelling import key_of
 from crag_assets.sources.titles import YEAR, yearless_key
 
 SEPARATOR = "####"
+NOTHING = "NONE"
 LONGEST_LINE = 1000
 """A longer line is prose, and is cut there."""
 
@@ -39,6 +40,10 @@ _CHATTER = re.compile(
     r"|enjoy your)\b|enjoy!",
     re.IGNORECASE,
 )
+_SAYS_NONE = re.compile(
+    r"\W*(?:(?:none|no|n/a|nothing)\W*$|(?:there (?:are|is) )?no \w+(?: titles?)? (?:\w+ )?(?:mentioned|named|found))",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 def parse_titles(text: str) -> list[str]:
@@ -63,6 +68,20 @@ def parse_pairs(text: str) -> list[tuple[str, str]]:
         left, *rest = _SEPARATOR.split(line)
         if rest and (title := _title(left, explained=False)):
             pairs.append((title, rest[-1].strip(" \t\"'“”*`.,;|[]<>").replace("−", "-").replace("–", "-")))
+    return pairs
+
+
+def answer_pairs(reply: str) -> Pairs:
+    """Each title with its attitude. A reply must give those, or say that there are none."""
+    lines = parse_pairs(reply)
+    if not (lines or _SAYS_NONE.match(reply)):
+        raise UnusableReply(NOT_IN_FORM)
+    pairs = []
+    for title, score in lines:
+        if not title.startswith(NOTHING):
+            if (attitude := parse_score(score)) is None:
+                raise UnusableReply("the reply gives a title no attitude")
+            pairs.append((title, attitude))
     return pairs
 
 

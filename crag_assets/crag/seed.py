@@ -30,11 +30,8 @@ def guess_seeds(queries: Sequence[Query], catalog: Catalog, ask: Ask, prompt: Pr
 
     def seeded(query: Query) -> Query:
         entries, status = guessed[query.turn_id]
-        seeds = [
-            *dict.fromkeys(
-                each.item_id for each in entries if each.item_id and each.item_id not in query.named
-            )
-        ]
+        ids = dict.fromkeys(each.item_id for each in entries)
+        seeds = [item_id for item_id in ids if item_id and item_id not in query.named]
         return replace(query, liked=seeds, seeds=seeds, status=status)
 
     return [seeded(query) if query.turn_id in guessed else query for query in queries]

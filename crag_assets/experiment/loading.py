@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
@@ -64,11 +64,7 @@ def current_experiment(home: Home, name: str, changes: Mapping[str, Any]) -> Exp
     if name not in saved_names(home):
         return load_experiment(name, home, changes)
     origin, overrides = _read(saved_path(home, name)).get("origin"), saved_overrides(home, name)
-    if (
-        origin
-        and overrides is not None
-        and (path := _absolute(Path(origin), "origin", BUNDLED, None)).is_file()
-    ):
+    if origin and overrides is not None and (path := _origin_path(origin)).is_file():
         experiment = _from_file(path, home, overrides, dict(changes), Path.cwd())
         if experiment.name == changes.get("name", name):
             return experiment
@@ -118,8 +114,12 @@ def _free_name(stem: str, origin: str, home: Home) -> str:
         return longer
     saved = saved_path(home, name)
     holder = _read(saved).get("origin", "") if saved.exists() else ""
-    is_taken = holder not in ("", origin) and _absolute(Path(holder), "origin", BUNDLED, None).exists()
+    is_taken = holder not in ("", origin) and _origin_path(holder).exists()
     return longer if is_taken else name
+
+
+def _origin_path(origin: str) -> Path:
+    return _absolute(Path(origin), "origin", BUNDLED, None)
 
 
 def changed_experiment(
@@ -140,30 +140,28 @@ def _overridden(settings: dict[str, Any], overrides: list[Override], source: str
     experiment = validate(settings, source, folders)
 
     def resolve(given: Path, key: str, data_dir: Path | None) -> Path:
-        bases = [folder, *(place for name, place in folders.items() if _is_changed(key, {name: place}))]
+        bases = [folder, *(place for name, place in folders.items() if _is_changed(key, [name]))]
         return _absolute(given, key, bases[-1], data_dir)
 
     data_dir = experiment.data_dir and resolve(experiment.data_dir, "data_dir", None)
     return _with_paths(experiment, "", partial(resolve, data_dir=data_dir))
 
 
-def validate(
-    settings: Mapping[str, Any], source: str, changes: Mapping[str, Any] | None = None
-) -> Experiment:
+def validate(settings: Mapping[str, Any], source: str, changes: Collection[str] = ()) -> Experiment:
     try:
         return Experiment.model_validate(settings)
     except ValidationError as error:
         problem = error.errors(include_input=False)[0]
         key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
-        place = "Setting" if _is_changed(key, changes or {}) else f"{source}: setting"
+        place = "Setting" if _is_changed(key, changes) else f"{source}: setting"
         if problem["type"] == "extra_forbidden":
-            typed = next((name for name in changes or {} if name.startswith(f"{key}.")), key)
+            typed = next((name for name in changes if name.startswith(f"{key}.")), key)
             raise CragError(f"{place} '{typed}' is unknown. {_suggestion(typed)}") from None
         message = problem["msg"].removeprefix("Value error, ").rstrip(".")
         raise CragError(f"{place} '{key}': {message}." if key else f"{source}: {message}.") from None
 
 
-def _is_changed(key: str, changes: Mapping[str, Any]) -> bool:
+def _is_changed(key: str, changes: Collection[str]) -> bool:
     return any(f"{key}.".startswith(f"{name}.") or name.startswith(f"{key}.") for name in changes)
 
 
@@ -228,16 +226,11 @@ def _absolute(path: Path, key: str, base: Path, data: Path | None) -> Path:
 
 def _with_paths(value: Any, key: str, resolve: Callable[[Path, str], Path]) -> Any:
     """Every path made absolute, those of model files and plug-ins too, since other processes will load them."""
-    if isinstance(value, BaseModel | dict):
-        given = (
-            value
-            if isinstance(value, dict)
-            else {name: getattr(value, name) for name in value.model_fields_set}
-        )
-        parts = {
-            name: _with_paths(part, f"{key}.{name}".lstrip("."), resolve) for name, part in given.items()
-        }
-        return parts if isinstance(value, dict) else value.model_copy(update=parts)
+    if isinstance(value, BaseModel):
+        given = {name: getattr(value, name) for name in value.model_fields_set}
+        return value.model_copy(update=_with_paths(given, key, resolve))
+    if isinstance(value, dict):
+        return {name: _with_paths(part, f"{key}.{name}".lstrip("."), resolve) for name, part in value.items()}
     if isinstance(value, tuple):
         return tuple(_with_paths(part, key, resolve) for part in value)
     if (

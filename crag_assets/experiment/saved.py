@@ -10,15 +10,16 @@ from crag_assets.experiment.settings import Experiment, Override
 from crag_assets.store.atomic import write_if_changed
 from crag_assets.store.home import Home
 
+_OVERRIDES = "overrides.json"
+
 
 def save_experiment(home: Home, experiment: Experiment) -> None:
     """Defaults are left out, so that they follow the release."""
+    path = saved_path(home, experiment.name)
     if experiment._overrides is not None:
-        write_if_changed(
-            _overrides_path(home, experiment.name),
-            json.dumps(experiment._overrides, default=to_jsonable_python),
-        )
-    write_if_changed(saved_path(home, experiment.name), json.dumps(as_settings(experiment), indent=1))
+        overrides = json.dumps(experiment._overrides, default=to_jsonable_python)
+        write_if_changed(path.with_name(_OVERRIDES), overrides)
+    write_if_changed(path, json.dumps(as_settings(experiment), indent=1))
 
 
 def as_settings(experiment: Experiment) -> dict[str, Any]:
@@ -39,9 +40,5 @@ def shown_names(home: Home) -> list[str]:
 
 
 def saved_overrides(home: Home, name: str) -> list[Override] | None:
-    path = _overrides_path(home, name)
+    path = saved_path(home, name).with_name(_OVERRIDES)
     return [*map(Override._make, json.loads(path.read_text(encoding="utf-8")))] if path.exists() else None
-
-
-def _overrides_path(home: Home, name: str) -> Path:
-    return home.experiments / name / "overrides.json"

@@ -256,12 +256,10 @@ class Experiment(Config):
 
         mode = "faithful" if step.writes else self.mode  # only a step that scores candidates asks differently
         prompt = Prompt(instruction=filled(step.name), max_chars=self.max_dialogue_chars, mode=mode)
-        hint = (
-            {"opening": filled("similar" if describes else "retrieved"), "ending": filled(ending)}
-            if ending
-            else {}
-        )
-        return {"prompt": prompt, "n": n, **hint}
+        settings = {"prompt": prompt, "n": n}
+        if ending:
+            settings |= {"opening": filled("similar" if describes else "retrieved"), "ending": filled(ending)}
+        return settings
 
     @property
     def reading(self) -> ExtractionConfig:

@@ -100,10 +100,11 @@ def forecast(plan: Plan, runner: Runner) -> Forecast:
     for stage in missing:
         if not stage.models or runner.lookup.find(stage):
             continue
-        if all(map(runner.lookup.find, stage.inputs)) and _is_known(stage, runner):
-            result.spends[stage.name] = sum(
-                (_rehearsed(part, runner) for part in runner.missing([stage])), Spend()
-            )
+        # There is no rehearsal while a model is still to be downloaded, or where it would embed texts.
+        is_ready = all(map(runner.lookup.find, stage.inputs)) and not stage.embeds
+        if is_ready and all(runner.session.identity(model, fetch=False) for model in stage.models):
+            spends = (_rehearsed(part, runner) for part in runner.missing([stage]))
+            result.spends[stage.name] = sum(spends, Spend())
         elif stage.estimate and is_cheap(stage.estimate.over):
             result.spends[stage.name] = _estimated(stage, runner)
         else:
@@ -142,11 +143,6 @@ def _reason(stage: Stage, runner: Runner, before: Published | None) -> str:
     if waiting:
         return f"follows {waiting[0]}, if that changes"
     return "changed: " + ", ".join({"ask": "model"}.get(name, name) for name in changed)
-
-
-def _is_known(stage: Stage, runner: Runner) -> bool:
-    """False while a model is still to be downloaded, or where embedding would be part of the rehearsal."""
-    return not stage.embeds and all(runner.session.identity(model, fetch=False) for model in stage.models)
 
 
 def _estimated(stage: Stage, runner: Runner) -> Spend:

@@ -36,26 +36,22 @@ def to_publish(plan: Plan, runner: Runner) -> Published:
         )
         for name, stage in plan.stages.items()
     }
-    before = read_published(runner.home, plan.experiment)
+    earlier, name = None, f"mentions/{plan.experiment}"
+    if before := read_published(runner.home, plan.experiment):
+        old, new = before.stages.get(name), stages.get(name)
+        earlier = (
+            old if old and not (new and new.output.digest == old.output.digest) else before.earlier_mentions
+        )
     return Published(
         plan.experiment,
         as_settings(runner.experiment),
         stages,
         finished=True,
         notices=notices_of(plan, runner),
-        earlier_mentions=_earlier_mentions(f"mentions/{plan.experiment}", before, stages),
+        earlier_mentions=earlier,
     )
 
 
 def notices_of(plan: Plan, runner: Runner) -> list[str]:
     notes = (runner.stored(stage).notes for stage in plan.stages.values())
     return [*plan.notices, *dict.fromkeys(each[NOTICE] for each in notes if NOTICE in each)]
-
-
-def _earlier_mentions(
-    name: str, before: Published | None, stages: dict[str, PublishedStage]
-) -> PublishedStage | None:
-    if before is None:
-        return None
-    old, new = before.stages.get(name), stages.get(name)
-    return old if old and not (new and new.output.digest == old.output.digest) else before.earlier_mentions

@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crag_assets.crag.extract import answer_pairs
-from crag_assets.crag.replies import answers_by_title, parse_pairs, parse_score, parse_titles
+from crag_assets.crag.replies import answer_pairs, answers_by_title, parse_pairs, parse_score, parse_titles
 from crag_assets.sources.spelling import key_of
 from crag_assets.sources.titles import split_year
 

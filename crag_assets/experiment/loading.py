@@ -65,7 +65,7 @@ def current_experiment(home: Home, name: str, changes: Mapping[str, Any]) -> Exp
         return load_experiment(name, home, changes)
     origin, overrides = _read(saved_path(home, name)).get("origin"), saved_overrides(home, name)
     if origin and overrides is not None and (path := _origin_path(origin)).is_file():
-        experiment = _from_file(path, home, overrides, dict(changes), Path.cwd())
+        experiment = _from_file(path, home, overrides, changes, Path.cwd())
         if experiment.name == changes.get("name", name):
             return experiment
     return last_saved(home, name, changes)
@@ -73,11 +73,11 @@ def current_experiment(home: Home, name: str, changes: Mapping[str, Any]) -> Exp
 
 def last_saved(home: Home, name: str, changes: Mapping[str, Any]) -> Experiment:
     path = saved_path(home, name)
-    return changed_experiment(_read(path), dict(changes), str(path), path.parent)
+    return changed_experiment(_read(path), changes, str(path), path.parent)
 
 
 def _from_file(
-    path: Path, home: Home, earlier: list[Override], changes: dict[str, Any], folder: Path
+    path: Path, home: Home, earlier: list[Override], changes: Mapping[str, Any], folder: Path
 ) -> Experiment:
     written = _read(path)
     settings = deepcopy(written)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from crag_assets.config import Config
 from crag_assets.crag.extract import ExtractionConfig, ExtractionSettings
@@ -14,7 +15,6 @@ from crag_assets.crag.recommend import Ending
 from crag_assets.crag.step import LlmStep
 from crag_assets.crag.systems import SYSTEMS, System, all_steps, all_systems
 from crag_assets.evaluate.protocols import ProtocolName
-from crag_assets.experiment.schedule import ScheduleConfig
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.llm.config import LOCAL, EmbeddingConfig, LimitsConfig, ModelConfig
 from crag_assets.memory.config import MemoryConfig
@@ -29,6 +29,8 @@ Paths = Annotated[
     tuple[Path, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 ]
 
+_CRON_RANGES = ((0, 59), (0, 23), (1, 31), (1, 12), (0, 7))
+_CRON_PART = re.compile(r"(?:\*|(\d\d?)(?:-(\d\d?))?)(?:/[1-9]\d?)?")
 _ENDPOINT = (
     "base_url",
     "server",
@@ -73,6 +75,35 @@ class OutsideConfig(Config):
     """`rankings` for ids or titles by turn; `he` for recorded LLM replies in He et al.'s `extracted.jsonl`."""
     columns: RankingColumns = RankingColumns()
     """The file's column names."""
+
+
+class ScheduleConfig(Config):
+    """Ticks: the runs that the daemon of `crag ui` starts. There are none until you ask for them."""
+
+    watch: bool = False
+    """Run when a Reddit dump is added, changed or removed."""
+    cron: str | None = None
+    """Run at these times, in UTC: `0 3 * * *` is every night at three."""
+    settle_seconds: float = Field(300, ge=0)
+    """No tick runs until the dumps folder has been at rest for this long."""
+    limits: LimitsConfig | None = None
+    """The most that one tick may spend. A limit that is not given here is the one in `limits`."""
+
+    def tick_limits(self, limits: LimitsConfig) -> LimitsConfig:
+        """The experiment's `limits`, with those that are given for ticks in their place."""
+        return limits.model_copy(update=self.limits.model_dump(exclude_unset=True)) if self.limits else limits
+
+    @field_validator("cron")
+    @classmethod
+    def _check_cron(cls, cron: str | None) -> str | None:
+        if cron is None:
+            return None
+        fields = cron.split()
+        if len(fields) != len(_CRON_RANGES) or not all(map(_is_within, fields, _CRON_RANGES)):
+            raise ValueError(
+                "must give the minute, hour, day, month and weekday in numbers, as in '0 3 * * *'"
+            )
+        return " ".join(fields)
 
 
 class Experiment(Config):
@@ -277,6 +308,12 @@ class Experiment(Config):
         if not self.llms:
             return None
         return self.turns or (self.local_turns if self.is_embedded else None)
+
+
+def _is_within(field: str, limits: tuple[int, int]) -> bool:
+    parts = [_CRON_PART.fullmatch(part) for part in field.split(",")]
+    numbers = [int(number) for part in parts if part for number in part.groups() if number]
+    return all(parts) and all(limits[0] <= number <= limits[1] for number in numbers)
 
 
 def _needs_no_endpoint(name: Any) -> bool:

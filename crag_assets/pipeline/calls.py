@@ -74,11 +74,8 @@ class CallLog:
             self._in_table,
         ]
         count, total = max(counts, key=lambda pair: pair[0] / max(pair[1], 1))
-        return {
-            "rows": total,
-            "rows_lost": count,
-            **({"cause": _commonest(self._lost)} if self._lost else {}),
-        }
+        cause = {"cause": _commonest(self._lost)} if self._lost else {}
+        return {"rows": total, "rows_lost": count, **cause}
 
     @property
     def is_incomplete(self) -> bool:

@@ -297,17 +297,12 @@ class Experiment(Config):
         return ExtractionConfig(**dict(self.extraction), kind=self.item_kind, mode=self.mode)
 
     @property
-    def is_embedded(self) -> bool:
-        return bool(self.llms) and any(
-            model.is_embedded for model in (*self.llms, *self.stage_models.values())
-        )
-
-    @property
     def sample_size(self) -> int | None:
         """How many turns or questions the LLM stages get; None for all."""
         if not self.llms:
             return None
-        return self.turns or (self.local_turns if self.is_embedded else None)
+        is_embedded = any(model.is_embedded for model in (*self.llms, *self.stage_models.values()))
+        return self.turns or (self.local_turns if is_embedded else None)
 
 
 def _is_within(field: str, limits: tuple[int, int]) -> bool:

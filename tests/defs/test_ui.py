@@ -39,7 +39,8 @@ def served(site, browser, tmp_path):
         ):
             assert url in process.stdout.readline()
             page.set_default_timeout(120_000)
-            page.route(lambda address: not address.startswith(url), lambda route: route.abort())
+            # A function in place of the pattern would hold up every request while the test waits.
+            page.route(re.compile(f"^(?!{url})"), lambda route: route.abort())
             try:
                 yield SimpleNamespace(page=page, process=process, go=lambda path: page.goto(f"{url}/{path}"))
             finally:

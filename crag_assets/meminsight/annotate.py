@@ -5,16 +5,15 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
 from crag_assets.config import Config
 from crag_assets.dialogue.contexts import column, records
-from crag_assets.llm.messages import Ask, Request, Role, Status
+from crag_assets.llm.messages import Ask, Request, Role
 from crag_assets.llm.refusals import is_refusal
-from crag_assets.llm.usable import UnusableReply, ask_whole
+from crag_assets.llm.usable import Outcome, UnusableReply, ask_whole
 from crag_assets.meminsight.texts import SubjectKind, fill, subject_texts
 from crag_assets.store.output import Output
 from crag_assets.store.schema import INT, TEXT, Column, Table
@@ -151,13 +150,6 @@ class AnnotationConfig(Config):
     """What the annotating model is told."""
 
 
-@dataclass(frozen=True, slots=True)
-class Annotation:
-    status: Status
-    pairs: tuple[Pair, ...] = ()
-    """Empty when the model failed, refused or wrote no pair; the memory is then found by its text."""
-
-
 def annotate_texts(
     texts: Sequence[str],
     ask: Ask,
@@ -167,8 +159,11 @@ def annotate_texts(
     order: Order = "priority",
     item_kind: str = "film",
     ids: Sequence[str] | None = None,
-) -> list[Annotation]:
-    """One annotation a text. A request holds one text and no other, so adding memories repeats none."""
+) -> list[Outcome[tuple[Pair, ...]]]:
+    """One outcome a text. A request holds one text and no other, so adding memories repeats none.
+
+    It has no pairs when the model failed, refused or wrote none; the memory is then found by its text.
+    """
     count = pair_limit(config, kind)
     opening = opening_messages(config, kind, order, item_kind)
     grammar = (
@@ -180,8 +175,7 @@ def annotate_texts(
         for subject, text in zip(ids or map(str, range(len(texts))), texts, strict=True)
     ]
     examples = "\n".join(text for _, text in opening[1:])
-    outcomes = ask_whole(ask, requests, lambda reply, at: _read(reply, texts[at], examples))
-    return [Annotation(outcome.status, outcome.answer or ()) for outcome in outcomes]
+    return ask_whole(ask, requests, lambda reply, at: _read(reply, texts[at], examples))
 
 
 def pair_limit(config: AnnotationConfig, kind: SubjectKind) -> int:
@@ -263,7 +257,7 @@ def annotate_rows(
     table = ATTRIBUTES.frame(
         {"subject_id": name, "rank": rank, "kind": kind, "name": key, "value": value, "status": found.status}
         for name, found in zip(texts, annotations, strict=True)
-        for rank, (key, value) in (enumerate(found.pairs, 1) if found.pairs else [(0, (None, None))])
+        for rank, (key, value) in (enumerate(found.answer, 1) if found.answer else [(0, (None, None))])
     )
     lost = sum(found.status != "ok" for found in annotations)
     return Output(table, notes={"annotated": len(texts) - lost, "without_attributes": lost})

@@ -13,7 +13,7 @@ import pandas as pd
 
 from crag_assets.dialogue.contexts import grouped, records
 from crag_assets.meminsight.annotate import Pair, format_pairs, pairs_by_subject
-from crag_assets.meminsight.texts import group_ids, subject_texts
+from crag_assets.meminsight.texts import SubjectKind, group_ids, subject_texts
 from crag_assets.retrievers.vectors import Rows, VectorIndex, Vectors, top
 from crag_assets.sources.spelling import padded_words
 from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS
@@ -41,9 +41,8 @@ def search_turns(
     embedder: Any = None,
 ) -> pd.DataFrame:
     owned, asked = group_ids(memories, "user_id"), grouped(questions, "user_id", "question_id")
-    speakers = dict(records(memories, "memory_id", "speaker"))
-    stored = _annotated(subject_texts(memories, "turn"), attributes, speakers)
-    queries = _annotated(subject_texts(questions, "question"), question_attributes, {})
+    stored = _subjects(memories, "turn", attributes)
+    queries = _subjects(questions, "question", question_attributes)
     pools = [(ids, owned.get(user_id, [])[::-1]) for user_id, ids in asked.items()]
     return _retrieve(stored, queries, pools, mode, depth, embedder)
 
@@ -57,17 +56,15 @@ def search_histories(
     depth: int,
     embedder: Any = None,
 ) -> pd.DataFrame:
-    remembered = items[items["item_id"].isin(attributes["subject_id"])]
-    stored = _annotated(subject_texts(remembered, "entity"), attributes, {})
-    queries = _annotated(subject_texts(cases, "request"), case_attributes, {})
+    stored = _subjects(items[items["item_id"].isin(attributes["subject_id"])], "entity", attributes)
+    queries = _subjects(cases, "request", case_attributes)
     pools = [([case_id], history[::-1]) for case_id, history in records(cases, "case_id", "history")]
     return _retrieve(stored, queries, pools, mode, depth, embedder)
 
 
-def _annotated(
-    texts: Mapping[str, str], attributes: pd.DataFrame, speakers: Mapping[str, str]
-) -> dict[str, _Subject]:
-    pairs = pairs_by_subject(attributes)
+def _subjects(rows: pd.DataFrame, kind: SubjectKind, attributes: pd.DataFrame) -> dict[str, _Subject]:
+    texts, pairs = subject_texts(rows, kind), pairs_by_subject(attributes)
+    speakers = dict(records(rows, "memory_id", "speaker")) if kind == "turn" else {}
     return {name: _Subject(text, pairs.get(name, ()), speakers.get(name)) for name, text in texts.items()}
 
 

@@ -187,7 +187,7 @@ class Memory:
                 texts = [f"{one.speaker}: {one.text}" if one.speaker else one.text for one in some]
                 notes = annotate_texts(texts, ask, config, kind=kind, item_kind=self._item_kind)
                 for one, note in zip(some, notes, strict=True):
-                    records[one.id] = replace(one, pairs=note.pairs, annotation=note.status)
+                    records[one.id] = replace(one, pairs=note.answer or (), annotation=note.status)
 
         def arrived(requests: Sequence[Request]) -> list[Reply]:
             return [reply or Reply("failed") for reply in ask.recall(requests)]

@@ -113,16 +113,18 @@ def categories(results: Results) -> Iterator[Figure]:
 
 
 def rank_maps(results: Results) -> Iterator[Figure]:
+    def order(rows: list[Row]) -> tuple[str, str, str, bool]:
+        """Keeps a list's maps with and without reranking side by side."""
+        variant = results.scored[rows[0]["variant_id"]]
+        return variant["board"], variant["model"], variant["ending"] or "", rows[0]["reranked"]
+
     groups = _by_board(results, results["rank_confusion"], "variant_id", "reranked").values()
-    for rows in sorted(
-        groups, key=lambda rows: (*_setting(results.scored[rows[0]["variant_id"]]), rows[0]["reranked"])
-    ):
+    for rows in sorted(groups, key=order):
         shares = {(row["retrieval_rank"], row["final_rank"]): row["share"] for row in rows}
         size = min(_MAP_RANKS, max(max(row, column or 0) for row, column in shares))
-        title = (
-            f"{results.label(rows[0]['variant_id'])}, {'reranked' if rows[0]['reranked'] else 'not reranked'}"
-        )
-        yield Figure(title, results.facts(_ids(rows)), charts.rank_map(shares, size))
+        name = results.label(rows[0]["variant_id"])
+        way = "reranked" if rows[0]["reranked"] else "not reranked"
+        yield Figure(f"{name}, {way}", results.facts(_ids(rows)), charts.rank_map(shares, size))
 
 
 def confusions(results: Results) -> Iterator[Figure]:
@@ -168,12 +170,11 @@ def habits(results: Results) -> Iterator[Figure]:
             {"in_head": "from the most liked tenth", "coverage": "of the catalogue shown"},
         ),
     ):
-        legend = dict(zip(names.values(), (BLUE, ORANGE), strict=True))
+        colours = dict(zip(names, (BLUE, ORANGE), strict=True))
+        legend = {names[key]: colours[key] for key in names}
         for rows in _by_board(results, _shortlisted(results, results[analysis])).values():
             drawn = [
-                Bars(
-                    results.label(row["variant_id"]), [(Point(row[key]), legend[names[key]]) for key in names]
-                )
+                Bars(results.label(row["variant_id"]), [(Point(row[key]), colours[key]) for key in names])
                 for row in rows[:_MOST_BARS]
             ]
             people = rows[0].get("targets_in_head")
@@ -240,11 +241,6 @@ def _by_board(results: Results, rows: Iterable[Row], *columns: str) -> dict[tupl
 
 def _left_out(shown: int, total: int) -> str:
     return f"{shown} of {total} variants; the tables have the rest." if shown < total else ""
-
-
-def _setting(variant: Row) -> tuple[str, ...]:
-    """Keeps a list's maps with and without reranking side by side."""
-    return variant["board"], variant["model"], variant["ending"] or ""
 
 
 def _shortlisted(results: Results, rows: Iterable[Row]) -> list[Row]:

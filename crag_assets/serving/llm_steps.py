@@ -123,14 +123,9 @@ class LlmSteps:
 
     def _run(self, step: LlmStep, query: Query, lists: Listings | None) -> Any:
         settings = self._experiment.step_settings(step, self._experiment.endings[0])
-        given = {
-            "catalog": self._catalog,
-            "titles": self._catalog.titles,
-            "ask": self._ask(step.name),
-            **settings,
-        }
+        given = {"catalog": self._catalog, "titles": self._catalog.titles, "ask": self._ask(step.name)}
         # A short list does no harm here, since the retriever fills the places that are left.
-        return step.run([query], **step.arguments(lists=lists, may_be_short=True, **given))
+        return step.run([query], **step.arguments(lists=lists, may_be_short=True, **given | settings))
 
     def _model(self, stage: str) -> ModelConfig:
         model = self._experiment.model_for(stage)

@@ -79,11 +79,8 @@ class Recommender:
             raise CragError(f"n must be a whole number from 1 to {MAX_ITEMS}.")
         dialogue = read_dialogue(conversation, self._artefacts)
         past = {} if user is None else self._tastes.of(user)
-        answer = (
-            self._advised(dialogue, past, n, self._llm_steps.of(user))
-            if self._llm_steps
-            else self._answer(dialogue, past, n)
-        )
+        steps = self._llm_steps and self._llm_steps.of(user)
+        answer = self._advised(dialogue, past, n, steps) if steps else self._answer(dialogue, past, n)
         if user is not None:
             self._tastes.keep(user, {each.item_id: each.attitude for each in answer.understood}, past)
         return answer
@@ -111,7 +108,7 @@ class Recommender:
         self, dialogue: Dialogue, past: dict[str, int], n: int, steps: LlmSteps | None = None
     ) -> Answer:
         artefacts, attitudes, notices = self._artefacts, dialogue.attitudes, [*dialogue.notices]
-        name = self.retriever if steps else self._alone
+        name, k = (self.retriever, steps.k) if steps else (self._alone, 0)
         asked = [
             replace(said, text=dialogue.retold[said.turn_id]) for said in dialogue.telling if said.is_seeker
         ]
@@ -123,17 +120,11 @@ class Recommender:
         if past:
             query = self._tastes.added(query, past)
         needs_likes = method_of(name).reads == "likes"
-        searched = steps.seeded(query) if steps and steps.k and needs_likes else query
-        picks = retrieve(
-            artefacts,
-            name,
-            searched,
-            barred - dialogue.missed,
-            n + len(dialogue.missed) + (steps.k if steps else 0),
-        )
+        searched = steps.seeded(query) if steps and k and needs_likes else query
+        picks = retrieve(artefacts, name, searched, barred - dialogue.missed, n + len(dialogue.missed) + k)
         if steps:
             # As in a run, the LLM is shown only what the retriever itself found.
-            found = [pick for pick in picks if pick.source != "popularity" or name == pick.source][: steps.k]
+            found = [pick for pick in picks if pick.source != "popularity" or name == pick.source][:k]
             advice = steps.advise(replace(query, context=dialogue.said), [pick.item_id for pick in found])
             picks = merge(picks, *advice, barred)
         elif name == "ease" and not query.liked:
@@ -141,12 +132,8 @@ class Recommender:
         if len(picks) < n:
             notices.append("The catalogue has nothing more to offer.")
 
-        recalled = [
-            item_id
-            for item_id in (*query.seeds, *query.named)
-            if item_id in past and item_id not in attitudes
-        ]
-        opinions = attitudes | {item_id: past[item_id] for item_id in recalled}
+        unsaid = [item_id for item_id in (*query.seeds, *query.named) if item_id not in attitudes]
+        opinions = attitudes | {item_id: past[item_id] for item_id in unsaid if item_id in past}
         return Answer(
             items=explain(picks[:n], artefacts, name, searched, wish, past),
             understood=[

@@ -49,18 +49,18 @@ def test_what_was_parsed_survives_being_written_and_read_again(reply):
 def test_each_text_gets_a_status_whatever_happened():
     replies = {"a": "[x]<y>", "b": "I cannot help with that.", "c": Reply("failed", key="k")}
     found = annotate_texts(["a", "b", "c"], Scripted(replies.get), AnnotationConfig())
-    assert [(each.status, each.pairs) for each in found] == [
+    assert [(each.status, each.answer) for each in found] == [
         ("ok", (("x", "y"),)),
-        ("refused", ()),
-        ("failed", ()),
+        ("refused", None),
+        ("failed", None),
     ]
 
 
 def test_names_and_phrases_copied_from_the_examples_are_dropped():
     ask = Scripted(lambda text: "[topic]<flea market>\n[person]<Otto>\n[emotion]<calm>")
     copied, true = annotate_texts(["Mel: What now?", "Otto: A Flea Market!"], ask, AnnotationConfig())
-    assert copied.pairs == (("emotion", "calm"),)
-    assert len(true.pairs) == 3
+    assert copied.answer == (("emotion", "calm"),)
+    assert len(true.answer) == 3
 
 
 def test_the_examples_show_the_order_that_is_asked_for():

@@ -25,11 +25,9 @@ def train_ranker(
 ) -> Ranker:
     from crag_assets.retrievers.ranker.fit import fit_ranker
 
-    return fit_ranker(items, catalog, _of_splits(turns, splits), mentions, interactions, config)
-
-
-def _of_splits(turns: pd.DataFrame | None, splits: Sequence[str]) -> pd.DataFrame | None:
-    return None if turns is None else turns[turns["split"].isin(splits)]
+    if turns is not None:
+        turns = turns[turns["split"].isin(splits)]
+    return fit_ranker(items, catalog, turns, mentions, interactions, config)
 
 
 METHOD = Method(train_ranker, RANKER_FEATURES, Ranker.load, reads="dialogue")

@@ -92,9 +92,8 @@ def _materialise(
             context.log_event(
                 dg.AssetMaterialization(key, partition=stage.month, metadata=described, tags=tags)
             )
-    metadata = (
-        {} if asked else (metrics_metadata if node.step.table is METRICS else step_metadata)(whole, runner)
-    )
+    describe = metrics_metadata if node.step.table is METRICS else step_metadata
+    metadata = {} if asked else describe(whole, runner)
     if node.asks:
         metadata |= {SENT: runner.session.sent - sent, CACHED: runner.session.cached - cached}
     version = dg.DataVersion(value_digest([runner.stored(stage).digest for stage in stages]))

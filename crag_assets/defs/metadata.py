@@ -27,22 +27,16 @@ def column_schema(table: Table) -> dg.TableSchema:
 def step_metadata(stages: Sequence[Stage], runner: Runner) -> dict[str, Any]:
     """Dagster plots each number over the runs."""
     outputs, computed = [*map(runner.stored, stages)], len(runner.lookup.computed(stages))
-    notes = (
-        {name: note for name, note in outputs[0].notes.items() if name != MONTHS} if len(stages) == 1 else {}
-    )
+    notes = outputs[0].notes if len(stages) == 1 else {}
+    usage = totals(each.usage for each in outputs)
+    row_count = "dagster/partition_row_count" if stages and stages[0].month else "dagster/row_count"
     return {
-        "dagster/partition_row_count" if stages and stages[0].month else "dagster/row_count": sum(
-            each.rows for each in outputs
-        ),
+        row_count: sum(each.rows for each in outputs),
         "computed": computed,
         "reused": len(stages) - computed,
         "seconds": round(sum(each.seconds for each in outputs), 3),
-        **notes,
-        **{
-            f"llm_{name}": value
-            for name, value in totals(each.usage for each in outputs).items()
-            if name != "cause"
-        },
+        **{name: note for name, note in notes.items() if name != MONTHS},
+        **{f"llm_{name}": value for name, value in usage.items() if name != "cause"},
         **({"preview": _preview(stages[0], runner)} if stages else {}),
     }
 
@@ -61,12 +55,10 @@ def plots_metadata(runner: Runner) -> dict[str, Any]:
     from crag_assets.report.pictures import main_pictures
 
     try:
-        return {
-            name: dg.MetadataValue.md(text)
-            for name, text in main_pictures(runner.home, runner.experiment.name).items()
-        }
+        pictures = main_pictures(runner.home, runner.experiment.name)
     except Exception as error:  # a picture is not worth a run's results
         return {"not_drawn": str(error)}
+    return {name: dg.MetadataValue.md(text) for name, text in pictures.items()}
 
 
 def _preview(stage: Stage, runner: Runner) -> dg.MetadataValue:

@@ -217,6 +217,9 @@ class Runner:
         for table, rows in side_tables.items():
             files[table.name] = parquet.write_rows(table, rows, folder / table.name)
 
+        # JSON takes no NumPy numbers.
+        notes = {name: note.item() if hasattr(note, "item") else note for name, note in output.notes.items()}
+
         def relative(path: Path) -> str:
             return path.relative_to(self.home.outputs).as_posix()
 
@@ -230,7 +233,7 @@ class Runner:
             run_id=self.run_id,
             seconds=time.perf_counter() - started,
             incomplete=log.is_incomplete,
-            notes={name: _for_json(note) for name, note in output.notes.items()},
+            notes=notes,
             usage=log.usage(),
         )
 
@@ -238,8 +241,3 @@ class Runner:
 def _waits_on_endpoint(stage: Stage) -> bool:
     """Months go one at a time, so that only one is in memory."""
     return bool(stage.models) and not stage.month and not any(model.is_embedded for model in stage.models)
-
-
-def _for_json(note: Any) -> Any:
-    """A NumPy number becomes Python's own."""
-    return note.item() if hasattr(note, "item") else note

@@ -25,9 +25,11 @@ def train_ranker(
 ) -> Ranker:
     from crag_assets.retrievers.ranker.fit import fit_ranker
 
-    if turns is not None:
-        turns = turns[turns["split"].isin(splits)]
-    return fit_ranker(items, catalog, turns, mentions, interactions, config)
+    return fit_ranker(items, catalog, _of_splits(turns, splits), mentions, interactions, config)
+
+
+def _of_splits(turns: pd.DataFrame | None, splits: Sequence[str]) -> pd.DataFrame | None:
+    return None if turns is None else turns[turns["split"].isin(splits)]
 
 
 METHOD = Method(train_ranker, RANKER_FEATURES, Ranker.load, reads="dialogue")

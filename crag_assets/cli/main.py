@@ -22,7 +22,9 @@ class Group(click.Group):
             return super().invoke(context)
         except CragError as error:
             raise click.ClickException(str(error)) from None
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and str(error) != "Query interrupted":  # DuckDB's Ctrl-C
+                raise
             click.echo("Stopped. Finished stages and replies are kept: run again to go on.", err=True)
             context.exit(130)
         except OSError as error:

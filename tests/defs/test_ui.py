@@ -125,6 +125,7 @@ def test_the_launchpad_terminate_reload_and_one_month(site, served, tmp_path, mo
         )
 
 
+@pytest.mark.slow
 def test_it_notices_a_saved_experiment_takes_in_a_month_and_ends_clean(
     site, served, dumps, tmp_path, monkeypatch
 ):

@@ -29,7 +29,7 @@ def materialise(plan: Plan, runner: Runner) -> None:
     )
     with open_instance(home) as instance:
         result = job.execute_in_process(QUIET, instance, raise_on_error=False, tags={RUN_TAG: runner.run_id})
-    if run.error and not isinstance(run.error, dg.DagsterExecutionInterruptedError):
+    if run.error and not isinstance(run.error, dg.DagsterExecutionInterruptedError | GeneratorExit):
         raise run.error
     _raise_failure(result)
 

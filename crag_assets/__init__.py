@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crag_assets.api import link, plan, run, sql, table
+    from crag_assets.api import compare, link, plan, run, sql, table
     from crag_assets.defs.component import ExperimentComponent as ExperimentComponent
     from crag_assets.dialogue.query import Query, Retriever
     from crag_assets.errors import CragError
@@ -19,6 +19,7 @@ __all__ = [
     "Query",
     "Recommender",
     "Retriever",
+    "compare",
     "link",
     "plan",
     "run",
@@ -27,7 +28,7 @@ __all__ = [
 ]
 
 _MODULES = {
-    **dict.fromkeys(("link", "plan", "run", "sql", "table"), "api"),
+    **dict.fromkeys(("compare", "link", "plan", "run", "sql", "table"), "api"),
     **dict.fromkeys(("Query", "Retriever"), "dialogue.query"),
     "Answer": "serving.answer",
     "CragError": "errors",

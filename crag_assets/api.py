@@ -65,6 +65,17 @@ def sql(
         return opened.execute(query, parameters).df()
 
 
+def compare(
+    a: Place, b: Place, *, measure: str | None = None, slice: str = "all", home: Place | None = None
+) -> pd.DataFrame:
+    """A less B on the turns that they share. Each is an experiment's name, its file, or a `variant_id`."""
+    import pandas as pd
+
+    from crag_assets.report.compare import compare
+
+    return pd.DataFrame(compare(Home.resolve(home), a, b, measure, slice))
+
+
 def link(
     titles: str | Iterable[str], catalog: Place | None = None, *, home: Place | None = None
 ) -> list[Link]:

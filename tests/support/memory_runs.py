@@ -2,6 +2,7 @@
 
 import json
 import re
+from unittest.mock import patch
 
 from crag_assets.experiment.loading import load_experiment
 from crag_assets.llm.messages import Reply
@@ -60,7 +61,8 @@ def run_memory(source, home, server=None, data=None, **changes):
     settings = {**models, **{key.replace("__", "."): value for key, value in changes.items()}}
     experiment = load_experiment(source, home, settings, data)
     plan = make_plan(experiment, home)
-    with Runner(home, experiment) as runner:
+    # The next query builds the warehouse, once for however many runs.
+    with Runner(home, experiment) as runner, patch.object(warehouse, "refresh"):
         runner.compute([*plan.stages.values()])
         publish(plan, runner)
         return plan, {stage.name for stage in runner.lookup.computed(plan.stages.values())}

@@ -1,11 +1,12 @@
 """The systems. Each is data: a retriever and a list of steps, which the pipeline and the server both run."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from importlib import import_module
 
 from crag_assets.crag.step import LlmStep
 from crag_assets.retrievers.registry import RETRIEVERS
+from crag_assets.sources.spelling import word_set
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,22 @@ SYSTEMS = {
     "crag": CRAG,
     "crag_memory": replace(CRAG, remembers=True),
 }
+RESERVED = word_set(
+    "ranker ease popularity naive_rag ease_memory zero_shot self_reflection crag_nr12 crag_nr2 crag crag_memory"
+)
+"""Users cannot take these names. The list never grows: any other built-in system gives way to a user's own."""
 
 
-def all_systems(plugins: Iterable[str] = ()) -> dict[str, System]:
+def all_systems(plugins: Iterable[str] = (), outside: Container[str] = ()) -> dict[str, System]:
+    """A retriever whose name an outside ranking has is gone altogether, so that the name has one meaning."""
+    built_in = _systems_of(name for name in RETRIEVERS if name not in outside) | SYSTEMS
+    return {name: each for name, each in built_in.items() if name not in outside} | _systems_of(plugins)
+
+
+def _systems_of(retrievers: Iterable[str]) -> dict[str, System]:
     """Each retriever is also a system by itself, and CRAG's first step in `crag_NAME`."""
-    names = [*RETRIEVERS, *plugins]
-    with_crag = {f"crag_{name}": replace(CRAG, retriever=name) for name in names if name != CRAG.retriever}
-    return with_crag | {name: System(name) for name in names} | SYSTEMS
+    alone = {name: System(name) for name in retrievers}
+    return {f"crag_{name}": replace(CRAG, retriever=name) for name in alone if name != CRAG.retriever} | alone
 
 
 def llm_step(file: str) -> LlmStep:

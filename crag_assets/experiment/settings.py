@@ -13,13 +13,12 @@ from crag_assets.crag.extract import ExtractionConfig, ExtractionSettings
 from crag_assets.crag.prompting import Mode, Prompt
 from crag_assets.crag.recommend import Ending
 from crag_assets.crag.step import LlmStep
-from crag_assets.crag.systems import SYSTEMS, System, all_steps, all_systems
+from crag_assets.crag.systems import RESERVED, System, all_steps, all_systems
 from crag_assets.evaluate.protocols import ProtocolName
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.llm.config import LOCAL, EmbeddingConfig, LimitsConfig, ModelConfig
 from crag_assets.memory.config import MemoryConfig
 from crag_assets.retrievers.config import CatalogConfig, EaseConfig, RankerConfig
-from crag_assets.retrievers.registry import RETRIEVERS
 from crag_assets.sources.config import DataConfig, RankingColumns
 
 NONE = "none"
@@ -236,10 +235,15 @@ class Experiment(Config):
     @model_validator(mode="after")
     def _check_systems(self) -> Self:
         own = {*self.retrievers, *(f"crag_{name}" for name in self.retrievers)}
-        if taken := sorted({*RETRIEVERS, *SYSTEMS} & {*own, *self.outside} | own & set(self.outside)):
+        if taken := sorted(RESERVED & {*own, *self.outside} | own & set(self.outside)):
             raise ValueError(f"the system name '{taken[0]}' is taken; choose another")
-        known = all_systems(self.retrievers)
+        known = all_systems(self.retrievers, self.outside)
         if unknown := [name for name in self.systems if name not in (*known, *self.outside)]:
+            if (own_name := unknown[0].removeprefix("crag_")) in self.outside:
+                raise ValueError(
+                    f"systems: '{unknown[0]}' needs a retriever, but '{own_name}' is your outside ranking; "
+                    "rename that to use a built-in retriever of its name"
+                )
             raise ValueError(f"systems: '{unknown[0]}' is not one of {', '.join(sorted(known))}")
         if any(model.name == NONE for model in self.stage_models.values()):
             raise ValueError("stage_models cannot be 'none'; leave out the systems that need that stage")

@@ -17,11 +17,12 @@ from crag_assets.experiment.settings import NONE, Experiment
 from crag_assets.linking.mentions import find_mentions
 from crag_assets.pipeline.stage import ByMonth, Files, Plan, Stage, Step
 from crag_assets.plans import leaks, token_estimates
+from crag_assets.plans.knowledge import plan_graphs
 from crag_assets.plans.linking import plan_linker
 from crag_assets.plans.sources import plan_he_turns, plan_source
 from crag_assets.plugins import Plugin
 from crag_assets.retrievers import training
-from crag_assets.retrievers.registry import RETRIEVERS, Method, method_of
+from crag_assets.retrievers.registry import Method, method_of
 from crag_assets.retrievers.retrieve import retrieve
 from crag_assets.store.tables.recommending import CATALOG, QUERIES, RETRIEVALS, TARGETS
 from crag_assets.store.tables.sources import INTERACTIONS, MENTIONS
@@ -42,10 +43,11 @@ class RetrieverChoice:
     config: Config | None
     suffix: str = ""
     """What tells it from the others of a sweep."""
+    plugins: tuple[str, ...] = ()
 
     @property
     def method(self) -> Method:
-        return method_of(self.name)
+        return method_of(self.name, self.plugins)
 
     @property
     def l2_penalty(self) -> float | None:
@@ -168,7 +170,9 @@ class SharedStages:
 
     def choices(self, retriever: str) -> list[RetrieverChoice]:
         """One for each λ of a sweep, if the retriever has that setting."""
-        config = getattr(self.experiment, retriever, None) if retriever in RETRIEVERS else None
+        if retriever in self.experiment.retrievers:
+            return [RetrieverChoice(retriever, None, plugins=(retriever,))]
+        config = getattr(self.experiment, retriever, None)
         if not (config and hasattr(config, "l2_penalty") and self.experiment.l2_penalties):
             return [RetrieverChoice(retriever, config)]
         return [
@@ -215,6 +219,7 @@ class SharedStages:
             "config": choice.config,
             "embedder": experiment.embedding,
             "plugin": spec and Plugin(spec, experiment.plugin_files.get(choice.name)),
+            **plan_graphs(self.plan, experiment.data, self.items, choice.method),
         }
         if self.turns and choice.method.takes("targets") and choice.l2_penalty is None:
             offered["queries"] = self.queries(family, tuning=True)

@@ -15,7 +15,7 @@ from crag_assets.experiment.settings import NONE, Experiment
 from crag_assets.pipeline.stage import Plan, Stage
 from crag_assets.plans.chains import Chains, Variant
 from crag_assets.plans.shared import RetrieverChoice, SharedStages, prefix
-from crag_assets.retrievers.registry import RETRIEVERS
+from crag_assets.retrievers.registry import best_first
 from crag_assets.sources import public
 from crag_assets.store.tables.recommending import RANKINGS
 from crag_assets.store.tables.results import METRICS
@@ -66,7 +66,7 @@ def _plan_recommender(shared: SharedStages, systems: Iterable[System]) -> None:
     family = PROTOCOLS[shared.experiment.protocols[0]].family
     _ = shared.linker, shared.catalog(family)
     wanted = {system.retriever for system in systems} | {None if shared.turns else CRAG.retriever}
-    for name in [name for name in (*RETRIEVERS, *shared.experiment.retrievers) if name in wanted][:1]:
+    for name in [name for name in best_first(shared.experiment.retrievers) if name in wanted][:1]:
         shared.fitted(family, shared.choices(name)[0])
 
 

@@ -1,7 +1,7 @@
 """The retrievers, behind one way to fit, store, load and score."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -20,18 +20,26 @@ class Method:
     """Gives a `Retriever`. It names the arguments that it wants, of these:
 
     the tables `items`, `catalog` and `interactions`; `turns` and `mentions`, with the `splits` that it may learn
-    from; the validation split's `queries` and `targets`; `config`, the experiment's section of its name; `embedder`.
+    from; the validation split's `queries` and `targets`; `config`, the experiment's section of its name; `embedder`;
+    the knowledge graph's `entities` and `triples`, which `graph.py` reads; `word_edges`.
     """
     table: Table | None = None
     """If its model is stored: the table that the model's `save` fills. Otherwise it is fitted when used."""
     load: Callable[[Path], Retriever | None] | None = None
     reads: Literal["likes", "dialogue", "text"] = "likes"
     """The liked items alone, so that a dialogue with none needs guesses; those and the words; or the words alone."""
+    redial_graph: Literal["kgsf", "unicrs", "catalog"] = "unicrs"
+    """The knowledge graph that it gets on ReDial, unless the experiment chooses one."""
 
     def takes(self, name: str) -> bool:
         return name in inspect.signature(self.fit).parameters
 
 
-def method_of(name: str) -> Method:
-    """Any name that is not built in is that of a plug-in."""
-    return import_module(f"{__package__}.{name if name in RETRIEVERS else 'plugin'}").METHOD
+def best_first(plugins: Collection[str]) -> list[str]:
+    return [*(name for name in RETRIEVERS if name not in plugins), *plugins]
+
+
+def method_of(name: str, plugins: Collection[str] = ()) -> Method:
+    """A plug-in keeps its name, though a later release may have a retriever of that name."""
+    is_built_in = name in RETRIEVERS and name not in plugins
+    return import_module(f"{__package__}.{name if is_built_in else 'plugin'}").METHOD

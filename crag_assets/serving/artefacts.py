@@ -15,7 +15,7 @@ from crag_assets.errors import CragError
 from crag_assets.linking.linker import Linker
 from crag_assets.plugins import Plugin
 from crag_assets.retrievers.popularity import Popularity
-from crag_assets.retrievers.registry import RETRIEVERS, method_of
+from crag_assets.retrievers.registry import Method, best_first, method_of
 from crag_assets.serving.items import Items
 from crag_assets.store.home import Home
 from crag_assets.store.parquet import read_rows
@@ -51,10 +51,13 @@ class Artefacts:
         self.popularity = Popularity(catalog)
         self.widely_liked = set(catalog["item_id"][: np.count_nonzero(catalog["likes"]) // 4])
         self._plugins: dict[str, str] = self.published.experiment.get("retrievers", {})
-        stored = [name for name in RETRIEVERS if self._model_of(name)]
-        self.retrievers = [*stored, *self._plugins, "popularity"]
+        stored = [name for name in best_first(self._plugins) if name in self._plugins or self._model_of(name)]
+        self.retrievers = [*stored, "popularity"]
         """Those that can answer, best first."""
         self._loaded: dict[str, Retriever] = {"popularity": self.popularity}
+
+    def method(self, name: str) -> Method:
+        return method_of(name, self._plugins)
 
     def retriever(self, name: str) -> Retriever:
         """As it was measured. A plug-in whose model could not be stored is fitted again."""
@@ -63,7 +66,7 @@ class Artefacts:
                 f"The experiment {self.name} has no retriever '{name}'. It has: {', '.join(self.retrievers)}."
             )
         if name not in self._loaded:
-            method, stored = method_of(name), self._model_of(name)
+            method, stored = self.method(name), self._model_of(name)
             model = method.load(self._folder(stored)) if method.load and stored else None
             tables = (
                 to_frame(read_rows(self._paths(each)))
@@ -90,7 +93,7 @@ class Artefacts:
         return dict(ids)
 
     def _model_of(self, name: str) -> PublishedStage | None:
-        table, plugin = method_of(name).table, f"/{name.strip('_')}" if name in self._plugins else ""
+        table, plugin = self.method(name).table, f"/{name.strip('_')}" if name in self._plugins else ""
         stages = _stages(self.published, table.name) if table else []
         return next((stage for stage in stages if stage.variant_id.endswith(plugin)), None)
 

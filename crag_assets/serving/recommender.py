@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 from crag_assets.dialogue.contexts import make_query
 from crag_assets.errors import CragError
-from crag_assets.retrievers.registry import method_of
 from crag_assets.serving.answer import MAX_ITEMS, Answer, Opinion
 from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.choosing import explain, merge, retrieve
@@ -119,7 +118,7 @@ class Recommender:
         query = make_query("request", dialogue.searched, artefacts.threshold)
         if past:
             query = self._tastes.added(query, past)
-        needs_likes = method_of(name).reads == "likes"
+        needs_likes = artefacts.method(name).reads == "likes"
         searched = steps.seeded(query) if steps and k and needs_likes else query
         picks = retrieve(artefacts, name, searched, barred - dialogue.missed, n + len(dialogue.missed) + k)
         if steps:

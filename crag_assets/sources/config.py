@@ -97,6 +97,26 @@ class RankingColumns(Config):
     """With a row per turn: its list of titles."""
 
 
+class TripleColumns(Config):
+    """The graph's own column names, where they are not common ones."""
+
+    head: str | None = None
+    """The entity that a fact is about."""
+    relation: str | None = None
+    """The kind of fact."""
+    tail: str | None = None
+    """The other entity."""
+
+
+class EntityColumns(Config):
+    """The own column names of the file of items' entities, where they are not common ones."""
+
+    item_id: str | None = None
+    """The item's id in the catalogue."""
+    entity: str | None = None
+    """Its name in the graph."""
+
+
 class ImdbConfig(Config):
     """Which titles of IMDb's `title.basics` become items."""
 
@@ -145,6 +165,17 @@ class DataConfig(Config):
     """For `own`: the roles of the one who recommends. `system` and `tool` messages are dropped unless listed."""
     plugin: str | None = None
     """For `own`: your reader of `dialogues`, as `module:function` or `path/to/file.py:function`."""
+    graph: Path | None = None
+    """A knowledge graph: a table of triples. By default ReDial has DBpedia's, and other data gets one of the
+    catalogue's people and genres."""
+    graph_columns: TripleColumns = TripleColumns()
+    """The graph's column names."""
+    item_entities: Path | None = None
+    """A table of each item's entity in `graph`. Without it, the triples call items by their ids."""
+    item_entity_columns: EntityColumns = EntityColumns()
+    """That table's column names."""
+    word_graph: Path | None = None
+    """For KGSF: a table of related words, in the columns `head` and `tail`. By default ReDial has ConceptNet's."""
     release: Path | None = None
     """For `crag_release`: the authors' unpacked folder, or a JSONL file of test turns in their format. It
     defaults to `reddit_v2/test_turns.jsonl` in the data folder."""
@@ -152,6 +183,8 @@ class DataConfig(Config):
     """For `redial`: how many of the latest training dialogues are held out for validation."""
     redial_info: bool = True
     """For `redial`: whether films get genres, people and plots from `id2info.json`. The ranker is weaker without."""
+    redial_graph: Literal["kgsf", "unicrs", "catalog"] | None = None
+    """For `redial`: one knowledge graph for all retrievers. By default each has that of its paper."""
     inspired_training: Literal["train", "dev"] = "train"
     """For `inspired`: `train` trains on train.tsv and validates on dev.tsv. `dev` needs no train.tsv: it trains
     on four fifths of dev.tsv and validates on the rest."""
@@ -165,10 +198,15 @@ class DataConfig(Config):
             "dialogues": ("own",),
             "plugin": ("own",),
             "release": ("crag_release",),
+            "redial_graph": ("redial",),
         }
         for name, kinds in users.items():
             if getattr(self, name) and self.kind not in kinds:
                 raise ValueError(
                     f"data.{name} is for kind {' or '.join(kinds)}; kind {self.kind} does not read it"
                 )
+        if self.item_entities and not self.graph:
+            raise ValueError("data.item_entities needs data.graph, the triples that name those entities")
+        if self.graph and self.redial_graph:
+            raise ValueError("data.graph and data.redial_graph both choose the graph; keep one")
         return self

@@ -135,3 +135,15 @@ def test_no_two_files_share_a_name(tmp_path):
     assert names[:2] == ["experiment_2023", "experiment_2024"] and len(set(names)) == len(names)
     assert [*map(run, [*paths, "books"])] == names
     assert run(paths[4].rename(tmp_path / "My Study.toml")) == "my_study"
+
+
+@pytest.mark.parametrize("own", [{"outside": {"newer": {"path": "a.csv"}}}, {"retrievers": {"newer": "a:b"}}])
+def test_a_users_system_keeps_its_name_over_a_newer_built_in_one(monkeypatch, own):
+    from crag_assets.crag import systems
+    from crag_assets.experiment.settings import Experiment
+
+    monkeypatch.setitem(systems.SYSTEMS, "newer", systems.CRAG)
+    listed = Experiment(systems=["newer"], **own).listed_systems
+    assert listed == ({} if "outside" in own else {"newer": systems.System("newer")})
+    with pytest.raises(ValueError, match="'ease' is taken"):
+        Experiment(**{kind: {"ease": named["newer"]} for kind, named in own.items()})

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crag_assets.api import compare, link, plan, run, sql, table
+    from crag_assets.crag.own_step import ListedItem
     from crag_assets.defs.component import ExperimentComponent as ExperimentComponent
     from crag_assets.dialogue.query import Query, Retriever
     from crag_assets.errors import CragError
+    from crag_assets.llm.usable import UnusableReply
     from crag_assets.memory.memory import Memory
     from crag_assets.serving.answer import Answer
     from crag_assets.serving.recommender import Recommender
@@ -15,10 +17,12 @@ if TYPE_CHECKING:
 __all__ = [
     "Answer",
     "CragError",
+    "ListedItem",
     "Memory",
     "Query",
     "Recommender",
     "Retriever",
+    "UnusableReply",
     "compare",
     "link",
     "plan",
@@ -33,6 +37,8 @@ _MODULES = {
     "Answer": "serving.answer",
     "CragError": "errors",
     "ExperimentComponent": "defs.component",
+    "ListedItem": "crag.own_step",
+    "UnusableReply": "llm.usable",
     "Memory": "memory.memory",
     "Recommender": "serving.recommender",
 }

@@ -26,7 +26,7 @@ class Plugin:
     def load(self) -> Any:
         """Its modules are run afresh, so that what runs is what was digested, in a long-lived process too."""
         file, (place, name) = self._file(), self._parts()
-        _unload(self._user_code())
+        _unload(self.user_code())
         if place.endswith(".py"):
             # After the libraries, which a file of the same name must not hide, and before other plug-ins.
             _folders[:] = dict.fromkeys([str(file.parent), *_folders])
@@ -53,9 +53,9 @@ class Plugin:
 
     def modules(self) -> list[ModuleType]:
         """The user's, as far as they are loaded."""
-        return _modules(self._user_code())
+        return _modules(self.user_code())
 
-    def _user_code(self) -> set[Path]:
+    def user_code(self) -> set[Path]:
         return {path for path in self.code() if not path.is_relative_to(PACKAGE)}
 
     def _file(self) -> Path:

@@ -23,7 +23,8 @@ from click.testing import CliRunner
 
 from crag_assets.cli.main import crag
 from crag_assets.cli.options import _SHORTCUTS, _load
-from crag_assets.experiment.loading import BUNDLED, validate
+from crag_assets.experiment.changes import validate
+from crag_assets.experiment.loading import BUNDLED
 from crag_assets.llm.config import EmbeddingConfig
 from crag_assets.llm.embedded.files import is_here
 
@@ -70,7 +71,7 @@ def is_self_contained(path, given):
         data = experiment.data
         files = [each for each in (data.catalog, data.dumps, data.interactions, data.dialogues) if each]
         is_local = files and all(each.exists() and {BUNDLED, Path.cwd()} & {*each.parents} for each in files)
-        is_free = not experiment.llms and experiment.extractor.name == "none"
+        is_free = not experiment.llm and experiment.extractor.name == "none"
         return is_local and experiment.task == "recommend" and (is_free or path == ("plan",))
     return given.get("model", "none") == "none" and not any("$" in str(value) for value in given.values())
 

@@ -37,6 +37,7 @@ def _recommender_options(command: Decorated) -> Decorated:
     @click.option("--model", metavar="NAME", help=_MODEL_HELP)
     @click.option("--base-url", metavar="URL", help=BASE_URL_HELP)
     @click.option("--retriever", metavar="NAME", help=_RETRIEVER_HELP)
+    @click.option("--system", metavar="NAME", help="One of the experiment's systems; by default the fullest.")
     @click.option(
         "--set", "changes", multiple=True, metavar="KEY=VALUE", help="Change a setting of the LLM steps."
     )
@@ -50,7 +51,7 @@ def _recommender_options(command: Decorated) -> Decorated:
             from crag_assets.experiment.loading import parse_assignment
 
             settings |= dict(map(parse_assignment, changes))
-        chosen = {name: options.pop(name) for name in ("experiment", "model", "retriever")}
+        chosen = {name: options.pop(name) for name in ("experiment", "model", "retriever", "system")}
         with Recommender(**chosen, settings=settings) as recommender:
             return command(recommender=recommender, **options)
 

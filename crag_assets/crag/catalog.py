@@ -21,8 +21,8 @@ class Catalog:
         self, titles: Mapping[str, str], linker: Linker, likes: Mapping[str, int] | None = None
     ) -> None:
         """`titles` and `likes` are by item id."""
-        self.titles, self.linker, self._likes = titles, linker, likes or dict.fromkeys(titles, 0)
-        self._ids = {title: item_id for item_id, title in reversed(list(titles.items()))}
+        self.titles, self.linker, self.likes = titles, linker, likes or dict.fromkeys(titles, 0)
+        self.ids = {title: item_id for item_id, title in reversed(list(titles.items()))}
 
     @classmethod
     def of(cls, rows: pd.DataFrame, linker: Linker) -> Catalog:
@@ -48,7 +48,7 @@ class Catalog:
             chosen = pick(index, options[title], clues)
             item_id = index.item_ids[chosen.item] if chosen else None
             # The linker does not know every title as it stands: one of signs alone, or a very long one.
-            same = self._ids.get(title, item_id)
+            same = self.ids.get(title, item_id)
             is_known = same == item_id or any(index.item_ids[one.item] == same for one in options[title])
             return item_id if is_known else same
 
@@ -56,7 +56,7 @@ class Catalog:
             # An item that one line names with its year is not what another line means without one.
             dated = {index.item_ids[one.item] for title in titles for one in options[title] if one.is_certain}
             shown = [item_id for item_id in (retrieved or {}).get(turn_id, ()) if item_id not in dated]
-            clues, copies = Clues((times or {}).get(turn_id), shown, self._likes), {}
+            clues, copies = Clues((times or {}).get(turn_id), shown, self.likes), {}
             # A title that is repeated stands, in turn, for each of its items that was shown.
             for title in {title for title in titles if titles.count(title) > 1} if shown else ():
                 own = {index.item_ids[one.item] for one in options[title] if one.is_own_title}

@@ -55,4 +55,4 @@ def order_by_score(listed: Listings, scored: Listings) -> Listings:
     return ordered
 
 
-STEP = LlmStep("rerank", RerankPrompts, RERANKS, rerank, from_pool=order_by_score)
+STEP = LlmStep("rerank", RerankPrompts, RERANKS, rerank, from_pool=order_by_score, takes_any_title=True)

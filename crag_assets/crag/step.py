@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from crag_assets.config import Config
 from crag_assets.crag.catalog import Catalog
 from crag_assets.dialogue.contexts import records
-from crag_assets.dialogue.lists import Listings, kept, listing_rows, pooled, read_listings
+from crag_assets.dialogue.lists import Entry, Listing, Listings, kept, listing_rows, pooled, read_listings
 from crag_assets.dialogue.query import queries_frame, read_queries
 from crag_assets.retrievers.item_texts import describe
 from crag_assets.store.schema import Table
@@ -32,7 +32,7 @@ class LlmStep:
 
     `queries`, the dialogues; `lists`, what the step before gave; `ask`, the model; `prompt`; `titles`, by item
     id; `catalog`, to link titles; `n`, the length of a list; `opening` and `ending`, for retrieved items;
-    `descriptions` and `attributes` of the items, in the systems that have them.
+    `descriptions` and `attributes` of the items, in the systems that have them; `item_rows`, the `items` table.
     """
     writes: bool = False
     """Whether it writes a list of its own. One that only judges is left out when there is no list."""
@@ -43,6 +43,11 @@ class LlmStep:
     from_pool: Callable[[Listings, Listings], Listings] | None = None
     """If given, in thrifty mode it runs once on all variants' titles, and this applies that result to each."""
 
+    asks: bool = True
+    """False for a user's step that needs no LLM."""
+    takes_any_title: bool = False
+    """If not, titles outside the catalogue are dropped from the list that it gets."""
+
     def takes(self, name: str) -> bool:
         return name in inspect.signature(self.run).parameters
 
@@ -50,27 +55,47 @@ class LlmStep:
         return {name: value for name, value in offered.items() if self.takes(name) and value is not None}
 
 
+def main_step(steps: Sequence[LlmStep]) -> LlmStep:
+    """The one whose model a system is known by."""
+    return max(steps, key=lambda step: (step.writes, step.asks))
+
+
+def handed_on(lists: Listings, titles: Mapping[str, str], any_title: bool) -> Listings:
+    """Lists as a step can take them, whichever step came before: every entry has its title."""
+
+    def usable(entries: Sequence[Entry]) -> list[Entry]:
+        return [
+            each if each.title else each._replace(title=titles.get(each.item_id or ""), in_catalog=True)
+            for each in entries
+            if any_title or each.item_id in titles
+        ]
+
+    return {turn_id: Listing(usable(entries), status) for turn_id, (entries, status) in lists.items()}
+
+
 def run_on_tables(
     run: Callable[..., Any],
     table: Table,
     queries: pd.DataFrame,
+    catalog_rows: pd.DataFrame,
+    any_title: bool,
     lists: pd.DataFrame | list[pd.DataFrame] | None = None,
     **given: Any,
 ) -> pa.Table | pd.DataFrame:
     """Several `lists` are pooled."""
-    asked = read_queries(queries)
+    asked, titles = read_queries(queries), dict(records(catalog_rows, "item_id", "title"))
     if isinstance(lists, list):
         given["lists"] = pooled([kept(read_listings(rows), "keep" in rows) for rows in lists])
     elif lists is not None:
-        given["lists"] = kept(read_listings(lists), "keep" in lists)
+        given["lists"] = handed_on(kept(read_listings(lists), "keep" in lists), titles, any_title)
     if "attributes" in given:
         given["attributes"] = given.pop("as_text")(given["attributes"])
     if "items" in given:
-        given["descriptions"] = describe(given.pop("items"), given["catalog"])
-    if "titles" in given:
-        given["titles"] = dict(records(given["titles"], "item_id", "title"))
-    if "catalog" in given:
-        given["catalog"] = Catalog.of(given["catalog"], given.pop("linker"))
+        given["descriptions"] = describe(given.pop("items"), catalog_rows)
+    if "titles" in inspect.signature(run).parameters:
+        given["titles"] = titles
+    if "linker" in given:
+        given["catalog"] = Catalog.of(catalog_rows, given.pop("linker"))
     result = run(asked, **given)
     return queries_frame(result) if isinstance(result, list) else listing_rows(table, result)
 

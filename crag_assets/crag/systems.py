@@ -1,43 +1,42 @@
 """The systems. Each is data: a retriever and a list of steps, which the pipeline and the server both run."""
 
+import tomllib
 from collections.abc import Container, Iterable
-from dataclasses import dataclass, replace
 from importlib import import_module
+from pathlib import Path
 
+from pydantic import Field
+
+from crag_assets.config import Config
 from crag_assets.crag.step import LlmStep
 from crag_assets.retrievers.registry import RETRIEVERS
 from crag_assets.sources.spelling import word_set
 
 
-@dataclass(frozen=True)
-class System:
-    retriever: str | None
+class System(Config):
+    retriever: str | None = None
+    """What makes the first list: a built-in retriever, or one of `retrievers`."""
     steps: tuple[str, ...] = ()
-    """Each names a file of this folder, which defines `STEP`."""
+    """What is done to the list, in order: `reflect`, `recommend`, `rerank`, or one of `steps`."""
+    k: int | None = Field(None, ge=1, le=1000)
+    """How many items it retrieves. By default the experiment's `k`, or 60 if no step asks an LLM."""
     remembers: bool = False
     """Whether it also knows the seeker's earlier dialogues."""
 
-    def llm_steps(self, retrieves: bool = True) -> list[LlmStep]:
-        """With nothing retrieved, the steps that would judge the retrieved items are left out."""
-        steps = [*map(llm_step, self.steps)]
-        return steps if retrieves and self.retriever else steps[[each.writes for each in steps].index(True) :]
 
-
-CRAG = System("ease", ("reflect", "recommend", "rerank"))
-SYSTEMS = {
-    "ease_memory": System("ease", remembers=True),
-    "zero_shot": System(None, ("recommend",)),
-    "self_reflection": System(None, ("recommend", "rerank")),
-    "naive_rag": System("naive_rag", ("recommend",)),
-    "crag_nr12": System("ease", ("recommend",)),
-    "crag_nr2": System("ease", ("reflect", "recommend")),
-    "crag": CRAG,
-    "crag_memory": replace(CRAG, remembers=True),
-}
+_DECLARED = tomllib.loads(Path(__file__).with_name("systems.toml").read_text(encoding="utf-8"))
+SYSTEMS = {name: System(**declared) for name, declared in _DECLARED.items()}
+CRAG = SYSTEMS["crag"]
+DEPTH = 60
+"""A retriever's list is longer than the last cut-off, since a protocol may drop some of it."""
 RESERVED = word_set(
     "ranker ease popularity naive_rag ease_memory zero_shot self_reflection crag_nr12 crag_nr2 crag crag_memory"
 )
 """Users cannot take these names. The list never grows: any other built-in system gives way to a user's own."""
+
+
+def crag_on(retriever: str | None) -> System:
+    return CRAG.model_copy(update={"retriever": retriever})
 
 
 def all_systems(plugins: Iterable[str] = (), outside: Container[str] = ()) -> dict[str, System]:
@@ -48,14 +47,17 @@ def all_systems(plugins: Iterable[str] = (), outside: Container[str] = ()) -> di
 
 def _systems_of(retrievers: Iterable[str]) -> dict[str, System]:
     """Each retriever is also a system by itself, and CRAG's first step in `crag_NAME`."""
-    alone = {name: System(name) for name in retrievers}
-    return {f"crag_{name}": replace(CRAG, retriever=name) for name in alone if name != CRAG.retriever} | alone
+    alone = {name: System(retriever=name) for name in retrievers}
+    return {f"crag_{name}": crag_on(name) for name in alone if name != CRAG.retriever} | alone
 
 
 def llm_step(file: str) -> LlmStep:
     return import_module(f"{__package__}.{file}").STEP
 
 
+STEPS = {file: llm_step(file) for system in (CRAG, *SYSTEMS.values()) for file in system.steps}
+"""The built-in steps that a system may list. Each is a file of this folder, which defines `STEP`."""
+
+
 def all_steps() -> list[LlmStep]:
-    files = dict.fromkeys(file for system in (CRAG, *SYSTEMS.values()) for file in system.steps)
-    return [*map(llm_step, ("seed", *files))]
+    return [llm_step("seed"), *STEPS.values()]

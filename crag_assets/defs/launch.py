@@ -10,7 +10,7 @@ from crag_assets.defs.experiment import experiment_definitions
 from crag_assets.defs.experiment_run import RUN_TAG, ExperimentRun, job_name
 from crag_assets.defs.instance import open_instance
 from crag_assets.errors import CragError
-from crag_assets.experiment.loading import validate
+from crag_assets.experiment.changes import validate
 from crag_assets.experiment.saved import as_settings
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Plan

@@ -75,7 +75,10 @@ class _Rows:
         self.statuses = arrow(listed["status"]).take(pa.array(first, mask=first < 0)).fill_null("failed")
 
         sound = pc.equal(self.statuses, "ok").to_numpy()
-        chosen = present[(listed["rank"].to_numpy(np.int32)[present] > 0) & sound[turns[present]]]
+        goes_on = listed["rank"].to_numpy(np.int32) > 0
+        if "keep" in listed:
+            goes_on &= listed["keep"].to_numpy(bool, na_value=False)
+        chosen = present[goes_on[present] & sound[turns[present]]]
         chosen = chosen[np.argsort(turns[chosen], kind="stable")]
         self.turns = turns[chosen]
         self.table = pa.table({name: arrow(listed[name]) for name in wanted}).take(chosen)

@@ -72,10 +72,7 @@ def score_rows(
 
 
 def summarise(scores: pd.DataFrame | pa.Table) -> Output:
-    """One metric per slice and measure. Whole dialogues are resampled, since their turns are not independent.
-
-    The resamples depend only on which dialogues are scored, so two systems on the same turns share them.
-    """
+    """One metric per slice and measure, with failed units as 0."""
     rows = SCORES.conform(scores)
     if not len(rows):
         raise CragError("Nothing is left to score: no evaluated turn has a target.")
@@ -84,7 +81,14 @@ def summarise(scores: pd.DataFrame | pa.Table) -> Output:
     rows = (
         rows.drop_columns(["value", "failed"]).append_column("value", values).append_column("failed", failed)
     )
+    return means_of(rows)
 
+
+def means_of(rows: pa.Table) -> Output:
+    """From rows of `scores`. Whole dialogues are resampled, since their turns are not independent.
+
+    The resamples depend only on which dialogues are scored, so two systems on the same turns share them.
+    """
     dialogue_ids = pc.unique(rows["dialogue_id"]).sort()
     cells = _cells(rows, pc.index_in(rows["dialogue_id"], dialogue_ids).to_numpy(), len(dialogue_ids))
     names = sorted(cells, key=lambda name: (name[0] != "all", name[0], name[1], name[2] or 0))
@@ -99,7 +103,8 @@ def summarise(scores: pd.DataFrame | pa.Table) -> Output:
         most = np.inf if metric.startswith("memories") else 1.0  # those are counts, and the others shares
         low, high = _interval(ordered[:, column].clip(0, most)) if dialogues > 1 else (None, None)
         value, lost = sums[:, column].sum() / n, int(failures[:, column].sum())
-        metrics.append({**name, "value": value, "ci_low": low, "ci_high": high, "n": int(n), "failed": lost})
+        counted = {"n": int(n), "failed": lost, "repeats": 1}
+        metrics.append({**name, "value": value, "ci_low": low, "ci_high": high, **counted})
         resamples.append({**name, "dialogues": dialogues})
     flat = pa.array(draws.T.astype(np.float32).ravel(), from_pandas=True)
     drawn = pa.Table.from_pylist(resamples).append_column(

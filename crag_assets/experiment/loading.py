@@ -1,27 +1,28 @@
 """From a bundled name or a TOML file, and what the command line changes, to an `Experiment`."""
 
-import difflib
 import json
 import os
 import re
 import tomllib
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from crag_assets.errors import CragError
+from crag_assets.experiment.changes import assign, is_changed, validate, value_at
 from crag_assets.experiment.saved import saved_names, saved_overrides, saved_path
-from crag_assets.experiment.settings import BareName, Experiment, Override
+from crag_assets.experiment.settings import Experiment, Override
+from crag_assets.experiment.sweep import read_sweep, swept_key, with_sweep
 from crag_assets.store.digest import value_digest
 from crag_assets.store.home import Home
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
 MAX_FILE_BYTES = 1 << 20
-_MAY_NAME_A_FILE = re.compile(r".+\.name|data\.plugin|retrievers\..+")
+_MAY_NAME_A_FILE = re.compile(r".+\.name|data\.plugin|(retrievers|steps)\..+")
 _FILE_IN_TEXT = re.compile(r"(?i)(?P<model>[^\n]+\.gguf)|(?P<plugin>[^\n]+\.py)(?P<function>:\w+)")
 
 
@@ -99,9 +100,7 @@ def _overrides(changes: Mapping[str, Any], folder: Path, written: Mapping[str, A
 
 def _written(settings: Mapping[str, Any], key: str) -> str:
     """As text, since TOML has dates and JSON has none. Of a model, only the name counts."""
-    value: Any = settings
-    for part in key.split("."):
-        value = value.get(part) if isinstance(value, dict) else None
+    value = value_at(settings, key)
     return str(value.get("name") if key == "model" and isinstance(value, dict) else value)
 
 
@@ -130,56 +129,27 @@ def changed_experiment(
 
 
 def _overridden(settings: dict[str, Any], overrides: list[Override], source: str, folder: Path) -> Experiment:
-    folders = {}
+    sweep, folders = read_sweep(settings.pop("sweep", {}), source), {}
     for key, value, place, _ in overrides:
-        if key == "model" and isinstance(value, str):
-            _choose_model(settings, value)
-            key = "model.name"
-        _assign(settings, key, deepcopy(value))
-        folders[key] = Path(place)
-    experiment = validate(settings, source, folders)
+        folders["model.name" if key == "model" and isinstance(value, str) else key] = Path(place)
+        if key.partition(".")[0] == "sweep":
+            given = read_sweep({key.removeprefix("sweep."): value} if "." in key else value, "--set")
+            sweep = {**(sweep if "." in key else {}), **given}
+            folders |= dict.fromkeys(given, Path(place))
+        else:
+            assign(settings, key, deepcopy(value))
+            sweep.pop(swept_key(key), None)  # or the value that was asked for would go unused
 
-    def resolve(given: Path, key: str, data_dir: Path | None) -> Path:
-        bases = [folder, *(place for name, place in folders.items() if _is_changed(key, [name]))]
-        return _absolute(given, key, bases[-1], data_dir)
+    def resolved(given: dict[str, Any], source: str) -> Experiment:
+        def resolve(path: Path, key: str, data_dir: Path | None) -> Path:
+            bases = [folder, *(place for name, place in folders.items() if is_changed(key, [name]))]
+            return _absolute(path, key, bases[-1], data_dir)
 
-    data_dir = experiment.data_dir and resolve(experiment.data_dir, "data_dir", None)
-    return _with_paths(experiment, "", partial(resolve, data_dir=data_dir))
+        experiment = validate(given, source, folders)
+        data_dir = experiment.data_dir and resolve(experiment.data_dir, "data_dir", None)
+        return _with_paths(experiment, "", partial(resolve, data_dir=data_dir))
 
-
-def validate(settings: Mapping[str, Any], source: str, changes: Collection[str] = ()) -> Experiment:
-    try:
-        return Experiment.model_validate(settings)
-    except ValidationError as error:
-        problem = error.errors(include_input=False)[0]
-        key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
-        place = "Setting" if _is_changed(key, changes) else f"{source}: setting"
-        if problem["type"] == "extra_forbidden":
-            typed = next((name for name in changes if name.startswith(f"{key}.")), key)
-            raise CragError(f"{place} '{typed}' is unknown. {_suggestion(typed)}") from None
-        message = problem["msg"].removeprefix("Value error, ").rstrip(".")
-        raise CragError(f"{place} '{key}': {message}." if key else f"{source}: {message}.") from None
-
-
-def _is_changed(key: str, changes: Collection[str]) -> bool:
-    return any(f"{key}.".startswith(f"{name}.") or name.startswith(f"{key}.") for name in changes)
-
-
-def _suggestion(key: str) -> str:
-    known = list(_keys(Experiment))
-    leaf = key.rpartition(".")[2]
-    close = difflib.get_close_matches(key, known, 1, 0.75) or [
-        name for name in known if name.endswith(f".{leaf}")
-    ]
-    return f"Did you mean '{close[0]}'?" if close else "`crag settings` lists them all."
-
-
-def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
-    for name, field in model.model_fields.items():
-        yield prefix + name
-        for kind in (field.annotation, *get_args(field.annotation)):
-            if isinstance(kind, type) and issubclass(kind, BaseModel):
-                yield from _keys(kind, f"{prefix}{name}.")
+    return with_sweep(settings, sweep, source, resolved)
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -192,27 +162,6 @@ def _read(path: Path) -> dict[str, Any]:
         raise CragError(
             f"{path} is not valid TOML in UTF-8: {error}. `crag init` writes an example."
         ) from None
-
-
-def _choose_model(settings: dict[str, Any], name: str) -> None:
-    """A model named on the command line replaces the sweep's, and keeps the endpoint but not another's prices."""
-    model = settings.get("model", {})
-    model = model if isinstance(model, dict) else {}
-    if model.get("name", name) != name:
-        model = {key: value for key, value in model.items() if not key.endswith("_price")}
-    settings.pop("models", None)
-    settings["model"] = {**model, "name": name}
-
-
-def _assign(settings: dict[str, Any], key: str, value: Any) -> None:
-    *sections, last = key.split(".")
-    for section in sections:
-        inner = settings.get(section, {})
-        if not isinstance(inner, dict | str):
-            raise CragError(f"Setting '{key}' is unknown: '{section}' has no parts.")
-        settings[section] = BareName(name=inner) if isinstance(inner, str) else inner
-        settings = settings[section]
-    settings[last] = value
 
 
 def _absolute(path: Path, key: str, base: Path, data: Path | None) -> Path:

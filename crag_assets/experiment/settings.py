@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Iterable
+from itertools import dropwhile
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
 from crag_assets.config import Config
 from crag_assets.crag.extract import ExtractionConfig, ExtractionSettings
+from crag_assets.crag.own_step import OwnStepConfig, own_step
 from crag_assets.crag.prompting import Mode, Prompt
 from crag_assets.crag.recommend import Ending
 from crag_assets.crag.step import LlmStep
-from crag_assets.crag.systems import RESERVED, System, all_steps, all_systems
+from crag_assets.crag.systems import DEPTH, RESERVED, STEPS, System, all_steps, all_systems
 from crag_assets.evaluate.protocols import ProtocolName
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.llm.config import LOCAL, EmbeddingConfig, LimitsConfig, ModelConfig
 from crag_assets.memory.config import MemoryConfig
+from crag_assets.plugins import Plugin
 from crag_assets.retrievers.config import CatalogConfig, EaseConfig, RankerConfig
+from crag_assets.retrievers.registry import RETRIEVERS
 from crag_assets.sources.config import DataConfig, RankingColumns
 
 NONE = "none"
@@ -118,7 +123,12 @@ class Experiment(Config):
     """What the items are, as prompts name one: `film`, `book`, `game`."""
     systems: tuple[str, ...] = ("popularity", "ease", "ranker", "crag_ranker")
     """Any of `popularity`, `ease`, `ranker`, `ease_memory`, `zero_shot`, `self_reflection`, `naive_rag`,
-    `crag_nr12`, `crag_nr2`, `crag`, `crag_ranker` and `crag_memory`; for a plug-in, `NAME` and `crag_NAME`."""
+    `crag_nr12`, `crag_nr2`, `crag`, `crag_ranker` and `crag_memory`; for a plug-in, `NAME` and `crag_NAME`. By
+    default those under `system` are run too."""
+    system: dict[Name, System] = Field(default_factory=dict)
+    """Systems of your own, by name."""
+    steps: dict[Name, OwnStepConfig] = Field(default_factory=dict)
+    """Steps of your own, by name, for those systems to list."""
     k: tuple[Annotated[int, Field(ge=0, le=200)], ...] = Field((20,), min_length=1)
     """How many items are retrieved for the LLM. Each value is a variant; 0 retrieves nothing."""
     endings: tuple[Ending, ...] = Field(("rag",), min_length=1)
@@ -127,6 +137,12 @@ class Experiment(Config):
     """Values of EASE's λ to try, in place of `ease.l2_penalty`."""
     protocols: tuple[ProtocolName, ...] = Field(("default",), min_length=1)
     """The rules of scoring: `default`, `crag`, `he`, `he_unfiltered`, `he_seen`, `he_unfiltered_seen`."""
+    sweep: dict[str, Any] = Field(default_factory=dict)
+    """Values to try for any settings, by dotted key: a list, or a table that names each value. Every combination
+    is a variant. `"default"` stands for the setting's default."""
+    repeats: int = Field(1, ge=1, le=100)
+    """How often to do whatever is random: each request is sent, and each seeded retriever trained, so many times.
+    Metrics are then means, with their `spread`."""
     split: Literal["test", "validation"] = "test"
     """The split to evaluate. Tune on `validation`."""
     mode: Mode = "faithful"
@@ -152,9 +168,9 @@ class Experiment(Config):
     """The LLM: a name, or a table. `none` leaves out every stage that needs one."""
     models: tuple[ModelConfig, ...] = ()
     """Several LLMs to try, in place of `model`. A bare name uses `model`'s endpoint."""
-    stage_models: dict[Literal[LLM_STAGES], ModelConfig] = Field(default_factory=dict)  # type: ignore[valid-type]
+    stage_models: dict[str, ModelConfig] = Field(default_factory=dict)
     """A model of its own for `extract`, `guess`, `reflect`, `recommend`, `rerank`, `annotate`, `answer`,
-    `summarise` or `judge`. A bare name uses `model`'s endpoint."""
+    `summarise`, `judge` or one of `steps`. A bare name uses `model`'s endpoint."""
     extractor: ModelConfig = ModelConfig(name=NONE)
     """What labels the dialogues, making the targets and the training matrix: a model, or `none` for text
     matching. `model` and sweeps leave it alone."""
@@ -163,7 +179,7 @@ class Experiment(Config):
     retrievers: dict[Name, str] = Field(default_factory=dict)
     """Your own retrievers by name, each as `module:function` or `path/to/file.py:function`."""
     plugin_files: dict[Name, Paths] = Field(default_factory=dict)
-    """For each of `retrievers`, and under `data` for `data.plugin`: all the files that it reads besides its
+    """For each of `retrievers` and `steps`, and under `data` for `data.plugin`: all the files that it reads besides its
     code, such as weights, or `[]`. A plug-in that is not listed here runs again in every run."""
     outside: dict[Name, OutsideConfig] = Field(default_factory=dict)
     """Systems that ran elsewhere, by name."""
@@ -197,6 +213,9 @@ class Experiment(Config):
 
     _overrides: list[Override] | None = None
     """What was changed when its file was loaded, in order; None if it did not come from its file."""
+    _swept: dict[str, list[Any]] = PrivateAttr(default_factory=dict)
+    """In one combination of a sweep: all the values of each swept setting."""
+    _repeat: int = 1
 
     @model_validator(mode="before")
     @classmethod
@@ -234,17 +253,17 @@ class Experiment(Config):
 
     @model_validator(mode="after")
     def _check_systems(self) -> Self:
-        own = {*self.retrievers, *(f"crag_{name}" for name in self.retrievers)}
+        own = {*self.retrievers, *(f"crag_{name}" for name in self.retrievers), *self.system}
         if taken := sorted(RESERVED & {*own, *self.outside} | own & set(self.outside)):
             raise ValueError(f"the system name '{taken[0]}' is taken; choose another")
-        known = all_systems(self.retrievers, self.outside)
+        known = all_systems(self.retrievers, self.outside) | self.system
         if unknown := [name for name in self.systems if name not in (*known, *self.outside)]:
             if (own_name := unknown[0].removeprefix("crag_")) in self.outside:
                 raise ValueError(
                     f"systems: '{unknown[0]}' needs a retriever, but '{own_name}' is your outside ranking; "
                     "rename that to use a built-in retriever of its name"
                 )
-            raise ValueError(f"systems: '{unknown[0]}' is not one of {', '.join(sorted(known))}")
+            _require_among("systems", unknown, known)
         if any(model.name == NONE for model in self.stage_models.values()):
             raise ValueError("stage_models cannot be 'none'; leave out the systems that need that stage")
         if len({model.label for model in self.models}) < len(self.models):
@@ -255,35 +274,93 @@ class Experiment(Config):
             )
         return self
 
+    @model_validator(mode="after")
+    def _check_steps(self) -> Self:
+        stages, steps, retrievers = (
+            (*LLM_STAGES, *self.steps),
+            (*STEPS, *self.steps),
+            (*RETRIEVERS, *self.retrievers),
+        )
+        if taken := sorted({*LLM_STAGES, *self.retrievers, "data"} & {*self.steps}):
+            raise ValueError(f"steps: the name '{taken[0]}' is taken; choose another")
+        _require_among("stage_models", self.stage_models, stages)
+        for name, system in self.system.items():
+            _require_among(f"system.{name}.steps", system.steps, steps)
+            _require_among(f"system.{name}.retriever", filter(None, [system.retriever]), retrievers)
+            first = system.steps[0] if system.steps else None
+            if not (system.retriever or first in self.steps or (first and STEPS[first].writes)):
+                raise ValueError(
+                    f"system.{name} has no list to start from: give it a retriever, or start with recommend"
+                )
+        return self
+
     @property
-    def llms(self) -> tuple[ModelConfig, ...]:
-        """The models of the sweep; none under `--model none`."""
-        return tuple(model for model in self.models or (self.model,) if model.name != NONE)
+    def llm(self) -> ModelConfig | None:
+        """None under `--model none`. Of a list of models, the first."""
+        return next((model for model in self.models or (self.model,) if model.name != NONE), None)
+
+    def swept(self, key: str) -> list[Any]:
+        """All the values that the sweep gives a setting, if this is one of its combinations."""
+        return self._swept.get(key, [])
+
+    @property
+    def repeat(self) -> int:
+        """Which repeat this combination is, from 1."""
+        return self._repeat
+
+    @property
+    def sweeps_models(self) -> bool:
+        return sum(model["name"] != NONE for model in self.swept("model")) > 1
 
     def widened(self) -> Experiment:
         """With all that an ablation commonly switches on: a model, the usual systems, and the tuning of EASE."""
         changes = {
-            "systems": (*self.systems, "ranker", "crag"),
+            "systems": (*self.system, *self.systems, "ranker", "crag"),
             "k": (1,),
             "ease": EaseConfig(),
             "l2_penalties": (),
+            "sweep": {},
+            "repeats": 1,
         }
-        return self.model_copy(
-            update=changes if self.llms else {**changes, "model": ModelConfig(), "models": ()}
-        )
+        return self.with_llm().model_copy(update=changes)
 
-    def model_for(self, stage: str, model: ModelConfig | None = None) -> ModelConfig | None:
-        return self.stage_models.get(stage, model or self.llms[0]) if self.llms else None
+    def with_llm(self) -> Experiment:
+        return self if self.llm else self.model_copy(update={"model": ModelConfig(), "models": ()})
+
+    def model_for(self, stage: str) -> ModelConfig | None:
+        return self.llm and self.repeated(self.stage_models.get(stage, self.llm))
+
+    def repeated(self, model: ModelConfig) -> ModelConfig:
+        """The model as this repeat asks it."""
+        return model.model_copy(update={"repeat": model.repeat + self.repeat - 1})
 
     @property
     def listed_systems(self) -> dict[str, System]:
-        known = all_systems(self.retrievers)
-        return {name: known[name] for name in self.systems if name not in self.outside}
+        known = all_systems(self.retrievers) | self.system
+        names = (*self.systems, *(() if "systems" in self.model_fields_set else self.system))
+        return {name: known[name] for name in names if name not in self.outside}
+
+    def steps_of(self, system: System, retrieves: bool = True) -> list[LlmStep]:
+        """With nothing retrieved, the steps that would work on the retrieved items are left out."""
+        steps = [STEPS.get(name) or own_step(name, self.steps[name]) for name in system.steps]
+        return (
+            steps if retrieves or not system.retriever else [*dropwhile(lambda step: not step.writes, steps)]
+        )
+
+    def depth_of(self, system: System) -> int:
+        """How many items it retrieves."""
+        return (system.k or (max(self.k) if self.asks(system) else DEPTH)) if system.retriever else 0
+
+    def asks(self, system: System) -> bool:
+        return any(step.asks for step in self.steps_of(system))
 
     def step_settings(
         self, step: LlmStep, ending: Ending | None = None, describes: bool = False
     ) -> dict[str, Any]:
         """What a step's `run` may take of the settings. Without an `ending`, nothing was retrieved."""
+        if own := self.steps.get(step.name):
+            plugin, limit = Plugin(own.function, self.plugin_files.get(step.name)), self.max_dialogue_chars
+            return {"plugin": plugin, "settings": own.settings, "max_chars": limit, "seed": self.repeat - 1}
         n = step.count or self.titles
 
         def filled(name: str) -> str:
@@ -303,10 +380,20 @@ class Experiment(Config):
     @property
     def sample_size(self) -> int | None:
         """How many turns or questions the LLM stages get; None for all."""
-        if not self.llms:
+        if not self.llm:
             return None
-        is_embedded = any(model.is_embedded for model in (*self.llms, *self.stage_models.values()))
+        models = [
+            self.llm,
+            *self.stage_models.values(),
+            *map(ModelConfig.model_validate, self.swept("model")),
+        ]
+        is_embedded = any(model.is_embedded for model in models)
         return self.turns or (self.local_turns if is_embedded else None)
+
+
+def _require_among(setting: str, names: Iterable[str], known: Collection[str]) -> None:
+    if unknown := [name for name in names if name not in known]:
+        raise ValueError(f"{setting}: '{unknown[0]}' is not one of {', '.join(sorted(known))}")
 
 
 def _is_within(field: str, limits: tuple[int, int]) -> bool:

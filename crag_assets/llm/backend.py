@@ -128,6 +128,7 @@ class Backend:
         digest, settings = partial(file_digest, memo=self.home / "digests"), dict[str, object]()
         if isinstance(config, ModelConfig):
             settings = {"temperature": config.temperature, **config.extra_body}
+            settings |= {"repeat": config.repeat} if config.repeat > 1 else {}
         if not config.is_embedded:
             source = (f"server {server} of " if server > 1 else "") + Endpoint.of(config).model
         elif isinstance(config, ModelConfig):

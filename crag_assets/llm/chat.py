@@ -101,7 +101,7 @@ class Chat:
         config, request = self.config, job.request
         room = self._room(job)
         messages = [{"role": role, "content": text} for role, text in request.messages]
-        job.settings = dict(config.extra_body)
+        job.settings = config.body
         if self._temperature is not None:
             job.settings["temperature"] = self._temperature
         if config.is_embedded:

@@ -89,6 +89,8 @@ class ModelConfig(EndpointConfig):
     `base_url`."""
     temperature: float | None = Field(default=0.0, ge=0, le=2)
     """Left out, and recorded as such, for a model that accepts none."""
+    repeat: int = Field(default=1, ge=1)
+    """Each number has its own cached replies, so another number asks again. `repeats` counts up from it."""
     output_price: float | None = Field(default=None, ge=0)
     """US dollars per million tokens written, reasoning included."""
     batch: bool = False
@@ -117,6 +119,12 @@ class ModelConfig(EndpointConfig):
     @property
     def is_embedded(self) -> bool:
         return self.base_url is None and (self.name == LOCAL or self.name.lower().endswith(".gguf"))
+
+    @property
+    def body(self) -> dict[str, JsonValue]:
+        """`extra_body`, with any seed moved on in a later repeat, which would otherwise get the same replies."""
+        seed = self.extra_body.get("seed")
+        return self.extra_body | ({"seed": seed + self.repeat - 1} if isinstance(seed, int) else {})
 
     @property
     def label(self) -> str:

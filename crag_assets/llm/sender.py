@@ -21,6 +21,7 @@ from crag_assets.llm.messages import Progress
 from crag_assets.llm.servers import Servers
 
 T = TypeVar("T")
+_SAMPLING: dict[str, object] = {"temperature": None, "repeat": 1, "extra_body": {}}
 
 
 class Sender:
@@ -62,7 +63,8 @@ class Sender:
         answered: int = 0,
     ) -> None:
         with self._lock:
-            endpoint = self._endpoint(config)
+            # Variants that differ only in how the model samples share one limit on requests in flight.
+            endpoint = self._endpoint(config.model_copy(update=_SAMPLING))
             if endpoint not in self._clients:
                 meter = None if config.is_embedded else Meter(self._budget, config)
                 self._clients[endpoint] = Client(endpoint, meter, self._cache)

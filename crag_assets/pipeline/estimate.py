@@ -104,7 +104,12 @@ def forecast(plan: Plan, runner: Runner) -> Forecast:
         is_ready = all(map(runner.lookup.find, stage.inputs)) and not stage.embeds
         if is_ready and all(runner.session.identity(model, fetch=False) for model in stage.models):
             spends = (_rehearsed(part, runner) for part in runner.missing([stage]))
-            result.spends[stage.name] = sum(spends, Spend())
+            result.spends[stage.name] = spend = sum(spends, Spend())
+            if spend.requests and stage.estimate and stage.estimate.follows_up:
+                likely = _estimated(stage, runner)
+                result.spends[stage.name] = (
+                    likely if likely.requests > spend.requests + spend.cached else spend
+                )
         elif stage.estimate and is_cheap(stage.estimate.over):
             result.spends[stage.name] = _estimated(stage, runner)
         else:

@@ -21,7 +21,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -50,6 +50,14 @@ class TokenEstimate:
     reply_tokens: int
     shared_tokens: int = 0
     """Those of `prompt_tokens` that open every request alike, which the embedded model reads once."""
+    follows_up: bool = False
+    """Whether many more requests may follow the first replies, so that counting the first is not enough."""
+
+    def for_pool(self, lists: int) -> TokenEstimate:
+        """For the titles of several lists in one request. Lists overlap, so that few are new after the third."""
+        times = min(lists, 3)
+        read = self.shared_tokens + (self.prompt_tokens - self.shared_tokens) * times
+        return replace(self, prompt_tokens=read, reply_tokens=self.reply_tokens * times)
 
 
 @dataclass(frozen=True)
@@ -86,6 +94,8 @@ class Stage:
     """Reads a `Fitted` back."""
     estimate: TokenEstimate | None = None
     checks: tuple[Check, ...] = ()
+    pooled: str | None = None
+    """An argument that is a list of stages. In a sweep it gathers those of every combination."""
     month: str | None = None
     """Set in each month's copy of a stage that works a month at a time."""
 

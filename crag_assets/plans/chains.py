@@ -1,23 +1,21 @@
-"""The stages of systems that ask an LLM, for one model on one set of turns."""
+"""The stages of systems on one set of turns: what each retrieves, and then its steps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 from crag_assets.crag import labelling
 from crag_assets.crag import step as running
-from crag_assets.crag.recommend import STEP as RECOMMEND
 from crag_assets.crag.recommend import Ending
 from crag_assets.crag.seed import STEP as SEED
 from crag_assets.crag.step import LlmStep
-from crag_assets.crag.systems import CRAG, System
+from crag_assets.crag.systems import CRAG, DEPTH, STEPS, SYSTEMS, System
 from crag_assets.evaluate.protocols import Family
-from crag_assets.llm.config import ModelConfig
 from crag_assets.meminsight.annotate import ATTRIBUTES, annotate_items, attribute_strings
-from crag_assets.pipeline.stage import Stage, Step
+from crag_assets.pipeline.stage import Stage, Step, TokenEstimate
 from crag_assets.plans import token_estimates
-from crag_assets.plans.shared import RetrieverChoice, SharedStages, prefix
+from crag_assets.plans.shared import RetrieverChoice, SharedStages
 from crag_assets.store.schema import Table
 from crag_assets.store.tables.recommending import QUERIES
 from crag_assets.store.tables.sources import MENTIONS
@@ -31,43 +29,80 @@ SEEDED_QUERIES = Step("seeded_queries", QUERIES, "The queries, with guessed like
 
 @dataclass(frozen=True)
 class Variant:
-    """A system with one value of each setting that is swept. Those that differ only late share their early stages."""
+    """A system under one combination of settings. Those that differ only late share their early stages."""
 
+    name: str
     system: System
+    steps: tuple[LlmStep, ...] = ()
     retriever: RetrieverChoice | None = None
     k: int = 0
     ending: Ending | None = None
-    """None when nothing is retrieved."""
+    """None when no prompt shows retrieved items."""
 
     @property
-    def steps(self) -> list[LlmStep]:
-        return self.system.llm_steps(retrieves=bool(self.k))
+    def asks(self) -> bool:
+        return any(step.asks for step in self.steps)
 
     @property
     def source(self) -> str:
         """Names what is retrieved from; nothing for the paper's own EASE."""
         if not self.retriever:
             return "memory" * self.system.remembers
-        name = "" if self.retriever.name == CRAG.retriever else self.retriever.name
-        return f"{name}{self.retriever.suffix}{'_memory' * self.system.remembers}"
+        name = "" if self.retriever.name == CRAG.retriever and self.asks else self.retriever.name
+        suffix, memory = self.retriever.suffix, "_memory" * self.system.remembers
+        return name + (suffix + memory if self.asks else memory + suffix)
 
-    def name(self, steps: Sequence[LlmStep]) -> str:
-        """That of the stage in which these steps end."""
-        done, name = [step.name for step in steps], f"{self.source}/k{self.k}"
-        if self.k and RECOMMEND in steps:
-            name += f"_{self.ending}{'' if 'reflect' in done else '_unreflected'}"
-        return name + "".join(f"_{each}" for each in done[:-1] if each not in CRAG.steps)
+    def stage_name(self, done: int) -> str:
+        """That of the stage in which so many of its steps end."""
+        steps, name = self.steps[:done], self.source
+        path = [step.name for step in steps]
+        if self.asks or self.k != DEPTH:
+            name += f"/k{self.k}" if self.asks else f"/top_{self.k}"
+        if self.ending and any(step.writes for step in steps):
+            name += f"_{self.ending}{'' if 'reflect' in path else '_unreflected'}"
+        return name if _is_papers(steps) else f"{name}/{'_then_'.join(path)}"
+
+    def asset(self, done: int) -> Step | Table:
+        """A step that is the user's, or out of the paper's order, is an asset of its own system's. As one asset
+        it could stand both before and after another."""
+        step, built_in = self.steps[done - 1], [each.name for each in self.steps[:done] if each.name in STEPS]
+        if step.name in STEPS and (step.name not in CRAG.steps or _is_in_order(built_in)):
+            return step.table
+        uses = self.steps[:done].count(step)
+        name = f"{self.name}_{step.name}{f'_{uses}' * (uses > 1)}"
+        return Step(name, step.table, f"The lists after the step {step.name} of the system {self.name}.")
+
+
+def _is_in_order(names: Sequence[str]) -> bool:
+    papers = [name for name in names if name in CRAG.steps]
+    return papers == [name for name in CRAG.steps if name in papers]
+
+
+def _is_papers(steps: Sequence[LlmStep]) -> bool:
+    """Whether one of the built-in systems starts with these steps."""
+    path = tuple(step.name for step in steps)
+    return any(system.steps[: len(path)] == path for system in SYSTEMS.values())
 
 
 class Chains:
     def __init__(
-        self, shared: SharedStages, family: Family, model: ModelConfig, variants: Sequence[Variant]
+        self, shared: SharedStages, family: Family, queries: Stage, stem: str, variants: Sequence[Variant]
     ) -> None:
-        self.shared, self.family, self.model, self.variants = shared, family, model, variants
+        """`stem` starts the name of each stage. Thrifty mode pools the lists of all the `variants`."""
+        self.shared, self.family, self.sample, self.stem, self.variants = (
+            shared,
+            family,
+            queries,
+            stem,
+            variants,
+        )
         self.experiment = shared.experiment
-        self.stem = f"{prefix(family)}/{model.label if len(self.experiment.llms) > 1 else ''}"
-        self.sample = shared.sample(family)
         self.lists = cache(self._lists)
+
+    def final(self, variant: Variant) -> Stage:
+        lists = self.lists(variant, len(variant.steps))
+        assert lists
+        return lists
 
     def _lists(self, variant: Variant, done: int) -> Stage | None:
         """The variant's lists after so many of its steps."""
@@ -76,38 +111,43 @@ class Chains:
     def _retrievals(self, variant: Variant) -> Stage | None:
         if not variant.retriever:
             return None
-        reads, queries = variant.retriever.method.reads, self.sample
-        if reads != "text":
-            queries = self._prompted(variant) if variant.system.remembers else self._read()
-        if reads == "likes":
+        reads, queries = variant.retriever.method.reads, self._prompted(variant)
+        if variant.asks and reads != "text" and not variant.system.remembers:
+            queries = self._read()
+        if variant.asks and reads == "likes":
             name = f"seeded{'_memory' * variant.system.remembers}"
-            queries = self._asking(SEED, name, Variant(variant.system), queries, None, SEEDED_QUERIES)
+            queries = self._asking(SEED, name, Variant("", variant.system), queries, None, SEEDED_QUERIES)
+        name = f"{self.stem}/{variant.stage_name(0)}"
         return self.shared.retrievals(
-            self.family, f"{self.stem}/{variant.name([])}", variant.retriever, queries, variant.k
+            self.family, name, variant.retriever, queries, variant.k, fill=not variant.asks
         )
 
     def _step(self, variant: Variant, done: int) -> Stage:
-        steps = variant.steps[:done]
-        step, name, lists = steps[-1], variant.name(steps), self.lists(variant, done - 1)
+        step, name, lists = variant.steps[done - 1], variant.stage_name(done), self.lists(variant, done - 1)
         labels = {"k": variant.k, **({"ending": variant.ending} if step.writes else {})}
-        if self.experiment.mode == "thrifty" and step.is_per_item:
-            alike = [
-                each for each in self.variants if each.source == variant.source and each.steps[:done] == steps
-            ]
-            if (deepest := max(alike, key=lambda each: each.k)).k > variant.k:
-                args: dict[str, Any] = {"rows": self.lists(deepest, done), "k": variant.k}
-                return self._add(step.table, name, running.first_k, args, labels=labels)
-        if self.experiment.mode == "thrifty" and step.from_pool:
+        is_thrifty = self.experiment.mode == "thrifty"
+        deepest = variant.system.k or max(self.experiment.swept("k"), default=0)
+        if is_thrifty and step.is_per_item and done == 1 and deepest > variant.k:
+            args: dict[str, Any] = {"rows": self.lists(replace(variant, k=deepest), done), "k": variant.k}
+            return self._add(step.table, name, running.first_k, args, labels=labels)
+        if is_thrifty and step.from_pool and _is_papers(variant.steps[:done]):
             pool = self._pool(step, variant)
             args = {"apply": step.from_pool, "table": step.table, "lists": lists, "pool": pool}
             return self._add(step.table, name, running.apply_pool, args)
-        return self._asking(step, name, variant, self._prompted(variant), lists, labels=labels)
+        return self._asking(
+            step, name, variant, self._prompted(variant), lists, variant.asset(done), labels=labels
+        )
 
     def _pool(self, step: LlmStep, variant: Variant) -> Stage:
         remembers = variant.system.remembers
-        alike = (each for each in self.variants if step in each.steps and each.system.remembers == remembers)
-        lists = [*dict.fromkeys(self.lists(each, each.steps.index(step)) for each in alike)]
-        return self._asking(step, f"pool{'_memory' * remembers}", variant, self._prompted(variant), lists)
+        places = {each: each.steps.index(step) for each in self.variants if step in each.steps}
+        lists = [
+            self.lists(each, at)
+            for each, at in places.items()
+            if each.system.remembers == remembers and _is_papers(each.steps[: at + 1])
+        ]
+        name = f"pool{'_memory' * remembers}"
+        return self._asking(step, name, variant, self._prompted(variant), lists, pooled="lists")
 
     def _asking(
         self,
@@ -116,17 +156,16 @@ class Chains:
         variant: Variant,
         queries: Stage,
         lists: Any,
-        asset: Step | None = None,
+        asset: Step | Table | None = None,
         **options: Any,
     ) -> Stage:
-        shared, catalog = self.shared, self.shared.catalog(self.family)
+        shared = self.shared
         describes = bool(variant.retriever and variant.retriever.method.reads == "text")
         args = step.arguments(
             queries=queries,
             lists=lists,
-            ask=self.experiment.model_for(step.name, self.model),
-            titles=catalog,
-            catalog=catalog,
+            ask=self.experiment.model_for(step.name) if step.asks else None,
+            item_rows=shared.items,
             **self.experiment.step_settings(step, variant.ending, describes),
         )
         if step.takes("catalog"):
@@ -135,20 +174,27 @@ class Chains:
             args |= {"attributes": self._attributes(name, lists, variant.k), "as_text": attribute_strings}
         if step.takes("descriptions") and describes:
             args["items"] = shared.items
+        estimate = self._estimate(step, variant, args) if step.asks else None
+        args |= {"run": step.run, "table": step.table, "any_title": step.takes_any_title}
+        args["catalog_rows"] = shared.catalog(self.family)
+        return self._add(asset or step.table, name, running.run_on_tables, args, estimate=estimate, **options)
+
+    def _estimate(self, step: LlmStep, variant: Variant, args: dict[str, Any]) -> TokenEstimate:
         if step.writes:
-            hint = variant.k * (token_estimates.PLOT_TOKENS if describes else token_estimates.TITLE_TOKENS)
+            hint = variant.k * (
+                token_estimates.PLOT_TOKENS if "items" in args else token_estimates.TITLE_TOKENS
+            )
             count = step.count or self.experiment.titles
-            estimate = token_estimates.listing(
+            return token_estimates.listing(
                 self.sample, args["prompt"], count, hint, unliked_only=step is SEED
             )
-        else:
-            is_written = any(each.writes for each in variant.steps[: variant.steps.index(step)])
-            count = (self.experiment.titles if is_written else variant.k) * (
-                min(len(lists), 3) if isinstance(lists, list) else 1
+        is_written = any(each.writes for each in variant.steps[: variant.steps.index(step)])
+        count = self.experiment.titles if is_written else variant.k
+        if "plugin" in args:
+            return token_estimates.own_step(
+                self.sample, args["plugin"], args["settings"], args["max_chars"], count
             )
-            estimate = token_estimates.judging(self.sample, args["prompt"], count)
-        args |= {"run": step.run, "table": step.table}
-        return self._add(asset or step.table, name, running.run_on_tables, args, estimate=estimate, **options)
+        return token_estimates.judging(self.sample, args["prompt"], count)
 
     def _add(
         self, step: Table | Step, name: str, compute: Any, args: dict[str, Any], **options: Any
@@ -162,7 +208,7 @@ class Chains:
             return self.sample
         args: dict[str, Any] = {
             "queries": self.sample,
-            "ask": self.experiment.model_for("extract", self.model),
+            "ask": self.experiment.model_for("extract"),
             "config": shared.extraction,
         }
         args |= {"marks": marks} if marks else {"linker": shared.linker}
@@ -176,14 +222,15 @@ class Chains:
         """The queries that prompts are written from."""
         if not variant.system.remembers:
             return self.sample
-        return self.shared.remembering(f"{self.stem}/read_memory", self._read())
+        name, queries = ("read_memory", self._read()) if variant.asks else ("memory", self.sample)
+        return self.shared.remembering(f"{self.stem}/{name}", queries)
 
     def _attributes(self, name: str, retrievals: Stage, k: int) -> Stage:
         args = {
             "rows": retrievals,
             "items": self.shared.items,
             "order": "priority",
-            "ask": self.experiment.model_for("annotate", self.model),
+            "ask": self.experiment.model_for("annotate"),
             "config": self.experiment.memory.annotation,
             "item_kind": self.experiment.item_kind,
         }

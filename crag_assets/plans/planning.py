@@ -1,14 +1,37 @@
 """From an experiment to its plan."""
 
+from crag_assets.errors import CragError
 from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.sweep import axes_of, combinations
 from crag_assets.llm.config import LOCAL
 from crag_assets.pipeline.keys import paths_of, require
 from crag_assets.pipeline.stage import Plan
+from crag_assets.plans.merging import MergedPlans
 from crag_assets.store.home import Home
 
 
 def make_plan(experiment: Experiment, home: Home) -> Plan:
     """Reads no data and fetches nothing."""
+    merged = _merged(experiment, home)
+    for axis in merged.idle_axes():
+        if axis.key not in experiment.sweep:
+            continue
+        if not experiment.llm and axis not in _merged(experiment.with_llm(), home).idle_axes():
+            merged.plan.notice(f"The sweep of {axis.key} is left out, since it needs an LLM.")
+        else:
+            raise CragError(
+                f"No listed system reads '{axis.key}' with these settings, so its sweep would give the same "
+                "figures again. List a system that does, or take it out of [sweep]."
+            )
+    return merged.plan
+
+
+def _merged(experiment: Experiment, home: Home) -> MergedPlans:
+    plans = [(each.names, _plan_combination(each.experiment, home)) for each in combinations(experiment)]
+    return MergedPlans(axes_of(experiment), plans)
+
+
+def _plan_combination(experiment: Experiment, home: Home) -> Plan:
     plan = Plan(experiment.name, experiment.data_dir, home.root)
     if experiment.note:
         plan.notice(experiment.note)

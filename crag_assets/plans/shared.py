@@ -3,7 +3,7 @@
 Each is added to the plan when it is first asked for.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -168,17 +168,16 @@ class SharedStages:
         args = {"rows": self.queries(family), "n": self.experiment.sample_size, "seed": self.experiment.seed}
         return self.plan.add(QUERIES, f"{prefix(family)}/sample", sample_turns, args)
 
-    def choices(self, retriever: str) -> list[RetrieverChoice]:
-        """One for each λ of a sweep, if the retriever has that setting."""
+    def choice(self, retriever: str) -> RetrieverChoice:
+        """Each repeat trains from the next seed."""
         if retriever in self.experiment.retrievers:
-            return [RetrieverChoice(retriever, None, plugins=(retriever,))]
+            return RetrieverChoice(retriever, None, plugins=(retriever,))
         config = getattr(self.experiment, retriever, None)
-        if not (config and hasattr(config, "l2_penalty") and self.experiment.l2_penalties):
-            return [RetrieverChoice(retriever, config)]
-        return [
-            RetrieverChoice(retriever, config.model_copy(update={"l2_penalty": penalty}), f"_l2_{penalty:g}")
-            for penalty in self.experiment.l2_penalties
-        ]
+        if config and hasattr(config, "seed"):
+            config = config.model_copy(update={"seed": config.seed + self.experiment.repeat - 1})
+        choice = RetrieverChoice(retriever, config)
+        is_named = choice.l2_penalty and self.experiment.swept(f"{retriever}.l2_penalty")
+        return replace(choice, suffix=f"_l2_{choice.l2_penalty:g}") if is_named else choice
 
     def fitted(self, family: Family, choice: RetrieverChoice) -> Stage | None:
         """None for a retriever that has no model to store."""
@@ -218,6 +217,7 @@ class SharedStages:
             "splits": ["train", "validation"] if experiment.split == "test" else ["train"],
             "config": choice.config,
             "embedder": experiment.embedding,
+            "seed": experiment.repeat - 1,
             "plugin": spec and Plugin(spec, experiment.plugin_files.get(choice.name)),
             **plan_graphs(self.plan, experiment.data, self.items, choice.method),
         }

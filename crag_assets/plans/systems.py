@@ -1,12 +1,12 @@
 """The plan of a recommendation experiment: each system's lists, ranked and scored under each protocol."""
 
 from collections.abc import Iterable, Iterator
-from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from crag_assets.crag.outside import import_rankings, import_replies
 from crag_assets.crag.recommend import RECOMMENDATIONS
+from crag_assets.crag.step import main_step
 from crag_assets.crag.systems import CRAG, System
 from crag_assets.evaluate import final_lists
 from crag_assets.evaluate.protocols import PROTOCOLS, Family, ProtocolName
@@ -20,9 +20,6 @@ from crag_assets.sources import public
 from crag_assets.store.tables.recommending import RANKINGS
 from crag_assets.store.tables.results import METRICS
 
-DEPTH = 60
-"""A retriever's list is longer than the last cut-off, since a protocol may drop some of it."""
-
 
 class Contender(NamedTuple):
     name: str
@@ -35,13 +32,17 @@ class Contender(NamedTuple):
 def plan_systems(plan: Plan, experiment: Experiment) -> None:
     shared = SharedStages(plan, experiment)
     systems = experiment.listed_systems
-    free = {name: system for name, system in systems.items() if not system.steps}
-    asking = {name: system for name, system in systems.items() if system.steps}
+    free = {name: system for name, system in systems.items() if not experiment.asks(system)}
+    asking = {name: system for name, system in systems.items() if name not in free}
     _plan_recommender(shared, systems.values())
     if shared.turns is None:
         plan.notice("With no dialogues there is nothing to score, but `crag recommend` can answer.")
         return
-    if asking and not experiment.llms:
+    if unlisted := [
+        name for name in experiment.system if name not in systems and not experiment.swept("systems")
+    ]:
+        plan.notice(f"Declared, but not in systems, and so left out: {', '.join(unlisted)}.")
+    if asking and not experiment.llm:
         plan.notice(f"Left out, since they need an LLM: {', '.join(asking)}.")
         asking = {}
     sampled = bool(asking) and experiment.sample_size is not None
@@ -50,40 +51,28 @@ def plan_systems(plan: Plan, experiment: Experiment) -> None:
             f"The LLM stages got a seeded sample of at most {experiment.sample_size:,} turns (--turns). Every "
             "system is scored on those turns, as turn_set 'sample'; the others also on all, as 'full'."
         )
-    for protocol in experiment.protocols:
-        family = PROTOCOLS[protocol].family
-        imported = list(_imported(shared, family))
-        for each in (*_retrievers(shared, family, free), *imported, *_chains(shared, family, asking)):
-            if each.covers_all or not sampled:
-                _score(shared, protocol, each, "full")
-            if sampled:
-                name = f"{each.name}/sample" if each.covers_all else each.name
-                _score(shared, protocol, each._replace(name=name), "sample")
+    (protocol,) = experiment.protocols
+    family = PROTOCOLS[protocol].family
+    imported = list(_imported(shared, family))
+    for each in (*_chains(shared, family, free, False), *imported, *_chains(shared, family, asking, True)):
+        if each.covers_all or not sampled:
+            _score(shared, protocol, each, "full")
+        if sampled:
+            name = f"{each.name}/sample" if each.covers_all else each.name
+            _score(shared, protocol, each._replace(name=name), "sample")
 
 
 def _plan_recommender(shared: SharedStages, systems: Iterable[System]) -> None:
     """What `crag recommend` answers from, whether or not a scored system needs it."""
-    family = PROTOCOLS[shared.experiment.protocols[0]].family
+    family = PROTOCOLS[(shared.experiment.swept("protocols") or shared.experiment.protocols)[0]].family
     _ = shared.linker, shared.catalog(family)
     wanted = {system.retriever for system in systems} | {None if shared.turns else CRAG.retriever}
     for name in [name for name in best_first(shared.experiment.retrievers) if name in wanted][:1]:
-        shared.fitted(family, shared.choices(name)[0])
+        shared.fitted(family, shared.choice(name))
 
 
 def _penalty(choice: RetrieverChoice | None) -> dict[str, Any]:
     return {"l2_penalty": choice.l2_penalty} if choice and choice.l2_penalty else {}
-
-
-def _retrievers(shared: SharedStages, family: Family, systems: dict[str, System]) -> Iterator[Contender]:
-    for name, system in systems.items():
-        queries = shared.queries(family)
-        if system.remembers:
-            queries = shared.remembering(f"{prefix(family)}/memory", queries)
-        for choice in shared.choices(system.retriever or name):
-            lists = shared.retrievals(
-                family, f"{prefix(family)}/{name}{choice.suffix}", choice, queries, DEPTH, fill=True
-            )
-            yield Contender(name + choice.suffix, lists, {"system": name, "model": NONE, **_penalty(choice)})
 
 
 def _imported(shared: SharedStages, family: Family) -> Iterator[Contender]:
@@ -118,35 +107,43 @@ def _recordings(shared: SharedStages) -> dict[str, Path]:
     return named | {path.parent.name: path for path in others}
 
 
-def _variants(shared: SharedStages, system: System) -> list[Variant]:
-    if not system.retriever:
-        return [Variant(system)]
-    ways = product(shared.choices(system.retriever), shared.experiment.k, shared.experiment.endings)
-    variants = (Variant(system, choice, k, ending) if k else Variant(system) for choice, k, ending in ways)
-    return list(dict.fromkeys(variants))
-
-
-def _chains(shared: SharedStages, family: Family, systems: dict[str, System]) -> Iterator[Contender]:
+def _variant(shared: SharedStages, name: str, system: System) -> Variant:
     experiment = shared.experiment
-    variants = [(name, variant) for name, system in systems.items() for variant in _variants(shared, system)]
-    for model in experiment.llms if variants else ():
-        chains = Chains(shared, family, model, [variant for _, variant in variants])
-        for system, variant in variants:
-            name = f"{system}_k{variant.k}" if variant.system.retriever else system
-            name += f"_{variant.ending}{variant.retriever.suffix}" if variant.retriever else ""
-            labels = {
-                "system": system,
-                "model": experiment.stage_models.get("recommend", model).label,
+    k, (ending,) = experiment.depth_of(system), experiment.endings
+    steps = tuple(experiment.steps_of(system, retrieves=bool(k)))
+    choice = shared.choice(system.retriever) if system.retriever and k else None
+    return Variant(
+        name, system, steps, choice, k, ending if k and any(each.writes for each in steps) else None
+    )
+
+
+def _chains(
+    shared: SharedStages, family: Family, systems: dict[str, System], asks: bool
+) -> Iterator[Contender]:
+    """Those that ask an LLM run on its sample of the turns, and the others on all."""
+    experiment, model = shared.experiment, shared.experiment.llm if asks else None
+    variants = [_variant(shared, name, system) for name, system in systems.items()]
+    variants = [each for each in variants if each.steps or each.k]
+    if not variants:
+        return
+    folder = model.label if model and experiment.sweeps_models else ""
+    queries = shared.sample(family) if asks else shared.queries(family)
+    chains = Chains(shared, family, queries, f"{prefix(family)}/{folder}", variants)
+    for variant in variants:
+        name, labels = variant.name, {"system": variant.name, "model": NONE, **_penalty(variant.retriever)}
+        if model:
+            name += f"_k{variant.k}" * bool(variant.system.retriever) + f"_{variant.ending}" * bool(
+                variant.ending
+            )
+            asked = experiment.stage_models.get(main_step(variant.steps).name, model)
+            labels |= {
+                "model": asked.label,
                 "k": variant.k,
                 "ending": variant.ending,
                 "mode": experiment.mode,
-                **_penalty(variant.retriever),
             }
-            lists = chains.lists(variant, len(variant.steps))
-            assert lists
-            yield Contender(
-                f"{model.label}/{name}" if len(experiment.llms) > 1 else name, lists, labels, covers_all=False
-            )
+        name += variant.retriever.suffix if variant.retriever else ""
+        yield Contender(f"{folder}/{name}", chains.final(variant), labels, covers_all=not asks)
 
 
 def _score(shared: SharedStages, name: ProtocolName, contender: Contender, turn_set: str) -> None:

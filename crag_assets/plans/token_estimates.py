@@ -1,20 +1,24 @@
 """Rough sizes of each LLM stage's requests, for estimates made before its inputs exist."""
 
 from collections.abc import Callable
+from typing import Any
 
 import pandas as pd
 
 from crag_assets.crag.extract import EXTRACT_PROMPT_TOKENS, EXTRACT_REPLY_TOKENS, ExtractionConfig
 from crag_assets.crag.labelling import context_turns
+from crag_assets.crag.own_step import likely_prompts
 from crag_assets.crag.prompting import Prompt, transcript
 from crag_assets.dialogue.query import read_queries
 from crag_assets.evaluate.sampling import sample_ids
 from crag_assets.pipeline.stage import CHARS_A_TOKEN, Stage, TokenEstimate
+from crag_assets.plugins import Plugin
 
 TITLE_TOKENS = 6
 PLOT_TOKENS = 70
 _SCORE_TOKENS = 4
 _FORM_TOKENS = 55
+_OWN_REPLY_TOKENS = 100
 
 
 def listing(
@@ -26,6 +30,20 @@ def listing(
 def judging(queries: Stage, prompt: Prompt, candidates: int) -> TokenEstimate:
     echoed = 0 if prompt.mode == "thrifty" else TITLE_TOKENS
     return _per_turn(queries, prompt, candidates * TITLE_TOKENS, candidates * (echoed + _SCORE_TOKENS))
+
+
+def own_step(
+    queries: Stage, plugin: Plugin, settings: dict[str, Any], max_chars: int, listed: int
+) -> TokenEstimate:
+    """The function is tried on one turn, and taken to ask as much about each."""
+
+    def texts(rows: pd.DataFrame) -> list[str]:
+        middling = sorted(read_queries(rows), key=lambda query: len(transcript(query, max_chars)))[
+            len(rows) // 2
+        ]
+        return likely_prompts(plugin, settings, max_chars, middling, listed) * len(rows)
+
+    return TokenEstimate(queries, texts, 0, _OWN_REPLY_TOKENS, follows_up=True)
 
 
 def _per_turn(

@@ -1,5 +1,6 @@
 """A retriever of the user's own. Its model is any Python object, and so the only one that is stored as a pickle."""
 
+import inspect
 import pickle
 from contextlib import suppress
 from pathlib import Path
@@ -26,10 +27,17 @@ PLUGIN_MODELS = Table(
 
 class FittedPlugin:
     def __init__(
-        self, plugin: Plugin, items: pd.DataFrame, catalog: pd.DataFrame, interactions: pd.DataFrame
+        self,
+        plugin: Plugin,
+        items: pd.DataFrame,
+        catalog: pd.DataFrame,
+        interactions: pd.DataFrame,
+        seed: int = 0,
     ) -> None:
-        self._plugin = plugin
-        self._model = plugin.load()(items=items, catalog=catalog, interactions=interactions)
+        """`seed` differs in each repeat, and goes to a plug-in that names it."""
+        self._plugin, fit = plugin, plugin.load()
+        seeded = {"seed": seed} if "seed" in inspect.signature(fit).parameters else {}
+        self._model = fit(items=items, catalog=catalog, interactions=interactions, **seeded)
         if not hasattr(self._model, "catalog") or not hasattr(self._model, "score"):
             raise CragError(f"{plugin.spec} must return an object with `catalog` and `score(queries)`.")
         if outside := set(self._model.catalog) - set(catalog["item_id"]):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,6 +28,8 @@ from crag_assets.store.published import (
 from crag_assets.store.schema import to_frame
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from crag_assets.experiment.settings import Experiment
 
 
@@ -77,12 +78,19 @@ class Artefacts:
 
     def settings(self, changes: dict[str, Any]) -> Experiment:
         """Those that the experiment was run with. A model named in `changes` takes every step."""
+        from crag_assets.experiment.changes import validate
         from crag_assets.experiment.loading import changed_experiment
+        from crag_assets.experiment.saved import as_settings
+        from crag_assets.experiment.sweep import main_combination
 
-        settings = deepcopy(self.published.experiment)
+        settings = as_settings(main_combination(validate(self.published.experiment, self.name)))
         if "model" in changes:
             settings.pop("stage_models", None)
         return changed_experiment(settings, dict(changes), self.name, self.home.root)
+
+    @cached_property
+    def item_rows(self) -> pd.DataFrame:
+        return to_frame(read_rows(self._paths(self._items)))
 
     @cached_property
     def by_label(self) -> dict[str, list[str]]:
@@ -93,9 +101,9 @@ class Artefacts:
         return dict(ids)
 
     def _model_of(self, name: str) -> PublishedStage | None:
-        table, plugin = self.method(name).table, f"/{name.strip('_')}" if name in self._plugins else ""
+        table, plugin = self.method(name).table, f"/{name.strip('_')}/" if name in self._plugins else ""
         stages = _stages(self.published, table.name) if table else []
-        return next((stage for stage in stages if stage.variant_id.endswith(plugin)), None)
+        return next((stage for stage in stages if plugin in f"{stage.variant_id}/"), None)
 
     def _upstream(self, stage: PublishedStage, table: str) -> PublishedStage:
         return self.published.stages[f"{table}/{stage.upstream[table]}"]

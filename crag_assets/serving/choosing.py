@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from crag_assets.dialogue.lists import Entry
-from crag_assets.dialogue.query import Query
+from crag_assets.dialogue.query import Query, Retriever
 from crag_assets.retrievers.retrieve import top_items
 from crag_assets.serving.answer import Recommendation
 from crag_assets.serving.artefacts import Artefacts
@@ -45,6 +45,12 @@ def retrieve(artefacts: Artefacts, name: str, query: Query, barred: Collection[s
     return list(picks.values())
 
 
+def scored(retriever: Retriever, query: Query, picks: Sequence[Pick]) -> list[Entry]:
+    """As a run's `retrievals` hold them."""
+    scores = dict(zip(retriever.catalog, retriever.score([query])[0].tolist(), strict=True))
+    return [Entry(pick.item_id, score=scores.get(pick.item_id, 0.0)) for pick in picks]
+
+
 def merge(
     retrieved: Sequence[Pick], verdicts: Sequence[Entry], listed: Sequence[Entry], barred: Collection[str]
 ) -> list[Pick]:
@@ -55,11 +61,14 @@ def merge(
     for entry in listed:
         if entry.item_id and entry.item_id not in barred:
             pick = known.get(entry.item_id) or Pick(entry.item_id, "llm")
-            picks.setdefault(
-                entry.item_id, replace(pick, rating=None if entry.score is None else int(entry.score))
-            )
+            picks.setdefault(entry.item_id, replace(pick, rating=_rating(entry)))
     rest = [pick for item_id, pick in known.items() if item_id not in picks and item_id not in barred]
     return [*picks.values(), *sorted(rest, key=lambda pick: pick.reflection is False)]
+
+
+def _rating(entry: Entry) -> int | None:
+    """Only reranking gives a `listed_rank`. Any other score is a retriever's or a user's step's."""
+    return None if entry.score is None or entry.listed_rank is None else int(entry.score)
 
 
 def explain(

@@ -13,8 +13,8 @@ from typing import Any
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.extract import read_mentions
 from crag_assets.crag.seed import STEP as SEED
-from crag_assets.crag.step import LlmStep
-from crag_assets.crag.systems import CRAG, System
+from crag_assets.crag.step import LlmStep, handed_on, main_step
+from crag_assets.crag.systems import CRAG, System, crag_on
 from crag_assets.dialogue.lists import Entry, Listing, Listings, kept
 from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
@@ -75,17 +75,15 @@ def _insist(ask: Ask, requests: Sequence[Request]) -> list[Reply]:
 class LlmSteps:
     """Runs one of the experiment's systems. Its limits hold for as long as this lives."""
 
-    def __init__(self, artefacts: Artefacts, experiment: Experiment, retriever: str | None) -> None:
-        self._experiment = experiment
+    def __init__(self, artefacts: Artefacts, experiment: Experiment, name: str, system: System) -> None:
+        self._artefacts, self._experiment, self.name, self.system = artefacts, experiment, name, system
         self._catalog = Catalog(artefacts.titles, artefacts.linker, artefacts.likes)
         self._session = LlmSession(artefacts.home.root, experiment.limits)
         self._user: str | None = None
         self.breaker = Breaker()
-        self.model = self._model("recommend")
-        self.name, self.system = _served_system(
-            experiment, [retriever] if retriever else [*artefacts.retrievers, None]
-        )
-        self.k = max(experiment.k) if self.system.retriever else 0
+        self.k = experiment.depth_of(system)
+        self._steps = experiment.steps_of(system, retrieves=bool(self.k))
+        self.model = self._model(main_step(self._steps).name) if experiment.asks(system) else None
 
     def close(self) -> None:
         self._session.close()
@@ -106,11 +104,12 @@ class LlmSteps:
     def seeded(self, query: Query) -> Query:
         return self._run(SEED, query, None)[0]
 
-    def advise(self, query: Query, retrieved: Sequence[str]) -> tuple[Sequence[Entry], Sequence[Entry]]:
+    def advise(self, query: Query, retrieved: Sequence[Entry]) -> tuple[Sequence[Entry], Sequence[Entry]]:
         """The retrieved items with any verdicts on them, and the system's final list."""
-        lists = {query.turn_id: Listing([*map(Entry, retrieved)])} if self.k else None
+        lists = {query.turn_id: Listing(retrieved)} if self.k else None
         verdicts: Sequence[Entry] = ()
-        for step in self.system.llm_steps(retrieves=bool(self.k)):
+        entries = retrieved
+        for step in self._steps:
             lists = self._run(step, query, lists)
             entries, status = lists[query.turn_id]
             if status != "ok":
@@ -118,12 +117,16 @@ class LlmSteps:
                 raise Unusable(f"The request to {step.name} {outcome}.")
             if "keep" in step.table.schema.names:
                 verdicts, lists = entries, kept(lists, True)
+                entries = lists[query.turn_id].entries
         self._session.replies.flush()  # a score that was stored after the answer could outlive `forget`
         return verdicts, [entry for entry in entries if entry.item_id in self._catalog.titles]
 
     def _run(self, step: LlmStep, query: Query, lists: Listings | None) -> Any:
         settings = self._experiment.step_settings(step, self._experiment.endings[0])
-        given = {"catalog": self._catalog, "titles": self._catalog.titles, "ask": self._ask(step.name)}
+        given: dict[str, Any] = {"catalog": self._catalog, "titles": self._catalog.titles}
+        given |= {"ask": self._ask(step.name)} if step.asks else {}
+        given |= {"item_rows": self._artefacts.item_rows} if step.takes("item_rows") else {}
+        lists = lists and handed_on(lists, self._catalog.titles, step.takes_any_title)
         # A short list does no harm here, since the retriever fills the places that are left.
         return step.run([query], **step.arguments(lists=lists, may_be_short=True, **given | settings))
 
@@ -139,16 +142,28 @@ class LlmSteps:
         return replace(ask, send=partial(_insist, ask))
 
 
-def _served_system(experiment: Experiment, retrievers: Sequence[str | None]) -> tuple[str, System]:
-    """Of those that the experiment measures, the one with the most steps. Failing any, CRAG on the first retriever."""
+def served_system(
+    experiment: Experiment, retrievers: Sequence[str | None], with_llm: bool, name: str | None
+) -> tuple[str, System] | None:
+    """The one of that name, or else, of those that the experiment measures, the user's own or the one with the most
+    steps. Failing any, an LLM gets CRAG on the first retriever. None when a retriever answers alone."""
+    listed = experiment.listed_systems
+    if name:
+        if name not in listed or listed[name].remembers:
+            served = ", ".join(each for each, system in listed.items() if not system.remembers)
+            raise CragError(
+                f"The experiment {experiment.name} can serve no system '{name}'. It has: {served}."
+            )
+        if experiment.asks(listed[name]) and not experiment.llm:
+            raise CragError(f"The system {name} needs an LLM. Name one with --model.")
+        return name, listed[name]
     usable = [
         (name, system)
         for retriever in retrievers
-        for name, system in experiment.listed_systems.items()
+        for name, system in listed.items()
         if system.steps and system.retriever == retriever and not system.remembers
+        if experiment.asks(system) == with_llm
     ]
-    fallback = (
-        "crag" if retrievers[0] == CRAG.retriever else f"crag_{retrievers[0]}",
-        replace(CRAG, retriever=retrievers[0]),
-    )
-    return max(usable, key=lambda each: len(each[1].steps), default=fallback)
+    first = retrievers[0]
+    fallback = ("crag" if first == CRAG.retriever else f"crag_{first}", crag_on(first)) if with_llm else None
+    return max(usable, key=lambda each: (each[0] in experiment.system, len(each[1].steps)), default=fallback)

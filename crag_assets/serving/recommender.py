@@ -12,7 +12,7 @@ from crag_assets.dialogue.contexts import make_query
 from crag_assets.errors import CragError
 from crag_assets.serving.answer import MAX_ITEMS, Answer, Opinion
 from crag_assets.serving.artefacts import Artefacts
-from crag_assets.serving.choosing import explain, merge, retrieve
+from crag_assets.serving.choosing import explain, merge, retrieve, scored
 from crag_assets.serving.dialogue import Conversation, Dialogue, read_dialogue
 from crag_assets.serving.wishes import Genres, Wish
 from crag_assets.store.home import Home
@@ -27,7 +27,8 @@ class Recommender:
 
     `model` is `none`, `local` or a name at the experiment's endpoint; by default the one that the experiment
     was run with, unless that was `local`. `retriever` is `ranker`, `ease`, `popularity` or a plug-in's name;
-    by default the best that it has, or with an LLM that of its fullest system. `settings` changes those of
+    by default the best that it has, or with an LLM that of its fullest system. `system` names one of the
+    experiment's systems to answer with. `settings` changes those of
     the LLM steps, such as `{"model.base_url": ..., "limits.usd": 20}`.
     """
 
@@ -38,17 +39,20 @@ class Recommender:
         home: Path | str | None = None,
         model: str | None = None,
         retriever: str | None = None,
+        system: str | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         self._artefacts = Artefacts(Home.resolve(home), experiment)
         self._genres = Genres(self._artefacts)
+        if system in self._artefacts.retrievers:
+            retriever, system, model = system, None, "none"
         self._alone = retriever or self._artefacts.retrievers[0]
         self._artefacts.retriever(self._alone)
         changes = {**(settings or {}), **({"model": model} if model else {})}
-        self._llm_steps = _llm_steps(self._artefacts, changes, retriever)
+        self._llm_steps = _llm_steps(self._artefacts, changes, retriever, system)
         self.experiment: str = self._artefacts.name
         self.retriever: str = (self._llm_steps and self._llm_steps.system.retriever) or self._alone
-        self.model: str | None = self._llm_steps.model.label if self._llm_steps else None
+        self.model: str | None = asked.label if (asked := self._llm_steps and self._llm_steps.model) else None
         self.note: str = self._artefacts.published.experiment.get("note", "")
 
     def __str__(self) -> str:
@@ -97,10 +101,11 @@ class Recommender:
     def _advised(self, dialogue: Dialogue, past: dict[str, int], n: int, steps: LlmSteps) -> Answer:
         try:
             with steps.breaker:
-                read = dialogue.reread(steps.read(dialogue))
+                read = dialogue.reread(steps.read(dialogue)) if steps.model else dialogue
                 return self._answer(read, past, n, steps)
         except CragError as error:
-            notice = f"The LLM is unavailable, so the retriever answered alone. {error}"
+            cause = "The LLM is unavailable" if steps.model else f"The system {steps.name} failed"
+            notice = f"{cause}, so the retriever answered alone. {error}"
             return self._answer(replace(dialogue, notices=[notice]), past, n)
 
     def _answer(
@@ -119,12 +124,13 @@ class Recommender:
         if past:
             query = self._tastes.added(query, past)
         needs_likes = artefacts.method(name).reads == "likes"
-        searched = steps.seeded(query) if steps and k and needs_likes else query
+        searched = steps.seeded(query) if steps and steps.model and k and needs_likes else query
         picks = retrieve(artefacts, name, searched, barred - dialogue.missed, n + len(dialogue.missed) + k)
         if steps:
             # As in a run, the LLM is shown only what the retriever itself found.
             found = [pick for pick in picks if pick.source != "popularity" or name == pick.source][:k]
-            advice = steps.advise(replace(query, context=dialogue.said), [pick.item_id for pick in found])
+            entries = scored(artefacts.retriever(name), searched, found if steps.model else picks[:k])
+            advice = steps.advise(replace(query, context=dialogue.said), entries)
             picks = merge(picks, *advice, barred)
         elif name == "ease" and not query.liked:
             notices.append("EASE needs a title that you like. Without one, these are the most liked items.")
@@ -151,13 +157,22 @@ class Recommender:
         )
 
 
-def _llm_steps(artefacts: Artefacts, changes: dict[str, Any], retriever: str | None) -> LlmSteps | None:
-    """With no LLM, the settings are not even loaded: that takes longer than an answer."""
-    if changes == {"model": "none"} or not (experiment := artefacts.settings(changes)).llms:
+def _llm_steps(
+    artefacts: Artefacts, changes: dict[str, Any], retriever: str | None, system: str | None
+) -> LlmSteps | None:
+    """With no LLM, the settings are loaded only for a system of the user's: that takes longer than an answer."""
+    may_be_own = system or (artefacts.published.experiment.get("system") and not retriever)
+    if changes == {"model": "none"} and not may_be_own:
         return None
+    experiment = artefacts.settings(changes)
     # The embedded model takes a minute to do worse than the retriever, so it answers only when asked for.
-    if experiment.llms[0].name == "local" and not {"model", "model.name"} & changes.keys():
+    is_asked_for = bool({"model", "model.name"} & changes.keys())
+    with_llm = experiment.llm is not None and (experiment.llm.name != "local" or is_asked_for)
+    if not (with_llm or may_be_own):
         return None
-    from crag_assets.serving.llm_steps import LlmSteps
+    from crag_assets.serving.llm_steps import LlmSteps, served_system
 
-    return LlmSteps(artefacts, experiment, retriever)
+    served = served_system(
+        experiment, [retriever] if retriever else [*artefacts.retrievers, None], with_llm, system
+    )
+    return served and LlmSteps(artefacts, experiment, *served)

@@ -26,7 +26,14 @@ VARIANTS = Table(
         Column("k", INT, "How many items or memories were retrieved for the LLM."),
         Column("ending", TEXT, "The recommendation prompt's ending: `rag` or `rec`."),
         Column("l2_penalty", FLOAT, "EASE's λ where it was given; null where validation chose it."),
-        Column("turn_set", TEXT, "`full`, or `sample` for the turns that the LLM stages got."),
+        Column("swept", TEXT, "The other swept settings that set it apart, such as `temperature 0.7`."),
+        Column("repeat", INT, "Which repeat it is, from the second on. Metrics are the mean of all repeats."),
+        Column(
+            "turn_set",
+            TEXT,
+            "`full`, or `sample` for the turns that the LLM stages got; then any swept setting that changes the "
+            "turns or their targets.",
+        ),
         Column("extractor", TEXT, "What made the labels. Results on different labels are not comparable."),
         Column("mode", TEXT, "`faithful` or `thrifty`; null where no LLM was asked."),
         Column("labels", TEXT, "JSON: all labels, those without a column too."),

@@ -108,9 +108,9 @@ def test_a_new_step_or_retriever_is_one_file_and_one_line(edited, finished, tmp_
     edit, computed = edited
     edit("crag/screen.py", "", NEW_STEP)
     edit(
-        "crag/systems.py",
-        '    "crag": CRAG,',
-        '    "crag": CRAG, "screened": System("ease", ("screen", "recommend")),',
+        "crag/systems.toml",
+        "[crag]",
+        '[screened]\nretriever = "ease"\nsteps = ["screen", "recommend"]\n[crag]',
     )
     edit("retrievers/newest.py", "", NEW_RETRIEVER)
     edit("retrievers/registry.py", '"popularity",', '"popularity", "newest",')

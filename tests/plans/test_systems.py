@@ -40,9 +40,9 @@ def test_models_and_penalties_are_swept(tmp_path):
     assert names(plan, "reflections") == ["a/l2_1/k20", "a/l2_2_5/k20", "b/l2_1/k20", "b/l2_2_5/k20"]
 
 
-def test_names_that_would_share_a_stage_are_refused(tmp_path):
-    with pytest.raises(CragError, match="more than case or punctuation"):
-        plan_of(tmp_path, systems="zero_shot", models="a-1,a.1")
+def test_names_that_differ_only_in_punctuation_are_numbered(tmp_path):
+    plan = plan_of(tmp_path, systems="zero_shot", models="a-1,a.1")
+    assert names(plan, "metrics") == ["a_1/zero_shot/model_1", "a_1/zero_shot/model_2"]
 
 
 def test_no_model_plans_no_llm_stage_and_says_so(tmp_path):

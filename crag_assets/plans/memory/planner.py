@@ -61,7 +61,7 @@ class MemoryPlanner:
             "sessions": self.config.sessions or (_EMBEDDED_SESSIONS if slow else None),
         }
         self.sampling = {"n": experiment.sample_size, "seed": experiment.seed}
-        self.is_sample = bool(experiment.llms) and any([experiment.sample_size, *self.limits.values()])
+        self.is_sample = bool(experiment.llm) and any([experiment.sample_size, *self.limits.values()])
         """Whether the LLM stages get less than all of the conversations."""
 
     def add(
@@ -81,18 +81,25 @@ class MemoryPlanner:
         if names := ", ".join(what):
             self.plan.notice(f"Left out, because they need an LLM: {names}.")
 
-    def by_model(self, variant: VariantName, stage: str) -> list[tuple[VariantName, ModelConfig]]:
-        """A variant for each model that does this stage. Only in a sweep of models does its name say which."""
-        models = _distinct(self.experiment.model_for(stage, llm) for llm in self.experiment.llms)
-        return [
-            (variant.then(model.label if len(models) > 1 else "", model=model.label, mode="faithful"), model)
-            for model in models
-        ]
+    def with_model(self, variant: VariantName, stage: str) -> tuple[VariantName, ModelConfig]:
+        """The variant of the model that does this stage. Only in a sweep of models does its name say which."""
+        model = self.experiment.model_for(stage)
+        assert model
+        is_named = self.experiment.sweeps_models and stage not in self.experiment.stage_models
+        return variant.then(model.label if is_named else "", model=model.label, mode="faithful"), model
+
+    def _shared_model(self, stage: str) -> ModelConfig | None:
+        """In a sweep of models the first does this stage for all, so that they differ in the task alone."""
+        models = map(
+            ModelConfig.model_validate, self.experiment.swept("model") if self.experiment.llm else ()
+        )
+        return self.experiment.model_copy(update={"models": tuple(models)}).model_for(stage)
 
     def _annotators(self) -> list[AnnotationPass]:
-        """In a sweep of models the first annotates for all, so that they differ in the task alone."""
-        first = self.experiment.model_for("annotate")
-        models = _distinct([first, *self.config.other_annotators]) if first else []
+        first = self._shared_model("annotate")
+        models = (
+            _distinct([first, *map(self.experiment.repeated, self.config.other_annotators)]) if first else []
+        )
         return [
             AnnotationPass(model, order, f"{order}_by_{model.label}" if index else order)
             for index, model in enumerate(models)
@@ -162,7 +169,7 @@ class MemoryPlanner:
         estimate: TokenEstimate,
     ) -> Stage | None:
         """One judge grades every system. `estimate` is that of one criterion."""
-        judge = self.experiment.model_for("judge")
+        judge = self._shared_model("judge")
         if judge is None or not config.criteria:
             return None
         own_work = judge.label == author.label

@@ -38,7 +38,7 @@ def plan_questions(planner: MemoryPlanner, path: Path, is_public: bool) -> None:
     found = {system: full.search(system) for system in planner.systems(*_WITHOUT_LLM)}
     for system, retrievals in found.items():
         full.finish(full.variant(system), retrievals, may_answer=not planner.is_sample)
-    if not planner.experiment.llms:
+    if not planner.experiment.llm:
         planner.leave_out([*planner.systems(*_WHOLE_HISTORY, *SEARCH_MODES), "answers and their F1"])
     elif planner.is_sample:
         _plan_sample(full, planner.kept(memories), found)
@@ -121,15 +121,16 @@ class _QuestionSet:
         shared: dict[str, Any] = {"questions": self.questions, "retrievals": retrievals, "k": config.k}
         scoring = {**shared, "question_attributes": question_attributes, "tuning_slices": self.tuning_slices}
         answering = may_answer and variant.labels["system"] in config.systems
-        if not (models := planner.by_model(variant, "answer") if answering else []):
+        if not (answering and planner.experiment.llm):
             planner.add(METRICS, variant, score_questions, scoring)
-        for answered, model in models:
-            max_chars = planner.max_chars(model)
-            args = {**shared, "memories": self.memories, "attributes": attributes}
-            args |= {"ask": model, "prompts": config.prompts, "max_chars": max_chars}
-            estimate = self._estimate(retrievals is None, attributes is not None, max_chars)
-            answers = planner.add(ANSWERS, answered, answer_questions, args, estimate=estimate)
-            planner.add(METRICS, answered, score_questions, {**scoring, "answers": answers})
+            return
+        answered, model = planner.with_model(variant, "answer")
+        max_chars = planner.max_chars(model)
+        args = {**shared, "memories": self.memories, "attributes": attributes}
+        args |= {"ask": model, "prompts": config.prompts, "max_chars": max_chars}
+        estimate = self._estimate(retrievals is None, attributes is not None, max_chars)
+        answers = planner.add(ANSWERS, answered, answer_questions, args, estimate=estimate)
+        planner.add(METRICS, answered, score_questions, {**scoring, "answers": answers})
 
     def _estimate(self, is_whole: bool, annotated: bool, max_chars: int | None) -> TokenEstimate:
         whole = (self.planner.limits["sessions"] or _SESSIONS) * _TURNS_A_SESSION

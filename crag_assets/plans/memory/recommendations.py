@@ -36,7 +36,7 @@ def plan_recommendations(planner: MemoryPlanner) -> None:
     items, cases = _plan_cases(planner)
     task = planner.task("recommend", False)
     _plan_recent(planner, task, items, cases)
-    if not planner.experiment.llms:
+    if not planner.experiment.llm:
         planner.leave_out(planner.systems("zero_shot", "history", *_ANNOTATED))
         return
     newest = planner.config.recommend.max_history or (_EMBEDDED_HISTORY if planner.annotates_slowly else None)
@@ -127,16 +127,14 @@ class _CaseSet:
         shown = 0 if system.labels["system"] == "zero_shot" else memory.get("k", self.history_size)
         tokens = shown * (_TOKENS_A_TITLE + (5 * TOKENS_A_PAIR if "attributes" in memory else 0))
         dialogues = TokenEstimate(self.cases, texts_of("request"), 80, 2, 80)
-        for variant, model in planner.by_model(system, "recommend"):
-            args = {"linker": linker, "ask": model, "instruction": config.instruction, **given, **memory}
-            if shown:
-                args |= {"opening": config.opening, "max_chars": planner.max_chars(model)}
-            estimate = replace(dialogues, prompt_tokens=80 + tokens, reply_tokens=10 * _TOKENS_A_TITLE)
-            listed = planner.add(
-                MEMORY_RECOMMENDATIONS, variant, recommend_from_memory, args, estimate=estimate
-            )
-            scored = {"recommendations": listed, "cases": self.cases}
-            judged = planner.judgements(
-                variant, model, judge_recommendations, scored | given, config.judge, dialogues
-            )
-            planner.add(METRICS, variant, score_recommendations, {**scored, "judgements": judged})
+        variant, model = planner.with_model(system, "recommend")
+        args = {"linker": linker, "ask": model, "instruction": config.instruction, **given, **memory}
+        if shown:
+            args |= {"opening": config.opening, "max_chars": planner.max_chars(model)}
+        estimate = replace(dialogues, prompt_tokens=80 + tokens, reply_tokens=10 * _TOKENS_A_TITLE)
+        listed = planner.add(MEMORY_RECOMMENDATIONS, variant, recommend_from_memory, args, estimate=estimate)
+        scored = {"recommendations": listed, "cases": self.cases}
+        judged = planner.judgements(
+            variant, model, judge_recommendations, scored | given, config.judge, dialogues
+        )
+        planner.add(METRICS, variant, score_recommendations, {**scored, "judgements": judged})

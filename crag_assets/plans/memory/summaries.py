@@ -15,7 +15,7 @@ from crag_assets.store.tables.results import METRICS
 
 
 def plan_summaries(planner: MemoryPlanner, path: Path) -> None:
-    if not planner.experiment.llms:
+    if not planner.experiment.llm:
         planner.leave_out(["event summaries"])
         return
     config = planner.config.summarise
@@ -45,16 +45,16 @@ def _plan_system(
         writing = TokenEstimate(memories, texts_of("session"), 50, 70, 50)
     else:
         writing = TokenEstimate(memories, _sessions, 250, 70, 50)
-    for variant, model in planner.by_model(system, "summarise"):
-        told = {"ask": model, "instruction": config.instruction, "max_chars": planner.max_chars(model)}
-        summaries = planner.add(
-            SUMMARIES, variant, summarise_sessions, {"memories": memories, **told, **args}, estimate=writing
-        )
-        judging = TokenEstimate(memories, _sessions, 200, 2, 100)
-        judgements = planner.judgements(
-            variant, model, judge_summaries, {"summaries": summaries, "labels": labels}, config.judge, judging
-        )
-        planner.add(METRICS, variant, score_summaries, {"summaries": summaries, "judgements": judgements})
+    variant, model = planner.with_model(system, "summarise")
+    told = {"ask": model, "instruction": config.instruction, "max_chars": planner.max_chars(model)}
+    summaries = planner.add(
+        SUMMARIES, variant, summarise_sessions, {"memories": memories, **told, **args}, estimate=writing
+    )
+    judging = TokenEstimate(memories, _sessions, 200, 2, 100)
+    judgements = planner.judgements(
+        variant, model, judge_summaries, {"summaries": summaries, "labels": labels}, config.judge, judging
+    )
+    planner.add(METRICS, variant, score_summaries, {"summaries": summaries, "judgements": judgements})
 
 
 def _sessions(memories: Any) -> list[str]:

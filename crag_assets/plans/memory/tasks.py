@@ -31,7 +31,7 @@ def plan_memory(plan: Plan, experiment: Experiment) -> None:
     if not plan.stages_of(METRICS.name):
         cure = (
             "Change memory.systems or memory.tasks."
-            if experiment.llms
+            if experiment.llm
             else "They need a model: drop --model none."
         )
         raise CragError(f"None of memory.systems can run in {experiment.name}. {cure}")

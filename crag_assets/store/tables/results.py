@@ -36,7 +36,10 @@ METRICS = Table(
         Column("ci_low", FLOAT, "Lower end of the 95% bootstrap interval, resampled by dialogue."),
         Column("ci_high", FLOAT, "Upper end of that interval. Both are null with a single dialogue."),
         Column("n", INT, "Units in the mean."),
-        Column("failed", INT, "How many of them failed."),
+        Column("failed", INT, "How many of them failed, in any repeat."),
+        Column("repeats", INT, "How many repeats `value` is the mean of; 1 where nothing was random."),
+        Column("spread", FLOAT, "The standard deviation of the repeats' values; null for a single one."),
+        Column("repeat_values", pa.list_(FLOAT), "Each repeat's value, in order; null for a single one."),
     ),
     labels=("dataset", "split", "protocol", "system", "model", "k", "turn_set", "extractor", "mode"),
 )

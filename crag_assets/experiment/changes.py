@@ -1,0 +1,81 @@
+"""Changing settings by their dotted keys, and checking the result."""
+
+import difflib
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from crag_assets.errors import CragError
+from crag_assets.experiment.settings import BareName, Experiment
+
+
+def assign(settings: dict[str, Any], key: str, value: Any) -> None:
+    if key == "model" and isinstance(value, str):
+        _choose_model(settings, value)
+        return
+    *sections, last = key.split(".")
+    for section in sections:
+        inner = settings.get(section, {})
+        if not isinstance(inner, dict | str):
+            raise CragError(f"Setting '{key}' is unknown: '{section}' has no parts.")
+        settings[section] = _as_table(key, inner) if isinstance(inner, str) else inner
+        settings = settings[section]
+    settings[last] = value
+
+
+def _as_table(key: str, short: str) -> dict[str, Any]:
+    """A step can be given by its function alone, and a model by its name."""
+    return {"function": short} if key.startswith("steps.") else BareName(name=short)
+
+
+def _choose_model(settings: dict[str, Any], name: str) -> None:
+    """A model that is chosen by name replaces a list of them, and keeps the endpoint but not another's prices."""
+    model = settings.get("model", {})
+    model = model if isinstance(model, dict) else {}
+    if model.get("name", name) != name:
+        model = {key: value for key, value in model.items() if not key.endswith("_price")}
+    settings.pop("models", None)
+    settings["model"] = {**model, "name": name}
+
+
+def value_at(settings: Mapping[str, Any], key: str) -> Any:
+    value: Any = settings
+    for part in key.split("."):
+        value = value.get(part) if isinstance(value, dict) else None
+    return value
+
+
+def validate(settings: Mapping[str, Any], source: str, changes: Collection[str] = ()) -> Experiment:
+    try:
+        return Experiment.model_validate(settings)
+    except ValidationError as error:
+        problem = error.errors(include_input=False)[0]
+        key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+        place = "Setting" if is_changed(key, changes) else f"{source}: setting"
+        if problem["type"] == "extra_forbidden":
+            typed = next((name for name in changes if name.startswith(f"{key}.")), key)
+            raise CragError(f"{place} '{typed}' is unknown. {_suggestion(typed)}") from None
+        message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+        raise CragError(f"{place} '{key}': {message}." if key else f"{source}: {message}.") from None
+
+
+def is_changed(key: str, changes: Collection[str]) -> bool:
+    return any(f"{key}.".startswith(f"{name}.") or name.startswith(f"{key}.") for name in changes)
+
+
+def _suggestion(key: str) -> str:
+    known = list(_keys(Experiment))
+    leaf = key.rpartition(".")[2]
+    close = difflib.get_close_matches(key, known, 1, 0.75) or [
+        name for name in known if name.endswith(f".{leaf}")
+    ]
+    return f"Did you mean '{close[0]}'?" if close else "`crag settings` lists them all."
+
+
+def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
+    for name, field in model.model_fields.items():
+        yield prefix + name
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, BaseModel):
+                yield from _keys(kind, f"{prefix}{name}.")

@@ -1,0 +1,230 @@
+"""A sweep: values to try for any settings, and the experiment that each combination of them is."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import product, takewhile
+from pathlib import PurePath
+from typing import Any, get_args, get_origin
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from crag_assets.errors import CragError
+from crag_assets.experiment.changes import assign, validate, value_at
+from crag_assets.experiment.saved import as_settings
+from crag_assets.experiment.settings import Experiment
+
+MAX_COMBINATIONS = 2000
+REPEAT = "repeat"
+_DEFAULT = "default"
+_LISTS = {
+    "protocols": "protocols",
+    "models": "model",
+    "l2_penalties": "ease.l2_penalty",
+    "k": "k",
+    "endings": "endings",
+}
+"""Settings that are short for a sweep, and what each sweeps."""
+_OF_THE_RUN = ("name", "origin", "task", "note", "sweep", "repeats", "max_failed", "limits", "schedule")
+_WORDS_IN_A_NAME = 3
+
+Values = list[Any] | dict[str, Any]
+"""As they were listed, or by the names that the user gave them."""
+
+
+@dataclass(frozen=True)
+class Axis:
+    key: str
+    title: str
+    """The key, as short as it can be without doubt."""
+    values: Mapping[str, Any]
+    """By short name."""
+
+
+@dataclass(frozen=True)
+class Combination:
+    names: Mapping[str, str]
+    """For each axis's key, the name of its value here."""
+    experiment: Experiment
+    """With one value for each setting."""
+
+
+def swept_key(key: str) -> str:
+    """The one name under which a setting is swept."""
+    key = key.replace('"', "").replace("'", "")
+    return {**_LISTS, "model.name": "model"}.get(key, key)
+
+
+def read_sweep(table: Any, source: str, prefix: str = "") -> dict[str, Values]:
+    """By dotted key, whether TOML had those quoted or as tables within tables."""
+    if not isinstance(table, dict):
+        raise CragError(f"{source}: sweep must be a table of lists, such as [sweep] titles = [10, 20].")
+    sweep: dict[str, Values] = {}
+    for name, given in table.items():
+        key = swept_key(prefix + name)
+        if isinstance(given, dict) and _has_parts(key):
+            sweep |= read_sweep(given, source, f"{key}.")
+            continue
+        if key.partition(".")[0] in _OF_THE_RUN:
+            raise CragError(f"{source}: '{key}' holds for the whole run, and cannot be swept.")
+        if isinstance(given, str):
+            given = [part.strip(" '\"") for part in given.strip("[]").split(",")]
+            if any(" " in part for part in given):
+                raise CragError(
+                    f'{source}: the sweep of \'{key}\' must be a list, as in ["default", "your text"].'
+                )
+        sweep[key] = given if isinstance(given, list | dict) else [given]
+        if not sweep[key]:
+            raise CragError(f"{source}: the sweep of '{key}' has no values. Give some, or remove it.")
+    return sweep
+
+
+def _has_parts(key: str) -> bool:
+    kind: Any = Experiment
+    for part in key.split("."):
+        if get_origin(kind) is dict:
+            kind = get_args(kind)[1]
+        elif _is_section(kind) and part in kind.model_fields:
+            kind = kind.model_fields[part].annotation
+            kind = (
+                next(filter(_is_section, get_args(kind)), kind)
+                if get_origin(kind) not in (dict, tuple)
+                else kind
+            )
+        else:
+            return False
+    return get_origin(kind) is dict or _is_section(kind)
+
+
+def _is_section(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, BaseModel)
+
+
+def with_sweep(
+    settings: dict[str, Any],
+    sweep: Mapping[str, Values],
+    source: str,
+    load: Callable[[dict[str, Any], str], Experiment],
+) -> Experiment:
+    """Each value is checked, and spelt out as `load` gives it: a path in full, and a model with its endpoint."""
+
+    base = deepcopy(settings)
+    if models := sweep.get("model"):  # an endpoint is not valid without a model's name
+        assign(base, "model", next(iter(models.values() if isinstance(models, dict) else models)))
+
+    def spelt_out(key: str, value: Any) -> Any:
+        changed = deepcopy(settings if key == "model" else base)
+        assign(changed, key, _default(key) if value == _DEFAULT else deepcopy(value))
+        loaded = load(changed, f"{source}, in [sweep]")
+        value = value_at(loaded.model_dump(mode="json", exclude_unset=key not in _LISTS), key)
+        if key in _LISTS and len(value) > 1:
+            raise CragError(f"{source}: the sweep of '{key}' must be one flat list.")
+        return value[0] if key in _LISTS else value
+
+    _require_few(math.prod(map(len, sweep.values())))
+    spelt = {
+        key: {name: spelt_out(key, value) for name, value in values.items()}
+        if isinstance(values, dict)
+        else [spelt_out(key, value) for value in values]
+        for key, values in sweep.items()
+    }
+    return load({**base, "sweep": spelt} if spelt else base, source)
+
+
+def _default(key: str) -> Any:
+    return value_at(Experiment().model_dump(mode="json"), key)
+
+
+def _require_few(count: int) -> None:
+    if count > MAX_COMBINATIONS:
+        raise CragError(
+            f"The sweep has {count:,} combinations, and the most is {MAX_COMBINATIONS:,}. Split it into several "
+            "experiments; they share their stages."
+        )
+
+
+def axes_of(experiment: Experiment) -> list[Axis]:
+    """`[sweep]`, the settings that are short for one, and the repeats. A model comes before changes to it."""
+    settings = experiment.model_dump(mode="json", exclude_unset=True)
+    sweep = {key: settings[name] for name, key in _LISTS.items() if settings.get(name)} | experiment.sweep
+    leaves = [key.rpartition(".")[2] for key in sweep]
+    axes = [
+        Axis(
+            key,
+            key if leaves.count(leaf) > 1 or leaf in Experiment.model_fields else leaf,
+            _named(key, values),
+        )
+        for (key, values), leaf in zip(sweep.items(), leaves, strict=True)
+    ]
+    repeats = Axis(REPEAT, REPEAT, {str(number): number for number in range(1, experiment.repeats + 1)})
+    return [*sorted(axes, key=lambda axis: axis.key not in ("protocols", "model")), repeats]
+
+
+def combinations(experiment: Experiment) -> Iterator[Combination]:
+    axes = axes_of(experiment)
+    _require_few(math.prod(len(axis.values) for axis in axes))
+    base = {key: value for key, value in as_settings(experiment).items() if key not in (*_LISTS, "sweep")}
+    for chosen in product(*(axis.values for axis in axes)):
+        settings, names = deepcopy(base), {axis.key: name for axis, name in zip(axes, chosen, strict=True)}
+        for axis in axes[:-1]:
+            assign(settings, axis.key, deepcopy(axis.values[names[axis.key]]))
+        one = validate(settings, f"{experiment.name}, in [sweep]")
+        one._swept, one._repeat = {axis.key: [*axis.values.values()] for axis in axes}, int(names[REPEAT])
+        yield Combination(names, one)
+
+
+def main_combination(experiment: Experiment) -> Experiment:
+    """The one that the recommender answers with: the first value of each setting, but the largest k and an LLM."""
+    every = [each.experiment for each in combinations(experiment)]
+    return max(every, key=lambda each: (each.llm is not None, each.k))
+
+
+def _named(key: str, values: Values) -> dict[str, Any]:
+    """Each value once. Where the names would be alike in a variant's id, they are numbered instead."""
+    if isinstance(values, dict):
+        names, distinct = list(values), list(values.values())
+    else:
+        distinct = [value for at, value in enumerate(values) if value not in values[:at]]
+        names = _short_names(key, distinct)
+    in_ids = {re.sub(r"[^a-z0-9]+", "_", as_id(name)).strip("_") for name in names} - {""}
+    return dict(
+        zip(names if len(in_ids) == len(names) else map(str, range(1, len(names) + 1)), distinct, strict=True)
+    )
+
+
+def as_id(name: str) -> str:
+    """An id keeps no punctuation, and would lose the sign."""
+    return re.sub(r"(?<!\S)-", "minus ", name.lower())
+
+
+def _short_names(key: str, values: Sequence[Any]) -> list[str]:
+    """A long text, such as a prompt, is named by its first words that differ from the others'."""
+    words = [re.findall(r"[\w.+-]*\w", _as_text(value)) for value in values]
+    if max(map(len, words)) <= _WORDS_IN_A_NAME:
+        return [" ".join(each) for each in words]
+    default = _default(key)
+    shared = _shared_start(words) if len(words) > 1 else 0
+    if len(own := [each for each, value in zip(words, values, strict=True) if value != default]) > 1:
+        shared = _shared_start(own)
+    return [
+        _DEFAULT if value == default else " ".join(each[shared:][:_WORDS_IN_A_NAME] or each[-1:]).lower()[:30]
+        for each, value in zip(words, values, strict=True)
+    ]
+
+
+def _shared_start(texts: Sequence[Sequence[str]]) -> int:
+    return sum(1 for _ in takewhile(lambda words: len(set(words)) == 1, zip(*texts, strict=False)))
+
+
+def _as_text(value: Any) -> str:
+    value = to_jsonable_python(value)
+    if isinstance(value, dict):
+        return _as_text(value.get("name", [*value.values()]))
+    if isinstance(value, list):
+        return " ".join(map(_as_text, value)) or "none"
+    if isinstance(value, str):
+        return PurePath(value).name if PurePath(value).is_absolute() else value
+    return f"{value:g}" if isinstance(value, float) else str(value).lower()

@@ -1,0 +1,160 @@
+"""One plan from those of a sweep's combinations.
+
+Stages that are alike in several combinations become one. Each is then named for the swept settings that it turns
+out to depend on, so no planner has to know what can be swept.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+from crag_assets.evaluate.repeats import mean_of_repeats
+from crag_assets.experiment.sweep import REPEAT, Axis, as_id
+from crag_assets.pipeline.keys import plain
+from crag_assets.pipeline.stage import ByMonth, Files, Plan, Stage, map_leaves, with_inputs
+from crag_assets.store.tables.results import METRICS
+
+Names = Mapping[str, str]
+"""A combination: the name of its value on each axis."""
+
+_SCORED_ON = ("targets", "queries", "questions", "memory_cases", "sampled_memories")
+"""The steps that decide what is scored. Variants that differ in one of them must not be compared."""
+
+
+@dataclass(eq=False)
+class _Copies:
+    """One stage, as each of the combinations that have it planned it."""
+
+    stages: list[Stage] = field(default_factory=list)
+    combinations: list[Names] = field(default_factory=list)
+
+
+class MergedPlans:
+    def __init__(self, axes: Sequence[Axis], plans: Sequence[tuple[Names, Plan]]) -> None:
+        self._axes, self._plans = [axis for axis in axes if len(axis.values) > 1], plans
+        self._copies: dict[Stage, _Copies] = {}
+        self._by_name: dict[str, dict[str, _Copies]] = defaultdict(dict)
+        for names, plan in plans:
+            for stage in plan.stages.values():
+                copies = self._by_name[stage.name].setdefault(self._identity(stage), _Copies())
+                copies.stages.append(stage)
+                copies.combinations.append(names)
+                self._copies[stage] = copies
+        first = plans[0][1]
+        self.plan = Plan(first.experiment, first.data_dir, first.home)
+        self.plan.notices = [*dict.fromkeys(text for _, plan in plans for text in plan.notices)]
+        self.plan.fetches = [fetch for _, plan in plans for fetch in plan.fetches]
+        self._depends_on, self._merged = cache(self._find_axes), cache(self._merge)
+        for stage in self._in_order():
+            self._merged(self._copies[stage])
+
+    def idle_axes(self) -> list[Axis]:
+        """Those whose values all give the same results."""
+
+        def results(plan: Plan) -> frozenset[_Copies]:
+            return frozenset(
+                self._copies[stage] for stage in plan.stages_of(METRICS.name) or plan.stages.values()
+            )
+
+        outcomes = [(names, results(plan)) for names, plan in self._plans]
+        return [axis for axis in self._axes if not _varies(outcomes, axis.key)]
+
+    def _identity(self, stage: Stage) -> str:
+        def identify(value: Any) -> Any:
+            given = value.stage if isinstance(value, ByMonth) else value
+            return id(self._copies[given]) if isinstance(given, Stage) else repr(given)
+
+        args = {name: value for name, value in stage.args.items() if name != stage.pooled}
+        return repr([stage.compute, plain(args, identify)])
+
+    def _in_order(self) -> list[Stage]:
+        """Metrics come last, with each system's together. Those of later repeats are part of the first's."""
+        scored = [stage for stage in self._copies if stage.table is METRICS]
+        systems = [*dict.fromkeys(stage.labels.get("system") for stage in scored)]
+        first = (stage for stage in scored if self._copies[stage].combinations[0][REPEAT] == "1")
+        return [
+            *(stage for stage in self._copies if stage.table is not METRICS),
+            *sorted(first, key=lambda stage: systems.index(stage.labels.get("system"))),
+        ]
+
+    def _find_axes(self, name: str) -> list[Axis]:
+        """Those along which the stages of one name differ."""
+        outcomes = [
+            (names, copies) for copies in self._by_name[name].values() for names in copies.combinations
+        ]
+        return [axis for axis in self._axes if len(self._by_name[name]) > 1 and _varies(outcomes, axis.key)]
+
+    def _merge(self, copies: _Copies) -> Stage:
+        stage, names = copies.stages[0], copies.combinations[0]
+        compute, args, estimate = stage.compute, self._rewired(stage.args), stage.estimate
+        if stage.pooled:
+            gathered = (self._rewired(each.args[stage.pooled]) for each in copies.stages)
+            args[stage.pooled] = [*dict.fromkeys(given for each in gathered for given in each)]
+            estimate = estimate and estimate.for_pool(len(args[stage.pooled]))
+        if stage.table is METRICS and (later := self._later_repeats(copies)):
+            differing = [{key: value for key, value in each.items() if value != args[key]} for each in later]
+            compute, args = mean_of_repeats, {**args, "score": compute, "later": differing}
+
+        axes, labels = self._depends_on(stage.name), dict(stage.labels)
+        swept = [axis for axis in axes if axis.key != REPEAT]
+        parts = [stage.variant_id.partition("/")[2], _in_id(swept, names)]
+        if swept:
+            labels["swept"] = _described(swept, names)
+            labels["sweep"] = {axis.key: axis.values[names[axis.key]] for axis in swept}
+        if len(swept) < len(axes) and names[REPEAT] != "1":
+            parts.append(f"{REPEAT} {names[REPEAT]}")
+            labels[REPEAT] = int(names[REPEAT])
+        if swept and "turn_set" in labels and (apart := self._changing_turns(stage)):
+            labels["turn_set"] += f" ({_described(apart, names)})"
+        return self.plan.add(
+            stage.step,
+            "/".join(parts),
+            compute,
+            args,
+            labels=labels,
+            load=stage.load,
+            checks=stage.checks,
+            estimate=estimate and replace(estimate, over=self._rewired(estimate.over)),
+        )
+
+    def _rewired(self, args: Any) -> Any:
+        def rewire(value: Any) -> Any:
+            if isinstance(value, Files | ByMonth):
+                return replace(value, stage=rewire(value.stage))
+            return self._merged(self._copies[value]) if isinstance(value, Stage) else value
+
+        return map_leaves(args, rewire)
+
+    def _later_repeats(self, first: _Copies) -> list[dict[str, Any]]:
+        """The arguments of the same stage in each later repeat; none if nothing before it is random."""
+        wanted = _without(first.combinations[0], REPEAT)
+        return [
+            self._rewired(copies.stages[0].args)
+            for copies in self._by_name[first.stages[0].name].values()
+            if copies is not first and _without(copies.combinations[0], REPEAT) == wanted
+        ]
+
+    def _changing_turns(self, stage: Stage) -> list[Axis]:
+        deciding = (each for each in with_inputs(stage) if each.step.name in _SCORED_ON)
+        keys = {axis.key for each in deciding for axis in self._depends_on(each.name)}
+        return [axis for axis in self._axes if axis.key in keys]
+
+
+def _varies(outcomes: Iterable[tuple[Names, Any]], key: str) -> bool:
+    """Whether two combinations that differ only on this axis have different outcomes."""
+    seen: dict[tuple[str, ...], Any] = {}
+    return any(seen.setdefault(_without(names, key), outcome) != outcome for names, outcome in outcomes)
+
+
+def _without(names: Names, key: str) -> tuple[str, ...]:
+    return tuple(name for each, name in names.items() if each != key)
+
+
+def _described(axes: Sequence[Axis], names: Names) -> str:
+    return ", ".join(f"{axis.title} {names[axis.key]}" for axis in axes)
+
+
+def _in_id(axes: Sequence[Axis], names: Names) -> str:
+    return as_id(_described(axes, names)).replace("/", " ")

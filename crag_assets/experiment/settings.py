@@ -336,7 +336,7 @@ class Experiment(Config):
 
     @property
     def listed_systems(self) -> dict[str, System]:
-        known = all_systems(self.retrievers) | self.system
+        known = all_systems(self.retrievers, self.outside) | self.system
         names = (*self.systems, *(() if "systems" in self.model_fields_set else self.system))
         return {name: known[name] for name in names if name not in self.outside}
 

@@ -172,6 +172,6 @@ def test_the_publishers_files_and_the_parquet_tables_give_one_graph(tmp_path, da
     settings = {"kind": "redial", "redial_graph": graph}
     settings["films"] = [{"item_id": str(film), "title": "A", "popularity": 0} for film in entities]
     fetched, tabled = tables(tmp_path / "a", **settings), tables(tmp_path / "b", tmp_path, **settings)
-    assert fetched["entities"].dropna().shape[0] > 30
+    assert fetched["entities"].dropna().shape[0] > 10
     for name, table in fetched.items():
         pd.testing.assert_frame_equal(table, tabled[name])

@@ -4,6 +4,7 @@ from crag_assets.errors import CragError
 from crag_assets.experiment.saved import as_settings
 from crag_assets.pipeline.checks import failed_checks
 from crag_assets.pipeline.keys import settings_of, upstream_of
+from crag_assets.pipeline.replaced_metrics import keep_replaced_metrics, replacement_notices
 from crag_assets.pipeline.runner import OutOfDate, Runner
 from crag_assets.pipeline.stage import Plan
 from crag_assets.store.locks import lock
@@ -19,6 +20,7 @@ def publish(plan: Plan, runner: Runner) -> Published:
     for problem in failed_checks(plan.stages.values(), runner).values():
         raise CragError(problem)
     with lock(runner.home, f"publish-{plan.experiment}"):
+        keep_replaced_metrics(plan, runner)
         write_published(runner.home, published := to_publish(plan, runner))
     warehouse.refresh(runner.home)
     return published
@@ -54,4 +56,5 @@ def to_publish(plan: Plan, runner: Runner) -> Published:
 
 def notices_of(plan: Plan, runner: Runner) -> list[str]:
     notes = (runner.stored(stage).notes for stage in plan.stages.values())
-    return [*plan.notices, *dict.fromkeys(each[NOTICE] for each in notes if NOTICE in each)]
+    noted = dict.fromkeys(each[NOTICE] for each in notes if NOTICE in each)
+    return [*plan.notices, *noted, *replacement_notices(runner.home, plan.experiment)]

@@ -93,7 +93,8 @@ class SourcePlanner:
         ]
         for path in filter(is_downloading, all_dumps(folder) if found else ()):
             self.plan.notice(f"{path.name} is still being downloaded, and was left out.")
-        comments = self.plan.add(COMMENTS, "", merge_comments, {"dumps": [Files(dump) for dump in dumps]})
+        args = {"dumps": [Files(dump) for dump in dumps], "keep_first": bool(self.config.threads.test_until)}
+        comments = self.plan.add(COMMENTS, "", merge_comments, args)
         turns = self.plan.add(
             TURNS, "", build_turns, {"comments": Files(comments), "config": self.config.threads}
         )

@@ -33,23 +33,29 @@ _BEST_COPY_FIRST = """
 SELECT * EXCLUDE (dump) REPLACE (nullif(text, '') AS text) FROM (
     SELECT copies.* REPLACE (
         coalesce(earliest, created_at) AS created_at, coalesce(first_month, month) AS month,
-        coalesce(ever_submitter, is_submitter) AS is_submitter, coalesce(ever_bot, is_bot) AS is_bot
+        coalesce(if({merges}, ever_submitter, NULL), is_submitter) AS is_submitter,
+        coalesce(if({merges}, ever_bot, NULL), is_bot) AS is_bot
     )
     FROM copies LEFT JOIN disputes USING (kind, id)
 )
-ORDER BY created_at, kind, id,
-    text IS NULL AND retrieved_at IS NULL DESC, retrieved_at DESC NULLS LAST, text IS NULL DESC, dump DESC,
-    hash(*COLUMNS(*))
+ORDER BY created_at, kind, id, {preference}, hash(*COLUMNS(*))
 """
+_NEWEST = (
+    "text IS NULL AND retrieved_at IS NULL DESC, retrieved_at DESC NULLS LAST, text IS NULL DESC, dump DESC"
+)
+_OLDEST = "text IS NULL DESC, if(text IS NULL, retrieved_at, NULL) DESC, retrieved_at NULLS FIRST, dump"
 
 
-def merge_comments(dumps: list[list[Path]]) -> Output:
-    """`dumps` holds each dump's month files. Among copies of equal age, the later dump's wins."""
+def merge_comments(dumps: list[list[Path]], keep_first: bool = False) -> Output:
+    """`dumps` holds each dump's month files. Among copies of equal age, the later dump's wins.
+
+    With `keep_first` the oldest copy wins, so that a later dump can change nothing, except by a deletion.
+    """
     notes = {"posts": 0, "comments": 0, "repeats_dropped": 0}
-    return Output(_merged(dumps, notes), notes, partition_by="month")
+    return Output(_merged(dumps, keep_first, notes), notes, partition_by="month")
 
 
-def _merged(dumps: list[list[Path]], notes: dict[str, int]) -> Iterator[pa.Table]:
+def _merged(dumps: list[list[Path]], keep_first: bool, notes: dict[str, int]) -> Iterator[pa.Table]:
     files = [path for paths in dumps for path in paths]
     if not (copies := count_rows(files)):
         raise CragError(
@@ -59,7 +65,8 @@ def _merged(dumps: list[list[Path]], notes: dict[str, int]) -> Iterator[pa.Table
     with scratch_database(files) as database:
         database.execute("SET VARIABLE places = ?", [[n for n, paths in enumerate(dumps) for _ in paths]])
         database.execute(_COPIES).execute(_DISPUTES)
-        for batch in _first_copies(database.sql(_BEST_COPY_FIRST).to_arrow_reader(BATCH_ROWS)):
+        query = _BEST_COPY_FIRST.format(merges=not keep_first, preference=_OLDEST if keep_first else _NEWEST)
+        for batch in _first_copies(database.sql(query).to_arrow_reader(BATCH_ROWS)):
             posts = batch["parent_id"].null_count
             notes["posts"] += posts
             notes["comments"] += len(batch) - posts

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date
+from itertools import pairwise
 from typing import Self
 
 from pydantic import Field, field_validator, model_validator
@@ -64,9 +65,14 @@ class ThreadConfig(Config):
     """Threads posted before this day (UTC) are training data. By default, the last month but one."""
     test_from: date | None = None
     """Threads posted on or after this day (UTC) are test data. By default, the last month."""
+    test_until: date | None = None
+    """The first day (UTC) after the test period: 2023-01-01 ends it with December. Later posts, comments and edits
+    are left out, so that newer dumps move no figure. By default the data has no end."""
 
     @model_validator(mode="after")
     def _dates_in_order(self) -> Self:
-        if self.validation_from and self.test_from and self.validation_from >= self.test_from:
-            raise ValueError("validation_from must be earlier than test_from")
+        given = [name for name in ("validation_from", "test_from", "test_until") if getattr(self, name)]
+        for earlier, later in pairwise(given):
+            if getattr(self, earlier) >= getattr(self, later):
+                raise ValueError(f"{earlier} must be earlier than {later}")
         return self

@@ -27,7 +27,10 @@ if TYPE_CHECKING:
 
 SPLITS = ("train", "validation", "test")
 _PATTERNS = ("request_flair", "other_flair", "request_wording")
-_COMMENTS = "CREATE VIEW comments AS FROM read_parquet(getvariable('files'), hive_partitioning = false)"
+_COMMENTS = """
+CREATE VIEW comments AS FROM read_parquet(getvariable('files'), hive_partitioning = false)
+WHERE coalesce(make_timestamp(epoch_us(created_at)) < getvariable('until')::DATE, true)
+"""
 _REQUESTS = """
 CREATE TABLE requests AS
 SELECT thread_id, created_at, speaker_key FROM comments
@@ -93,13 +96,22 @@ def _turns(comments: list[Path], config: ThreadConfig, notes: dict[str, Any]) ->
     with scratch_database(comments) as database:
         days = _select_threads(database, config, counts)
         starts = _split_starts(days, config)
-        _refuse_empty_split(np.diff([0, *starts, len(days)]).tolist(), days)
+        _refuse_empty_split(np.diff([0, *starts, len(days)]).tolist(), days, config.test_until)
         for nodes in _whole_threads(database.sql(_IN_ORDER).to_arrow_reader(BATCH_ROWS)):
             yield _to_turns(nodes, starts, config.max_depth, counts)
-    _refuse_empty_split([counts[f"{split}_threads"] for split in SPLITS], days, counts["threads_too_deep"])
+    too_deep = counts["threads_too_deep"]
+    _refuse_empty_split([counts[f"{split}_threads"] for split in SPLITS], days, config.test_until, too_deep)
     notes |= counts
-    if too_deep := counts["threads_too_deep"]:
-        notes[NOTICE] = f"Threads left out, since they are deeper than data.threads.max_depth: {too_deep:,}."
+    notices = []
+    if config.test_until:
+        notices.append(
+            f"The test threads were posted from {days[starts[1]]} to {days[-1]}. Whatever was written from "
+            f"{config.test_until} on is left out (data.threads.test_until)."
+        )
+    if too_deep:
+        notices.append(f"Threads left out, since they are deeper than data.threads.max_depth: {too_deep:,}.")
+    if notices:
+        notes[NOTICE] = " ".join(notices)
 
 
 def _select_threads(database: DuckDBPyConnection, config: ThreadConfig, counts: Counter[str]) -> np.ndarray:
@@ -110,11 +122,17 @@ def _select_threads(database: DuckDBPyConnection, config: ThreadConfig, counts: 
             pc.match_substring_regex(pa.array([""]), pattern)
         except pa.ArrowInvalid as error:
             raise CragError(f"data.threads.{name} is not an RE2 pattern. {error}") from None
+    database.execute("SET VARIABLE until = ?", [config.test_until])
     database.execute(_COMMENTS).execute(_REQUESTS, patterns).execute(_NODES).execute(_THREADS)
     [(posts, requests, answered)] = database.execute(
         "SELECT (SELECT count(*) FROM comments WHERE kind = 'post'), (SELECT count(*) FROM requests), "
         "(SELECT count(*) FROM threads)"
     ).fetchall()
+    if not answered and config.test_until:
+        raise CragError(
+            f"The dumps hold no answered request from before data.threads.test_until, {config.test_until} "
+            f"({posts:,} posts, {requests:,} requests). Set a later day, or add earlier posts and comments."
+        )
     if not posts:
         raise CragError(
             "The dumps hold comments but no posts from the wanted subreddits. "
@@ -159,10 +177,12 @@ def _last_part(days: np.ndarray, parts: int, by_month: bool = True) -> int:
     return max(0, len(days) - max(1, round(len(days) / parts)))
 
 
-def _refuse_empty_split(sizes: list[int], days: np.ndarray, too_deep: int = 0) -> None:
+def _refuse_empty_split(sizes: list[int], days: np.ndarray, until: date | None, too_deep: int = 0) -> None:
     if all(sizes):
         return
     cure = "Add more dumps, or set data.threads.validation_from and data.threads.test_from within those days."
+    if until:
+        cure = f"Those from data.threads.test_until, {until}, on do not count. {cure}"
     if too_deep:
         cure = f"Of those, {too_deep:,} are deeper than data.threads.max_depth: raise it, or add more dumps."
     raise CragError(

@@ -28,7 +28,8 @@ ITEMS = Table(
 
 COMMENTS = Table(
     "comments",
-    "One row per Reddit post or comment, from the newest dump that holds it. Usernames are not stored.",
+    "One row per Reddit post or comment, from the newest dump that holds it, or with `test_until` the oldest. "
+    "Usernames are not stored.",
     ("kind", "id"),
     (
         Column("id", TEXT, "Reddit's bare base-36 id."),

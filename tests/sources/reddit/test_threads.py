@@ -145,12 +145,13 @@ TWO_MONTHS = [r for n in range(20) for r in thread(f"t{n}", f"2022-{10 + n // 10
         ({"test_from": "2022-10-10"}, (8, 1, 11)),
         ({"validation_from": "2022-10-08"}, (7, 3, 10)),
         ({"validation_from": "2022-11-05"}, (14, 3, 3)),
+        ({"test_from": "2022-11-01", "test_until": "2022-11-05"}, (9, 1, 4)),
     ],
 )
 def test_splits_by_share_or_by_date(build, dates, sizes):
     found = splits(build(TWO_MONTHS, **dates)[0])
     expected = ["train"] * sizes[0] + ["validation"] * sizes[1] + ["test"] * sizes[2]
-    assert [found[f"t{n}"] for n in range(20)] == expected
+    assert [*found.items()] == [(f"t{n}", split) for n, split in enumerate(expected)]
 
 
 @pytest.mark.parametrize(
@@ -158,6 +159,8 @@ def test_splits_by_share_or_by_date(build, dates, sizes):
     [
         (OTHERS, {"test_from": "2023-01-01"}, "test split is empty.* 2022-10-01 to 2022-12-15.*test_from"),
         (OTHERS, {"validation_from": "2020-01-01"}, "train split is empty"),
+        (OTHERS, {"test_until": "2020-01-01"}, "no answered request from before data.threads.test_until"),
+        (OTHERS, {"test_until": "2022-12-01"}, "split is empty.*test_until"),
         (OTHERS[:2], {}, "split is empty"),
         ([*OTHERS, comment("a", "dec", parent="decr0")], {"max_depth": 1}, "test split is empty.*max_depth"),
         (OTHERS[1::2], {}, "no posts.*RS_"),
@@ -174,6 +177,8 @@ def test_nothing_to_learn_from_is_an_error_with_its_cure(build, records, config,
 def test_dates_out_of_order_are_refused():
     with pytest.raises(ValueError, match="earlier than test_from"):
         ThreadConfig(validation_from="2022-12-01", test_from="2022-11-01")
+    with pytest.raises(ValueError, match="validation_from must be earlier than test_until"):
+        ThreadConfig(validation_from="2022-12-01", test_until="2022-12-01")
 
 
 def test_the_sample(tmp_path):

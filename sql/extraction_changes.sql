@@ -5,30 +5,24 @@ WITH present AS (
     SELECT m.* FROM mentions m SEMI JOIN earlier_mentions USING (variant_id)
 ),
 sides AS (
-    SELECT experiment, turn_id, item_id, attitude, extractor, status, true AS is_new FROM present
+    SELECT experiment AS pair, turn_id, item_id, attitude, extractor, true AS is_a FROM earlier_mentions
     UNION ALL
-    SELECT experiment, turn_id, item_id, attitude, extractor, status, false FROM earlier_mentions
+    SELECT experiment, turn_id, item_id, attitude, extractor, false FROM present
 ),
 paired AS (
-    SELECT
-        experiment, turn_id, item_id, bool_or(is_new) AS in_new, bool_or(NOT is_new) AS in_old,
-        max(attitude) FILTER (NOT is_new) AS attitude_before, max(attitude) FILTER (is_new) AS attitude_after,
-        max(extractor) FILTER (NOT is_new) AS extractor_before, max(extractor) FILTER (is_new) AS extractor_after
-    FROM sides
-    WHERE item_id IS NOT NULL
-    GROUP BY ALL
-    HAVING in_new <> in_old OR attitude_before IS DISTINCT FROM attitude_after
+    SELECT pair AS experiment, * FROM paired_items('sides') WHERE differs
 )
 SELECT
     experiment, turn_id,
     CASE
-        WHEN in_new AND in_old THEN 'attitude'
-        WHEN in_new THEN 'added'
+        WHEN in_a AND in_b THEN 'attitude'
+        WHEN in_b THEN 'added'
         WHEN t.position IS NULL THEN 'turn removed'
         WHEN (experiment, turn_id) IN (SELECT (experiment, turn_id) FROM present WHERE status <> 'ok') THEN 'failed'
         ELSE 'removed'
     END AS change,
-    item_id, i.title, attitude_before, attitude_after, extractor_before, extractor_after, t.text
+    item_id, i.title, attitude_a AS attitude_before, attitude_b AS attitude_after,
+    extractor_a AS extractor_before, extractor_b AS extractor_after, t.text
 FROM paired
 LEFT JOIN turns t USING (experiment, turn_id)
 LEFT JOIN items i USING (experiment, item_id)

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from crag_assets.cli import analyses, compare, experiments, recommend, settings, upkeep
+from crag_assets.cli import analyses, compare, experiments, export, recommend, settings, upkeep
 from crag_assets.cli.options import home_options
 from crag_assets.errors import CragError
 
@@ -40,7 +40,7 @@ class Group(click.Group):
     commands=[
         *(settings.init, settings.settings, settings.tables),
         *(experiments.plan, experiments.run, experiments.ui, experiments.worker),
-        *(analyses.report, analyses.sql, compare.compare),
+        *(analyses.report, analyses.sql, compare.compare, export.export),
         *(recommend.chat, recommend.forget, recommend.link, recommend.recommend, recommend.serve),
         *(upkeep.gc, upkeep.replies),
     ],

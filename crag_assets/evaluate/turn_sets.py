@@ -110,6 +110,10 @@ def make_targets(
 def make_queries(
     turns: pd.DataFrame, mentions: pd.DataFrame, targets: pd.DataFrame, threshold: int, needed: bool
 ) -> pd.DataFrame:
+    if needed and targets.empty and threshold > 0:
+        raise CragError(
+            f"With positive = {threshold}, no reply in the evaluated split has a target. Lower it."
+        )
     if needed and targets.empty:
         raise CragError(
             "No reply in the evaluated split recommends a new item, so there is nothing to score. Check that "

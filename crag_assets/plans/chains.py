@@ -204,7 +204,7 @@ class Chains:
     def _read(self) -> Stage:
         """The sample as the model reads it. The authors' release brings its own reading."""
         shared, marks = self.shared, self.shared.source.marks
-        if self.experiment.data.kind == "crag_release":
+        if shared.source.replies:
             return self.sample
         args: dict[str, Any] = {
             "queries": self.sample,

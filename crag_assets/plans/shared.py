@@ -81,7 +81,7 @@ class SharedStages:
         if self.source.marks:
             return "dataset"
         if model.name == NONE:
-            return NONE
+            return self.source.extracted[0] if self.source.extracted else NONE
         details = ["thrifty"] if self.experiment.mode == "thrifty" else []
         details += [f"{self._labelled_turns} turns"] if self._labelled_turns else []
         return f"{model.label} ({', '.join(details)})" if details else model.label
@@ -93,6 +93,8 @@ class SharedStages:
             if model.name != NONE:
                 self.plan.notice("The extractor was not used: this data has no unmarked text to label.")
             return self.source.marks
+        if self.source.extracted and model.name == NONE:
+            return self.source.extracted[1]()
         args: dict[str, Any] = {
             "turns": ByMonth(self.turns) if self.experiment.data.kind == "reddit" else self.turns,
             "linker": self.linker,
@@ -121,6 +123,11 @@ class SharedStages:
             "outside": self.source.outside,
             "same_users": self.experiment.data.kind == "own",
         }
+        asks = self.experiment.llm and any(
+            self.experiment.asks(each) and each.retriever for each in self.experiment.listed_systems.values()
+        )
+        if self.experiment.positive and asks and self.source.marks and not self.source.replies:
+            args["judged_later"] = True
         return self.plan.add(INTERACTIONS, "", training.build_interactions, args, checks=(leaks.MATRIX,))
 
     @cached_property

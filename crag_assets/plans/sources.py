@@ -1,6 +1,6 @@
 """The stages that read an experiment's data. Each kind's readers are imported only when it is planned."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from crag_assets.plugins import Plugin
 from crag_assets.sources import public
 from crag_assets.sources.config import DataConfig
 from crag_assets.store.digest import value_digest
+from crag_assets.store.schema import Table
 from crag_assets.store.tables.outside import HE_TURNS, RELEASE_TURNS
 from crag_assets.store.tables.recommending import CATALOG
 from crag_assets.store.tables.sources import (
@@ -41,6 +42,8 @@ class Source:
     """Retrievers' models that come with the data."""
     replies: Stage | None = None
     """Where the source lists the turns to evaluate: their ids. Its other turns are context only."""
+    extracted: tuple[str, Callable[[], Stage]] | None = None
+    """For an export: its extractor's name, and what plans its mentions, which another extractor may replace."""
 
 
 def plan_source(plan: Plan, config: DataConfig, plugin_files: tuple[Path, ...] | None = None) -> Source:
@@ -139,10 +142,13 @@ class SourcePlanner:
 
     def crag_release(self) -> Source:
         from crag_assets.sources import crag_release as release
+        from crag_assets.sources import exported
 
         root = self.config.release or self._if_there("reddit_v2/test_turns.jsonl")
         if root is None:
             raise CragError("Set data.release to the folder in which the CRAG authors' release is unpacked.")
+        if root.is_dir() and (root.parent / exported.MANIFEST).exists():
+            return self._exported(root.parent, as_records=True)
         tables, imdb = root / "data/reddit", root / "data/imdb_data"
         records = {"records": tables / "test_clean_with_titles.pkl" if root.is_dir() else root}
         rows, columns = tables / "entity2id_with_titles.pkl", tables / "entity2id_resp_with_titles.pkl"
@@ -177,6 +183,37 @@ class SourcePlanner:
             source,
             catalog=self.plan.add(CATALOG, "release", release.read_release_catalog, catalog),
             fitted={"ease": self.plan.add(EASE_WEIGHTS, "release", released_ease, weights, load=Ease.load)},
+        )
+
+    def export(self) -> Source:
+        if self.config.export is None:
+            raise CragError("Set data.export to a folder that `crag export` wrote.")
+        return self._exported(self.config.export, as_records=False)
+
+    def _exported(self, folder: Path, as_records: bool) -> Source:
+        from crag_assets.sources import exported
+
+        manifest = exported.read_manifest(folder)
+
+        def side_table(table: Table, step: Step | None = None, variant: str = "") -> Stage:
+            args = {"path": folder / f"{table.name}.parquet", "table": table}
+            return self.plan.add(step or table, variant, exported.read_table, args)
+
+        files = {"files": [exported.split_path(folder, split, as_records) for split in manifest.splits]}
+        turns = self.plan.add(
+            TURNS, "", exported.read_record_turns if as_records else exported.read_turns, files
+        )
+        read = exported.read_record_labels if as_records else exported.read_labels
+        labels = partial(self.plan.add, MENTIONS, "", read, files)
+        is_marked, held = manifest.extractor == "dataset", manifest.tables
+        return Source(
+            side_table(ITEMS),
+            turns,
+            marks=labels() if is_marked else None,
+            extracted=None if is_marked else (manifest.extractor, labels),
+            liked_labels=side_table(LIKED_LABELS) if LIKED_LABELS.name in held else None,
+            outside=side_table(INTERACTIONS, RATINGS, "outside") if INTERACTIONS.name in held else None,
+            replies=side_table(RELEASE_TURNS) if RELEASE_TURNS.name in held else None,
         )
 
     def own(self) -> Source:

@@ -15,9 +15,9 @@ import pyarrow as pa
 
 from crag_assets.errors import CragError
 from crag_assets.evaluate.metrics import score_rows, summarise
+from crag_assets.experiment.names import finished_name
 from crag_assets.report.query import Row, Warehouse, open_warehouse
 from crag_assets.store.home import Home
-from crag_assets.store.published import require_results
 from crag_assets.store.sql import quote
 from crag_assets.store.tables.results import RESAMPLES
 
@@ -116,13 +116,8 @@ def compare(
 
 
 def _side_name(home: Home, source: str) -> str:
-    if source.lower().endswith(".toml"):
-        from crag_assets.experiment.loading import load_experiment
-
-        source = load_experiment(source, home).name
-    source = source.replace("-", "_")
-    require_results(home, source.partition("/")[0])
-    return source
+    name, slash, rest = (source, "", "") if source.lower().endswith(".toml") else source.partition("/")
+    return finished_name(home, name) + slash + rest
 
 
 def _measured(opened: Warehouse, name: str, measure: str | None, part: str) -> list[_Measured]:

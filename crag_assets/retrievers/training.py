@@ -2,12 +2,15 @@
 
 import pandas as pd
 
-from crag_assets.dialogue.contexts import ancestors, is_positive, parents_of, records, said_by_turn
+from crag_assets.dialogue.contexts import ancestors, column, is_positive, parents_of, records, said_by_turn
 from crag_assets.errors import CragError
 from crag_assets.retrievers.config import CatalogConfig
 from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.tables.recommending import CATALOG
 from crag_assets.store.tables.sources import INTERACTIONS
+
+_ON_FORM = {True: 2, False: -2, None: 0}
+"""The attitude that each answer on ReDial's form stands for."""
 
 
 def build_interactions(
@@ -17,11 +20,15 @@ def build_interactions(
     outside: pd.DataFrame | None,
     threshold: int,
     same_users: bool = False,
+    judged_later: bool = False,
 ) -> Output:
     """One row of the matrix per training dialogue, which in a thread is one path from the post to a leaf.
 
-    With `same_users`, an id means the same person in `outside` as in `turns`.
+    With `same_users`, an id means the same person in `outside` as in `turns`. With `judged_later`, a model
+    gives the queries attitudes of its own, to which the threshold applies too.
     """
+    if threshold and mentions is not None and not judged_later:
+        _require_effect(threshold, mentions, liked_labels)
     notes: dict[str, int | str] = {}
     if same_users and outside is not None and turns is not None and mentions is not None:
         held_out = _told_in_held_out(outside, turns, mentions)
@@ -33,9 +40,36 @@ def build_interactions(
             )
     parts = [] if outside is None else [outside]
     if turns is not None and mentions is not None:
-        parts.append(_mined(turns[turns["split"] == "train"], mentions, liked_labels, threshold))
+        training = turns[turns["split"] == "train"]
+        parts.append(_mined(training, mentions, liked_labels, threshold))
+        if threshold > 0 and parts[-1].empty and len(_mined(training, mentions, liked_labels, 0)):
+            raise CragError(
+                f"positive = {threshold} leaves no likes: no training dialogue has so high an attitude. Lower it."
+            )
     rows = pd.concat(parts, ignore_index=True) if parts else INTERACTIONS.frame()
     return Output(rows, {"users": rows["user_id"].nunique(), "items": rows["item_id"].nunique(), **notes})
+
+
+def _require_effect(threshold: int, mentions: pd.DataFrame, labels: pd.DataFrame | None) -> None:
+    """Or an ablation of the threshold would seem to show that it does not matter."""
+    linked = mentions[mentions["item_id"].notna()]
+    attitudes = {*linked["attitude"].dropna().unique().tolist()}
+    attitudes |= set() if labels is None else {_ON_FORM[liked] for liked in column(labels, "liked")}
+    if linked.empty or any(is_positive(each, threshold) != is_positive(each, 0) for each in attitudes):
+        return
+    if (linked["extractor"] == "none").all():
+        cause = "text matching gives an attitude only to a plain dislike"
+        cure = "Leave it out, or have a model label the dialogues: --extractor MODEL."
+    else:
+        cause = (
+            f"the only attitudes in these labels are {sorted(attitudes)}"
+            if attitudes
+            else "these labels have no attitudes"
+        )
+        cure = "Leave it out."
+    raise CragError(
+        f"positive = {threshold} gives the same likes and targets as the default, 0, since {cause}. {cure}"
+    )
 
 
 def _told_in_held_out(outside: pd.DataFrame, turns: pd.DataFrame, mentions: pd.DataFrame) -> pd.Series:
@@ -53,9 +87,7 @@ def _mined(
     on_form: dict[tuple[str, str], int] = {}
     if labels is not None:
         answers = records(labels, "dialogue_id", "item_id", "liked")
-        on_form = {
-            (dialogue, item): {True: 2, False: -2, None: 0}[liked] for dialogue, item, liked in answers
-        }
+        on_form = {(dialogue, item): _ON_FORM[liked] for dialogue, item, liked in answers}
     leaves = turns[~turns["turn_id"].isin(turns["parent_id"])]
     rows = []
     for leaf, dialogue_id, created_at in records(leaves, "turn_id", "dialogue_id", "created_at"):

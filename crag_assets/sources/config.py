@@ -129,7 +129,7 @@ class ImdbConfig(Config):
 class DataConfig(Config):
     """Where the items, dialogues and interactions come from."""
 
-    kind: Literal["reddit", "redial", "inspired", "crag_release", "own"] = "own"
+    kind: Literal["reddit", "redial", "inspired", "crag_release", "own", "export"] = "own"
     """Which reader gives the dialogues."""
     catalog: Path | None = None
     """The items: a table, a MovieLens release, or IMDb's `title.basics`. For `reddit`, and `crag_release`
@@ -177,8 +177,10 @@ class DataConfig(Config):
     word_graph: Path | None = None
     """For KGSF: a table of related words, in the columns `head` and `tail`. By default ReDial has ConceptNet's."""
     release: Path | None = None
-    """For `crag_release`: the authors' unpacked folder, or a JSONL file of test turns in their format. It
-    defaults to `reddit_v2/test_turns.jsonl` in the data folder."""
+    """For `crag_release`: the authors' unpacked folder, a JSONL file of test turns in their format, or the
+    folder `crag` of an export. It defaults to `reddit_v2/test_turns.jsonl` in the data folder."""
+    export: Path | None = None
+    """For `export`: a folder that `crag export` wrote."""
     validation_dialogues: int = Field(default=1000, ge=1)
     """For `redial`: how many of the latest training dialogues are held out for validation."""
     redial_info: bool = True
@@ -199,6 +201,7 @@ class DataConfig(Config):
             "plugin": ("own",),
             "release": ("crag_release",),
             "redial_graph": ("redial",),
+            "export": ("export",),
         }
         for name, kinds in users.items():
             if getattr(self, name) and self.kind not in kinds:

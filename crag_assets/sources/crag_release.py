@@ -36,7 +36,7 @@ class _Original(msgspec.Struct):
     resp: str = ""
 
 
-class _ReleaseTurn(msgspec.Struct):
+class ReleaseTurn(msgspec.Struct):
     turn_id: str
     old: _Original
     context_raw: list[tuple[str, str]]
@@ -151,33 +151,37 @@ def _named_in_turns(records: Path) -> dict[str, str]:
 def _dialogues(path: Path) -> Iterator[SourceDialogue]:
     """The recommenders' replies; of those that share an id, the first."""
     if path.suffix in (".pkl", ".pickle"):
-        records = read_pickle(path, list[_ReleaseTurn])
+        records = read_pickle(path, list[ReleaseTurn])
     else:
-        records = [record for _, record in json_lines(path, _ReleaseTurn)]
+        records = [record for _, record in json_lines(path, ReleaseTurn)]
     seen = set()
     for record in records:
         if record.old.is_user or record.turn_id in seen:
             continue
         seen.add(record.turn_id)
-        labels = (record.clean_context_imdb_ids, record.clean_context_titles, _context_attitudes(record))
-        if any(len(label) != len(record.context_raw) for label in labels):
-            raise CragError(
-                f"{path}: turn {record.turn_id} does not have one list of labels for each turn of context."
-            )
-        turns = [
-            SourceMessage(f"{record.turn_id}:{at}", speaker.upper() == "USER", text, _marks(*marks))
-            for at, ((speaker, text), *marks) in enumerate(zip(record.context_raw, *labels, strict=True))
-        ]
-        reply = _marks(record.clean_resp_imdb_ids, record.clean_resp_titles, record.clean_resp_attitude)
-        turns.append(
-            SourceMessage(record.turn_id, False, record.raw[1] if record.raw else record.old.resp, reply)
-        )
         # `t3_zddpdm_5/41` is the fifth of 41 paths through one thread.
         thread = re.sub(r"^t3_|_\d+/\d+$", "", record.old.dialog_id)
-        yield SourceDialogue(thread or record.turn_id, "test", turns)
+        yield SourceDialogue(thread or record.turn_id, "test", record_turns(record, path))
 
 
-def _context_attitudes(record: _ReleaseTurn) -> list[_Attitudes]:
+def record_turns(record: ReleaseTurn, path: Path) -> list[SourceMessage]:
+    labels = (record.clean_context_imdb_ids, record.clean_context_titles, _context_attitudes(record))
+    if any(len(label) != len(record.context_raw) for label in labels):
+        raise CragError(
+            f"{path}: turn {record.turn_id} does not have one list of labels for each turn of context."
+        )
+    turns = [
+        SourceMessage(f"{record.turn_id}:{at}", speaker.upper() == "USER", text, marks)
+        for at, ((speaker, text), marks) in enumerate(
+            zip(record.context_raw, map(_marks, *labels), strict=True)
+        )
+    ]
+    reply = _marks(record.clean_resp_imdb_ids, record.clean_resp_titles, record.clean_resp_attitude)
+    text = record.raw[1] if record.raw else record.old.resp
+    return [*turns, SourceMessage(record.turn_id, bool(record.old.is_user), text, reply)]
+
+
+def _context_attitudes(record: ReleaseTurn) -> list[_Attitudes]:
     """Some records have no list for the turns that name nothing, which shifts those that follow."""
     if len(record.clean_context_attitudes) == len(record.context_raw):
         return record.clean_context_attitudes

@@ -95,3 +95,24 @@ def test_a_users_rating_of_what_their_held_out_dialogue_names_is_not_trained_on(
     outside = INTERACTIONS.frame({"user_id": user, "item_id": item} for user, item in pairs)
     rows = training.build_interactions(turns, SAID, None, outside, 0, same_users=True).rows
     assert list(zip(rows["user_id"], rows["item_id"], strict=True)) == pairs[1:]
+
+
+@pytest.mark.parametrize(
+    ("attitudes", "extractor", "threshold", "cause"),
+    [
+        ([None, -2], "none", 2, "same likes.*text matching.*--extractor"),
+        ([None, -2], "none", -1, "same likes.*text matching"),
+        ([None, None], "dataset", 1, "same likes.*no attitudes"),
+        ([1, 2], "model", 1, r"same likes.*\[1, 2\]"),
+        ([0, 1], "model", 2, "leaves no likes"),
+    ],
+)
+def test_a_threshold_that_changes_nothing_or_leaves_nothing_is_refused(
+    attitudes, extractor, threshold, cause
+):
+    said = MENTIONS.frame(
+        {"turn_id": "left", "item_id": item, "attitude": attitude, "extractor": extractor}
+        for item, attitude in zip("ab", attitudes, strict=True)
+    )
+    with pytest.raises(CragError, match=f"positive = {threshold} .*{cause}"):
+        training.build_interactions(DIALOGUES, said, None, None, threshold)

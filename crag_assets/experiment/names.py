@@ -1,0 +1,15 @@
+"""Which finished experiment a user means."""
+
+from crag_assets.store.home import Home
+from crag_assets.store.published import newest_first, require_results
+
+
+def finished_name(home: Home, source: str | None) -> str:
+    """From its name or its file; by default the one whose results changed last."""
+    if source and source.lower().endswith(".toml"):
+        from crag_assets.experiment.loading import load_experiment
+
+        source = load_experiment(source, home).name
+    name = (source or next(iter(newest_first(home)), "sample")).replace("-", "_")
+    require_results(home, name)
+    return name

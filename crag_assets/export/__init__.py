@@ -1,0 +1,1 @@
+"""Writing an experiment's data set for others. `sources/exported.py` reads it back."""

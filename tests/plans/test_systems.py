@@ -7,7 +7,8 @@ from crag_assets.experiment.loading import bundled_names, load_experiment
 from crag_assets.pipeline.keys import upstream_of
 from crag_assets.plans.planning import make_plan
 from crag_assets.store.home import Home
-from tests.support.scripted import INVENTED, query, run
+from tests.support.scripted import INVENTED, query
+from tests.support.scripted import compute as run
 
 RECALL = "slice = 'all' AND metric = 'recall' AND cutoff = 10"
 

@@ -8,8 +8,10 @@ import csv
 import random
 import re
 import zlib
+from unittest.mock import patch
 
 from crag_assets.experiment.loading import BUNDLED, load_experiment
+from crag_assets.pipeline.publishing import publish
 from crag_assets.running import run_experiment
 from crag_assets.store.home import Home
 from crag_assets.warehouse import connection as warehouse
@@ -87,6 +89,17 @@ def run(folder, server=None, source="sample", data=None, **changes):
     settings |= {name.replace("__", "."): value for name, value in changes.items()}
     home = Home.resolve(folder)
     return run_experiment(load_experiment(source, home, settings, data), home)
+
+
+def compute(*args, **changes):
+    """As `run`, in a quarter of the time: the stages are computed and published without Dagster."""
+
+    def materialise(plan, runner):
+        runner.compute([*plan.stages.values()])
+        publish(plan, runner)
+
+    with patch("crag_assets.defs.launch.materialise", materialise):
+        return run(*args, **changes)
 
 
 def query(folder, sql):

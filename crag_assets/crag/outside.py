@@ -47,7 +47,7 @@ def import_rankings(
     max_unknown: float | None,
     **reading: Any,
 ) -> Output:
-    """An id is taken as it is, and a title is linked. A turn that the file lacks is scored as a failure."""
+    """An id is taken as it is, and a title is linked. Turns of every split are kept, for tuning."""
     read = read_outside_rankings(path, **reading)
     rows = OUTSIDE_RANKINGS.frame(read.rows).assign(status="ok")
     # Lists for other turns do no harm, unless they may be the ones that scored turns lack.

@@ -43,7 +43,9 @@ def step_metadata(stages: Sequence[Stage], runner: Runner) -> dict[str, Any]:
 
 def metrics_metadata(stages: Sequence[Stage], runner: Runner) -> dict[str, Any]:
     """The only numbers are the variants' figures, so those are what is plotted."""
-    results = [(stage.variant_id, stage.labels, runner.paths(stage)) for stage in stages]
+    results = [
+        (stage.variant_id, stage.labels, runner.paths(stage)) for stage in stages if runner.stored(stage).rows
+    ]
     boards = [f"**{heading}**\n\n{as_text(rows, 'pipe')}" for heading, rows in leaderboards(results).items()]
     return {
         "leaderboard": dg.MetadataValue.md("\n\n".join(boards)),

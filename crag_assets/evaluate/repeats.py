@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from crag_assets.evaluate.metrics import means_of
-from crag_assets.store.output import Output
+from crag_assets.store.output import UNNEEDED, Output
 from crag_assets.store.tables.results import METRICS, SCORES
 
 
@@ -19,6 +19,8 @@ def mean_of_repeats(score: Callable[..., Output], later: Sequence[Mapping[str, A
     Each unit's score is averaged over the repeats, so intervals and paired tests are those of the mean.
     """
     outputs = [score(**{**first, **changed}) for changed in ({}, *later)]
+    if UNNEEDED in outputs[0].notes:
+        return outputs[0]
     scores = pd.concat(SCORES.conform(each.side_tables[SCORES]).to_pandas() for each in outputs)
     alike = scores.groupby(list(SCORES.key), sort=False, dropna=False, as_index=False)
     averaged = alike.agg({"dialogue_id": "first", "slices": "first", "value": "mean", "failed": "any"})

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from crag_assets.evaluate.metrics import rank_measures, score_rows, summarise
 from crag_assets.evaluate.pairs import Pairs, flatten, index_in
 from crag_assets.evaluate.protocols import Family
-from crag_assets.store.output import Output
+from crag_assets.store.output import UNNEEDED, Output
 
 
 def score_rankings(
@@ -18,6 +18,8 @@ def score_rankings(
     recency_year: int | None,
 ) -> Output:
     """Means are per turn, but per target under He et al.'s protocols."""
+    if rankings.empty:
+        return Output([], {UNNEEDED: True})
     turn_of = index_in(targets["turn_id"], queries["turn_id"])
     targets, turn_of = targets[turn_of >= 0], turn_of[turn_of >= 0]
     ranks = _target_ranks(rankings, targets, "item_id" if family == "default" else "title")

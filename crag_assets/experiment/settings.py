@@ -79,6 +79,9 @@ class OutsideConfig(Config):
     """`rankings` for ids or titles by turn; `he` for recorded LLM replies in He et al.'s `extracted.jsonl`."""
     columns: RankingColumns = RankingColumns()
     """The file's column names."""
+    covers: Literal["all", "sample"] | None = None
+    """With `all`, a turn that the file lacks is a failure. With `sample`, every system is also scored on the file's
+    turns, and the file on those alone. By default it is a sample if it lacks over a tenth of the turns."""
 
 
 class ScheduleConfig(Config):

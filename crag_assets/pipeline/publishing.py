@@ -8,7 +8,7 @@ from crag_assets.pipeline.replaced_metrics import keep_replaced_metrics, replace
 from crag_assets.pipeline.runner import OutOfDate, Runner
 from crag_assets.pipeline.stage import Plan
 from crag_assets.store.locks import lock
-from crag_assets.store.output import NOTICE
+from crag_assets.store.output import NOTICE, UNNEEDED
 from crag_assets.store.published import Published, PublishedStage, read_published, write_published
 from crag_assets.warehouse import connection as warehouse
 
@@ -37,6 +37,7 @@ def to_publish(plan: Plan, runner: Runner) -> Published:
             upstream_of(stage),
         )
         for name, stage in plan.stages.items()
+        if UNNEEDED not in runner.stored(stage).notes
     }
     earlier, name = None, f"mentions/{plan.experiment}"
     if before := read_published(runner.home, plan.experiment):

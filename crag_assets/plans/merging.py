@@ -19,7 +19,7 @@ from crag_assets.store.tables.results import METRICS
 Names = Mapping[str, str]
 """A combination: the name of its value on each axis."""
 
-_SCORED_ON = ("targets", "queries", "questions", "memory_cases", "sampled_memories")
+_SCORED_ON = ("targets", "queries", "sampled_queries", "questions", "memory_cases", "sampled_memories")
 """The steps that decide what is scored. Variants that differ in one of them must not be compared."""
 
 

@@ -19,6 +19,7 @@ from crag_assets.pipeline.stage import ByMonth, Files, Plan, Stage, Step
 from crag_assets.plans import leaks, token_estimates
 from crag_assets.plans.knowledge import plan_graphs
 from crag_assets.plans.linking import plan_linker
+from crag_assets.plans.outside import OutsideSamples
 from crag_assets.plans.sources import plan_he_turns, plan_source
 from crag_assets.plugins import Plugin
 from crag_assets.retrievers import training
@@ -65,6 +66,7 @@ class SharedStages:
         plan.labels["dataset"] = experiment.data.kind
         self.source = plan_source(plan, experiment.data, experiment.plugin_files.get("data"))
         self.items, self.turns = self.source.items, self.source.turns
+        self.outside = OutsideSamples(plan, experiment)
         default_limit = LOCAL_LABELS if experiment.extractor.is_embedded else None
         self._labelled_turns = experiment.extractor_turns or default_limit
 
@@ -172,6 +174,8 @@ class SharedStages:
         """The queries that the LLM stages get."""
         if self.experiment.sample_size is None:
             return self.queries(family)
+        if self.outside.by_name:
+            return self.outside.common(prefix(family), self.queries(family), self.experiment.sample_size)
         args = {"rows": self.queries(family), "n": self.experiment.sample_size, "seed": self.experiment.seed}
         return self.plan.add(QUERIES, f"{prefix(family)}/sample", sample_turns, args)
 

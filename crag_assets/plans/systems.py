@@ -14,6 +14,7 @@ from crag_assets.evaluate.scoring import score_rankings
 from crag_assets.experiment.settings import NONE, Experiment
 from crag_assets.pipeline.stage import Plan, Stage
 from crag_assets.plans.chains import Chains, Variant
+from crag_assets.plans.outside import OUTSIDE_LISTS
 from crag_assets.plans.shared import RetrieverChoice, SharedStages, prefix
 from crag_assets.retrievers.registry import best_first
 from crag_assets.sources import public
@@ -54,12 +55,15 @@ def plan_systems(plan: Plan, experiment: Experiment) -> None:
     (protocol,) = experiment.protocols
     family = PROTOCOLS[protocol].family
     imported = list(_imported(shared, family))
+    queries = shared.queries(family)
+    samples = shared.outside.turn_sets(prefix(family), queries, shared.sample(family) if sampled else None)
     for each in (*_chains(shared, family, free, False), *imported, *_chains(shared, family, asking, True)):
-        if each.covers_all or not sampled:
-            _score(shared, protocol, each, "full")
-        if sampled:
-            name = f"{each.name}/sample" if each.covers_all else each.name
-            _score(shared, protocol, each._replace(name=name), "sample")
+        if sampled and not each.covers_all:
+            _score(shared, protocol, each, "sample", samples["sample"])
+            continue
+        _score(shared, protocol, each, "full", queries)
+        for turn_set, turns in samples.items():
+            _score(shared, protocol, each._replace(name=f"{each.name}/{turn_set}"), turn_set, turns)
 
 
 def _plan_recommender(shared: SharedStages, systems: Iterable[System]) -> None:
@@ -93,7 +97,12 @@ def _imported(shared: SharedStages, family: Family) -> Iterator[Contender]:
             if data.catalog and data.catalog.is_file():
                 args |= {"catalog_file": data.catalog, "catalog_columns": data.catalog_columns}
             compute, labels = import_rankings, {"system": label, "model": "none"}
-        lists = shared.plan.add(RECOMMENDATIONS, f"{prefix(family)}/{name}", compute, args)
+        is_outside = name in shared.experiment.outside
+        lists = shared.plan.add(
+            OUTSIDE_LISTS if is_outside else RECOMMENDATIONS, f"{prefix(family)}/{name}", compute, args
+        )
+        if is_outside:
+            shared.outside.add(prefix(family), name, lists, shared.queries(family))
         yield Contender(name, lists, labels)
 
 
@@ -146,13 +155,12 @@ def _chains(
         yield Contender(f"{folder}/{name}", chains.final(variant), labels, covers_all=not asks)
 
 
-def _score(shared: SharedStages, name: ProtocolName, contender: Contender, turn_set: str) -> None:
+def _score(
+    shared: SharedStages, name: ProtocolName, contender: Contender, turn_set: str, queries: Stage
+) -> None:
     experiment, protocol = shared.experiment, PROTOCOLS[name]
     family = protocol.family
-    turns = {
-        "queries": shared.sample(family) if turn_set == "sample" else shared.queries(family),
-        "targets": shared.targets(family),
-    }
+    turns = {"queries": queries, "targets": shared.targets(family)}
     args: dict[str, Any] = {"listed": contender.lists, **turns}
     rank: Any
     if family == "default":
@@ -166,6 +174,6 @@ def _score(shared: SharedStages, name: ProtocolName, contender: Contender, turn_
     variant = f"{'' if name == 'default' else name}/{contender.name}"
     labels = {**contender.labels, "protocol": name, "split": experiment.split, "turn_set": turn_set}
     labels["extractor"] = shared.extractor
-    rankings = shared.plan.add(RANKINGS, variant, rank, args, labels=labels)
+    rankings = shared.plan.add(RANKINGS, variant, *shared.outside.ranking(rank, args), labels=labels)
     args = {"rankings": rankings, **turns, "family": family, "recency_year": experiment.recency_year}
     shared.plan.add(METRICS, variant, score_rankings, args, labels=labels)

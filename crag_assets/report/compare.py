@@ -22,8 +22,8 @@ from crag_assets.store.sql import quote
 from crag_assets.store.tables.results import RESAMPLES
 
 _MEASURED = """
-    SELECT m.variant_id, m.system, m.task, m.protocol, m.extractor, m.metric, m.cutoff, m.measure, m.is_headline,
-        v.labels, v.upstream
+    SELECT m.variant_id, m.system, m.task, m.protocol, m.extractor, m.turn_set, m.metric, m.cutoff, m.measure,
+        m.is_headline, v.labels, v.upstream
     FROM measures m JOIN variants v USING (variant_id)
     WHERE {0} IN (m.experiment, m.variant_id) AND m.slice = {1}
     ORDER BY m.variant_id, m.metric, m.cutoff
@@ -88,7 +88,8 @@ class _Measured:
     @property
     def name(self) -> str:
         """The same for a system's rows on all turns and on a sample."""
-        return re.sub(r"/sample(_\w+)?(?=/|$)", "", self.row["variant_id"])
+        turn_set = (self.row["turn_set"] or "").partition(" ")[0]
+        return re.sub(f"/{turn_set}(?=/|$)", "", self.row["variant_id"])
 
 
 class _Pairing(NamedTuple):

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 NOTICE = "notice"
 """A note of this name is shown with the experiment's results."""
+UNNEEDED = "unneeded"
+"""A note of this name marks a stage that the data turned out not to call for. It has no rows, and is not published."""
 MONTHS = "months"
 """A note of this name holds a digest for each month's file, of what a later stage may read of it."""
 

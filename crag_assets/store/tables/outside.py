@@ -25,6 +25,13 @@ RELEASE_TURNS = Table(
     (TURN_ID,),
 )
 
+OUTSIDE_SAMPLES = Table(
+    "outside_samples",
+    "One row per evaluated turn of an outside ranking that covers only a sample.",
+    ("turn_id",),
+    (TURN_ID,),
+)
+
 RECORDED_REPLIES = Table(
     "recorded_replies",
     "One row per model reply that was recorded in He et al.'s format.",

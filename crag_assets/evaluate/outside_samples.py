@@ -1,0 +1,72 @@
+"""Which turns are scored when outside rankings cover only a sample.
+
+Only the data tells whether they do, and a plan reads none. So it holds the stages for both cases, and those of the
+other case come out `UNNEEDED`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from crag_assets.errors import CragError
+from crag_assets.evaluate.turn_sets import sample_turns
+from crag_assets.store.output import NOTICE, UNNEEDED, Output
+
+_FEW = 0.1
+"""A file that lacks no more than this share of the turns, or one or two up to a quarter, was meant to cover all."""
+
+
+def find_sample(lists: pd.DataFrame, queries: pd.DataFrame, name: str, is_sample: bool) -> Output:
+    """The evaluated turns that a file covers; none if it counts as covering all, so that what it lacks has failed."""
+    covered = queries.loc[queries["turn_id"].isin(lists["turn_id"]), ["turn_id"]]
+    total, lacking = len(queries), len(queries) - len(covered)
+    if covered.empty:
+        raise CragError(
+            f"outside.{name} has lists for {lists['turn_id'].nunique():,} turns, but for none of the {total:,} that "
+            f"are evaluated, which are of the {queries['split'].iloc[0]} split. Is it of another split? "
+            '`crag sql "FROM queries"` shows the turns to answer.'
+        )
+    if not lacking:
+        return Output(covered[:0])
+    if not is_sample and lacking <= max(_FEW * total, min(2, total / 4)):
+        said = f"{name} lacks {lacking:,} of the {total:,} evaluated turns, which count as its failures."
+        return Output(covered[:0], {NOTICE: said})
+    said = (
+        f"{name} covers a sample, {len(covered):,} of the {total:,} evaluated turns, so it has no 'full' row. The "
+        "other systems are scored on that sample too. The comparison is fair only if it was drawn at random."
+    )
+    return Output(covered, {NOTICE: said})
+
+
+def common_sample(rows: pd.DataFrame, samples: Sequence[pd.DataFrame], n: int | None, seed: int) -> Output:
+    """The turns that every sample holds. For the LLM stages, `n` of those, or of all if there are none."""
+    given, common = [each for each in samples if len(each)], rows
+    for each in given:
+        common = common[common["turn_id"].isin(each["turn_id"])]
+    notes = {}
+    if common.empty:
+        notes[NOTICE] = "The outside samples have no turn in common, so each has a turn_set of its own."
+    elif given and n:
+        notes[NOTICE] = (
+            f"The LLM stages' sample is drawn from the {len(common):,} turns that the outside rankings cover."
+        )
+    if n is None and (common.empty or not given):
+        return Output(rows[:0], {**notes, UNNEEDED: True})
+    return Output(sample_turns(common if len(common) else rows, n, seed), notes)
+
+
+def own_sample(rows: pd.DataFrame, sample: pd.DataFrame, earlier: Sequence[pd.DataFrame]) -> Output:
+    """One file's turns, unless an `earlier` turn set is the same."""
+    turn_ids = set(sample["turn_id"])
+    if not turn_ids or any(turn_ids == set(each["turn_id"]) for each in earlier):
+        return Output(rows[:0], {UNNEEDED: True})
+    return Output(rows[rows["turn_id"].isin(turn_ids)])
+
+
+def rank_if_covered(rank: Callable[..., Any], sample: pd.DataFrame | None, **args: Any) -> Any:
+    """A system that has lists for a `sample` is ranked only on the turn sets within it."""
+    turn_ids = args["queries"]["turn_id"]
+    if turn_ids.empty or (sample is not None and len(sample) and not turn_ids.isin(sample["turn_id"]).all()):
+        return Output([], {UNNEEDED: True})
+    return rank(**args)

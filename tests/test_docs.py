@@ -23,8 +23,7 @@ from click.testing import CliRunner
 
 from crag_assets.cli.main import crag
 from crag_assets.cli.options import _SHORTCUTS, _load
-from crag_assets.experiment.changes import validate
-from crag_assets.experiment.loading import BUNDLED
+from crag_assets.experiment.loading import BUNDLED, changed_experiment
 from crag_assets.llm.config import EmbeddingConfig
 from crag_assets.llm.embedded.files import is_here
 
@@ -88,7 +87,7 @@ def test_a_page_runs(page, finished, tmp_path, monkeypatch):
         if name := named_before or named_within:
             Path(name).write_text(code, encoding="utf-8")
         if language == "toml":
-            validate(tomllib.loads(code), page.name)
+            changed_experiment(tomllib.loads(code), {"data_dir": "."}, page.name, tmp_path)
         elif language == "python":
             compiled = compile(code, page.name, "exec")
             needs_embedder = ".search(" in code and not is_here(EmbeddingConfig())

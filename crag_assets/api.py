@@ -62,7 +62,7 @@ def sql(
 ) -> pd.DataFrame:
     """The result of SQL, of a .sql file, or of a named analysis."""
     with open_warehouse(Home.resolve(home), experiment) as opened:
-        return opened.execute(query, parameters).df()
+        return opened.frame(query, parameters)
 
 
 def compare(

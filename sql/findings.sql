@@ -1,9 +1,11 @@
 -- The CRAG paper's findings, and whether each experiment supports them, contradicts them or is too small to tell.
--- Each model and protocol gets its own verdicts, from paired tests whose measure and K are fixed beforehand:
--- "as K grows" sets the largest K against the smallest, and the rest use the K nearest to 20.
+-- Each model, protocol and combination of swept settings gets its own verdicts, from paired tests whose measure and
+-- K are fixed beforehand: "as K grows" sets the largest K against the smallest, and the rest use
+-- the K nearest to 20.
 -- A finding's tests share 5% among them, and one test against it contradicts it. "Beats every baseline" needs every
 -- test to pass. "Does not help" needs the whole interval below a fifth of zero-shot's value.
 -- A test on fewer than 30 dialogues decides nothing, since the bootstrap is too sure of itself on so few.
+-- `reason` says why a finding is too small to tell.
 WITH findings(place, finding, claim) AS (
     VALUES
         (1, 'As K grows, CRAG-nR12 gets worse', 'loss'),
@@ -21,25 +23,33 @@ WITH findings(place, finding, claim) AS (
         (13, 'Dialogues without mentions still gain on recent items', 'gain'),
         (14, 'The two reflections help more on Reddit than on ReDial', 'gain')
 ),
+combinations AS (
+    SELECT DISTINCT experiment, coalesce(swept, '') AS combination
+    FROM lineages a
+    ANTI JOIN lineages b
+        ON a.experiment = b.experiment AND belongs_to(a.swept, b.swept) AND NOT belongs_to(b.swept, a.swept)
+),
 runs AS (
     SELECT
         *, substr(variant_id, len(experiment) + 2) AS name,
         -- At K = 0 the CRAG systems are the zero-shot prompt, with or without its rerank.
         CASE WHEN k = 0 THEN if(reranks IS NULL, 'zero_shot', 'self_reflection') ELSE system END AS role,
         k = max(k) OVER sweep AS is_last, k = min(k) OVER sweep AS is_first,
-        k = 0 AND row_number() OVER (PARTITION BY experiment, protocol, turn_set, model, k, reranks IS NULL
+        k = 0 AND row_number() OVER (PARTITION BY experiment, protocol, turn_set, model, combination, k, reranks IS NULL
             ORDER BY system NOT IN ('zero_shot', 'self_reflection'), variant_id) > 1 AS is_repeat
-    FROM lineages
-    WINDOW sweep AS (PARTITION BY experiment, protocol, turn_set, model, system)
+    FROM lineages JOIN combinations USING (experiment)
+    WHERE belongs_to(swept, combination)
+    WINDOW sweep AS (PARTITION BY experiment, protocol, turn_set, model, combination, system)
 ),
 pairs AS (
     SELECT
-        experiment, protocol, a.model, a.variant_id AS a, b.variant_id AS b, a.name || ' less ' || b.name AS what,
+        experiment, protocol, a.model, combination, a.variant_id AS a, b.variant_id AS b,
+        a.name || ' less ' || b.name AS what,
         a.role AS role_a, b.role AS role_b, a.at_main_k, a.is_repeat OR b.is_repeat AS repeats,
         a.system = b.system AND a.is_last AND b.is_first AND a.k > b.k AS spans_k, a.k = b.k AS same_k,
         b.at_main_k OR coalesce(b.k, 0) = 0 AS b_is_main
     FROM runs a
-    JOIN runs b USING (experiment, protocol, turn_set, extractor)
+    JOIN runs b USING (experiment, protocol, turn_set, extractor, combination)
     WHERE a.variant_id <> b.variant_id AND a.mode IS NOT NULL AND b.model IN (a.model, 'none')
         AND coalesce(a.ending = b.ending, true) AND coalesce(a.l2_penalty = b.l2_penalty, true)
 ),
@@ -55,7 +65,8 @@ planned AS (
             (5, 5, 'all', NULL, role_a = 'self_reflection' AND role_b = 'zero_shot' AND NOT repeats),
             (6, 10, 'all', NULL, role_a = 'naive_rag' AND role_b = 'zero_shot' AND at_main_k AND NOT repeats),
             (7, 10, 'all', NULL, role_a = 'crag' AND at_main_k AND b_is_main AND repeats IS NOT true
-                AND role_b NOT LIKE 'crag%' AND role_b NOT IN ('ranker', 'ease_memory', 'self_reflection')),
+                AND role_b NOT LIKE 'crag%' AND role_b NOT LIKE 'blend%'
+                AND role_b NOT IN ('ranker', 'ease_memory', 'self_reflection')),
             (9, 10, 'recent', 'older', role_a = 'crag' AND role_b = 'zero_shot' AND at_main_k AND NOT repeats),
             (12, 10, 'no_mentions', 'with_mentions',
                 role_a = 'crag' AND role_b = 'zero_shot' AND at_main_k AND NOT repeats),
@@ -78,7 +89,7 @@ gains AS (
     JOIN recalls b ON b.variant_id = p.b AND b.cutoff = p.cutoff AND b.slice = a.slice
 ),
 diagonal_runs AS (
-    FROM runs WHERE at_main_k AND system IN ('crag_nr2', 'crag')
+    FROM lineages WHERE at_main_k AND system IN ('crag_nr2', 'crag')
 ),
 diagonals AS (
     SELECT
@@ -91,38 +102,38 @@ diagonals AS (
 ),
 diagonal_gaps AS (
     SELECT
-        experiment, protocol, model, place, test, avg(gap) AS difference, count(*) AS dialogues,
+        experiment, protocol, model, combination, place, test, avg(gap) AS difference, count(*) AS dialogues,
         coalesce(stddev_samp(gap), 0) / sqrt(count(*)) AS error
     FROM (
         SELECT
-            experiment, protocol, model, 10 AS place, dialogue_id, (in_place - 2 * by_chance) / shown AS gap,
+            experiment, protocol, model, combination, 10 AS place, dialogue_id, (in_place - 2 * by_chance) / shown AS gap,
             name || ': share of items at their retrieval rank, less twice chance' AS test
         FROM diagonals JOIN runs USING (variant_id)
         WHERE system = 'crag_nr2'
         UNION ALL
         SELECT
-            experiment, protocol, model, 11, a.dialogue_id, a.in_place / a.shown - b.in_place / b.shown,
+            experiment, protocol, model, combination, 11, a.dialogue_id, a.in_place / a.shown - b.in_place / b.shown,
             what || ': share of items at their retrieval rank'
         FROM planned p
         JOIN diagonals a ON a.variant_id = p.a
         JOIN diagonals b ON b.variant_id = p.b AND b.dialogue_id = a.dialogue_id
         WHERE place = 3
     )
-    GROUP BY experiment, protocol, model, place, test
+    GROUP BY experiment, protocol, model, combination, place, test
 ),
-differences(experiment, protocol, model, place, test, difference, base, dialogues, gaps) AS (
-    SELECT experiment, protocol, model, place, test, difference, base, dialogues, gaps
+differences(experiment, protocol, model, combination, place, test, difference, base, dialogues, gaps) AS (
+    SELECT experiment, protocol, model, combination, place, test, difference, base, dialogues, gaps
     FROM gains
     WHERE other_slice IS NULL AND place <> 14
     UNION ALL
     SELECT
-        experiment, protocol, model, place, test, x.difference - y.difference, NULL,
+        experiment, protocol, model, combination, place, test, x.difference - y.difference, NULL,
         least(x.dialogues, y.dialogues), draws_less(x.gaps, y.gaps)
-    FROM gains x JOIN gains y USING (experiment, protocol, model, place, test)
+    FROM gains x JOIN gains y USING (experiment, protocol, model, combination, place, test)
     WHERE x.measured_on = x.slice AND y.measured_on = y.other_slice
     UNION ALL
     SELECT
-        experiment, protocol, model, 8, name || ': recall@10 on recent less on older', x.value - y.value, NULL,
+        experiment, protocol, model, combination, 8, name || ': recall@10 on recent less on older', x.value - y.value, NULL,
         least(x.dialogues, y.dialogues), draws_less(x.draws, y.draws)
     FROM runs JOIN recalls x USING (variant_id) JOIN recalls y USING (variant_id, cutoff)
     WHERE role = 'zero_shot' AND NOT is_repeat AND cutoff = 10 AND x.slice = 'recent' AND y.slice = 'older'
@@ -130,39 +141,42 @@ differences(experiment, protocol, model, place, test, difference, base, dialogue
     -- The diagonal has no stored resamples. It is a mean over dialogues, so the quantiles of a normal curve, in
     -- Tukey's lambda form, stand in for them.
     SELECT
-        experiment, protocol, model, place, test, difference, NULL, dialogues,
+        experiment, protocol, model, combination, place, test, difference, NULL, dialogues,
         [difference + error * 4.91 * ((i / 1001) ^ 0.14 - (1 - i / 1001) ^ 0.14) FOR i IN generate_series(1, 1000)]
     FROM diagonal_gaps
     UNION ALL
     -- The one finding about two data sets: each gain is paired within its own experiment.
     SELECT
-        unnest([x.experiment, y.experiment]), protocol, model, place,
+        unnest([x.experiment, y.experiment]), protocol, model, combination, place,
         concat(x.test, ' in ', x.experiment, ' less in ', y.experiment), x.difference - y.difference, NULL,
         least(x.dialogues, y.dialogues), draws_less(x.gaps, list_reverse(y.gaps))
-    FROM gains x JOIN gains y USING (protocol, model, place, what)
+    FROM gains x JOIN gains y USING (protocol, model, combination, place, what)
     WHERE place = 14 AND x.dataset IN ('reddit', 'crag_release') AND y.dataset = 'redial'
 ),
 tests AS (
     SELECT
         *, dialogues >= 30 AS is_large,
+        count(*) OVER (PARTITION BY experiment, protocol, model, combination, place) AS sharing,
         -- A thousand draws cannot show a p-value much below 0.002.
-        is_large AND p_value < greatest(0.002, 0.05 / count(*) OVER (PARTITION BY experiment, protocol, model, place))
-            AS is_clear,
+        is_large AND p_value < greatest(0.002, 0.05 / sharing) AS is_clear,
         if(claim = 'loss', -difference, difference) AS effect
     FROM (SELECT * EXCLUDE (gaps), unnest(bootstrap_test(gaps, dialogues)) FROM differences)
     JOIN findings USING (place)
 ),
 settings AS (
-    SELECT experiment, protocol, model, count(*) OVER (PARTITION BY experiment) > 1 AS is_one_of_several
+    SELECT experiment, protocol, model, combination,
+        count(DISTINCT (protocol, model)) OVER (PARTITION BY experiment) > 1 AS is_one_of_several
     FROM (
-        SELECT DISTINCT experiment, protocol, model FROM runs WHERE k IS NOT NULL
+        SELECT DISTINCT experiment, protocol, model, combination FROM runs WHERE k IS NOT NULL
         UNION ALL
-        SELECT experiment, NULL, NULL FROM runs GROUP BY experiment HAVING count(k) = 0
+        SELECT experiment, NULL, NULL, '' FROM runs GROUP BY experiment HAVING count(k) = 0
     )
 )
 SELECT
     s.experiment,
-    f.finding || if(is_one_of_several, concat(' (', s.model, ', protocol ', s.protocol, ')'), '') AS finding,
+    concat(f.finding, ' (' || nullif(concat_ws(
+        ', ', if(is_one_of_several, s.model || ', protocol ' || s.protocol, NULL), nullif(s.combination, '')
+    ), '') || ')') AS finding,
     CASE
         WHEN count(test) = 0 THEN 'not run'
         WHEN bool_or(is_clear AND if(f.claim = 'no gain', effect > 0, effect < 0)) THEN 'contradicts'
@@ -184,9 +198,22 @@ SELECT
             'It needs crag and crag_nr12 on both data sets, and all experiments in view: crag sql findings.',
             'The variants or slices that it compares were not both run.'
         )
-    ) AS evidence
+    ) AS evidence,
+    CASE
+        WHEN verdict <> 'too small to tell' THEN NULL
+        WHEN f.claim = 'no gain' AND bool_and(is_large)
+            THEN 'An interval reaches past a fifth of zero-shot''s value, so a real gain is not ruled out.'
+        WHEN f.claim = 'gain on all' AND bool_and(is_large)
+            THEN printf('It needs a significant gain in every test, and has one in %d of %d.',
+                count(*) FILTER (p_value < 0.05 AND effect > 0), count(*))
+        WHEN NOT bool_and(is_large) THEN printf(
+            'A test has only %d dialogues. Below 30 the intervals are too narrow to trust, so it decides nothing.',
+            min(dialogues))
+        ELSE why_unclear(bool_or(ci_low > 0 OR ci_high < 0), min(p_value), count(*), min(dialogues))
+    END AS reason
 FROM settings s
 CROSS JOIN findings f
-LEFT JOIN tests t ON (t.experiment, t.protocol, t.model, t.place) = (s.experiment, s.protocol, s.model, f.place)
-GROUP BY s.experiment, s.protocol, s.model, is_one_of_several, f.place, f.finding, f.claim
-ORDER BY s.experiment, s.protocol, s.model, f.place;
+LEFT JOIN tests t ON (t.experiment, t.protocol, t.model, t.combination, t.place)
+    = (s.experiment, s.protocol, s.model, s.combination, f.place)
+GROUP BY s.experiment, s.protocol, s.model, s.combination, is_one_of_several, f.place, f.finding, f.claim
+ORDER BY s.experiment, s.protocol, s.model, s.combination, f.place;

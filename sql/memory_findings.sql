@@ -2,6 +2,7 @@
 -- A finding rests on paired tests of A against B, at 5% shared among its tests. One test against it contradicts it.
 -- "Keeps" and "does not raise" need more than the lack of a difference: the whole interval must stay within a
 -- fifth of B's value, on at least 30 dialogues. The filter must also save at least 80% of the memories.
+-- `reason` says why a finding is too small to tell.
 WITH findings(place, finding, claim) AS (
     VALUES
         (1, 'Searching attributes finds more evidence than dense retrieval of raw turns', 'gain'),
@@ -14,7 +15,7 @@ WITH findings(place, finding, claim) AS (
 ),
 systems AS (
     SELECT
-        experiment, variant_id, system, model, k,
+        experiment, variant_id, system, model, k, swept,
         labels ->> 'task' AS task,
         labels ->> 'annotator' AS annotator,
         labels ->> 'order' AS ordering,
@@ -48,7 +49,7 @@ pairs AS (
     FROM comparisons c
     JOIN systems a ON a.variant_id = c.variant_a
     JOIN systems b ON b.variant_id = c.variant_b
-    WHERE c.slice = 'all'
+    WHERE c.slice = 'all' AND (belongs_to(a.swept, b.swept) OR belongs_to(b.swept, a.swept))
 ),
 used AS (
     SELECT variant_id, value FROM metrics WHERE slice = 'all' AND metric = 'memories_used'
@@ -86,7 +87,15 @@ SELECT
             CASE WHEN self_judged AND metric NOT IN ('recall', 'f1') THEN ', self-judged' END
         ),
         '; ' ORDER BY variant_a, variant_b, metric
-    ) FILTER (t.place IS NOT NULL), 'The variants that it compares were not both run.') AS evidence
+    ) FILTER (t.place IS NOT NULL), 'The variants that it compares were not both run.') AS evidence,
+    CASE
+        WHEN verdict <> 'too small to tell' THEN NULL
+        WHEN claim = 'gain'
+            THEN why_unclear(bool_or(ci_low > 0 OR ci_high < 0), min(p_value), count(*), min(dialogues))
+        WHEN min(dialogues) < 30 THEN printf('Showing that two systems are alike takes 30 dialogues, not %d.', min(dialogues))
+        WHEN min(saved) < 0.8 THEN 'The filter saves less than 80% of the memories.'
+        ELSE 'An interval reaches past a fifth of the plain history''s value, so a real difference is not ruled out.'
+    END AS reason
 FROM (SELECT DISTINCT experiment FROM systems) e
 CROSS JOIN findings f
 LEFT JOIN tests t ON t.experiment = e.experiment AND t.place = f.place

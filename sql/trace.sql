@@ -20,7 +20,7 @@ traced AS (
     SEMI JOIN queries q ON q.variant_id = l.queries AND q.turn_id = p.turn_id
 ),
 truth AS (
-    SELECT DISTINCT l.variant_id, t.experiment, t.turn_id, t.item_id, t.title, t.in_catalog
+    SELECT DISTINCT l.variant_id, t.experiment, t.turn_id, t.item_id, t.title, t.year, t.in_catalog
     FROM traced l JOIN targets t ON t.variant_id = l.targets AND t.turn_id = l.turn_id
 ),
 steps(experiment, turn_id, variant_id, place, step, rank, item_id, text, note, is_hit) AS (
@@ -30,7 +30,7 @@ steps(experiment, turn_id, variant_id, place, step, rank, item_id, text, note, i
     JOIN queries q ON q.variant_id = p.queries AND q.turn_id = p.turn_id,
     unnest(context) WITH ORDINALITY AS _(said, rank)
     UNION ALL
-    SELECT DISTINCT experiment, turn_id, NULL, 2, 'target', NULL, item_id, title,
+    SELECT DISTINCT experiment, turn_id, NULL, 2, 'target', NULL, item_id, dated(title, year),
         CASE WHEN NOT in_catalog THEN 'not in the catalogue' END, true
     FROM truth
     UNION ALL
@@ -57,6 +57,12 @@ steps(experiment, turn_id, variant_id, place, step, rank, item_id, text, note, i
     FROM traced l JOIN reranks r ON r.variant_id = l.reranks AND r.turn_id = l.turn_id
     WHERE rank > 0
     UNION ALL
+    SELECT l.experiment, l.turn_id, l.variant_id, 6 + c.place / 100, 'after ' || c.step, rank, item_id, title, NULL, NULL
+    FROM traced l
+    JOIN chains c USING (variant_id)
+    JOIN step_lists r ON c.stage = 'step_lists' AND r.variant_id = stage_variant AND r.turn_id = l.turn_id
+    WHERE rank > 0
+    UNION ALL
     SELECT l.experiment, turn_id, variant_id, 7, 'final', rank, item_id, title,
         CASE WHEN status <> 'ok' THEN status WHEN rank = 0 THEN 'empty' END, is_hit
     FROM traced l JOIN rankings USING (variant_id, turn_id)
@@ -68,12 +74,19 @@ steps(experiment, turn_id, variant_id, place, step, rank, item_id, text, note, i
         ON reflections, recommendations, reranks INTO NAME stage VALUE asker
     ) a USING (variant_id)
     JOIN llm_calls c ON c.variant_id = asker AND c.stage = a.stage AND c.subject_id = l.turn_id
+    UNION ALL
+    SELECT l.experiment, l.turn_id, l.variant_id, 8, 'reply', NULL, NULL, coalesce(nullif(error, ''), reply), s.step, NULL
+    FROM traced l
+    JOIN chains s USING (variant_id)
+    JOIN llm_calls c ON c.variant_id = stage_variant AND c.stage = s.stage AND c.subject_id = l.turn_id
+    WHERE s.stage = 'step_lists'
 )
 SELECT
     s.experiment, s.turn_id, s.variant_id, step, rank, s.item_id,
     coalesce(is_hit, (s.variant_id, s.turn_id, s.item_id) IN (SELECT (variant_id, turn_id, item_id) FROM truth)
         AND s.item_id IS NOT NULL, false) AS is_target,
-    note, coalesce(text, i.title || coalesce(' (' || i.year || ')', '')) AS text
+    note, coalesce(text, dated(i.title, i.year)) AS text
 FROM steps s
-LEFT JOIN items i USING (experiment, item_id)
+LEFT JOIN (SELECT DISTINCT ON (experiment, item_id) experiment, item_id, title, year FROM items) i
+    USING (experiment, item_id)
 ORDER BY s.experiment, s.turn_id, s.variant_id NULLS FIRST, place, rank, note, s.item_id;

@@ -7,8 +7,10 @@ WITH chosen AS (
         AND cutoff = coalesce(getvariable('cutoff')::INT, 10)
 )
 SELECT
-    experiment, board, a.variant_id, model, a.mode, slice, a.measure, a.value, a.ci_low, a.ci_high, a.n,
+    a.experiment, a.board, a.variant_id, a.model, a.mode, a.slice, a.measure, a.value, a.ci_low, a.ci_high, a.n,
     a.value - b.value AS gain
 FROM chosen a
-LEFT JOIN (SELECT * FROM chosen WHERE system = 'zero_shot') b USING (experiment, board, model, slice)
-ORDER BY experiment, board, a.variant_id, slice DESC;
+LEFT JOIN (FROM chosen WHERE system = 'zero_shot') b
+    ON (a.experiment, a.board, a.model, a.slice) = (b.experiment, b.board, b.model, b.slice)
+    AND belongs_to(b.swept, a.swept)
+ORDER BY a.experiment, a.board, a.variant_id, a.slice DESC;

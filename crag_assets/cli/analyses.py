@@ -53,23 +53,27 @@ def sql(source: str | None, form: str, assignments: tuple[str, ...], experiment:
 @click.option(
     "--export",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Also write each table into this folder, as CSV, Markdown and LaTeX.",
+    help="Also write the tables (CSV, Markdown, LaTeX) and figures (PDF, SVG) here, in place of an earlier export.",
+)
+@click.option(
+    "--against", metavar="EXPERIMENT", help="Also compare it with this one, as `crag compare` does."
 )
 @click.option(
     "--turns",
-    type=click.IntRange(0, 5000),
-    default=200,
-    show_default=True,
-    help="How many turns can be looked at singly. With 0 the page holds no dialogue.",
+    type=click.IntRange(0),
+    help="How many turns can be looked at singly; by default all. With 0 the page holds no dialogue.",
 )
 @home_options
-def report(experiment: str | None, output: Path | None, export: Path | None, turns: int) -> None:
+def report(
+    experiment: str | None, output: Path | None, export: Path | None, against: str | None, turns: int | None
+) -> None:
     """Write an experiment's tables and plots as one HTML page, and print its path.
 
     EXPERIMENT is the name or the TOML file of one that has run; by default the one whose results changed last.
     """
     import tempfile
 
+    from crag_assets.report.export import export_report
     from crag_assets.report.page import make_report
 
     home = Home.resolve()
@@ -77,14 +81,13 @@ def report(experiment: str | None, output: Path | None, export: Path | None, tur
         from crag_assets.experiment.loading import load_experiment
 
         experiment = load_experiment(experiment, home).name
-    made = make_report(home, experiment, turns)
+    made = make_report(home, experiment, turns, against)
     if output is None:
         folder = Path(tempfile.mkdtemp(prefix="crag-")) if home.is_read_only else home.root / "reports"
         output = folder / f"{made.experiment}.html"
     write_text(output, made.html)
     if export:
-        for name, text in made.exports.items():
-            write_text(export / name, text)
+        export_report(made, export)
     click.echo(output)
 
 

@@ -124,7 +124,8 @@ class Chains:
 
     def _step(self, variant: Variant, done: int) -> Stage:
         step, name, lists = variant.steps[done - 1], variant.stage_name(done), self.lists(variant, done - 1)
-        labels = {"k": variant.k, **({"ending": variant.ending} if step.writes else {})}
+        labels: dict[str, Any] = {"k": variant.k, **({"ending": variant.ending} if step.writes else {})}
+        labels |= {} if step.name in STEPS else {"step": step.name}
         is_thrifty = self.experiment.mode == "thrifty"
         deepest = variant.system.k or max(self.experiment.swept("k"), default=0)
         if is_thrifty and step.is_per_item and done == 1 and deepest > variant.k:

@@ -52,6 +52,14 @@ def shown(value: Any) -> str:
     return _printable(_BREAK.sub(" ", _text(value)))
 
 
+def markdown_text(value: Any) -> str:
+    return _EMPHASIS_OR_LINK.sub(r"\\\g<0>", shown(value).translate(_MARKDOWN))
+
+
+def latex_text(value: Any) -> str:
+    return shown(value).translate(_LATEX)
+
+
 def is_number(value: Any) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
@@ -98,8 +106,7 @@ def as_json(names: Sequence[str], rows: Rows) -> Iterator[str]:
 
 def as_markdown(names: Sequence[str], rows: Rows) -> Iterator[str]:
     def line(row: Sequence[Any]) -> str:
-        cells = (_EMPHASIS_OR_LINK.sub(r"\\\g<0>", shown(value).translate(_MARKDOWN)) for value in row)
-        return f"| {' | '.join(cells)} |\n"
+        return f"| {' | '.join(map(markdown_text, row))} |\n"
 
     first, rest, numeric = _measure(names, rows)
     yield line(names)
@@ -111,7 +118,7 @@ def as_latex(names: Sequence[str], rows: Rows) -> Iterator[str]:
     """A `tabular` that needs no package."""
 
     def line(row: Sequence[Any]) -> str:
-        return " & ".join(shown(value).translate(_LATEX) for value in row) + " \\\\\n"
+        return " & ".join(map(latex_text, row)) + " \\\\\n"
 
     first, rest, numeric = _measure(names, rows)
     columns = "".join("r" if right else "l" for right in numeric)

@@ -1,11 +1,11 @@
-"""The report: one HTML page that needs no network, and the export of its tables."""
+"""The report: one HTML page that needs no network."""
 
 import base64
-import gzip
 import hashlib
 import json
+import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,63 +14,97 @@ import jinja2
 from markupsafe import Markup
 
 from crag_assets.errors import CragError
-from crag_assets.report import figures, sections
-from crag_assets.report.formats import FORMATS, is_number, shown
+from crag_assets.report import charts, sections, wording
+from crag_assets.report.figures import Figure
+from crag_assets.report.formats import FORMATS
+from crag_assets.report.latex import as_paper_table
 from crag_assets.report.query import Row, analyses, open_warehouse, summary
-from crag_assets.report.results import Results, grouped, size_of
+from crag_assets.report.results import Results, size_of
+from crag_assets.report.tables import tidy_tables
+from crag_assets.report.turns import pack, single_turns
 from crag_assets.store.home import Home
 from crag_assets.store.published import newest_first, read_published
 
 TEMPLATES = Path(__file__).with_name("templates")
-_SUFFIXES = {"csv": "csv", "markdown": "md", "latex": "tex"}
 _MOST_FIGURES = 12
-_MOST_ROWS = 120
-_MOST_VARIANTS = 10
-_MOST_RANKS = 20
-"""Further down a final list, only the hits are kept."""
 _VERDICTS = ("supports", "contradicts", "too small to tell", "not run")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Report:
     experiment: str
-    html: str
-    exports: dict[str, str]
-    """Each table's text in each format, by file name."""
+    html: str = ""
+    tables: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """By file name, what each table shows, and its text in that format."""
+    figures: dict[str, Figure] = field(default_factory=dict)
+    """By file name, without the suffix."""
 
 
-def make_report(home: Home, experiment: str | None = None, turns: int = 200) -> Report:
-    """Of the experiment whose results changed last, unless one is named. `turns` can be looked at singly."""
+def make_report(
+    home: Home, experiment: str | None = None, turns: int | None = None, against: str | None = None
+) -> Report:
+    """Of the experiment whose results changed last, unless one is named.
+
+    `turns` limits the single turns, and `against` is another experiment or variant to compare it with.
+    """
     if not (name := experiment or next(iter(newest_first(home)), None)):
         raise CragError(f"{home.root} holds no results. Run an experiment first (crag run), or give --home.")
+    report = Report(name)
     with open_warehouse(home, name) as opened:
         results = Results(opened)
         if not results.scored:
             raise CragError(
                 f"{name} has no metrics to report: it has no dialogues, or its run did not finish."
             )
-        laid_out = [
-            _lay_out(results, each) for each in (sections.MEMINSIGHT if results.is_memory else sections.CRAG)
-        ]
-        parts = [part for part in laid_out if part["figures"] or part["findings"]]
-        exports = {
-            f"{table['name']}.{suffix}": _export(results[table["name"]], form)
-            for part in parts
-            for table in part["tables"]
-            for form, suffix in _SUFFIXES.items()
-        }
-        traces = _traced_turns(results, turns)
+        chosen = [*(sections.MEMINSIGHT if results.is_memory else sections.CRAG)]
+        if against:
+            results["comparison"] = _comparison(home, results, against)
+            chosen.insert(1, sections.COMPARISON)
+        laid_out = [_lay_out(report, results, section) for section in chosen]
+        index, batches = single_turns(results, turns)
+        systems = dict.fromkeys(row["system"] for row in results.scored.values())
         context = {
             "name": name,
             "is_memory": results.is_memory,
-            "datasets": sorted({row["dataset"] for row in results.scored.values()}),
+            "data": _data(home, results),
             "notices": _notices(home, results),
             "tiles": _tiles(results),
+            "systems": {
+                wording.system_name(key): text for key, text in wording.SYSTEMS.items() if key in systems
+            },
             "facts": results.facts(results.scored),
-            "sections": parts,
-            "traced": len(traces),
+            "sections": [part for part in laid_out if part["figures"] or part["findings"]],
+            "traced": len(index["turns"]),
+            "is_cut": len(index["turns"]) == turns,
+            "batches": batches,
         }
-    return Report(name, _render(context, {"exports": exports, "turns": traces}), exports)
+    exports = {file: text for file, (_, text) in report.tables.items()}
+    report.html = _render(context, {"exports": exports, "stages": wording.STAGES, **index})
+    return report
+
+
+def _comparison(home: Home, results: Results, against: str) -> list[Row]:
+    from crag_assets.report.compare import compare
+
+    rows = compare(home, results.name, against)
+    with open_warehouse(home, other := rows[0]["variant_b"].partition("/")[0]) as opened:
+        names = Results(opened).names
+    return [
+        {
+            "system_a": results.label(row["variant_a"]),
+            "system_b": f"{names[row['variant_b']]} in {other}",
+            **row,
+        }
+        for row in rows
+    ]
+
+
+def _data(home: Home, results: Results) -> str:
+    """A file in a public data set's format is not that data set."""
+    kinds = ", ".join(sorted({row["dataset"] for row in results.scored.values()}))
+    published = read_published(home, results.name)
+    path = published and results.is_memory and published.experiment.get("memory", {}).get("path")
+    return f"data from {Path(path).name}" if path else f"{kinds} data"
 
 
 def _notices(home: Home, results: Results) -> list[str]:
@@ -91,12 +125,13 @@ def _tiles(results: Results) -> list[tuple[str, str, str]]:
     """Each is a heading, a figure and a remark."""
     tiles = []
     first = next(iter(results.scored.values()))
-    if board := [row for row in results["leaderboard"] if row["board"] == first["board"]]:
-        best = board[0]
-        ties = sum(row["place"] == 1 and row["measure"] == best["measure"] for row in board)
-        who = results.label(best["variant_id"]) if ties == 1 else f"{ties} variants tie"
-        remark = f"{who}, on {size_of(first, best['n'])}"
-        tiles.append((f"{figures.measure_name(best['measure'])} at best", f"{best['value']:.3f}", remark))
+    board = [
+        row for row in results.standings.values() if row["board"] == first["board"] and row["is_headline"]
+    ]
+    if leaders := [row for row in board if row["is_best"] and row["measure"] == board[0]["measure"]]:
+        who = wording.listed([results.label(row["variant_id"]) for row in leaders])
+        remark = f"{who}, on {size_of(first, board[0]['n'])}"
+        tiles.append((f"{wording.heading(board[0]['measure'])} at best", f"{board[0]['value']:.3f}", remark))
     penalties = ", ".join(f"{each:g}" for each in results.noted("ease_weights", "l2_penalty"))
     tiles.append(("Variants scored", f"{len(results.scored):,}", penalties and f"EASE's λ: {penalties}"))
     if ceilings := results.noted("targets", "ceiling"):
@@ -104,92 +139,82 @@ def _tiles(results: Results) -> list[tuple[str, str, str]]:
         tiles.append(("Ceiling", span, "of targets are in the catalogue"))
     spent = results["cost"]
     costs = [row["cost_usd"] for row in spent]
-    price = "price unknown" if None in costs else figures.dollars(sum(costs))
+    price = "price unknown" if None in costs else wording.dollars(sum(costs))
     tokens = sum(row["prompt_tokens"] + row["completion_tokens"] for row in spent)
     requests = sum(row["requests"] for row in spent)
     return [*tiles, ("LLM requests", f"{requests:,}", f"{tokens:,} tokens, {price}")]
 
 
-def _lay_out(results: Results, section: sections.Section) -> dict[str, Any]:
-    drawn = [[*islice(draw(results), _MOST_FIGURES + 1)] for draw in section.drawings]
+def _lay_out(report: Report, results: Results, section: sections.Section) -> dict[str, Any]:
+    """Also adds the section's tables and figures to the report, for its export."""
+    drawn = {draw.__name__: [*islice(draw(results), _MOST_FIGURES + 1)] for draw in section.drawings}
+    figures = {
+        _numbered(name, place): figure
+        for name, some in drawn.items()
+        for place, figure in enumerate(some[:_MOST_FIGURES])
+    }
+    report.figures |= figures
     findings = [] if section.drawings else results[section.analyses[0]]
     counts = Counter(row["verdict"] for row in findings)
     return {
-        "id": section.title.lower().replace(" ", "-"),
+        "id": re.sub(r"\W+", "-", section.title.lower()).strip("-"),
         "title": section.title,
         "lead": section.lead,
-        "figures": [figure for some in drawn for figure in some[:_MOST_FIGURES]],
-        "has_more": any(len(some) > _MOST_FIGURES for some in drawn),
-        "findings": findings,
+        "figures": [*figures.values()],
+        "has_more": any(len(some) > _MOST_FIGURES for some in drawn.values()),
+        "findings": [{**row, "evidence": results.with_names(row["evidence"])} for row in findings],
         "verdicts": {verdict: counts[verdict] for verdict in _VERDICTS if counts[verdict]},
-        "tables": [_table(results, name) for name in section.analyses if results[name]],
+        "tables": [_table(report, results, name) for name in section.analyses if results[name]],
     }
 
 
-def _table(results: Results, name: str) -> dict[str, Any]:
+def _table(report: Report, results: Results, name: str) -> dict[str, Any]:
+    """CSV and Markdown hold the analysis as it is. LaTeX holds it as the page does, in a file for each board."""
     rows = results[name]
-    columns = [key for key in rows[0] if key != "experiment" and any(row[key] is not None for row in rows)]
-    ids = sorted({row["variant_id"] for row in rows if row.get("variant_id") in results.scored})
-
-    def cell(row: Row, key: str) -> str:
-        text = shown(row[key])
-        return text.removeprefix(f"{results.name}/") if key in ("variant_id", "baseline") else text
-
+    if name in analyses():
+        shows, command = summary(analyses()[name]), f"crag sql {name} --experiment {results.name}"
+    else:
+        shows = "A less B, on the turns that both scored."
+        command = f"crag compare {results.name} {rows[0]['variant_b'].partition('/')[0]}"
+    for form, suffix in (("csv", "csv"), ("markdown", "md")):
+        report.tables[f"{name}.{suffix}"] = shows, _export(rows, form)
+    parts = {
+        f"{_numbered(name, place)}.tex": tidy for place, tidy in enumerate(tidy_tables(results, name, rows))
+    }
+    for file, tidy in parts.items():
+        report.tables[file] = f"{shows} {'; '.join(tidy.facts)}", as_paper_table(tidy)
     return {
         "name": name,
-        "summary": summary(analyses()[name]),
-        "facts": results.facts(ids) if ids else [],
-        "columns": {key: any(is_number(row[key]) for row in rows) for key in columns},
-        "rows": [[cell(row, key) for key in columns] for row in rows[:_MOST_ROWS]],
-        "length": len(rows),
+        "summary": shows,
+        "command": command,
+        "tidy_tables": parts,
     }
 
 
-def _traced_turns(results: Results, count: int) -> list[dict[str, Any]]:
-    """The rows of `trace`, nested. Each turn has its `id`, its `shared` steps, and steps for each of its `variants`.
-
-    A step is a list of [rank, text, note, is_target].
-    """
-    variants = []
-    for rows in grouped(results.scored.values(), "task").values():
-        board = [
-            row for row in rows if row["board"] == rows[0]["board"] and row["variant_id"] in results.shortlist
-        ]
-        board.sort(key=lambda row: (not row["is_main"], -len(row["upstream"])))
-        variants += [row["variant_id"] for row in board[:_MOST_VARIANTS]]
-    labels = {name: results.label(name) for name in variants}
-    analysis = "trace_memory" if results.is_memory else "trace"
-    _, steps = results.opened.stream(analysis, {"turns": count, "variants": ",".join(variants)})
-    turns: dict[str, dict[str | None, dict[str, list[Any]]]] = {}
-    for _, turn_id, variant_id, step, rank, _, is_target, note, text in steps:
-        if step != "final" or rank <= _MOST_RANKS or is_target:
-            own = turns.setdefault(turn_id, {}).setdefault(variant_id, {})
-            own.setdefault(step, []).append([rank, text, note, int(is_target)])
-    return [
-        {
-            "id": name,
-            "shared": own.get(None, {}),
-            "variants": [[labels[v], own[v]] for v in variants if v in own],
-        }
-        for name, own in turns.items()
-    ]
+def _numbered(name: str, place: int) -> str:
+    return f"{name}_{place + 1}" if place else name
 
 
 def _export(rows: list[Row], form: str) -> str:
     return "".join(FORMATS[form]([*rows[0]], ([*row.values()] for row in rows)))
 
 
+def _inline(chart: charts.Chart) -> Markup:
+    """matplotlib escapes the text. Its style sheet is left out, since it would reach the whole page."""
+    svg = charts.render(chart, "svg", transparent=True).decode()
+    return Markup(re.sub(r"<(style|metadata)\b.*?</\1>", "", svg[svg.index("<svg") :], flags=re.DOTALL))
+
+
 def _render(context: dict[str, Any], data: dict[str, Any]) -> str:
-    """The policy allows the page's own style and script, by their digests, and nothing else."""
+    """The policy allows the page's own style and script, by their digests, and the charts' style attributes."""
     own = {kind: (TEMPLATES / f"report.{kind}").read_text(encoding="utf-8") for kind in ("css", "js")}
     digests = {
         kind: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode() for kind, text in own.items()
     }
     policy = (
-        f"default-src 'none'; style-src 'sha256-{digests['css']}'; script-src 'sha256-{digests['js']}'; "
-        "base-uri 'none'; form-action 'none'"
+        f"default-src 'none'; style-src 'sha256-{digests['css']}'; style-src-attr 'unsafe-inline'; "
+        f"script-src 'sha256-{digests['js']}'; base-uri 'none'; form-action 'none'"
     )
-    packed = base64.b64encode(gzip.compress(json.dumps(data).encode(), compresslevel=5, mtime=0)).decode()
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
@@ -197,6 +222,7 @@ def _render(context: dict[str, Any], data: dict[str, Any]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["inline"] = _inline
     return environment.get_template("report.html").render(
-        context, policy=policy, packed=packed, css=Markup(own["css"]), js=Markup(own["js"])
+        context, policy=policy, packed=pack(json.dumps(data)), css=Markup(own["css"]), js=Markup(own["js"])
     )

@@ -6,10 +6,12 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crag_assets.errors import CragError
+from crag_assets.report.parameters import explain_no_rows, require_variants
 from crag_assets.store.home import Home
 from crag_assets.store.published import require_results
 from crag_assets.store.sql import quote, shipped
@@ -17,6 +19,7 @@ from crag_assets.warehouse import connection as warehouse
 
 if TYPE_CHECKING:
     import duckdb
+    import pandas as pd
 
 Row = dict[str, Any]
 
@@ -80,6 +83,8 @@ class Warehouse:
             raise CragError(
                 f"The query has no parameter '{unknown[0]}'. It has: {', '.join(known) or 'none'}."
             )
+        if given and _is_analysis(sql):
+            require_variants(self.rows, given)
         for name in known:
             self.connection.execute(f'SET VARIABLE "{name}" = ?', [given.get(name)])
         self._narrow(re.findall(r"\w+", sql.lower()))
@@ -95,8 +100,17 @@ class Warehouse:
     ) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
         """Column names and rows, which are fetched as they are asked for."""
         cursor = self.execute(source, variables)
+        names = [column[0] for column in cursor.description]
         batches = iter(lambda: cursor.fetchmany(_ROWS_AT_ONCE), [])
-        return [column[0] for column in cursor.description], (row for batch in batches for row in batch)
+        if not (first := next(batches, [])):
+            self._explain(source, variables)
+            return names, iter(())
+        return names, chain(first, chain.from_iterable(batches))
+
+    def frame(self, source: str, variables: Mapping[str, Any]) -> pd.DataFrame:
+        if (rows := self.execute(source, variables).df()).empty:
+            self._explain(source, variables)
+        return rows
 
     def rows(self, source: str, **variables: Any) -> list[Row]:
         names, rows = self.stream(source, variables)
@@ -109,6 +123,12 @@ class Warehouse:
             for name, path in analyses().items()
         ]
         return [*listed, *(("table", name, "", text) for name, text in self.tables.items())]
+
+    def _explain(self, source: str, variables: Mapping[str, Any] | None) -> None:
+        """A named analysis that was given parameters and has no rows was asked for something that is not there."""
+        given = {name.lower(): value for name, value in (variables or {}).items() if value is not None}
+        if given and _is_analysis(self._sql(source)):
+            raise explain_no_rows(self.rows, source.strip(), given)
 
     def _sql(self, source: str) -> str:
         name, shipped_files = source.strip(), analyses()
@@ -133,6 +153,10 @@ class Warehouse:
                 f'CREATE TEMP VIEW "{name}" AS FROM crag.main."{name}" WHERE experiment = {quote(self.experiment)}'
             )
             self._whole.remove(name)
+
+
+def _is_analysis(sql: str) -> bool:
+    return any(sql == _read(path) for path in analyses().values())
 
 
 def _read(path: Path) -> str:

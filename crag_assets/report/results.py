@@ -1,22 +1,40 @@
 """One experiment's analyses, each run once, and what must be said beside any figure of them."""
 
 import json
+import re
 from collections.abc import Iterable
 from functools import cached_property
 
 from crag_assets.report.query import Row, Warehouse
+from crag_assets.report.wording import counted, variant_names
 
 _SHOWN_IN_FULL = 12
 """A board with more variants than this is drawn at one K only."""
 _SCORED = """
     SELECT
         v.variant_id, v.dataset, v.split, v.protocol, v.turn_set, v.extractor, v.system, v.model, v.mode, v.k, v.ending,
+        v.l2_penalty, v.swept, v.labels ->> 'order' AS "order",
+        v.labels ->> 'annotator' AS annotator, v.labels ->> 'granularity' AS granularity,
         v.labels ->> 'task' AS task, (v.labels ->> 'self_judged')::BOOLEAN AS self_judged, v.upstream,
-        board, n, coalesce(v.k = 0 OR at_main_k OR l.k IS NULL, true) AS is_main
+        board, n, repeats, coalesce(v.k = 0 OR at_main_k OR l.k IS NULL, true) AS is_main
     FROM variants v
-    JOIN (SELECT variant_id, board, max(n) AS n FROM measures GROUP BY ALL) USING (variant_id)
+    JOIN (SELECT variant_id, board, max(n) AS n, coalesce(max(repeats), 1) AS repeats FROM measures GROUP BY ALL)
+        USING (variant_id)
     LEFT JOIN lineages l USING (variant_id)
-    ORDER BY v.turn_set <> 'sample', v.protocol <> 'default', board, v.variant_id
+    ORDER BY split_part(v.turn_set, ',', 1) <> 'sample', v.protocol <> 'default', board, v.variant_id
+"""
+_STANDINGS = """
+    WITH overall AS (FROM measures WHERE slice = 'all'),
+    leaders AS (SELECT DISTINCT ON (board, measure) * FROM overall ORDER BY value DESC, variant_id)
+    SELECT * EXCLUDE (test), test.ci_low AS lead_low, test.ci_high AS lead_high, test.p_value
+    FROM (
+        SELECT
+            a.* EXCLUDE (draws), a.value > b.value - 1e-9 AS is_best,
+            CASE WHEN (a.n, a.dialogues) = (b.n, b.dialogues)
+                THEN bootstrap_test(draws_less(b.draws, a.draws), a.dialogues) END AS test
+        FROM overall a JOIN leaders b USING (board, measure)
+    )
+    ORDER BY cutoff IS NULL, measure, value DESC, variant_id
 """
 _ASKERS = """
     SELECT variant_id, models, coalesce(mode, settings ->> '$.mentions.config.mode') AS mode
@@ -31,6 +49,10 @@ class Results:
     def __init__(self, opened: Warehouse) -> None:
         self.opened, self.name = opened, opened.experiment or ""
         self._rows: dict[str, list[Row]] = {}
+
+    def __setitem__(self, name: str, rows: list[Row]) -> None:
+        """For rows that no analysis of one experiment gives."""
+        self._rows[name] = rows
 
     def __getitem__(self, analysis: str) -> list[Row]:
         if analysis not in self._rows:
@@ -50,19 +72,43 @@ class Results:
     def shortlist(self) -> list[str]:
         """The variants to draw where there is no room for a whole sweep."""
         chosen: list[Row] = []
-        for rows in grouped(self.scored.values(), "board").values():
+        for rows in self.boards.values():
             main = [row for row in rows if row["is_main"] and not _repeats_a_baseline(row, rows)]
             chosen += rows if len(rows) <= _SHOWN_IN_FULL else main
         return [row["variant_id"] for row in chosen]
 
+    @cached_property
+    def standings(self) -> dict[tuple[str, str], Row]:
+        """By variant and measure, best first: its row of `measures`, with the paired test of the leader's lead."""
+        return {(row["variant_id"], row["measure"]): row for row in self.opened.rows(_STANDINGS)}
+
+    @cached_property
+    def boards(self) -> dict[tuple[object, ...], list[Row]]:
+        return grouped(self.scored.values(), "board")
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        return {key: name for board in self.boards.values() for key, name in variant_names(board).items()}
+
     def label(self, variant_id: str) -> str:
-        """Without the parts of its id that the facts beside it already give."""
-        row = self.scored.get(variant_id, {})
-        parts = variant_id.split("/")[1:]
-        told = ("sample", row.get("task"), row.get("protocol"))
-        kept = [part for part in parts[:-1] if part not in told]
-        kept += [part for part in parts[-1:] if part != "sample" and (part not in told or not kept)]
-        return " / ".join(kept) or self.name
+        """A stage that has no metrics goes by its id, without the experiment's name."""
+        return self.names.get(variant_id) or variant_id.partition("/")[2] or self.name
+
+    def with_names(self, evidence: str) -> str:
+        """A finding's tests, each of which opens with `A less B:` or `A:`, with names for those ids."""
+
+        def name(found: re.Match[str]) -> str:
+            return self.names.get(found[0]) or self.names.get(f"{self.name}/{found[0]}", found[0])
+
+        return re.sub(r"[\w/]+(?= less |: )", name, evidence)
+
+    def by_board(self, rows: Iterable[Row], *columns: str) -> list[list[Row]]:
+        """Only variants that may be compared share a figure or a table. Rows of other stages come last."""
+        places = {
+            row["variant_id"]: place for place, board in enumerate(self.boards.values()) for row in board
+        }
+        placed = [{**row, "board": places.get(row.get("variant_id"), len(places))} for row in rows]
+        return [*grouped(sorted(placed, key=lambda row: row["board"]), "board", *columns).values()]
 
     def facts(self, variant_ids: Iterable[str], size: str = "", judged: bool = True) -> list[str]:
         """Protocol, model, mode and sample size of scored variants."""
@@ -70,6 +116,7 @@ class Results:
         models = _listed(row["model"] for row in rows if row["model"] != "none") or "none"
         told = _told(rows, models, _listed(row["mode"] for row in rows))
         told.append(size or _listed(size_of(row, row["n"]) for row in rows))
+        told += [f"mean of {repeats} repeats" for repeats in sorted({row["repeats"] for row in rows} - {1})]
         return told + ["self-judged"] * (judged and any(row["self_judged"] for row in rows))
 
     def stage_facts(self, variant_ids: Iterable[str], size: str, model: str = "") -> list[str]:
@@ -98,7 +145,7 @@ def size_of(variant: Row, n: int) -> str:
         unit = _UNITS.get(variant["task"], "mention")
     else:
         unit = "target" if variant["protocol"].startswith("he") else "turn"
-    return f"{n:,} {unit}{'s' * (n != 1)}" + " (sample)" * (variant["turn_set"] == "sample")
+    return counted(n, unit) + f" ({variant['turn_set']})" * (variant["turn_set"] != "full")
 
 
 def grouped(rows: Iterable[Row], *columns: str) -> dict[tuple[object, ...], list[Row]]:
@@ -111,7 +158,11 @@ def grouped(rows: Iterable[Row], *columns: str) -> dict[tuple[object, ...], list
 def _repeats_a_baseline(row: Row, board: list[Row]) -> bool:
     """At K = 0 a retrieving system is zero-shot or self-reflection over again."""
     twin = "self_reflection" if "reranks" in row["upstream"] else "zero_shot"
-    return row["k"] == 0 and row["system"] != twin and any(other["system"] == twin for other in board)
+    return (
+        row["k"] == 0
+        and row["system"].startswith(("crag", "naive_rag"))
+        and any(other["system"] == twin for other in board)
+    )
 
 
 def _told(rows: list[Row], models: str, modes: str) -> list[str]:

@@ -18,7 +18,7 @@ from crag_assets.store.published import Published, all_published
 from crag_assets.store.schema import Table
 from crag_assets.store.sql import quote, shipped
 from crag_assets.store.tables.sources import EARLIER_MENTIONS
-from crag_assets.warehouse.tables import NOTICES, VARIANTS, all_tables, warehouse_columns
+from crag_assets.warehouse.tables import NOTICES, STAGES, VARIANTS, all_tables, warehouse_columns
 
 _COPIED = {"metrics", "resamples"}
 """Small tables made of many files, which are quicker to query as copies."""
@@ -39,7 +39,7 @@ Part = tuple[str, str, list[Path]]
 def build(home: Home, path: Path) -> None:
     experiments = all_published(home)
     notices = [{"experiment": each.name, "notice": text} for each in experiments for text in each.notices]
-    given = {VARIANTS.name: _variants(experiments), NOTICES.name: notices}
+    given = {VARIANTS.name: _variants(experiments), STAGES.name: _stages(experiments), NOTICES.name: notices}
     parts = _parts(home, experiments)
     try:
         with replacing(path) as draft, duckdb.connect() as connection:
@@ -89,6 +89,19 @@ def _variants(experiments: Iterable[Published]) -> list[dict[str, Any]]:
                 }
             )
     return rows
+
+
+def _stages(experiments: Iterable[Published]) -> list[dict[str, Any]]:
+    return [
+        {
+            "experiment": each.name,
+            "variant_id": stage.variant_id,
+            "stage": stage.output.table,
+            "upstream": list(stage.upstream.items()),
+        }
+        for each in experiments
+        for stage in each.stages.values()
+    ]
 
 
 def _create(

@@ -45,6 +45,18 @@ VARIANTS = Table(
     ),
 )
 
+STAGES = Table(
+    "stages",
+    "One row per stored output: the rows of one table for one variant.",
+    ("stage",),
+    (
+        EXPERIMENT,
+        VARIANT_ID,
+        Column("stage", TEXT, "The table that it fills."),
+        Column("upstream", pa.map_(TEXT, TEXT), "As in `variants`, for this stage alone, nearest first."),
+    ),
+)
+
 NOTICES = Table(
     "notices",
     "One row per thing to know before quoting an experiment's figures.",
@@ -54,7 +66,7 @@ NOTICES = Table(
 
 
 def warehouse_columns(table: Table) -> tuple[Column, ...]:
-    if table in (VARIANTS, NOTICES):
+    if table in (VARIANTS, STAGES, NOTICES):
         return table.columns
     by_name = {column.name: column for column in VARIANTS.columns}
     return (EXPERIMENT, VARIANT_ID, *(by_name[name] for name in table.labels), *table.columns)

@@ -3,7 +3,7 @@
 
 CREATE VIEW measures AS
 SELECT
-    m.*, v.ending, v.l2_penalty, r.dialogues, r.draws,
+    m.*, v.ending, v.l2_penalty, v.swept, r.dialogues, r.draws,
     v.labels ->> 'task' AS task,
     -- All that must be equal, besides the experiment, for two variants to be compared.
     concat_ws(
@@ -24,6 +24,11 @@ JOIN resamples r
 
 COMMENT ON VIEW measures IS 'One row per metric, with its resamples. Rows of one `experiment` and `board` may be compared.';
 
+-- Whether a variant with the swept settings `part` belongs to the combination `whole`. One that a setting does not
+-- reach, such as zero-shot in a sweep of reflection prompts, belongs to each of that setting's values.
+CREATE MACRO belongs_to(part, whole) AS
+    part IS NULL OR coalesce(list_has_all(string_split(whole, ', '), string_split(part, ', ')), false);
+
 CREATE MACRO draws_less(a, b) AS list_transform(list_zip(a, b), lambda pair: (pair[1] - pair[2])::DOUBLE);
 
 -- From the draws of a difference to its 95% interval and two-sided p-value. A draw that missed a slice is null.
@@ -41,6 +46,18 @@ CREATE MACRO bootstrap_test(differences, dialogues) AS list_transform(
         ))
     }
 )[1];
+
+-- Why none of a finding's tests is significant, given whether an interval leaves out zero and the smallest p-value.
+CREATE MACRO why_unclear(excludes_zero, p_value, tests, dialogues) AS CASE
+    WHEN dialogues = 1 THEN 'One dialogue gives no interval and no test.'
+    WHEN NOT excludes_zero THEN 'No interval leaves out zero.'
+    ELSE concat(
+        printf('An interval leaves out zero, but p is %.3f and must be below %.4g', p_value, 0.05 / tests),
+        if(tests > 1, printf(', since %d tests share the 5%%', tests), ''),
+        if(p_value <= pow(0.5, least(dialogues, 60) - 1), printf('. On %d dialogues no p can be lower', dialogues), ''),
+        '.'
+    )
+END;
 
 CREATE VIEW comparisons AS
 SELECT * EXCLUDE (test), test.ci_low, test.ci_high, test.p_value

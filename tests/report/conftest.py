@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 from crag_assets.cli.main import crag
 from crag_assets.experiment.loading import BUNDLED
+from crag_assets.report.page import make_report
 from crag_assets.store.home import Home
 from tests.support.llm_server import LlmServer
 from tests.support.memory_runs import play_memory, run_memory
@@ -40,6 +41,11 @@ def studied(tmp_path_factory, markup):
         }
         run(folder / "home", server, **changes)
     return Home.resolve(folder / "home")
+
+
+@pytest.fixture(scope="session")
+def reports(studied):
+    return {name: make_report(studied, name) for name in ("sample", "memory_sample")}
 
 
 @pytest.fixture

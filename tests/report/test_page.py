@@ -1,5 +1,5 @@
 import csv
-from pathlib import Path
+import re
 
 import pytest
 
@@ -8,10 +8,10 @@ from crag_assets.report.page import make_report
 
 
 @pytest.fixture(scope="module")
-def pages(studied, tmp_path_factory):
+def pages(reports, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pages")
     for name in ("sample", "memory_sample"):
-        (folder / f"{name}.html").write_text(make_report(studied, name).html, encoding="utf-8")
+        (folder / f"{name}.html").write_text(reports[name].html, encoding="utf-8")
     return folder
 
 
@@ -36,23 +36,17 @@ def visit(browser, pages):
 def test_the_page_shows_the_warehouses_figures_with_their_facts(visit, studied):
     page = visit("sample")
     assert page.locator("section h2").all_inner_texts() == [
-        *(
-            "Leaderboard",
-            "Findings",
-            "Recall by K",
-            "Kinds of turn",
-            "Rank maps",
-            "Judgements",
-            "Habits",
-            "Cost",
-        ),
-        "Single turns",
+        *("Leaderboard", "Why was it missed?", "Cost", "Findings", "Recall by K", "Kinds of turn"),
+        *("Rank maps", "Judgements", "Habits", "Single turns"),
     ]
-    drawn = page.locator("#leaderboard svg title").all_text_contents()
-    assert drawn == [
-        f"{row.variant_id.removeprefix('sample/')}: {row.value:.3f} {row.ci_low:.3f} – {row.ci_high:.3f}"
-        for row in api.sql("leaderboard", "sample", home=studied.root).itertuples()
-    ]
+    drawn = page.locator("#leaderboard svg text[style*='font-weight']").all_text_contents()
+    assert drawn == [f"{value:.3f}" for value in api.sql("leaderboard", "sample", home=studied.root)["value"]]
+    runner_up = next(api.sql("paired_tests", "sample", home=studied.root).itertuples())
+    assert re.match(
+        f"EASE leads .* {-runner_up.difference:.3f} ahead of CRAG", page.inner_text("#leaderboard .finding")
+    )
+    cells = len(api.sql("rank_confusion", "sample", home=studied.root))
+    assert page.locator("#table-rank_confusion tbody tr").count() == cells
     for facts in page.locator("figure .facts").all_inner_texts():
         assert {"protocol default", "model scripted", "mode faithful"} <= set(facts.splitlines())
         assert any(fact[0].isdigit() for fact in facts.splitlines())
@@ -69,20 +63,39 @@ def test_markup_stays_text(visit, markup):
 
 def test_search_finds_a_turn_and_tabs_switch_variants(visit, studied):
     page = visit("sample")
-    target = api.sql("FROM targets WHERE variant_id = 'sample'", home=studied.root).iloc[-1]
-    page.fill("#search", f"{target.title.upper()} {target.turn_id}")
+    missed = api.sql("misses", "sample", home=studied.root, variants="sample/crag_k5_rag")
+    target = missed[missed["outcome"] == "dropped by reflection"].iloc[-1]
+    page.fill("#search", target.turn_id)
+    page.wait_for_selector(f"#turn h4:text-is('{target.turn_id}')")
     assert page.inner_text("#found") == "1 of 26"
-    assert target.title in page.inner_text("#turn .targets")
+    assert re.search(r"\(\d{4}\)$", target.title) and target.title in page.inner_text("#turn .targets")
+    assert "dropped by reflection" in page.inner_text("#turn .tabs button:has-text('CRAG, K = 5')")
     assert page.locator("#turn .reranked").count() == 1
-    page.click("#turn .tabs button:has-text('ease')")
+    page.click("#turn .tabs button:has(b:text-is('EASE'))")
     assert page.locator("#turn .reranked").count() == 0 and page.locator("#turn .final li").count() >= 20
     page.fill("#search", "zzzz")
-    assert page.inner_text("#found") == "0 of 26"
+    assert page.inner_text("#turn") == "None of the 26 turns in this page matches."
+    page.fill("#search", "")
+    page.select_option("#variant", label="CRAG, K = 5")
+    page.select_option("#outcome", "not retrieved")
+    assert (
+        page.inner_text("#found")
+        == f"{missed['turn_id'][missed['outcome'] == 'not retrieved'].nunique()} of 26"
+    )
 
 
-def test_the_buttons_and_the_folder_export_the_same_safe_tables(visit, cli, tmp_path):
-    result = cli("report", "--output", tmp_path / "a" / "r.html", "--export", tmp_path / "tables")
-    assert "<h1>sample</h1>" in Path(result.stdout.strip()).read_text(encoding="utf-8")
+def test_a_title_matches_as_a_title(visit, studied):
+    naming = """
+        SELECT DISTINCT turn_id FROM (SELECT variant_id, turn_id, unnest(named) AS item_id FROM queries
+            UNION SELECT variant_id, turn_id, item_id FROM targets)
+        JOIN items USING (variant_id, item_id) WHERE variant_id = 'sample' AND title = 'Alien'"""
+    page = visit("sample")
+    page.fill("#search", "ALIEN")
+    turns = len(api.sql(naming, home=studied.root))
+    assert page.inner_text("#found").startswith(f"{turns} of 26 name that title")
+
+
+def test_the_buttons_export_safe_tables(visit, reports):
     page = visit("sample")
     page.click("#table-invented_titles summary")
     texts = {}
@@ -90,9 +103,7 @@ def test_the_buttons_and_the_folder_export_the_same_safe_tables(visit, cli, tmp_
         with page.expect_download() as download:
             page.click(f"#table-invented_titles button:text('{label}')")
         texts[label] = download.value.path().read_text(encoding="utf-8")
-        assert texts[label] == (tmp_path / "tables" / download.value.suggested_filename).read_text(
-            encoding="utf-8"
-        )
+        assert texts[label] == reports["sample"].tables[download.value.suggested_filename][1]
     assert next(csv.DictReader(texts["CSV"].splitlines()))["commonest"].startswith("'=cmd(")
     assert "<b>" not in texts["Markdown"] + texts["LaTeX"]
 
@@ -103,6 +114,8 @@ def test_a_narrow_screen_needs_no_sideways_scrolling(visit, name):
     page.set_viewport_size({"width": 360, "height": 700})
     page.evaluate("document.querySelectorAll('details').forEach((each) => { each.open = true })")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    value = page.locator("#table-leaderboard td.n").first.bounding_box()
+    assert value["x"] + value["width"] < 360
 
 
 def test_a_model_that_judged_itself_is_marked(visit):
@@ -113,7 +126,8 @@ def test_a_model_that_judged_itself_is_marked(visit):
 
 
 def test_with_no_turns_the_page_holds_no_dialogue(studied):
-    assert 'id="turns"' not in make_report(studied, "sample", turns=0).html
+    html = make_report(studied, "memory_sample", turns=0).html
+    assert 'id="turns"' not in html and 'id="batch-' not in html
 
 
 def test_a_missing_experiment_is_named(cli, tmp_path):

@@ -23,7 +23,7 @@ def test_a_run_leaves_its_plots_in_dagsters_metadata(studied):
     )
     words = " ".join(svg.itertext())
     assert f"{api.sql('leaderboard', 'sample', home=studied.root)['value'][0]:.3f}" in words
-    assert "model scripted" in words
+    assert "model scripted" in plots["leaderboard"].value
 
 
 def test_a_plot_that_cannot_be_drawn_fails_no_run(finished, monkeypatch):

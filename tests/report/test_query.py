@@ -8,6 +8,7 @@ import duckdb
 import pytest
 
 from crag_assets import api
+from crag_assets.errors import CragError
 from crag_assets.report.query import analyses, open_warehouse
 from crag_assets.store.home import Home
 
@@ -67,6 +68,13 @@ def test_recency_agrees_with_the_stored_slices(studied):
         (["recency", "--set", "yaer=1"], "It has: cutoff, year."),
         (["recency", "--set", "year"], "give a name and a value"),
         (["recency", "--set", "year=soon"], "'soon'"),
+        (["paired_tests", "--set", "baseline=typo"], "baseline=typo matches nothing. The nearest are"),
+        (["all_measures", "--set", "slice=typo"], "slice=typo matches nothing"),
+        (["leaderboard.sql", "--set", "measure=recall@7"], "measure=recall@7 matches nothing"),
+        (["copying", "--set", "k=7"], "It can be: 5, all."),
+        (["misses", "--set", "cutoff=60"], "cutoff=60 matches nothing"),
+        (["trace", "--set", "variants=sample/ease,sample/eas"], "variants=sample/eas matches nothing"),
+        (["trace_memory", "--set", "turn=it's"], "Nothing that it covers has that id"),
         (["metrics", "--experiment", "other"], "It has: memory_sample, sample."),
     ],
 )
@@ -74,6 +82,15 @@ def test_a_mistake_gets_a_short_message(cli, arguments, message):
     result = cli("sql", *(["--"] if arguments[0].startswith("--") else []), *arguments)
     assert result.exit_code == 1
     assert message in result.stderr and len(result.stderr) < 900
+
+
+def test_tracing_a_turn_that_was_not_scored_gives_the_cause(studied):
+    tuning = api.sql("FROM queries WHERE split = 'validation'", home=studied.root)["turn_id"][0]
+    asking = api.sql("FROM turns WHERE split = 'test' AND position = 0", home=studied.root)["turn_id"][0]
+    for turn, cause in ((tuning, "serves tuning"), (asking, "recommends no new item")):
+        with pytest.raises(CragError, match=cause):
+            api.sql("trace", home=studied.root, turn=turn)
+    assert api.sql("FROM turns WHERE turn_id = getvariable('turn')", home=studied.root, turn="none").empty
 
 
 def test_every_analysis_runs_on_an_empty_home_and_is_listed(cli, tmp_path):

@@ -87,3 +87,24 @@ def test_the_two_data_sets_are_compared_by_their_own_gains():
     toy = study({("crag_nr12", 20): [0.5] * 4, ("crag", 20): [0.6] * 4}, name="redial")
     study({("crag_nr12", 20): [0.1] * 4, ("crag", 20): [0.4] * 4}, name="reddit", toy=toy, dataset="reddit")
     assert having("supports", toy) == [14, 28]
+
+
+def test_each_combination_of_a_sweep_gets_its_own_verdicts():
+    """Zero-shot does not read the swept prompt, so it serves both."""
+    toy = study({("zero_shot", 0): [0.3] * 4})
+    for swept, value in (("reflect strict", 0.6), ("reflect lax", 0.1)):
+        toy.system(variant := f"e/{swept[8:]}", "crag", 20, swept=swept)
+        toy.score(variant, [value] * 32)
+    rows = [row for row in toy.run("findings", "finding verdict evidence") if row[0].startswith("CRAG beats")]
+    assert [(finding, verdict, evidence.count(" less ")) for finding, verdict, evidence in rows] == [
+        ("CRAG beats every baseline (reflect lax)", "contradicts", 1),
+        ("CRAG beats every baseline (reflect strict)", "supports", 1),
+    ]
+
+
+def test_too_small_to_tell_gives_its_reason():
+    assert "only 10 dialogues" in study(AS_IN_THE_PAPER, dialogues=10).run("findings", "reason")[0][0]
+    reasons = Toy().run(
+        "SELECT unnest([why_unclear(true, 0.03, 2, 99), why_unclear(true, 0.0625, 1, 5)]) AS reason", "reason"
+    )
+    assert "below 0.025, since 2 tests share" in reasons[0][0] and "On 5 dialogues no p" in reasons[1][0]

@@ -8,6 +8,7 @@ from crag_assets.meminsight.annotate import ATTRIBUTES
 from crag_assets.store.sql import shipped
 from crag_assets.store.tables.results import METRICS, RESAMPLES
 from crag_assets.warehouse.tables import VARIANTS, warehouse_columns
+from tests.support.toy_warehouse import Toy
 
 
 def analyse(name, **rows):
@@ -132,3 +133,11 @@ def test_the_evidence_gives_the_interval_and_says_when_a_model_judged_itself():
     assert (
         found[3]["evidence"] == "a less b: coherence +0.100 (+0.099 to +0.101) on 50 dialogues, self-judged"
     )
+
+
+def test_grades_cover_the_whole_scale_and_the_ungraded():
+    toy = Toy()
+    settings = {"judgements": {"config": {"criteria": {"persuasiveness": {"grades": 3}}}}}
+    toy.system("e/a", "history", upstream={"judgements": "e/a"}, settings=settings)
+    toy.add("judgements", "e/a", "score", (2,), (2,), (1,), (None,), metric="persuasiveness")
+    assert toy.run("grades", "grade outputs share") == [(1, 1, 0.25), (2, 2, 0.5), (3, 0, 0), (None, 1, 0.25)]

@@ -46,7 +46,7 @@ def test_rank_confusion_with_and_without_reranking(toy):
         (False, 2, None, 1, 1),
         (False, 3, 3, 1, 1),
     ]
-    assert [len(toy.run("rank_confusion", "items", k=k)) for k in ("5", 4, "all")] == [0, 6, 6]
+    assert [len(toy.run("rank_confusion", "items", k=k)) for k in ("4", 4, "all")] == [6, 6, 6]
 
 
 def test_rank_confusion_has_both_matrices_when_only_crag_was_run(toy):

@@ -1,6 +1,8 @@
 // The exports and the view of single turns. Data reaches the page only as text nodes.
 
 const $ = (id) => document.getElementById(id);
+const CUTOFF = 10;
+const LISTED_AT_ONCE = 100;
 const STEPS = {
   query: "Retrieved from",
   retrieved: "Retrieved",
@@ -27,8 +29,8 @@ function press(parent, chosen) {
   for (const each of parent.children) each.ariaPressed = each === chosen;
 }
 
-async function unpack() {
-  const bytes = Uint8Array.from(atob($("data").textContent), (char) => char.charCodeAt(0));
+async function unpack(id) {
+  const bytes = Uint8Array.from(atob($(id).textContent), (char) => char.charCodeAt(0));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
@@ -37,86 +39,143 @@ function save(name, text) {
   Object.assign(document.createElement("a"), { href, download: name }).click();
 }
 
-function entry([rank, text, note, isTarget]) {
-  const kind = isTarget ? "hit" : ["dropped", "passed over", "unmatched"].includes(note) ? "out" : "";
+function entry([rank, text, note, isTarget], step) {
+  const isOut = ["dropped", "passed over", "unmatched"].includes(note);
+  const kind = isTarget ? (step === "final" && rank <= CUTOFF ? "hit" : "target") : "";
   const remark = note && note !== "kept" ? make("small", "", note) : null;
-  return make("li", kind, make("i", "", rank || ""), make("span", "", text), remark);
+  const title = make("span", "", isTarget ? "★ " : "", text ?? "");
+  return make("li", `${kind} ${isOut ? "out" : ""}`, make("i", "", rank || ""), title, remark);
 }
 
 function steps(own) {
+  if (!own) return [make("p", "aside", "The page has no room for this variant's lists. `crag sql trace` shows them.")];
+  const unknown = Object.keys(own).filter((step) => !(step in STEPS) && step !== "reply");
   const lists = Object.keys(STEPS)
+    .flatMap((step) => (step === "final" ? [...unknown, step] : [step]))
     .filter((step) => own[step])
-    .map((step) => make("div", step, make("h4", "", STEPS[step]), make("ol", "", ...own[step].map(entry))));
+    .map((step) => {
+      const entries = own[step].map((row) => entry(row, step));
+      return make("div", step in STEPS ? step : "", make("h4", "", STEPS[step] ?? step), make("ol", "", ...entries));
+    });
   const replies = (own.reply ?? []).map(([, text, stage]) =>
-    make("details", "", make("summary", "", `Raw reply: ${stage}`), make("pre", "", text)),
+    make("details", "", make("summary", "", `Raw reply: ${data.stages[stage] ?? stage}`), make("pre", "", text ?? "")),
   );
   return [make("div", "steps", ...lists), ...replies];
 }
 
-function firstHit(own) {
-  return (own.final ?? own.listed ?? own.retrieved ?? []).find((row) => row[3])?.[0];
+function outcome([title, what, stage, rank], _, all) {
+  const where = what === "failed" ? ` at ${data.stages[stage] ?? stage}` : rank ? `, at rank ${rank}` : "";
+  return make("span", what === "found" ? "hit" : "", all.length > 1 ? `${title}: ` : "", what, where);
 }
 
-let chosenVariant;
+let chosenVariant, chosenTurn;
 
-function show(turn) {
-  const said = (turn.shared.dialogue ?? []).map(([, text, who]) =>
-    make("p", who === "recommender" ? "reply" : "", make("small", "", who), text),
+async function show(turn) {
+  chosenTurn = turn;
+  const batch = Math.floor(turn.place / data.batch);
+  const traced = (await (batches[batch] ??= unpack(`batch-${batch}`)))[turn.place % data.batch];
+  if (chosenTurn !== turn) return;
+  const said = turn.dialogue.map(([, text, who]) =>
+    make("p", who === "recommender" ? "reply" : "", make("small", "", who), text ?? ""),
   );
-  const targets = (turn.shared.target ?? []).map(([, ...rest]) => entry([null, ...rest]));
   const body = make("div", "");
   const tabs = make("div", "tabs");
-  for (const [name, own] of turn.variants) {
+  const places = Object.keys({ ...turn.outcomes, ...traced });
+  for (const place of places) {
     const choose = () => {
-      chosenVariant = name;
+      chosenVariant = place;
       press(tabs, tab);
-      body.replaceChildren(...steps(own));
+      body.replaceChildren(...steps(traced[place]));
     };
-    const rank = firstHit(own);
-    const tab = button(choose, name, rank ? make("b", "", `#${rank}`) : null);
+    const tab = button(choose, make("b", "", data.variants[place]), ...(turn.outcomes[place] ?? []).map(outcome));
     tabs.append(tab);
   }
   const dialogue = make("div", "dialogue", ...said);
-  $("turn").replaceChildren(
-    make("h4", "", turn.id),
-    dialogue,
-    make("h4", "", "Hoped for"),
-    make("ol", "targets", ...targets),
-    tabs,
-    body,
-  );
+  const targets = make("ol", "targets", ...turn.target.map(([, ...rest]) => entry([null, ...rest])));
+  $("turn").replaceChildren(make("h4", "", turn.id), dialogue, make("h4", "", "Hoped for"), targets, tabs, body);
   dialogue.scrollTop = dialogue.scrollHeight;
-  tabs.children[Math.max(0, turn.variants.findIndex(([name]) => name === chosenVariant))]?.click();
+  tabs.children[Math.max(0, places.indexOf(chosenVariant))]?.click();
 }
 
-function search(turns) {
-  const words = $("search").value.toLowerCase().split(/\s+/);
-  const found = turns.filter((turn) => words.every((word) => turn.words.includes(word)));
-  $("found").textContent = `${found.length} of ${turns.length}`;
-  $("matches").replaceChildren(...found.map((turn) => turn.button));
-  if (found.length) found[0].button.click();
-  else $("turn").replaceChildren(make("p", "aside", "No turn here holds all of those words."));
+// Lower case without accents or punctuation, between spaces, so that a search finds whole words.
+function plain(text) {
+  return ` ${text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().replace(/[^\p{L}\p{N}]+/gu, " ").trim()} `;
 }
 
-const { exports, turns } = await unpack();
+function holdsWords(turn, query) {
+  const texts = [...turn.dialogue, ...turn.target].map(([, text]) => text);
+  turn.words ??= plain([turn.id, ...texts].join(" "));
+  // Scripts that put no spaces between words have no whole words to find.
+  const isUnspaced = (word) => /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/u.test(word);
+  return query.split(" ").every((word) => !word || turn.words.includes(isUnspaced(word) ? word : ` ${word} `));
+}
+
+function hasTitle(turn, query) {
+  turn.titles ??= [...turn.target.map(([, text]) => text ?? ""), ...(turn.named ?? [])]
+    .flatMap((title) => [title, title.replace(/\(\d{4}\)$/, "")])
+    .map(plain)
+    .flatMap((title) => [title, title.replace(/^ (the|an?) /, " ")]);
+  return turn.titles.includes(query);
+}
+
+function passesFilters(turn) {
+  const [variant, wanted] = [$("variant").value, $("outcome").value];
+  const outcomes = variant ? (turn.outcomes[variant] ?? []) : Object.values(turn.outcomes).flat();
+  return !(variant || wanted) || outcomes.some(([, what]) => !wanted || what === wanted);
+}
+
+function search(asWords) {
+  const typed = $("search").value.trim();
+  const query = plain(typed);
+  const byId = data.turns.filter((turn) => turn.id === typed);
+  const byTitle = typed && !asWords ? data.turns.filter((turn) => hasTitle(turn, query)) : [];
+  const exact = byId.length ? byId : byTitle;
+  const found = (exact.length ? exact : data.turns.filter((turn) => !typed || holdsWords(turn, query))).filter(passesFilters);
+  const total = data.turns.length.toLocaleString("en");
+  $("found").replaceChildren(`${found.length.toLocaleString("en")} of ${total}`);
+  if (byTitle.length) $("found").append(" name that title. ", button(() => search(true), "Search it as words"));
+  $("matches").replaceChildren();
+  list(found);
+  chosenTurn = null;
+  if (found.length) $("matches").firstChild.click();
+  else $("turn").replaceChildren(make("p", "aside", `None of the ${total} turns in this page matches.`));
+}
+
+function list(turns) {
+  for (const turn of turns.slice(0, LISTED_AT_ONCE)) {
+    const asked = turn.dialogue.filter(([, , who]) => who !== "recommender").map(([, text]) => text ?? "");
+    const request = asked.sort((a, b) => b.length - a.length)[0] ?? turn.id;
+    const choose = () => {
+      press($("matches"), row);
+      show(turn);
+    };
+    const row = button(choose, make("span", "", request), make("small", "", turn.target.map(([, text]) => text).join(", ")));
+    $("matches").append(row);
+  }
+  const rest = turns.slice(LISTED_AT_ONCE);
+  const more = button(() => {
+    more.remove();
+    list(rest);
+  }, make("b", "", `Show more (${rest.length.toLocaleString("en")} left)`));
+  if (rest.length) $("matches").append(more);
+}
+
+const data = await unpack("data");
+const batches = [];
 
 for (const each of document.querySelectorAll("[data-file]")) {
-  each.onclick = () => save(each.dataset.file, exports[each.dataset.file]);
+  each.onclick = () => save(each.dataset.file, data.exports[each.dataset.file]);
 }
 
-for (const turn of turns) {
-  const { dialogue = [], target = [] } = turn.shared;
-  const texts = (rows) => rows.map(([, text]) => text);
-  turn.words = [turn.id, ...texts(dialogue), ...texts(target)].join(" ").toLowerCase();
-  const request = texts(dialogue.filter((row) => row[2] !== "recommender")).sort((a, b) => b.length - a.length)[0];
-  const choose = () => {
-    press($("matches"), turn.button);
-    show(turn);
+if (data.turns.length) {
+  data.turns.forEach((turn, place) => Object.assign(turn, { place }));
+  const outcomes = new Set(data.turns.flatMap((turn) => Object.values(turn.outcomes).flat()).map(([, what]) => what));
+  $("variant").append(new Option("Any system", ""), ...data.variants.map((name, place) => new Option(name, place)));
+  $("outcome").append(new Option("Any outcome", ""), ...[...outcomes].sort().map((what) => new Option(what)));
+  $("search").oninput = $("outcome").onchange = () => search();
+  $("variant").onchange = () => {
+    chosenVariant = $("variant").value;
+    search();
   };
-  turn.button = button(choose, make("span", "", request ?? turn.id), make("small", "", texts(target).join(", ")));
-}
-
-if (turns.length) {
-  $("search").oninput = () => search(turns);
-  search(turns);
+  search();
 }

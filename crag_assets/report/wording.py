@@ -1,0 +1,164 @@
+"""How the report names systems, measures and numbers."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from crag_assets.report.query import Row
+
+_SYSTEMS = {
+    "popularity": "Popularity",
+    "ease": "EASE",
+    "ease_memory": "EASE with memory",
+    "ranker": "Ranker",
+    "blend": "Blend",
+    "zero_shot": "Zero-shot",
+    "self_reflection": "Self-reflection",
+    "naive_rag": "Naive-RAG",
+    "crag": "CRAG",
+    "crag_nr2": "CRAG-nR2",
+    "crag_nr12": "CRAG-nR12",
+    "redial_autoencoder": "ReDial autoencoder",
+    "kbrd": "KBRD",
+    "kgsf": "KGSF",
+    "unicrs": "UniCRS",
+    "bm25": "BM25",
+    "dense": "Dense search",
+    "hybrid": "Hybrid search",
+    "hybrid_fitted": "Hybrid search, fitted",
+    "history": "Whole history",
+}
+_FAMILIES = {"crag": "CRAG with", "blend": "Blend with", "meminsight": "MemInsight"}
+SYSTEMS = {
+    "popularity": "recommends the most liked items to everyone",
+    "ease": "recommends what people liked together with the items that the dialogue names",
+    "ranker": "is a model trained on the dialogues, with no LLM",
+    "blend": "joins the ranker's scores to an LLM's list",
+    "zero_shot": "asks the LLM for a list, and retrieves nothing",
+    "self_reflection": "has the LLM rerank its own zero-shot list",
+    "naive_rag": "shows the LLM K items whose descriptions are close to the dialogue",
+    "crag": "retrieves K items, and has the LLM drop those that do not suit (reflection), write a list and rerank it",
+    "crag_nr2": "is CRAG without the rerank",
+    "crag_nr12": "is CRAG without reflection or rerank",
+    "bm25": "searches the memories by their words",
+    "dense": "searches the memories by embedding",
+    "hybrid": "searches by words, embedding, speaker and date together",
+    "history": "gives the LLM all the memories, without attributes",
+    "meminsight_attribute": "picks the memories whose attributes, written by an LLM, match the query's",
+    "meminsight_mean": "searches by the mean embedding of each memory's attributes",
+    "meminsight_whole": "searches by one embedding of all of a memory's attributes",
+    "meminsight_comprehensive": "gives the LLM all the memories, with their attributes",
+    "meminsight_events": "summarises from the attributes that tell of events",
+}
+STAGES = {
+    "mentions": "reading titles and likes",
+    "queries": "reading or guessing likes",
+    "retrievals": "retrieval",
+    "reflections": "reflection",
+    "recommendations": "writing the list",
+    "reranks": "reranking",
+}
+_MEASURES = {
+    "recall": "the share of the really recommended items that are among the first {} of the list",
+    "ndcg": "like recall in the first {}, but a higher place counts for more",
+    "evidence_recall": "the share of the turns that hold a question's answer that are among the first {} found",
+    "f1": "the overlap of words between the LLM's answer and the right one, from 0 to 1",
+}
+_GRADE = "an LLM judge's grade, scaled so that the worst is 0 and the best is 1"
+_SETTINGS = {
+    "model": "{}",
+    "ending": "{} ending",
+    "l2_penalty": "λ = {:g}",
+    "granularity": "by {}",
+    "order": "{} order",
+    "annotator": "annotated by {}",
+}
+
+
+def system_name(system: str) -> str:
+    """A user's own name stays as it is."""
+    family, _, rest = system.partition("_")
+    if system not in _SYSTEMS and family in _FAMILIES and rest:
+        return f"{_FAMILIES[family]} {_SYSTEMS.get(rest, rest)}"
+    return _SYSTEMS.get(system, system)
+
+
+def variant_names(board: Sequence[Row], with_k: bool = True) -> dict[str, str]:
+    """Each variant's system, and the settings that differ among those that it is compared with."""
+    varied = [name for name in _SETTINGS if len({row[name] for row in board} - {None, "none"}) > 1]
+    names = {}
+    for row in board:
+        parts = [system_name(row["system"] or "Text matching")]
+        if (
+            with_k
+            and row["k"] is not None
+            and not row["task"]
+            and row["system"] not in ("zero_shot", "self_reflection")
+        ):
+            parts += [f"K = {row['k']}"] * (row["k"] > 0 or row["system"].startswith(("crag", "naive_rag")))
+        parts += [_SETTINGS[name].format(row[name]) for name in varied if row[name] not in (None, "none")]
+        names[row["variant_id"]] = ", ".join(filter(None, [*parts, row["swept"]]))
+    times = Counter(names.values())
+    return {
+        key: f"{name} ({key.partition('/')[2]})" if with_k and times[name] > 1 else name
+        for key, name in names.items()
+    }
+
+
+def heading(name: str) -> str:
+    """Of a column or a measure."""
+    return (name[:1].upper() + name[1:].replace("_", " ")).replace("Ndcg", "NDCG")
+
+
+def meaning(measure: str, is_judged: bool) -> str:
+    metric, _, cutoff = measure.partition("@")
+    text = _MEASURES.get(metric, _GRADE if is_judged else "").format(cutoff)
+    return text and f"{heading(measure)} is {text}."
+
+
+def with_spread(measure: Row) -> str:
+    spread = measure["spread"]
+    return f"{measure['value']:.3f}" + ("" if spread is None else f" ± {spread:.3f}")
+
+
+def p_value(p: float, dialogues: int) -> str:
+    """A thousand resamples, or few dialogues, set a floor, which is given as a bound."""
+    return f"{'≤ ' * (p <= max(0.002, 0.5 ** (dialogues - 1)) and p < 1)}{p:.3f}"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.4f}" if 0 < amount < 1 else f"${amount:,.2f}"
+
+
+def counted(number: int, unit: str) -> str:
+    return f"{number:,} {unit}{'s' * (number != 1)}"
+
+
+def listed(names: Sequence[str]) -> str:
+    """Semicolons part the names, which may hold commas."""
+    *first, last = names if len(names) <= 6 else [*names[:5], f"{len(names) - 5} more"]
+    return f"{'; '.join(first)} and {last}" if first else last
+
+
+def verdict(rows: Sequence[Row], names: dict[str, str]) -> str:
+    """Who leads, by how much and how surely. `rows` are one board's standings on one measure, best first."""
+    leaders = [names[row["variant_id"]] for row in rows if row["is_best"]]
+    value = with_spread(rows[0])
+    if len(rows) == 1:
+        return f"{leaders[0]} scores {value}. Nothing else was scored here."
+    opening = (
+        f"{leaders[0]} leads with {value}"
+        if len(leaders) == 1
+        else f"{listed(leaders)} tie at {rows[0]['value']:.3f}"
+    )
+    if len(leaders) == len(rows):
+        return f"{opening}."
+    second = rows[len(leaders)]
+    opening += f". That is {rows[0]['value'] - second['value']:.3f} ahead of {names[second['variant_id']]}."
+    if second["lead_low"] is None:
+        return f"{opening} There are too few dialogues to test the lead."
+    p = p_value(second["p_value"], second["dialogues"])
+    test = f"95% interval {second['lead_low']:+.3f} to {second['lead_high']:+.3f}, p {'' if '≤' in p else '= '}{p}"
+    if second["p_value"] < 0.05:
+        return f"{opening} The lead is significant ({test})."
+    floor = f" On {second['dialogues']} dialogues no p can be lower." * ("≤" in p)
+    return f"{opening} The lead could be chance ({test}).{floor}"

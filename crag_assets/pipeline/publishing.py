@@ -58,4 +58,4 @@ def to_publish(plan: Plan, runner: Runner) -> Published:
 def notices_of(plan: Plan, runner: Runner) -> list[str]:
     notes = (runner.stored(stage).notes for stage in plan.stages.values())
     noted = dict.fromkeys(each[NOTICE] for each in notes if NOTICE in each)
-    return [*plan.notices, *noted, *replacement_notices(runner.home, plan.experiment)]
+    return [*plan.notices, *noted, *replacement_notices(runner.home, runner.experiment)]

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.compute as pc
 
+from crag_assets.experiment.settings import Experiment
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Plan
 from crag_assets.store.atomic import write_text
@@ -44,14 +45,15 @@ def keep_replaced_metrics(plan: Plan, runner: Runner) -> None:
     write_text(_folder(home, plan.experiment) / f"until_{until}_{value_digest(text)[:6]}.csv", text)
 
 
-def replacement_notices(home: Home, experiment: str) -> list[str]:
-    if not (kept := sorted(_folder(home, experiment).glob("until_*.csv"))):
+def replacement_notices(home: Home, experiment: Experiment) -> list[str]:
+    if not (kept := sorted(_folder(home, experiment.name).glob("until_*.csv"))):
         return []
-    return [
-        f"Changed dumps have replaced earlier figures, which are kept in the home, in "
-        f"{kept[-1].parent.relative_to(home.root).as_posix()}. To end the data where it ended before, set "
-        f"data.threads.test_until = {kept[-1].name.split('_')[1]}."
-    ]
+    folder = kept[-1].parent.relative_to(home.root).as_posix()
+    notice = f"A change in what the dumps hold has replaced earlier figures. The home keeps them in {folder}."
+    if not experiment.data.threads.test_until:
+        until = kept[-1].name.split("_")[1]
+        notice += f" To end the data where it ended before, set data.threads.test_until = {until}."
+    return [notice]
 
 
 def _folder(home: Home, experiment: str) -> Path:

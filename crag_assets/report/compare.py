@@ -137,7 +137,16 @@ def _measured(opened: Warehouse, name: str, measure: str | None, part: str) -> l
     if not chosen:
         known = ", ".join(dict.fromkeys(row["measure"] for row in rows))
         raise CragError(f"{name} has no measure '{measure}'. Name one of these with --measure: {known}.")
-    return [_Measured(row, scores(row)) for row in chosen]
+    whole = [
+        f"{row['variant_id']}/" for row in chosen if not row["task"] and row["turn_set"].startswith("full")
+    ]
+
+    def is_repeated(row: Row) -> bool:
+        """CRAG's systems are scored again on a sample from the same lists, which adds nothing here."""
+        system, found, _ = f"{row['variant_id']}/".rpartition("/sample/")
+        return bool(found) and any(name.startswith(f"{system}/") for name in whole)
+
+    return [_Measured(row, scores(row)) for row in chosen if not is_repeated(row)]
 
 
 def _counterparts(

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -9,6 +10,7 @@ from click.testing import CliRunner
 
 from crag_assets.cli.main import crag
 from crag_assets.experiment.loading import BUNDLED
+from crag_assets.sources import exported as exported_files
 from crag_assets.sources.crag_release import read_release_marks, read_release_replies
 from crag_assets.store.home import Home
 from tests.support.dumps import write_dump
@@ -66,6 +68,18 @@ def test_both_forms_give_back_the_same_turns_labels_splits_and_metrics(exported,
     original = content(home, name)
     assert all(original) and content(home, f"{name}_export") == original
     assert content(home, f"{name}_records") == original
+
+
+def test_an_export_of_the_first_format_still_reads(tmp_path):
+    """Others keep what was exported, so this file is never made again."""
+    shutil.unpack_archive(Path(__file__).with_name("format_1.tar.xz"), tmp_path)
+    splits = exported_files.read_manifest(tmp_path).splits
+    tables, records = (
+        [exported_files.split_path(tmp_path, each, form) for each in splits] for form in (False, True)
+    )
+    turn_ids = exported_files.read_turns(tables)["turn_id"].to_pylist()
+    assert len(turn_ids) == 363 and exported_files.read_record_turns(records)["turn_id"].tolist() == turn_ids
+    assert len(exported_files.read_labels(tables)) == len(exported_files.read_record_labels(records)) == 415
 
 
 def test_hugging_face_loads_it(exported, tmp_path, monkeypatch):

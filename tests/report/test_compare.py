@@ -39,10 +39,9 @@ def home(tmp_path_factory):
     run_memory(folder / "file.toml", home, systems="ease", l2_penalties=[1, 50])
     run("edited", data__dumps=edited)
     run("fewer", data__catalog=folder / "fewer.csv")
-    run("tuning", split="validation")
-    run("paper", protocols="crag")
+    run("tuning", split="validation", protocols="default,crag")
     with LlmServer(Scripted()) as server:
-        run("asked", server, "popularity,zero_shot", turns=9)
+        run("asked", server, "popularity,zero_shot", turns=9, repeats=2, model__temperature=0.7)
         run("labelled", server, extractor="scripted")
     return home
 
@@ -91,7 +90,7 @@ def test_a_file_names_its_experiment_and_each_variant_of_its_sweep_is_paired(hom
         ("edited", {}, "dialogues before turns with the same id differ"),
         ("fewer", {}, "targets of turns differ .* such as t1_"),
         ("labelled", {}, "extractors are none and scripted, and the mentions"),
-        ("paper", {}, r"no protocol in common \(default against crag\)"),
+        ("tuning/crag/popularity", {}, r"no protocol in common \(default against crag\)"),
         ("tuning", {}, "share no turn"),
         ("both", {}, "the same results"),
         ("bot", {}, "no results of an experiment named 'bot'"),

@@ -73,7 +73,7 @@ def test_without_an_end_the_old_figures_are_kept_with_the_way_back_to_them(dumps
     assert query(home, FIGURES) != before
 
     [(notice,)] = query(home, "SELECT notice FROM notices WHERE notice LIKE '%replaced earlier figures%'")
-    folder, until = re.search(r"in (\S+)\. .* = (\S+)\.", notice).groups()
+    folder, until = re.search(r"them in (\S+)\. .* = (\S+)\.", notice).groups()
     [kept] = (home.root / folder).iterdir()
     values = [float(row["value"]) for row in csv.DictReader(kept.read_text().splitlines())]
     assert sorted(values) == sorted(row[4] for row in before)

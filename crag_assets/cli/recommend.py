@@ -92,8 +92,9 @@ def chat(recommender: Recommender, n: int, user: str | None) -> None:
 
     It understands "more" and "not the second one". /new starts again; /quit or Ctrl-D ends.
     """
+    click.secho(str(recommender), dim=True, err=not sys.stdin.isatty())
     if sys.stdin.isatty():
-        click.secho(f"{recommender}\nSay what you would like. /new starts again, /quit ends.", dim=True)
+        click.secho("Say what you would like. /new starts again, /quit ends.", dim=True)
     messages: list[dict[str, str]] = []
     for line in _lines():
         if line == "/new":

@@ -23,14 +23,14 @@ _TEMPLATE = """\
 # What prompts call one item.
 item_kind = {item_kind}
 
-# `ranker` needs no LLM. `crag_ranker` is CRAG with the ranker as its retriever. The first two are baselines.
-systems = ["popularity", "ease", "ranker", "crag_ranker"]
+# `ranker` needs no LLM. `blend` mixes it with an LLM's list, for one request a turn. The first two are baselines.
+systems = ["popularity", "ease", "ranker", "blend"]
 
 # Packs and shares LLM requests. "faithful" asks exactly as the CRAG paper does.
 mode = "thrifty"
 
 [model]
-# "none" uses no LLM. Name one, such as "gpt-6-luna", to have it read requests and refine the ranker's lists.
+# "none" uses no LLM. Name one, such as "gpt-6-luna", to have its lists blended with the ranker's.
 # "local" is a small embedded model: free, but slow and weak.
 name = "none"
 # base_url = "http://localhost:11434/v1"   # any OpenAI-compatible endpoint; by default OpenAI

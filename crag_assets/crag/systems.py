@@ -29,6 +29,8 @@ SYSTEMS = {name: System(**declared) for name, declared in _DECLARED.items()}
 CRAG = SYSTEMS["crag"]
 DEPTH = 60
 """A retriever's list is longer than the last cut-off, since a protocol may drop some of it."""
+BLENDED = "ranker"
+"""The retriever that a blend mixes with another system's lists."""
 RESERVED = word_set(
     "ranker ease popularity naive_rag ease_memory zero_shot self_reflection crag_nr12 crag_nr2 crag crag_memory"
 )

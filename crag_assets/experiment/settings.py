@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Collection, Iterable
 from itertools import dropwhile
 from pathlib import Path
@@ -15,7 +16,7 @@ from crag_assets.crag.extract import ExtractionConfig, ExtractionSettings
 from crag_assets.crag.own_step import OwnStepConfig, own_step
 from crag_assets.crag.prompting import Mode, Prompt
 from crag_assets.crag.recommend import Ending
-from crag_assets.crag.step import LlmStep
+from crag_assets.crag.step import LlmStep, main_step
 from crag_assets.crag.systems import DEPTH, RESERVED, STEPS, System, all_steps, all_systems
 from crag_assets.evaluate.protocols import ProtocolName
 from crag_assets.linking.config import LinkerConfig
@@ -124,10 +125,10 @@ class Experiment(Config):
     """Printed with the results, and shown in the report."""
     item_kind: str = "film"
     """What the items are, as prompts name one: `film`, `book`, `game`."""
-    systems: tuple[str, ...] = ("popularity", "ease", "ranker", "crag_ranker")
+    systems: tuple[str, ...] = ("popularity", "ease", "ranker", "blend")
     """Any of `popularity`, `ease`, `ranker`, `ease_memory`, `zero_shot`, `self_reflection`, `naive_rag`,
-    `crag_nr12`, `crag_nr2`, `crag`, `crag_ranker` and `crag_memory`; for a plug-in, `NAME` and `crag_NAME`. By
-    default those under `system` are run too."""
+    `crag_nr12`, `crag_nr2`, `crag`, `crag_ranker`, `crag_memory` and `blend`; for a plug-in, `NAME` and
+    `crag_NAME`; for any system or outside ranking, `blend_NAME`. By default those under `system` are run too."""
     system: dict[Name, System] = Field(default_factory=dict)
     """Systems of your own, by name."""
     steps: dict[Name, OwnStepConfig] = Field(default_factory=dict)
@@ -259,14 +260,14 @@ class Experiment(Config):
         own = {*self.retrievers, *(f"crag_{name}" for name in self.retrievers), *self.system}
         if taken := sorted(RESERVED & {*own, *self.outside} | own & set(self.outside)):
             raise ValueError(f"the system name '{taken[0]}' is taken; choose another")
-        known = all_systems(self.retrievers, self.outside) | self.system
-        if unknown := [name for name in self.systems if name not in (*known, *self.outside)]:
+        known = self.known_systems
+        if unknown := [name for name in self.systems if name not in (*known, *self.outside, *self.blends)]:
             if (own_name := unknown[0].removeprefix("crag_")) in self.outside:
                 raise ValueError(
                     f"systems: '{unknown[0]}' needs a retriever, but '{own_name}' is your outside ranking; "
                     "rename that to use a built-in retriever of its name"
                 )
-            _require_among("systems", unknown, known)
+            _require_among("systems", unknown, [*known, "blend", "blend_NAME"])
         if any(model.name == NONE for model in self.stage_models.values()):
             raise ValueError("stage_models cannot be 'none'; leave out the systems that need that stage")
         if len({model.label for model in self.models}) < len(self.models):
@@ -318,7 +319,8 @@ class Experiment(Config):
     def widened(self) -> Experiment:
         """With all that an ablation commonly switches on: a model, the usual systems, and the tuning of EASE."""
         changes = {
-            "systems": (*self.system, *self.systems, "ranker", "crag"),
+            "systems": (*self.system, *self.systems, "ranker", "crag", "blend"),
+            "turns": sys.maxsize,
             "k": (1,),
             "ease": EaseConfig(),
             "l2_penalties": (),
@@ -338,10 +340,33 @@ class Experiment(Config):
         return model.model_copy(update={"repeat": model.repeat + self.repeat - 1})
 
     @property
+    def known_systems(self) -> dict[str, System]:
+        return all_systems(self.retrievers, self.outside) | self.system
+
+    @property
     def listed_systems(self) -> dict[str, System]:
-        known = all_systems(self.retrievers, self.outside) | self.system
+        """Without outside rankings and blends."""
+        known = self.known_systems
         names = (*self.systems, *(() if "systems" in self.model_fields_set else self.system))
-        return {name: known[name] for name in names if name not in self.outside}
+        return {name: known[name] for name in names if name in known}
+
+    @property
+    def blends(self) -> dict[str, str]:
+        """Each listed blend, and the system or outside ranking whose lists it takes. A user's own names come first."""
+        taken = [*self.known_systems, *self.outside]
+        sources = {"blend": "zero_shot"} | {f"blend_{name}": name for name in taken}
+        return {name: sources[name] for name in self.systems if name in sources and name not in taken}
+
+    @property
+    def needed_systems(self) -> dict[str, System]:
+        """The listed ones, and those that only a blend takes its lists from."""
+        known = self.known_systems
+        return self.listed_systems | {name: known[name] for name in self.blends.values() if name in known}
+
+    def model_label(self, system: System) -> str:
+        """The model that a system is known by."""
+        model = self.asks(system) and self.model_for(main_step(self.steps_of(system)).name)
+        return model.label if model else NONE
 
     def steps_of(self, system: System, retrieves: bool = True) -> list[LlmStep]:
         """With nothing retrieved, the steps that would work on the retrieved items are left out."""

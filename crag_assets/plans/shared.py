@@ -3,10 +3,11 @@
 Each is added to the plan when it is first asked for.
 """
 
+import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from crag_assets.config import Config
 from crag_assets.crag import labelling
@@ -29,7 +30,7 @@ from crag_assets.store.tables.recommending import CATALOG, QUERIES, RETRIEVALS, 
 from crag_assets.store.tables.sources import INTERACTIONS, MENTIONS
 
 TUNING_TARGETS = Step(
-    "tuning_targets", TARGETS, "The validation split's targets, on which EASE's λ is chosen."
+    "tuning_targets", TARGETS, "The validation split's targets, on which EASE's λ is chosen and blends learn."
 )
 TUNING_QUERIES = Step("tuning_queries", QUERIES, "The dialogues before those targets.")
 MEMORY_QUERIES = Step(
@@ -62,13 +63,19 @@ def prefix(family: Family) -> str:
 class SharedStages:
     def __init__(self, plan: Plan, experiment: Experiment) -> None:
         self.plan, self.experiment = plan, experiment
-        self.extraction = experiment.reading
+        self.extraction, self._is_tuning = experiment.reading, False
         plan.labels["dataset"] = experiment.data.kind
         self.source = plan_source(plan, experiment.data, experiment.plugin_files.get("data"))
         self.items, self.turns = self.source.items, self.source.turns
         self.outside = OutsideSamples(plan, experiment)
         default_limit = LOCAL_LABELS if experiment.extractor.is_embedded else None
         self._labelled_turns = experiment.extractor_turns or default_limit
+
+    def for_tuning(self) -> Self:
+        """The same stages, but with retrievers that have not learnt from the validation dialogues."""
+        tuning = copy.copy(self)
+        tuning._is_tuning = True
+        return tuning
 
     @cached_property
     def linker(self) -> Stage:
@@ -126,7 +133,7 @@ class SharedStages:
             "same_users": self.experiment.data.kind == "own",
         }
         asks = self.experiment.llm and any(
-            self.experiment.asks(each) and each.retriever for each in self.experiment.listed_systems.values()
+            self.experiment.asks(each) and each.retriever for each in self.experiment.needed_systems.values()
         )
         if self.experiment.positive and asks and self.source.marks and not self.source.replies:
             args["judged_later"] = True
@@ -197,6 +204,7 @@ class SharedStages:
             return self.source.fitted.get(choice.name)
         args = self._fitting(family, choice)
         variant = f"{prefix(family)}/{choice.name if 'plugin' in args else ''}{choice.suffix}"
+        variant += "/tuning" * (self._is_tuning and "splits" in args)
         checks = (leaks.TUNING,) if "queries" in args else ()
         return self.plan.add(method.table, variant, method.fit, args, load=method.load, checks=checks)
 
@@ -225,7 +233,7 @@ class SharedStages:
             "interactions": self.interactions,
             "turns": self.turns,
             "mentions": self.mentions,
-            "splits": ["train", "validation"] if experiment.split == "test" else ["train"],
+            "splits": ["train"] + ["validation"] * (experiment.split == "test" and not self._is_tuning),
             "config": choice.config,
             "embedder": experiment.embedding,
             "seed": experiment.repeat - 1,

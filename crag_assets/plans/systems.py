@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from crag_assets.crag.outside import import_rankings, import_replies
 from crag_assets.crag.recommend import RECOMMENDATIONS
-from crag_assets.crag.step import main_step
-from crag_assets.crag.systems import CRAG, System
+from crag_assets.crag.systems import BLENDED, CRAG, System
 from crag_assets.evaluate import final_lists
 from crag_assets.evaluate.protocols import PROTOCOLS, Family, ProtocolName
 from crag_assets.evaluate.scoring import score_rankings
 from crag_assets.experiment.settings import NONE, Experiment
 from crag_assets.pipeline.stage import Plan, Stage
+from crag_assets.plans.blend import BlendPlanner
 from crag_assets.plans.chains import Chains, Variant
 from crag_assets.plans.outside import OUTSIDE_LISTS
 from crag_assets.plans.shared import RetrieverChoice, SharedStages, prefix
@@ -28,11 +28,13 @@ class Contender(NamedTuple):
     labels: dict[str, Any]
     covers_all: bool = True
     """False when it has lists only for the LLM stages' sample."""
+    variant: Variant | None = None
+    """None for lists that were made elsewhere."""
 
 
 def plan_systems(plan: Plan, experiment: Experiment) -> None:
     shared = SharedStages(plan, experiment)
-    systems = experiment.listed_systems
+    systems, listed, blends = experiment.needed_systems, experiment.listed_systems, experiment.blends
     free = {name: system for name, system in systems.items() if not experiment.asks(system)}
     asking = {name: system for name, system in systems.items() if name not in free}
     _plan_recommender(shared, systems.values())
@@ -44,7 +46,8 @@ def plan_systems(plan: Plan, experiment: Experiment) -> None:
     ]:
         plan.notice(f"Declared, but not in systems, and so left out: {', '.join(unlisted)}.")
     if asking and not experiment.llm:
-        plan.notice(f"Left out, since they need an LLM: {', '.join(asking)}.")
+        left_out = [name for name in (*listed, *blends) if blends.get(name, name) in asking]
+        plan.notice(f"Left out, since they need an LLM: {', '.join(left_out)}.")
         asking = {}
     sampled = bool(asking) and experiment.sample_size is not None
     if sampled:
@@ -57,7 +60,9 @@ def plan_systems(plan: Plan, experiment: Experiment) -> None:
     imported = list(_imported(shared, family))
     queries = shared.queries(family)
     samples = shared.outside.turn_sets(prefix(family), queries, shared.sample(family) if sampled else None)
-    for each in (*_chains(shared, family, free, False), *imported, *_chains(shared, family, asking, True)):
+    made = [*_chains(shared, family, free, False), *imported, *_chains(shared, family, asking, True)]
+    scored = [each for each in made if not each.variant or each.variant.name in listed]
+    for each in (*scored, *_blends(shared, family, made)):
         if sampled and not each.covers_all:
             _score(shared, protocol, each, "sample", samples["sample"])
             continue
@@ -71,6 +76,7 @@ def _plan_recommender(shared: SharedStages, systems: Iterable[System]) -> None:
     family = PROTOCOLS[(shared.experiment.swept("protocols") or shared.experiment.protocols)[0]].family
     _ = shared.linker, shared.catalog(family)
     wanted = {system.retriever for system in systems} | {None if shared.turns else CRAG.retriever}
+    wanted |= {BLENDED} if shared.experiment.blends else set()
     for name in [name for name in best_first(shared.experiment.retrievers) if name in wanted][:1]:
         shared.fitted(family, shared.choice(name))
 
@@ -144,15 +150,30 @@ def _chains(
             name += f"_k{variant.k}" * bool(variant.system.retriever) + f"_{variant.ending}" * bool(
                 variant.ending
             )
-            asked = experiment.stage_models.get(main_step(variant.steps).name, model)
             labels |= {
-                "model": asked.label,
+                "model": experiment.model_label(variant.system),
                 "k": variant.k,
                 "ending": variant.ending,
                 "mode": experiment.mode,
             }
         name += variant.retriever.suffix if variant.retriever else ""
-        yield Contender(f"{folder}/{name}", chains.final(variant), labels, covers_all=not asks)
+        yield Contender(f"{folder}/{name}", chains.final(variant), labels, not asks, variant)
+
+
+def _blends(shared: SharedStages, family: Family, made: list[Contender]) -> Iterator[Contender]:
+    """Each has the turns and the labels of what it blends, and its name with its own in the system's place."""
+    by_name = {each.variant.name if each.variant else each.name: each for each in made}
+    blends = {name: source for name, source in shared.experiment.blends.items() if source in by_name}
+    pooled = [variant for source in blends.values() if (variant := by_name[source].variant)]
+    for system, source in blends.items():
+        each = by_name[source]
+        folder, slash, last = each.name.rpartition("/")
+        name = (folder + slash + system + last.removeprefix(source)).lstrip("/")
+        # The analyses take k = 0 for the zero-shot prompt itself.
+        labels = {**each.labels, "system": system, "k": each.labels.get("k") or None}
+        queries = shared.queries(family) if each.covers_all else shared.sample(family)
+        lists = BlendPlanner(shared, family, name, labels, each.lists, each.variant, pooled).final(queries)
+        yield each._replace(name=name, lists=lists, labels=labels)
 
 
 def _score(

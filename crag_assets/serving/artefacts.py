@@ -69,10 +69,7 @@ class Artefacts:
         if name not in self._loaded:
             method, stored = self.method(name), self._model_of(name)
             model = method.load(self._folder(stored)) if method.load and stored else None
-            tables = (
-                to_frame(read_rows(self._paths(each)))
-                for each in (self._items, self._catalog, self._interactions)
-            )
+            tables = map(self.rows, (self._items, self._catalog, self._interactions))
             self._loaded[name] = model or method.fit(Plugin(self._plugins[name]), *tables)
         return self._loaded[name]
 
@@ -88,9 +85,15 @@ class Artefacts:
             settings.pop("stage_models", None)
         return changed_experiment(settings, dict(changes), self.name, self.home.root)
 
+    def stages(self, table: str) -> list[PublishedStage]:
+        return _stages(self.published, table)
+
+    def rows(self, stage: PublishedStage) -> pd.DataFrame:
+        return to_frame(read_rows(self._paths(stage)))
+
     @cached_property
     def item_rows(self) -> pd.DataFrame:
-        return to_frame(read_rows(self._paths(self._items)))
+        return self.rows(self._items)
 
     @cached_property
     def by_label(self) -> dict[str, list[str]]:

@@ -28,10 +28,12 @@ class Pick:
     rating: int | None = None
 
 
-def retrieve(artefacts: Artefacts, name: str, query: Query, barred: Collection[str], k: int) -> list[Pick]:
-    """The retriever's best, filled up with the most liked."""
+def retrieve(
+    artefacts: Artefacts, first: Retriever, query: Query, barred: Collection[str], k: int
+) -> list[Pick]:
+    """The `first` retriever's best, filled up with the most liked."""
     picks: dict[str, Pick] = {}
-    for retriever in (artefacts.retriever(name), artefacts.popularity):
+    for retriever in (first, artefacts.popularity):
         # Barred items are not passed as named, which a ranker would take for part of the dialogue.
         catalog = retriever.catalog
         depth = min(len(catalog), k + len(barred) + max(0, len(catalog) - len(artefacts.titles)))

@@ -14,7 +14,7 @@ from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.extract import read_mentions
 from crag_assets.crag.seed import STEP as SEED
 from crag_assets.crag.step import LlmStep, handed_on, main_step
-from crag_assets.crag.systems import CRAG, System, crag_on
+from crag_assets.crag.systems import BLENDED, CRAG, System, crag_on
 from crag_assets.dialogue.lists import Entry, Listing, Listings, kept
 from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
@@ -25,6 +25,7 @@ from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.messages import Ask, Reply, Request
 from crag_assets.llm.session import LlmSession
 from crag_assets.serving.artefacts import Artefacts
+from crag_assets.serving.blending import ServedBlend, fitted_blends
 from crag_assets.serving.dialogue import Dialogue
 
 TIMEOUT = 30.0
@@ -75,7 +76,16 @@ def _insist(ask: Ask, requests: Sequence[Request]) -> list[Reply]:
 class LlmSteps:
     """Runs one of the experiment's systems. Its limits hold for as long as this lives."""
 
-    def __init__(self, artefacts: Artefacts, experiment: Experiment, name: str, system: System) -> None:
+    def __init__(
+        self,
+        artefacts: Artefacts,
+        experiment: Experiment,
+        name: str,
+        system: System,
+        blend: ServedBlend | None = None,
+    ) -> None:
+        """With a `blend`, the `system` makes the lists for that."""
+        self.blend = blend
         self._artefacts, self._experiment, self.name, self.system = artefacts, experiment, name, system
         self._catalog = Catalog(artefacts.titles, artefacts.linker, artefacts.likes)
         self._session = LlmSession(artefacts.home.root, experiment.limits)
@@ -84,6 +94,9 @@ class LlmSteps:
         self.k = experiment.depth_of(system)
         self._steps = experiment.steps_of(system, retrieves=bool(self.k))
         self.model = self._model(main_step(self._steps).name) if experiment.asks(system) else None
+        self.retriever = BLENDED if blend else system.retriever
+        # A blend of the zero-shot list was measured at one request a turn.
+        self.reads_mentions = bool(self.model and (self.k or not blend))
 
     def close(self) -> None:
         self._session.close()
@@ -142,28 +155,44 @@ class LlmSteps:
         return replace(ask, send=partial(_insist, ask))
 
 
-def served_system(
-    experiment: Experiment, retrievers: Sequence[str | None], with_llm: bool, name: str | None
-) -> tuple[str, System] | None:
-    """The one of that name, or else, of those that the experiment measures, the user's own or the one with the most
-    steps. Failing any, an LLM gets CRAG on the first retriever. None when a retriever answers alone."""
-    listed = experiment.listed_systems
-    if name:
-        if name not in listed or listed[name].remembers:
-            served = ", ".join(each for each, system in listed.items() if not system.remembers)
-            raise CragError(
-                f"The experiment {experiment.name} can serve no system '{name}'. It has: {served}."
-            )
-        if experiment.asks(listed[name]) and not experiment.llm:
-            raise CragError(f"The system {name} needs an LLM. Name one with --model.")
-        return name, listed[name]
+def served_steps(
+    artefacts: Artefacts, experiment: Experiment, retriever: str | None, with_llm: bool, name: str | None
+) -> LlmSteps | None:
+    """The system of that name, or else the default. None when a retriever answers alone."""
+    blends = fitted_blends(artefacts, experiment) if retriever in (None, BLENDED) else {}
+    systems = {each: system for each, system in experiment.listed_systems.items() if not system.remembers}
+    if not name:
+        retrievers = [retriever] if retriever else [*artefacts.retrievers, None]
+        name, system = _fullest(experiment, systems, retrievers, with_llm)
+        if with_llm and name not in experiment.system:
+            name = next((each for each, blend in blends.items() if blend.suits_model), name)
+        if not name:
+            return None
+        systems[name] = system
+    systems |= {each: blend.system for each, blend in blends.items()}
+    if name not in systems:
+        raise CragError(
+            f"The experiment {experiment.name} can serve no system '{name}'. It has: {', '.join(systems)}."
+        )
+    if experiment.asks(systems[name]) and not experiment.llm:
+        raise CragError(f"The system {name} needs an LLM. Name one with --model.")
+    return LlmSteps(artefacts, experiment, name, systems[name], blends.get(name))
+
+
+def _fullest(
+    experiment: Experiment, systems: dict[str, System], retrievers: Sequence[str | None], with_llm: bool
+) -> tuple[str | None, System]:
+    """The user's own, or else the one with the most steps. Failing any, an LLM gets CRAG on the first retriever."""
     usable = [
         (name, system)
         for retriever in retrievers
-        for name, system in listed.items()
-        if system.steps and system.retriever == retriever and not system.remembers
-        if experiment.asks(system) == with_llm
+        for name, system in systems.items()
+        if system.steps and system.retriever == retriever and experiment.asks(system) == with_llm
     ]
     first = retrievers[0]
-    fallback = ("crag" if first == CRAG.retriever else f"crag_{first}", crag_on(first)) if with_llm else None
-    return max(usable, key=lambda each: (each[0] in experiment.system, len(each[1].steps)), default=fallback)
+    crag = ("crag" if first == CRAG.retriever else f"crag_{first}") if with_llm else None
+    return max(
+        usable,
+        key=lambda each: (each[0] in experiment.system, len(each[1].steps)),
+        default=(crag, crag_on(first)),
+    )

@@ -28,8 +28,8 @@ class Recommender:
     `model` is `none`, `local` or a name at the experiment's endpoint; by default the one that the experiment
     was run with, unless that was `local`. `retriever` is `ranker`, `ease`, `popularity` or a plug-in's name;
     by default the best that it has, or with an LLM that of its fullest system. `system` names one of the
-    experiment's systems to answer with. `settings` changes those of
-    the LLM steps, such as `{"model.base_url": ..., "limits.usd": 20}`.
+    experiment's systems to answer with; with an LLM the default is its blend, if it has one. `settings` changes
+    those of the LLM steps, such as `{"model.base_url": ..., "limits.usd": 20}`.
     """
 
     def __init__(
@@ -49,15 +49,17 @@ class Recommender:
         self._alone = retriever or self._artefacts.retrievers[0]
         self._artefacts.retriever(self._alone)
         changes = {**(settings or {}), **({"model": model} if model else {})}
-        self._llm_steps = _llm_steps(self._artefacts, changes, retriever, system)
+        self._llm_steps = steps = _llm_steps(self._artefacts, changes, retriever, system)
         self.experiment: str = self._artefacts.name
-        self.retriever: str = (self._llm_steps and self._llm_steps.system.retriever) or self._alone
-        self.model: str | None = asked.label if (asked := self._llm_steps and self._llm_steps.model) else None
-        self.note: str = self._artefacts.published.experiment.get("note", "")
+        self.system: str = steps.name if steps else self._alone
+        self.retriever: str = (steps and steps.retriever) or self._alone
+        self.model: str | None = steps.model.label if steps and steps.model else None
+        note = self._artefacts.published.experiment.get("note", "")
+        self.note: str = f"{note} {steps.blend.note}".strip() if steps and steps.blend else note
 
     def __str__(self) -> str:
         llm = f"the LLM {self.model}" if self.model else "no LLM"
-        return f"Experiment {self.experiment}, with {self.retriever} and {llm}. {self.note}".strip()
+        return f"Experiment {self.experiment}, with {self.system} and {llm}. {self.note}".strip()
 
     def __enter__(self) -> Self:
         return self
@@ -101,7 +103,7 @@ class Recommender:
     def _advised(self, dialogue: Dialogue, past: dict[str, int], n: int, steps: LlmSteps) -> Answer:
         try:
             with steps.breaker:
-                read = dialogue.reread(steps.read(dialogue)) if steps.model else dialogue
+                read = dialogue.reread(steps.read(dialogue)) if steps.reads_mentions else dialogue
                 return self._answer(read, past, n, steps)
         except CragError as error:
             cause = "The LLM is unavailable" if steps.model else f"The system {steps.name} failed"
@@ -123,15 +125,25 @@ class Recommender:
         query = make_query("request", dialogue.searched, artefacts.threshold)
         if past:
             query = self._tastes.added(query, past)
-        needs_likes = artefacts.method(name).reads == "likes"
+        first = (steps and steps.system.retriever) or name  # a blend's lists may start from another retriever
+        needs_likes = artefacts.method(first).reads == "likes"
         searched = steps.seeded(query) if steps and steps.model and k and needs_likes else query
-        picks = retrieve(artefacts, name, searched, barred - dialogue.missed, n + len(dialogue.missed) + k)
+        picks = retrieve(
+            artefacts,
+            artefacts.retriever(first),
+            searched,
+            barred - dialogue.missed,
+            n + len(dialogue.missed) + k,
+        )
         if steps:
             # As in a run, the LLM is shown only what the retriever itself found.
-            found = [pick for pick in picks if pick.source != "popularity" or name == pick.source][:k]
-            entries = scored(artefacts.retriever(name), searched, found if steps.model else picks[:k])
+            found = [pick for pick in picks if pick.source != "popularity" or first == pick.source][:k]
+            entries = scored(artefacts.retriever(first), searched, found if steps.model else picks[:k])
             advice = steps.advise(replace(query, context=dialogue.said), entries)
-            picks = merge(picks, *advice, barred)
+            if steps.blend:
+                picks, searched = steps.blend.picks(query, advice[1], barred, n), query
+            else:
+                picks = merge(picks, *advice, barred)
         elif name == "ease" and not query.liked:
             notices.append("EASE needs a title that you like. Without one, these are the most liked items.")
         if len(picks) < n:
@@ -170,9 +182,6 @@ def _llm_steps(
     with_llm = experiment.llm is not None and (experiment.llm.name != "local" or is_asked_for)
     if not (with_llm or may_be_own):
         return None
-    from crag_assets.serving.llm_steps import LlmSteps, served_system
+    from crag_assets.serving.llm_steps import served_steps
 
-    served = served_system(
-        experiment, [retriever] if retriever else [*artefacts.retrievers, None], with_llm, system
-    )
-    return served and LlmSteps(artefacts, experiment, *served)
+    return served_steps(artefacts, experiment, retriever, with_llm, system)

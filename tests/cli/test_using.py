@@ -103,7 +103,7 @@ def test_init_writes_paths_that_hold_from_the_file_and_never_overwrites(cli, tmp
     assert "crag run sub/a.toml" in cli(*words, "--item-kind", "board game").stdout
     experiment = load_experiment("sub/a.toml", Home.resolve())
     assert (experiment.data.catalog, experiment.item_kind) == (tmp_path / odd, "board game")
-    assert (experiment.mode, experiment.llm, experiment.systems[-1]) == ("thrifty", None, "crag_ranker")
+    assert (experiment.mode, experiment.llm, experiment.systems[-1]) == ("thrifty", None, "blend")
 
     before = Path("sub/a.toml").read_text()
     assert "exists" in cli(*words).stderr

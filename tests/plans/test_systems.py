@@ -49,7 +49,7 @@ def test_names_that_differ_only_in_punctuation_are_numbered(tmp_path):
 def test_no_model_plans_no_llm_stage_and_says_so(tmp_path):
     plan = plan_of(tmp_path, model="none")
     assert not any(stage.models for stage in plan.stages.values())
-    assert "Left out, since they need an LLM: zero_shot, crag." in plan.notices
+    assert "Left out, since they need an LLM: zero_shot, crag, blend." in plan.notices
 
 
 def test_the_model_leaves_the_extractor_alone(tmp_path):

@@ -2,7 +2,7 @@
 
 import socket
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,7 @@ _SECONDS_TO_FINISH = 3
 @dataclass(frozen=True)
 class Health:
     experiment: str
+    system: str
     retriever: str
     model: str | None
     note: str
@@ -118,7 +119,7 @@ def _routes(recommender: Recommender) -> APIRouter:
     @routes.get("/health")
     async def health() -> Health:
         """What the server answers from."""
-        return Health(recommender.experiment, recommender.retriever, recommender.model, recommender.note)
+        return Health(*(getattr(recommender, each.name) for each in fields(Health)))
 
     return routes
 

@@ -69,8 +69,8 @@ async function ask(text) {
 
 async function introduce() {
   try {
-    const { experiment, retriever, model, note } = await call("health");
-    byId("about").textContent = `${experiment} · ${retriever} · ${model ?? "no LLM"}`;
+    const { experiment, system, model, note } = await call("health");
+    byId("about").textContent = `${experiment} · ${system} · ${model ?? "no LLM"}`;
     byId("note").textContent = note;
   } catch {
     byId("about").textContent = byId("token").value ? "That token is wrong" : "Not connected";

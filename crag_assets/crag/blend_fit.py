@@ -1,0 +1,235 @@
+"""Learning a blend's weights on validation turns, and testing whether they beat the retriever alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import xxhash
+from numpy.typing import NDArray
+
+from crag_assets.crag.blend import BLEND_WEIGHTS, FEATURES, PARTS, BlendFeatures, blend_lists, part_scores
+from crag_assets.dialogue.contexts import grouped, records
+from crag_assets.dialogue.lists import Listings, read_listings
+from crag_assets.dialogue.query import Query, Retriever, read_queries
+from crag_assets.errors import CragError
+from crag_assets.evaluate.sampling import sample_ids
+from crag_assets.retrievers.matrix import Floats, indicator
+from crag_assets.store.output import NOTICE, Output
+
+MIN_TURNS = 30
+"""With fewer, not even a strong model's gain can be told from chance."""
+MAX_ASKED = 800
+MAX_FITTED = 3_000
+"""Of lists that cost nothing more. It bounds the time and the memory of a fit."""
+PRIOR = {
+    ("retriever", "score"): 1.0,
+    ("list", "is_listed"): 4.0,
+    ("list", "rank"): -1.0,
+    ("list", "score"): 0.0,
+    ("list", "is_namesake"): -1.0,
+    ("list", "namesake_share"): 0.5,
+    ("list", "habit"): 0.0,
+    ("neighbours", "has_list"): -1.0,
+    ("neighbours", "neighbour_score"): 1.0,
+    ("neighbours", "score"): 0.0,
+}
+"""The weights that are learnt, each with the mean of its Gaussian prior, whose variance is 1."""
+FOLDS = 5
+SIGNIFICANCE = 0.05
+_DEEPEST = 100
+_LIKELIEST, _OTHERS = 400, 60
+_CELLS = tuple(np.array([([*PARTS].index(part), FEATURES.index(name)) for part, name in PRIOR]).T)
+
+
+@dataclass(frozen=True)
+class BlendExamples:
+    """For each turn its targets and likeliest items, and a few that stand for the rest of the catalogue."""
+
+    features: Floats
+    """(features, turns, items). The others are (turns, items)."""
+    counts: Floats
+    """How many items each stands for."""
+    targets: Floats
+    """Each target's share of its turn's."""
+
+    def __getitem__(self, turns: NDArray[np.bool_]) -> BlendExamples:
+        return BlendExamples(self.features.compress(turns, axis=1), self.counts[turns], self.targets[turns])
+
+
+def turns_to_ask(rows: pd.DataFrame, n: int, seed: int) -> pd.DataFrame:
+    """A sample of the validation turns; none if there are too few to be worth a request."""
+    return rows[rows["turn_id"].isin(sample_ids(rows["turn_id"], n if len(rows) >= MIN_TURNS else 0, seed))]
+
+
+def too_few_turns(name: str, why: str) -> Output:
+    notice = (
+        f"{name} stays with the ranker: it needs lists for {MIN_TURNS} validation turns to tell whether they "
+        f"help, and {why}."
+    )
+    return Output(BLEND_WEIGHTS.frame(), {NOTICE: notice})
+
+
+def fit_blend(
+    name: str,
+    queries: pd.DataFrame,
+    targets: pd.DataFrame,
+    lists: pd.DataFrame,
+    retriever: Retriever,
+    catalog: pd.DataFrame,
+    is_from_file: bool = False,
+) -> Output:
+    """The `retriever` must not have learnt from these `queries`. Turns without a sound list are left out."""
+    listings = {turn_id: each for turn_id, each in read_listings(lists).items() if each.status == "ok"}
+    chosen = sample_ids(queries.loc[queries["turn_id"].isin(listings), "turn_id"], MAX_FITTED)
+    asked = read_queries(queries[queries["turn_id"].isin(chosen)])
+    if is_from_file and not asked:
+        raise CragError(
+            f"{name} learns from lists for validation turns, and its outside ranking holds none. Add lists for "
+            f"the turns that a run with --set split=validation has in `queries`, or take {name} out of systems."
+        )
+    if len(asked) < MIN_TURNS:
+        return too_few_turns(name, f"got {len(asked)}" if asked else "there are fewer")
+    features = BlendFeatures(retriever, dict(records(catalog, "item_id", "title")))
+    dialogues = pd.factorize(pd.Series([query.dialogue_id for query in asked]))[0]
+    examples, habits = _examples(features, asked, dialogues, listings, grouped(targets, "turn_id", "item_id"))
+
+    alone, blended = _held_out_ranks(examples, dialogues % FOLDS)
+    p_value = _p_value(((_merit(blended) - _merit(alone)) * examples.targets).sum(axis=1), dialogues)
+    is_better = p_value < SIGNIFICANCE
+    verdict = (
+        "uses the lists, which help"
+        if is_better
+        else "stays with the ranker, since the lists do not clearly help"
+    )
+    notes = {
+        "turns": len(asked),
+        "p_value": p_value,
+        NOTICE: f"{name} {verdict}. Cross-validated on {len(asked):,} validation turns, Recall@1, @10 and @50 are "
+        f"{_recalls(blended, examples)} with them, and {_recalls(alone, examples)} without.",
+    }
+    if not is_better:
+        return Output(BLEND_WEIGHTS.frame(), notes)
+    rows = []
+    for (part, feature), weight in zip(PRIOR, _fit(examples)[_CELLS].tolist(), strict=True):
+        values = habits if feature == "habit" else {None: 1.0}
+        rows += [
+            {"part": part, "feature": feature, "item_id": item_id, "weight": weight * value}
+            for item_id, value in values.items()
+        ]
+    return Output(BLEND_WEIGHTS.frame(rows), notes)
+
+
+def cross_blend(queries: pd.DataFrame, targets: pd.DataFrame, k: int, **given: Any) -> pa.Table:
+    """For scoring on the validation split: each turn is blended with weights that other dialogues taught."""
+    folds = queries["dialogue_id"].map(lambda name: xxhash.xxh3_64_intdigest(name.encode()) % FOLDS)
+    return pa.concat_tables(
+        blend_lists(held, weights=fit_blend("", queries[folds != fold], targets, **given).rows, k=k, **given)
+        for fold, held in queries.groupby(folds)
+    )
+
+
+def _examples(
+    features: BlendFeatures,
+    queries: Sequence[Query],
+    dialogues: NDArray[np.intp],
+    lists: Listings,
+    targets: dict[str, list[str]],
+) -> tuple[BlendExamples, dict[Any, float]]:
+    """Also each item's `habit`: how often the lists hold it, whatever the dialogue."""
+    column_of, width = features.column_of, len(features.column_of)
+    listed = indicator([features.usable(query, lists[query.turn_id]) for query in queries], column_of)
+    wanted = [targets[query.turn_id] for query in queries]
+    shares = (indicator(wanted, column_of) / np.array([[len(each)] for each in wanted], np.float32)).tocsr()
+    times = listed.sum(axis=0)
+    own = indicator([[each] for each in dialogues], {each: each for each in dialogues})
+    by_dialogue, sizes = (own.T @ listed).tocsr(), np.bincount(dialogues)
+
+    likeliest = min(width, _LIKELIEST)
+    others = np.array_split(np.arange(likeliest, width), _OTHERS)[: width - likeliest]
+    places = [*range(likeliest), *(int(np.median(each)) for each in others)]
+    counts = np.array([1] * likeliest + [*map(len, others)], np.float32)
+    parts, step = [], max(1, 2**20 // width)
+    for start in range(0, len(queries), step):
+        rows = slice(start, start + step)
+        # A new dialogue will have had no part in the habits, so each of these is left out of its own.
+        habits = _habit(
+            times - by_dialogue[dialogues[rows]].toarray(), len(queries) - sizes[dialogues[rows], None]
+        )
+        found = features.of(queries[rows], lists, habits)
+        hoped = shares[rows].toarray() * found[0]
+        likelihood = np.where(hoped > 0, np.inf, part_scores(found, _matrix([*PRIOR.values()])).sum(axis=0))
+        columns = np.argsort(-likelihood, axis=1)[:, places]
+        parts.append((np.take_along_axis(found, columns[None], 2), np.take_along_axis(hoped, columns, 1)))
+    hoped = np.concatenate([each for _, each in parts])
+    examples = BlendExamples(np.concatenate([each for each, _ in parts], axis=1), counts + 0 * hoped, hoped)
+    overall = _habit(times, len(queries)).tolist()
+    return examples, {item_id: value for item_id, value in zip(column_of, overall, strict=True) if value}
+
+
+def _habit(times: Floats, turns: Any) -> Floats:
+    return np.log1p(500 * times / np.maximum(turns, 1))
+
+
+def _matrix(weights: Any) -> Floats:
+    matrix = np.zeros((len(PARTS), len(FEATURES)), np.float32)
+    matrix[_CELLS] = weights
+    return matrix
+
+
+def _fit(examples: BlendExamples) -> Floats:
+    """The weights under which the targets are likeliest, given the prior."""
+    from scipy.optimize import minimize
+
+    prior, features, targets = np.array([*PRIOR.values()]), examples.features, examples.targets
+    masses, tiny = targets.sum(axis=1, keepdims=True), np.float32(1e-30)
+
+    def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        parts = part_scores(features, _matrix(weights))
+        scores = parts.sum(axis=0) + tiny
+        totals = (scores * examples.counts).sum(axis=1, keepdims=True)
+        surprise = (targets * (np.log(totals) - np.log(scores))).sum(dtype=float)
+        parts *= masses * examples.counts / totals - targets / scores
+        slopes = parts.reshape(len(PARTS), -1) @ features.reshape(len(FEATURES), -1).T
+        return surprise + ((weights - prior) ** 2).sum() / 2, slopes[_CELLS] + weights - prior
+
+    return _matrix(minimize(loss, prior, jac=True, method="L-BFGS-B", options={"ftol": 1e-6}).x)
+
+
+def _held_out_ranks(examples: BlendExamples, folds: NDArray[np.intp]) -> tuple[Floats, Floats]:
+    """Each item's rank by the retriever alone, and by a blend that was fitted on the other folds."""
+    blended = np.zeros_like(examples.targets)
+    for fold in np.unique(folds):
+        weights = _fit(examples[folds != fold])
+        blended[folds == fold] = part_scores(examples[folds == fold].features, weights).sum(axis=0)
+    alone = np.exp(examples.features[FEATURES.index("score")]) * examples.features[0]
+
+    def ranks(scores: Floats) -> Floats:
+        order, found = np.argsort(-scores, axis=1), np.empty_like(scores)
+        np.put_along_axis(found, order, np.take_along_axis(examples.counts, order, 1).cumsum(axis=1), 1)
+        return found
+
+    return ranks(alone), ranks(blended)
+
+
+def _recalls(ranks: Floats, examples: BlendExamples) -> str:
+    return ", ".join(f"{(examples.targets * (ranks <= k)).sum(axis=1).mean():.3f}" for k in (1, 10, 50))
+
+
+def _merit(ranks: Floats) -> Floats:
+    """The area under the curve of recall against log k, which varies less by chance than recall at one k."""
+    return np.log(_DEEPEST / np.minimum(ranks, _DEEPEST))
+
+
+def _p_value(gains: Floats, dialogues: NDArray[np.intp]) -> float:
+    """Of a one-sided t-test that the turns' gain is above zero. A dialogue's turns count as one observation."""
+    from scipy.special import stdtr
+
+    totals = np.bincount(dialogues, gains)
+    if len(totals) < 2 or not totals.any():
+        return 1.0
+    return float(stdtr(len(totals) - 1, -totals.mean() * len(totals) ** 0.5 / (totals.std(ddof=1) + 1e-12)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -49,10 +50,30 @@ def top_columns(scores: Floats, count: int) -> NDArray[np.intp]:
     return np.argpartition(scores, -count, axis=1)[:, -count:]
 
 
+def _copy(matrix: sparse.sparray) -> sparse.csr_array:
+    """Without SciPy's checks of a new matrix, which take longer than one query's arithmetic."""
+    rows = copy(matrix.tocsr())
+    rows.data, rows.indices, rows.indptr = (
+        rows.data.astype(np.float32),
+        rows.indices.copy(),
+        rows.indptr.copy(),
+    )
+    return rows
+
+
+def scaled(matrix: sparse.sparray, factors: NDArray) -> sparse.csr_array:
+    """Each column times its factor."""
+    rows = _copy(matrix)
+    rows.data *= factors[rows.indices]
+    rows.eliminate_zeros()
+    return rows
+
+
 def unit_rows(matrix: sparse.sparray, norm: int = 2) -> sparse.csr_array:
     """Rows scaled to length 1; with `norm` 1, to sum 1. Empty rows stay empty."""
-    rows = sparse.csr_array(matrix, dtype=np.float32, copy=True)
+    rows = _copy(matrix)
     rows.eliminate_zeros()
-    lengths = rows.power(norm).sum(axis=1) ** (1 / norm)
-    rows.data /= np.repeat(lengths, np.diff(rows.indptr))
+    sizes = np.diff(rows.indptr)
+    sizes, starts = sizes[sizes > 0], rows.indptr[:-1][sizes > 0]
+    rows.data /= np.repeat(np.add.reduceat(rows.data**norm, starts) ** (1 / norm), sizes)
     return rows

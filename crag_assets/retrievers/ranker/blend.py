@@ -8,14 +8,14 @@ from scipy import sparse
 
 from crag_assets.retrievers.matrix import Floats, top_columns, unit_rows
 from crag_assets.retrievers.ranker.adam import Adam, softmax
-from crag_assets.retrievers.ranker.first_pass import Signals, cues, genre_fit, likeness, taste, word_matches
+from crag_assets.retrievers.ranker.first_pass import Signals, cues, genre_fit, likeness, word_matches
 from crag_assets.retrievers.ranker.queries import SHAPE, QueryBatch
 
 HIDDEN = 64
 BATCH = 64
 EPOCHS = 5
 RATE = 0.01
-DECAY = 0.2
+DECAY = 1.0
 LIMIT = 6.0
 """Standard deviations beyond which a feature counts no more: nothing was learnt out there."""
 
@@ -38,12 +38,12 @@ def find_candidates(
     assert signals.learnt
     content, counts = signals.content, signals.learnt.habits
     columns = top_columns(scores, count)
-    cells = columns + scores.shape[1] * np.arange(len(columns))[:, None]
+    rows = np.arange(len(columns))[:, None]
 
     def gather(values: Floats) -> Floats:
-        return values.take(columns if len(values) == 1 else cells)
+        return values[0 if len(values) == 1 else rows, columns]
 
-    liked, last, seekers = taste(queries), unit_rows(queries.last, norm=1), unit_rows(queries.seekers, norm=1)
+    liked, last, seekers = queries.taste, unit_rows(queries.last, norm=1), unit_rows(queries.seekers, norm=1)
     evidence = {
         **evidence,
         **likeness("last", last, content),

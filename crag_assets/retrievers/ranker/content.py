@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from crag_assets.retrievers.matrix import Floats, indicator, positions, unit_rows
@@ -64,6 +65,16 @@ class Content:
         return int(np.nan_to_num(self.years[: self.catalog_size]).max(initial=0))
 
     @cached_property
+    def namesakes(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The catalogue's columns that share a title, those of one title together, and where each title starts."""
+        by_title = defaultdict(list)
+        for column, title in enumerate(self.titles[: self.catalog_size]):
+            by_title[title.casefold()].append(column)
+        groups = [columns for title, columns in by_title.items() if title and len(columns) > 1]
+        starts = np.cumsum([0, *map(len, groups)])[:-1]
+        return np.array([column for columns in groups for column in columns], np.intp), starts
+
+    @cached_property
     def wishes(self) -> Wishes:
         return Wishes(self.genre_names, self.newest_year)
 
@@ -72,9 +83,19 @@ class Content:
         return self.genres / np.sqrt(np.maximum(self.genres.sum(axis=1, keepdims=True), 1))
 
     @cached_property
-    def by_term(self) -> dict[str, sparse.csr_array]:
-        """(vocabulary, catalogue) for each kind of text."""
-        return {kind: getattr(self, kind)[: self.catalog_size].T.tocsr() for kind in TEXTS}
+    def texts(self) -> sparse.csr_array:
+        """(items, vocabulary) for each kind of text, side by side, so that one product serves them all."""
+        return sparse.hstack([getattr(self, kind) for kind in TEXTS], format="csr")
+
+    @cached_property
+    def by_term(self) -> sparse.csr_array:
+        """(vocabulary, catalogue) for each kind of text, side by side."""
+        return sparse.vstack([getattr(self, kind)[: self.catalog_size] for kind in TEXTS]).T.tocsr()
+
+    @cached_property
+    def by_text_term(self) -> sparse.csr_array:
+        """From the columns of `texts` to those of `by_term`, each kind to its own."""
+        return sparse.block_diag([getattr(self, kind)[: self.catalog_size].T for kind in TEXTS], "csr")
 
 
 def choose_items(items: pd.DataFrame, catalog: Sequence[str], used: Iterable[str]) -> pd.DataFrame:

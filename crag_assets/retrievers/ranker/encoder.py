@@ -45,18 +45,23 @@ class DialogueEncoder:
     """For each item of the catalogue, its log-odds before anything is said."""
 
     @cached_property
-    def _item_vectors(self) -> list[Floats]:
-        return [self.traits @ network.trait_vectors for network in self.networks]
+    def _vectors(self) -> tuple[Floats, Floats]:
+        """Of the items and of the terms, with the networks' side by side."""
+        return (
+            self.traits @ np.hstack([network.trait_vectors for network in self.networks]),
+            np.hstack([network.term_vectors for network in self.networks]),
+        )
 
     def affinity(self, queries: QueryBatch) -> Floats:
         """(queries, catalogue): what the dialogue adds to `bias`, for a recommender's next turn."""
         of_items, of_terms, plain = views(queries, np.zeros(len(queries), bool))
-        total = np.zeros((len(queries), len(self.bias)), np.float32)
-        for network, items in zip(self.networks, self._item_vectors, strict=True):
-            sums = [view @ items for view in of_items] + [view @ network.term_vectors for view in of_terms]
-            total += network.forward(np.hstack([*sums, plain]))[0] @ items[: len(self.bias)].T
-        total /= len(self.networks)
-        return total
+        items, terms = self._vectors
+        sums = np.stack([view @ items for view in of_items] + [view @ terms for view in of_terms])
+        dialogues = [
+            network.forward(np.hstack([*own, plain]))[0]
+            for network, own in zip(self.networks, np.dsplit(sums, len(self.networks)), strict=True)
+        ]
+        return np.hstack(dialogues) / np.float32(len(self.networks)) @ items[: len(self.bias)].T
 
 
 def views(

@@ -9,6 +9,7 @@ from crag_assets.retrievers.matrix import Floats, unit_rows
 from crag_assets.retrievers.ranker.content import TEXTS, Content
 from crag_assets.retrievers.ranker.encoder import DialogueEncoder
 from crag_assets.retrievers.ranker.queries import QueryBatch
+from crag_assets.retrievers.ranker.text_counts import TextCounts
 
 PRIOR = {
     "fame": 0.6,
@@ -27,6 +28,18 @@ PRIOR = {
     "unfit_genres": -4.0,
 }
 """Log-odds for each signal, until dialogues teach better."""
+ENCODER_WEIGHT = 0.8
+BESIDE_ENCODER = {
+    "after_words": 0.15,
+    "talked_of": 0.8,
+    "same_manner": 0.2,
+    "dialogue_ease": 0.3,
+    "same_people": 2.0,
+    "asked_people": 8.0,
+    "asked_plots": 0.6,
+    "asked_title_words": 1.0,
+}
+"""Log-odds for what the encoder is poor at: rare words, people and items. They get those among the candidates."""
 REFUSED = 10.0
 """Taken off for a genre that the seeker refuses, whatever has been learnt."""
 NEVER = -1e4
@@ -64,6 +77,8 @@ class Learnt:
     encoder: DialogueEncoder
     trust: float
     """The encoder's share of the first pass, which rises with the number of training turns."""
+    text: TextCounts | None = None
+    """Rankers that earlier versions stored have none."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +108,7 @@ def first_pass(signals: Signals, queries: QueryBatch) -> tuple[Floats, dict[str,
     first, last = queries.period.T[:, :, None]
     evidence = {
         "fame": signals.fame[None],
-        **item_evidence(signals, taste(queries)),
+        **item_evidence(signals, queries.taste),
         **word_matches("asked", queries.asked, content),
         "asked_genres": genre_fit(queries.wanted, content),
         "asked_period": ((content.years[:size] >= first) & (content.years[:size] <= last)).astype(np.float32),
@@ -107,7 +122,13 @@ def first_pass(signals: Signals, queries: QueryBatch) -> tuple[Floats, dict[str,
     if learnt:
         evidence["prior"] = scores
         evidence["encoder"] = learnt.encoder.affinity(queries)
-        scores = (1 - learnt.trust) * scores + learnt.trust * (evidence["encoder"] + learnt.encoder.bias)
+        taught = evidence["encoder"] + learnt.encoder.bias
+        if learnt.text:
+            evidence |= learnt.text.evidence(queries)
+            taught *= ENCODER_WEIGHT
+            for name, weight in BESIDE_ENCODER.items():
+                taught += weight * evidence[name]
+        scores = (1 - learnt.trust) * scores + learnt.trust * taught
     scores[queries.refused @ genres > 0] -= REFUSED
     scores[queries.named[:, :size].nonzero()] = NEVER
     return scores, evidence
@@ -122,24 +143,21 @@ def item_evidence(signals: Signals, liked: sparse.csr_array) -> dict[str, Floats
     return evidence
 
 
-def taste(queries: QueryBatch) -> sparse.csr_array:
-    """Each query's liked items, as shares that favour the latest."""
-    return unit_rows(queries.recent + 0.2 * queries.liked, norm=1)
-
-
 def likeness(prefix: str, liked: sparse.csr_array, content: Content) -> dict[str, Floats]:
     """Cosines between the liked items and the catalogue's."""
     return {
         f"{prefix}_genres": liked @ content.unit_genres @ content.unit_genres[: content.catalog_size].T,
-        **{
-            f"{prefix}_{kind}": (liked @ getattr(content, kind) @ content.by_term[kind]).toarray()
-            for kind in TEXTS
-        },
+        **_by_kind(prefix, liked @ content.texts @ content.by_text_term),
     }
 
 
 def word_matches(prefix: str, terms: sparse.csr_array, content: Content) -> dict[str, Floats]:
-    return {f"{prefix}_{kind}": (terms @ content.by_term[kind]).toarray() for kind in TEXTS}
+    return _by_kind(prefix, terms @ content.by_term)
+
+
+def _by_kind(prefix: str, matches: sparse.csr_array) -> dict[str, Floats]:
+    parts = np.hsplit(matches.toarray(), len(TEXTS))
+    return {f"{prefix}_{kind}": part for kind, part in zip(TEXTS, parts, strict=True)}
 
 
 def genre_fit(wanted: Floats, content: Content) -> Floats:
@@ -151,6 +169,6 @@ def genre_fit(wanted: Floats, content: Content) -> Floats:
 
 def _against_best(weights: sparse.csr_array) -> Floats:
     """EASE's scale depends on the data, so each row's best is brought to 1."""
-    scores = weights.sqrt().toarray()
+    scores = np.sqrt(weights.toarray())
     scores /= scores.max(axis=1, keepdims=True) + np.float32(1e-6)
     return scores

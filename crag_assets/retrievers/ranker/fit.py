@@ -24,6 +24,7 @@ from crag_assets.retrievers.ranker.encoder_training import Trainer
 from crag_assets.retrievers.ranker.first_pass import NEVER, Learnt, Signals, first_pass
 from crag_assets.retrievers.ranker.model import Ranker, batches
 from crag_assets.retrievers.ranker.queries import Examples, Utterances
+from crag_assets.retrievers.ranker.text_counts import count_text
 from crag_assets.store.tables.sources import MENTIONS, TURNS
 
 ROUNDS = ((0.4, 3.5), (0.55, 1.5), (0.7, 1.5), (0.85, 1.5), (1.0, 2.0))
@@ -60,23 +61,23 @@ def fit_ranker(
     signals = Signals(content, _fame(items[: len(catalog)], mentions, counts.likes), counts)
 
     utterances = Utterances(queries, content)
-    vocabulary, rarity = utterances.vocabulary()
+    terms, mannerisms = utterances.vocabularies()
     blend = None
     if queries:
         examples = Examples(
-            utterances.read(positions(vocabulary), rarity),
+            utterances.read(terms, mannerisms),
             indicator(named, positions(catalog_ids)),
             is_seeker,
             pd.factorize(pd.Series([query.dialogue_id for query in queries]))[0],
         )
-        signals, blend = _learn(signals, examples, config)
+        signals, blend = _learn(signals, examples, terms.rarity, config)
     notes: dict[str, int | float | str] = {
         "training_turns": len(queries),
         "outside_likes": len(outside),
         "items_known": len(items),
     }
     seen = pd.concat([turns["dialogue_id"], interactions["dialogue_id"]]).dropna().unique().tolist()
-    return Ranker(signals, vocabulary, rarity, blend, config.candidates, notes, seen)
+    return Ranker(signals, terms.entries, terms.rarity, blend, config.candidates, notes, seen, mannerisms)
 
 
 def _fame(items: pd.DataFrame, mentions: pd.DataFrame, outside_likes: Floats) -> Floats:
@@ -93,7 +94,9 @@ def _fame(items: pd.DataFrame, mentions: pd.DataFrame, outside_likes: Floats) ->
     return np.mean(logs or [np.zeros(len(items))], axis=0, dtype=np.float32)
 
 
-def _learn(signals: Signals, examples: Examples, config: RankerConfig) -> tuple[Signals, Blend | None]:
+def _learn(
+    signals: Signals, examples: Examples, rarity: Floats, config: RankerConfig
+) -> tuple[Signals, Blend | None]:
     trainer = Trainer(signals.content, examples, config)
     dialogues = examples.dialogues
     ends = [
@@ -104,7 +107,9 @@ def _learn(signals: Signals, examples: Examples, config: RankerConfig) -> tuple[
     for (_, epochs), end, next_end in zip(ROUNDS, ends, [*ends[1:], ends[-1]], strict=True):
         known = examples[:end]
         counts = count_dialogues(known, signals.content, config.max_items)
-        learnt = Learnt(counts, trainer.train(known, epochs), end / (end + HALF_TRUSTED))
+        learnt = Learnt(
+            counts, trainer.train(known, epochs), end / (end + HALF_TRUSTED), count_text(known, rarity)
+        )
         signals = replace(signals, learnt=learnt)
         replies = end + np.flatnonzero(~examples.is_seeker[end:next_end])
         parts += _training_batches(

@@ -8,14 +8,15 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crag_assets.dialogue.query import Query
-from crag_assets.retrievers.matrix import Floats, indicator, positions
+from crag_assets.retrievers.matrix import Floats, indicator
 from crag_assets.retrievers.ranker.adam import softmax
 from crag_assets.retrievers.ranker.blend import Blend, find_candidates
 from crag_assets.retrievers.ranker.content import Content
 from crag_assets.retrievers.ranker.first_pass import PRIOR, Signals, first_pass, item_evidence
-from crag_assets.retrievers.ranker.queries import Utterances
+from crag_assets.retrievers.ranker.queries import QueryBatch, Utterances, Vocabulary
 from crag_assets.retrievers.ranker.storage import load_record, save_record
 from crag_assets.store.output import Output
 from crag_assets.store.schema import FLOAT, TEXT, Column, Table
@@ -37,6 +38,8 @@ RANKER_FEATURES = Table(
 )
 WORTH_NAMING = 0.5
 """The log-odds that a liked item must add, to be given as the reason for another."""
+POOLED = 0.5
+"""The share of its chance that an item gives to the likeliest item of the same title."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Ranker:
     notes: dict[str, int | float | str]
     dialogue_ids: list[str] = field(default_factory=list)
     """Every dialogue that it was given, so that a check can hold them against those that it is scored on."""
+    mannerisms: Vocabulary = field(default_factory=lambda: Vocabulary.of([], 0))
 
     @property
     def content(self) -> Content:
@@ -61,20 +65,25 @@ class Ranker:
         return self.content.item_ids[: self.content.catalog_size]
 
     @cached_property
-    def _column_of(self) -> dict[str, int]:
-        return positions(self.vocabulary)
+    def _terms(self) -> Vocabulary:
+        return Vocabulary(self.vocabulary, self.rarity)
+
+    def read(self, queries: Sequence[Query]) -> QueryBatch:
+        return Utterances(queries, self.content).read(self._terms, self.mannerisms)
 
     def score(self, queries: Sequence[Query]) -> Floats:
         """Each item's chance of being the one to recommend. Named items have none."""
         chances = np.empty((len(queries), len(self.catalog)), np.float32)
         for part in batches(*chances.shape):
-            batch = Utterances(queries[part], self.content).read(self._column_of, self.rarity)
+            batch = self.read(queries[part])
             scores, evidence = first_pass(self.signals, batch)
             if self.blend:
                 found = find_candidates(self.signals, batch, scores, evidence, self.candidates)
                 corrections = self.blend.correct(self.blend.standardise(found.features))
                 np.put_along_axis(scores, found.columns, found.first + corrections, axis=1)
             chances[part] = np.maximum(softmax(scores), 1e-35)
+            if self.signals.learnt and self.signals.learnt.text:
+                _pool_namesakes(chances[part], *self.content.namesakes)
             chances[part][batch.named[:, : len(self.catalog)].nonzero()] = 0
         return chances
 
@@ -106,6 +115,14 @@ class Ranker:
     @classmethod
     def load(cls, folder: Path) -> Ranker:
         return load_record(cls, folder / "ranker")
+
+
+def _pool_namesakes(chances: Floats, columns: NDArray[np.intp], starts: NDArray[np.intp]) -> None:
+    """In place. People often mark the wrong one of two namesakes, and a list that repeats a title wastes a place."""
+    own, sizes = chances[:, columns], np.diff(starts, append=len(columns))
+    is_best = own == np.maximum.reduceat(own, starts, axis=1).repeat(sizes, axis=1)
+    pools = np.add.reduceat(own, starts, axis=1) / np.add.reduceat(is_best, starts, axis=1)
+    chances[:, columns] = (1 - POOLED) * own + POOLED * is_best * pools.repeat(sizes, axis=1)
 
 
 def batches(queries: int, catalog_size: int) -> list[slice]:

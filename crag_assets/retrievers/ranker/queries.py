@@ -3,23 +3,45 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from crag_assets.dialogue.query import Query, Utterance
-from crag_assets.retrievers.matrix import Floats, indicator, unit_rows
+from crag_assets.retrievers.matrix import Floats, indicator, positions, scaled, unit_rows
 from crag_assets.retrievers.ranker.content import Content
-from crag_assets.retrievers.ranker.words import terms
+from crag_assets.retrievers.ranker.words import mannerisms, terms
 
 MAX_UTTERANCES = 40
 """Earlier ones count only through the items that they liked."""
 ITEM_DECAY = 0.6
 WORD_DECAY = 0.7
 MAX_TERMS = 30_000
+MAX_MANNERISMS = 100_000
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What recurs in the training dialogues, most frequent first."""
+
+    entries: list[str]
+    rarity: Floats
+    """Inverse frequencies."""
+
+    @classmethod
+    def of(cls, texts: Sequence[Sequence[str]], limit: int) -> Vocabulary:
+        counts = Counter(chain.from_iterable(map(dict.fromkeys, texts)))
+        common = {entry: count for entry, count in counts.most_common(limit) if count >= 3}
+        return cls(list(common), np.log((len(texts) + 1) / np.array([*common.values()], np.float32)))
+
+    @cached_property
+    def column_of(self) -> dict[str, int]:
+        return positions(self.entries)
 
 
 @dataclass(frozen=True)
@@ -36,6 +58,8 @@ class QueryBatch:
     """(queries, the dialogues' terms), as are the next two."""
     seeker_terms: sparse.csr_array
     recommender_terms: sparse.csr_array
+    manner: sparse.csr_array
+    """(queries, mannerisms): TF-IDF of all that the recommender has typed."""
     asked: sparse.csr_array
     """(queries, the items' terms): the seeker's, fading."""
     offered: sparse.csr_array
@@ -49,6 +73,11 @@ class QueryBatch:
     """(queries, 2): first and last year, or NaN."""
     shape: Floats
     """(queries, `SHAPE`): how the dialogue stands."""
+
+    @cached_property
+    def taste(self) -> sparse.csr_array:
+        """The liked items, as shares that favour the latest."""
+        return unit_rows(self.recent + 0.2 * self.liked, norm=1)
 
     def __getitem__(self, rows: slice | NDArray[np.intp]) -> QueryBatch:
         return QueryBatch(*(getattr(self, field.name)[rows] for field in fields(self)))
@@ -79,9 +108,10 @@ class _Contexts:
         """The chosen utterances, each worth `decay` times the next. With 0, only the last."""
         return self.weighted(chosen * decay ** self._later(chosen))
 
-    def since(self, chosen: NDArray[np.bool_]) -> Floats:
+    def since(self, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
         """For each query, how many utterances follow its last chosen one."""
-        return self.weighted(~chosen & (self._later(chosen) == 0)).sum(axis=1)
+        passed = np.concatenate([[0], np.cumsum(~chosen & (self._later(chosen) == 0))])
+        return np.diff(passed[self.starts])
 
     def _later(self, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
         passed = np.concatenate([[0], np.cumsum(chosen)])
@@ -106,23 +136,25 @@ class Utterances:
                     self.said.append(said)
             self.contexts.append(rows)
         self.terms = [terms(said.text, self._titles(said)) for said in self.said]
+        self.mannerisms = [() if said.is_seeker else mannerisms(said.text) for said in self.said]
 
     def _titles(self, said: Utterance) -> list[str]:
         row_of = self.content.row_of
         return [self.content.titles[row_of[item_id]] for item_id in said.item_ids if item_id in row_of]
 
-    def vocabulary(self) -> tuple[list[str], Floats]:
-        """The terms that recur, most frequent first, and their inverse frequencies."""
-        counts = Counter(term for found in self.terms for term in dict.fromkeys(found))
-        common = {term: count for term, count in counts.most_common(MAX_TERMS) if count >= 3}
-        return list(common), np.log((len(self.said) + 1) / np.array([*common.values()], np.float32))
+    def vocabularies(self) -> tuple[Vocabulary, Vocabulary]:
+        """Of terms, and of mannerisms."""
+        return Vocabulary.of(self.terms, MAX_TERMS), Vocabulary.of(self.mannerisms, MAX_MANNERISMS)
 
-    def read(self, column_of: Mapping[str, int], rarity: Floats) -> QueryBatch:
+    def read(self, of_terms: Vocabulary, of_mannerisms: Vocabulary) -> QueryBatch:
         content, queries = self.content, self.queries
         contexts = _Contexts(self.contexts, len(self.said))
         rows, fading = contexts.rows, contexts.fading
         items = indicator([said.item_ids for said in self.said], content.row_of)
-        spoken = unit_rows(indicator(self.terms, column_of) * rarity)
+        spoken = unit_rows(scaled(indicator(self.terms, of_terms.column_of), of_terms.rarity))
+        whole = contexts.weighted(np.ones(len(rows)))
+        typed = whole @ indicator(self.mannerisms, of_mannerisms.column_of)
+        typed.data = of_mannerisms.rarity[typed.indices]
         item_terms = indicator(self.terms, content.column_of)
         wanted, unfit, refused, periods = self._wishes()
         is_seeker = np.array([said.is_seeker for said in self.said], bool)[rows]
@@ -130,11 +162,11 @@ class Utterances:
         has_wish = wanted.sum(axis=1)[rows] > 0
         last, last_naming = fading(np.ones(len(rows), bool), 0.0), fading(has_items, 0.0)
         # Halving makes the seeker's last word on a genre outweigh all the earlier ones.
-        last_word = fading(is_seeker, 0.5)
+        last_word, seekers_words = fading(is_seeker, 0.5), fading(is_seeker, WORD_DECAY)
 
         liked = indicator([query.liked for query in queries], content.row_of)
         named = indicator([query.named for query in queries], content.row_of)
-        unspoken = liked - liked * (contexts.weighted(has_items) @ items).sign()
+        unspoken = liked - liked * (whole @ items).sign()
         period = fading(is_seeker & ~np.isnan(periods[rows, 0]), 0.0) @ periods
         period[period[:, 1] == 0] = np.nan
         shape = [
@@ -152,9 +184,10 @@ class Utterances:
             last=(last_naming @ items) * liked,
             seekers=(fading(is_seeker & has_items, 0.8) @ items) * liked,
             last_terms=last @ spoken,
-            seeker_terms=unit_rows(fading(is_seeker, WORD_DECAY) @ spoken),
+            seeker_terms=unit_rows(seekers_words @ spoken),
             recommender_terms=unit_rows(fading(~is_seeker, WORD_DECAY) @ spoken),
-            asked=fading(is_seeker, WORD_DECAY) @ item_terms,
+            manner=unit_rows(typed),
+            asked=seekers_words @ item_terms,
             offered=fading(~is_seeker, 0.5) @ item_terms,
             wanted=np.minimum(fading(has_wish & is_seeker, 0.5) @ wanted, 1),
             last_wanted=fading(has_wish, 0.0) @ wanted,

@@ -9,8 +9,11 @@ NOT = "-"
 """Opens a negated term."""
 MAX_CHARACTERS = 4_000
 """Of a longer text, the rest is not read."""
+MANNER_CHARACTERS = 400
+"""Enough of an utterance to tell how its writer writes."""
 
 _TOKEN = re.compile(r"[^\W_]+|[.,;:!?()\n]")
+_AS_TYPED = re.compile(r"\w+|[^\w\s]+")
 _LIST_COMMA = re.compile(r",(?=(?: [\w-]+,?){1,4} n?or )")
 _IDIOMS = re.compile(
     r"\b(?:(?P<negates>(?:any|every)\w+(?: \w+)? but|(?:other|rather) than|(?:apart|aside|away) from"
@@ -75,6 +78,13 @@ def terms(text: str, titles: Iterable[str] = ()) -> list[str]:
         if first and second and first.startswith(NOT) == second.startswith(NOT)
     ]
     return [*filter(None, marked), *pairs]
+
+
+def mannerisms(text: str) -> list[str]:
+    """Runs of one to three tokens as they were typed, capitals and punctuation included."""
+    tokens = ["^", *_AS_TYPED.findall(text[:MANNER_CHARACTERS]), "$"]
+    runs = (*pairwise(tokens), *zip(tokens, tokens[1:], tokens[2:], strict=False))
+    return [*tokens[1:-1], *map(" ".join, runs)]
 
 
 def _without(text: str, title: str) -> str:

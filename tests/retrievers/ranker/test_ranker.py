@@ -22,6 +22,7 @@ from tests.support.catalog import read_items
 SMALL = RankerConfig(encoders=2, dimensions=16, candidates=20)
 MOODS = ["amber", "basalt", "cobalt", "dune", "ember", "flint"]
 ITEM_IDS = [f"i{n}" for n in range(60)]
+RARE = {"walrus": "i7", "zeppelin": "i8", "trombone": "i9"}
 BARE_ITEMS = ITEMS.frame({"item_id": item_id, "title": item_id} for item_id in ITEM_IDS)
 ALL = CATALOG.frame({"item_id": item_id} for item_id in ITEM_IDS)
 
@@ -98,6 +99,30 @@ def test_because_names_the_liked_item_of_the_same_kind(moody):
     assert set(reasons[2::6]) == {None} and len(list(filter(None, reasons))) >= 15
     assert moody.because(["i0"], ["unknown"]) == [None]
     assert moody.because([], ["i7"]) == [None]
+
+
+def test_a_word_of_few_dialogues_brings_up_what_followed_it():
+    rare = [[(f"something with a {word}", []), ("Try this", [item])] for word, item in RARE.items()] * 4
+    ranker = fit([*moody_dialogues(600), *rare])
+    for word, item_id in RARE.items():
+        assert best(ranker, asking(f"something with a {word}"), 1) == [item_id]
+
+
+def test_a_recommender_is_told_by_capitals_and_punctuation_alone():
+    greetings = {"HELLO THERE!!": "i7", "hello there...": "i8", "Hello, there.": "i9"}
+    dialogues = [[(text, []), ("Try this", [item_id])] for text, item_id in greetings.items()] * 15
+    turns, mentions = tables(dialogues)
+    ranker = fit_ranker(BARE_ITEMS, ALL, turns.assign(is_seeker=False), mentions, INTERACTIONS.frame(), SMALL)
+    for text, item_id in greetings.items():
+        batch = ranker.read([make_query("t", [Utterance("t", False, text)])])
+        assert ranker.catalog[ranker.signals.learnt.text.evidence(batch)["same_manner"].argmax()] == item_id
+
+
+def test_an_item_gives_half_its_chance_to_its_likelier_namesake(moody):
+    titles = ["Twin", "TWIN", "", "", *ITEM_IDS[4:]]
+    twins = replace(moody, signals=replace(moody.signals, content=replace(moody.content, titles=titles)))
+    apart, pooled = (ranker.score([asking("I feel basalt")])[0] for ranker in (moody, twins))
+    np.testing.assert_allclose(pooled, [apart[0] / 2, apart[1] + apart[0] / 2, *apart[2:]], rtol=1e-5)
 
 
 def test_scores_do_not_depend_on_the_batch(moody):

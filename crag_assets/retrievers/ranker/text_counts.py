@@ -1,0 +1,73 @@
+"""What the wording of the training dialogues goes with. Rare words say much, and are too rare for the encoder."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from crag_assets.retrievers.matrix import Floats, scaled, top_columns, unit_rows
+from crag_assets.retrievers.ranker.queries import Examples, QueryBatch
+
+COMMON_TERM = 0.01
+"""A term of more than this share of the utterances is left to the encoder."""
+COMMON_MANNERISM = 0.05
+"""What more than this share of the recommenders type tells none of them apart, and is slow to compare."""
+NEIGHBOURS = 200
+
+
+@dataclass(frozen=True)
+class TextCounts:
+    telling: Floats
+    """For each term, its inverse frequency; 0 if it is common."""
+    after: sparse.csr_array
+    """(terms, catalogue): how often an item follows the term."""
+    profiles: sparse.csr_array
+    """(terms, catalogue): TF-IDF of what is said before and after an item is named."""
+    manners: sparse.csr_array
+    """(mannerisms, dialogues): how each recommender typed. Older dialogues fade."""
+    recommended: sparse.csr_array
+    """Binary (dialogues, catalogue)."""
+
+    def evidence(self, queries: QueryBatch) -> dict[str, Floats]:
+        """Each of shape (queries, catalogue)."""
+        topics = _topics(queries, self.telling)
+        shares = unit_rows(scaled(topics, self.telling**2), norm=1)
+        return {
+            "after_words": np.log1p(500 * (shares @ self.after).toarray()),
+            "talked_of": 10 * (topics @ self.profiles).toarray(),
+            "same_manner": np.log1p(300 * self._of_like_recommenders(queries)),
+        }
+
+    def _of_like_recommenders(self, queries: QueryBatch) -> Floats:
+        """People have favourites to recommend, and ways of typing by which their dialogues can be told."""
+        likeness = (queries.manner @ self.manners).toarray()
+        nearest = top_columns(likeness, NEIGHBOURS)
+        weights = np.take_along_axis(likeness, nearest, axis=1) ** 2
+        weights /= weights.sum(axis=1, keepdims=True) + 0.01
+        starts = nearest.shape[1] * np.arange(len(queries) + 1, dtype=np.int32)
+        votes = sparse.csr_array((weights.ravel(), nearest.ravel().astype(np.int32), starts), likeness.shape)
+        return (votes @ self.recommended).toarray()
+
+
+def count_text(examples: Examples, rarity: Floats) -> TextCounts:
+    """`rarity` is that of the terms."""
+    queries, targets = examples.queries, examples.targets
+    telling = rarity * (rarity > -np.log(COMMON_TERM))
+    topics = _topics(queries, telling)
+    before = sparse.csr_array(targets.T @ topics)
+    around = before + queries.last[:, : targets.shape[1]].T @ topics
+    last_turns = np.flatnonzero(np.diff(examples.dialogues, append=-1))
+    manners = queries.manner[last_turns]
+    manners = scaled(manners, (manners > 0).sum(axis=0) <= max(COMMON_MANNERISM * len(last_turns), 20))
+    return TextCounts(
+        telling=telling,
+        after=scaled(before, 1 / (topics.sum(axis=0) + 1)).T.tocsr(),
+        profiles=unit_rows(scaled(around.sqrt(), telling)).T.tocsr(),
+        manners=scaled(manners.T, np.exp(-examples.ages[last_turns])),
+        recommended=(scaled(examples.by_dialogue, ~examples.is_seeker) @ targets).sign(),
+    )
+
+
+def _topics(queries: QueryBatch, telling: Floats) -> sparse.csr_array:
+    said = queries.seeker_terms + 0.5 * (queries.recommender_terms + queries.last_terms)
+    return unit_rows(scaled(said, telling > 0))

@@ -12,9 +12,13 @@ settings checked; so is what follows it, up to the next `crag run`. A block is s
 if it opens with `# name.py` or `# name.toml`, or if the line before it ends in "this `name`:".
 """
 
+import json
 import re
 import shlex
+import shutil
+import subprocess
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -102,6 +106,40 @@ def test_a_page_runs(page, finished, tmp_path, monkeypatch):
                 if runnable:
                     result = CliRunner().invoke(crag, words, "I loved Dune\n", catch_exceptions=False)
                     assert result.exit_code == 0, f"crag {shlex.join(words)}\n{result.output}"
+
+
+def test_the_tutorial_leads_from_a_prompt_to_a_table_and_a_figure(finished, tmp_path, monkeypatch):
+    text = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+    blocks = BLOCK.findall(text)
+    assert len(text.splitlines()) < 60
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CRAG_HOME", str(finished.home))
+    monkeypatch.setenv("OPENAI_BASE_URL", finished.server.base_url)
+    scripted = finished.server.answer
+
+    def answer(messages):
+        is_strict = "When in doubt" in messages[0]["content"]
+        return re.sub(r"####.*", "####0", scripted(messages)) if is_strict else scripted(messages)
+
+    monkeypatch.setattr(finished.server, "answer", answer)
+    printed = ""
+    for name, language, _, code in blocks:
+        Path(name or f"{language}.txt").write_text(code, encoding="utf-8")
+        for words in crag_lines(code):
+            result = CliRunner().invoke(crag, words, catch_exceptions=False)
+            assert result.exit_code == 0, result.output
+            printed += result.output
+    assert re.search(r"crag_k20_rag/reflect_strict .* ± ", printed)
+    asked = Counter(json.dumps(body["messages"]) for body in finished.server.requests)
+    assert set(asked.values()) == {3}
+    assert "reflect strict" in Path("paper/leaderboard.tex").read_text(encoding="utf-8")
+    if shutil.which("pdflatex"):
+        paper = r"\documentclass[twocolumn]{article}\usepackage{graphicx}"
+        paper += r"\begin{document}\input{latex.txt}\end{document}"
+        log = subprocess.run(
+            ["pdflatex", "-halt-on-error", paper], capture_output=True, text=True, check=True
+        ).stdout
+        assert "Overfull" not in log
 
 
 @by_page

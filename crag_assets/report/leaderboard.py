@@ -26,7 +26,7 @@ def leaderboards(results: Iterable[Result]) -> dict[str, list[dict[str, str]]]:
             "variant": variant_id.partition("/")[2],
             **{name: labels.get(name) or "" for name in ("model", "mode")},
         }
-        row |= {title: f"{each['value']:.4f}" for title, each in metrics.items() if _is_shown(each)}
+        row |= {title: _figure(each) for title, each in metrics.items() if _is_shown(each)}
         row |= {name: f"{max(each[name] for each in metrics.values()):,}" for name in ("n", "failed")}
         boards[", ".join(f"{name} {labels[name]}" for name in _GROUPED_BY if labels.get(name))].append(row)
     return boards
@@ -55,6 +55,11 @@ def as_text(rows: Sequence[Mapping[str, str]], form: str = "plain", text_columns
 def _overall(paths: Sequence[Path]) -> dict[str, dict[str, Any]]:
     rows = (row for row in parquet.read_rows(paths).to_pylist() if row["slice"] == "all")
     return {row["metric"] + (f"@{row['cutoff']}" if row["cutoff"] else ""): row for row in rows}
+
+
+def _figure(metric: dict[str, Any]) -> str:
+    spread = "" if metric.get("spread") is None else f" ± {metric['spread']:.4f}"
+    return f"{metric['value']:.4f}{spread}"
 
 
 def _is_shown(metric: dict[str, Any]) -> bool:

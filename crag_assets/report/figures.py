@@ -132,7 +132,8 @@ def recall_by_cost(results: Results) -> Iterator[Figure]:
         }
         note += "A line joins a system's values of K. " * any(len(line) > 1 for line in lines.values())
         measure = heading(rows[0]["measure"])
-        chart = charts.curves(lines, f"{axis}, for {rows[0]['n']:,} turns", measure)
+        size = size_of(results.scored[rows[0]["variant_id"]], rows[0]["n"])
+        chart = charts.curves(lines, f"{axis}, for {size}", measure)
         note += _left_out(sum(map(len, lines.values())), len(rows))
         yield Figure(f"{measure} against cost", results.facts(_ids(rows)), chart, note=note)
 
@@ -156,7 +157,13 @@ def recall_by_k(results: Results) -> Iterator[Figure]:
             }
             columns = sorted({k for line in cells.values() for k in line}, key=int)
             facts = results.facts(row["variant_id"] for line in lines.values() for row in line)
-            yield Figure(f"{measure} by K", facts, chart, Matrix("K", columns, cells))
+            yield Figure(
+                f"{measure} by K",
+                facts,
+                chart,
+                Matrix("K", columns, cells),
+                note=_left_out(_MOST_CURVES, len(series)),
+            )
 
 
 def recency(results: Results) -> Iterator[Figure]:

@@ -12,7 +12,7 @@ from crag_assets.report.tables import Cell, TidyTable
 _COLUMN = 218
 """Points. ACL's column has 219, and those of ACM, AAAI and IEEE have 239 to 252."""
 _GAP = 7
-_NARROWEST_TEXT = 64
+_NARROWEST_TEXT = 52
 _LINES_A_PAGE = 44
 _WIDTHS = {
     **dict.fromkeys(" \xa0.,:;!'()-fijlt", 3.4),
@@ -48,8 +48,9 @@ def as_paper_table(tidy: TidyTable) -> str:
 
 
 def _set(cell: Cell, is_number: bool) -> Cell:
-    """A number gets a real minus sign, and stays on one line."""
+    """A number gets a real minus sign. It stays on one line, as does a setting such as K = 20."""
     text = re.sub(r"(?<![\w.])-(?=\d)", "−", cell.text).replace(" ", "\xa0") if is_number else cell.text
+    text = text.replace(" = ", "\xa0=\xa0")
     return cell._replace(text=_printable(text))
 
 

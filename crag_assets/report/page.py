@@ -56,7 +56,15 @@ def make_report(
             raise CragError(
                 f"{name} has no metrics to report: it has no dialogues, or its run did not finish."
             )
-        chosen = [*(sections.MEMINSIGHT if results.is_memory else sections.CRAG)]
+        chosen = [
+            *(
+                sections.MEMINSIGHT
+                if results.is_memory
+                else sections.CRAG
+                if results["lineages"]
+                else sections.LINKING
+            )
+        ]
         if against:
             results["comparison"] = _comparison(home, results, against)
             chosen.insert(1, sections.COMPARISON)

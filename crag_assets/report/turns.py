@@ -43,15 +43,14 @@ def pack(text: str) -> str:
 
 def single_turns(results: Results, count: int | None) -> tuple[dict[str, Any], list[str]]:
     """The index, and the packed batches. Each turn of a batch has its steps by variant, as `trace` gives them."""
-    variants = _variants(results) if count != 0 else []
+    variants = _variants(results) if count != 0 and (results.is_memory or results["lineages"]) else []
     if not variants:
         return {"variants": [], "turns": []}, []
     places = {name: place for place, name in enumerate(variants)}
-    traced = [
-        name
-        for (_,), own in grouped(map(results.scored.__getitem__, variants), "task").items()
-        for name in [row["variant_id"] for row in own][:_MOST_TRACED]
-    ]
+    traced = []
+    for own in grouped(map(results.scored.__getitem__, variants), "task").values():
+        # The variant with the most turns brings them all into the page.
+        traced += [row["variant_id"] for row in (*own[:_MOST_TRACED], max(own, key=lambda row: row["n"]))]
     trace = analyses()["trace_memory" if results.is_memory else "trace"].read_text(encoding="utf-8")
     nested = _NESTED.format(trace=trace.rstrip().removesuffix(";"), ranks=_MOST_RANKS)
     _, rows = results.opened.stream(nested, {"turns": count or 2**31 - 1, "variants": ",".join(traced)})
@@ -82,7 +81,7 @@ def single_turns(results: Results, count: int | None) -> tuple[dict[str, Any], l
 def _variants(results: Results) -> list[str]:
     """Those of the first protocol, longest chain first. One that was scored on several sets of turns comes once."""
     rows = [results.scored[name] for name in results.shortlist]
-    rows = [row for row in rows if row["protocol"] == rows[0]["protocol"] and row["system"]]
+    rows = [row for row in rows if row["protocol"] == rows[0]["protocol"]]
     rows.sort(key=lambda row: (not row["is_main"], -len(row["upstream"]), -row["n"]))
     widest: dict[tuple[str, str], str] = {}
     for row in sorted(rows, key=lambda row: -row["n"]):

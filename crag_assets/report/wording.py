@@ -21,6 +21,7 @@ _SYSTEMS = {
     "kbrd": "KBRD",
     "kgsf": "KGSF",
     "unicrs": "UniCRS",
+    "linker": "Text matching",
     "bm25": "BM25",
     "dense": "Dense search",
     "hybrid": "Hybrid search",
@@ -87,7 +88,7 @@ def variant_names(board: Sequence[Row], with_k: bool = True) -> dict[str, str]:
     varied = [name for name in _SETTINGS if len({row[name] for row in board} - {None, "none"}) > 1]
     names = {}
     for row in board:
-        parts = [system_name(row["system"] or "Text matching")]
+        parts = [system_name(row["system"])]
         if (
             with_k
             and row["k"] is not None
@@ -106,7 +107,7 @@ def variant_names(board: Sequence[Row], with_k: bool = True) -> dict[str, str]:
 
 def heading(name: str) -> str:
     """Of a column or a measure."""
-    return (name[:1].upper() + name[1:].replace("_", " ")).replace("Ndcg", "NDCG")
+    return (name[:1].upper() + name[1:].replace("_", " ")).replace("Ndcg", "NDCG").replace(" f1", " F1")
 
 
 def meaning(measure: str, is_judged: bool) -> str:

@@ -72,7 +72,7 @@ def test_the_leaderboard_names_systems_and_marks_the_best_and_the_significant(ex
     assert [r"\dagger" in row for row in rows] == behind.tolist()
     assert [r"\textbf" in row for row in rows] == (board["place"] == 1).tolist()
     assert all(f"{value:.3f}" in row for value, row in zip(board["value"], rows, strict=True))
-    assert any("CRAG-nR2, K = 5" in row for row in rows) and not any("sample/" in row for row in rows)
+    assert any("CRAG-nR2, K~=~5" in row for row in rows) and not any("sample/" in row for row in rows)
 
 
 def test_figures_come_as_pdf_and_svg(exported):

@@ -48,7 +48,7 @@ def test_the_table_gives_each_swept_variant_its_mean_and_spread(home, report):
     board = api.sql("leaderboard", "idea", home=home.root).set_index("swept")
     lines = report.tables["leaderboard.tex"][1].splitlines()
     for swept in ("reflect old", "reflect strict"):
-        [line] = [line for line in lines if f"CRAG-nR2, K = 5, {swept} &" in line]
+        [line] = [line for line in lines if f"CRAG-nR2, K~=~5, {swept} &" in line]
         assert rf"{board['value'][swept]:.3f}~$\pm$~{board['spread'][swept]:.3f}" in line
 
 

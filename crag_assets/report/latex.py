@@ -12,7 +12,7 @@ from crag_assets.report.tables import Cell, TidyTable
 _COLUMN = 218
 """Points. ACL's column has 219, and those of ACM, AAAI and IEEE have 239 to 252."""
 _GAP = 7
-_NARROWEST_TEXT = 52
+_NARROWEST_TEXT, _WIDEST_WORD = 52, 66
 _LINES_A_PAGE = 44
 _WIDTHS = {
     **dict.fromkeys(" \xa0.,:;!'()-fijlt", 3.4),
@@ -57,7 +57,7 @@ def _set(cell: Cell, is_number: bool) -> Cell:
 def _column_groups(tidy: TidyTable) -> Iterator[dict[int, int]]:
     """Each gives widths by column. Numbers are never broken, and texts share the room that is left."""
     wanted, least = zip(*(_widths(tidy, at) for at in range(len(tidy.headings))), strict=True)
-    naming = [0, *(at for at, heading in enumerate(tidy.headings) if heading == "Measure" and at)]
+    naming = [0, *(at for at, heading in enumerate(tidy.headings) if heading in ("Measure", "B") and at)]
     groups = [[*naming]]
     for at in (at for at in range(len(wanted)) if at not in naming):
         if groups[-1] != naming and sum(least[each] + _GAP for each in groups[-1]) + least[at] > _COLUMN:
@@ -70,13 +70,14 @@ def _column_groups(tidy: TidyTable) -> Iterator[dict[int, int]]:
 
 
 def _widths(tidy: TidyTable, at: int) -> tuple[int, int]:
-    """What a column wants, and the least that it can do with. A heading may break between its words."""
+    """What a column wants, and the least that it can do with. Texts and headings break between words."""
     cells = [row[at] for row in tidy.rows]
     widest = max(_points(cell.text) * (1.16 if cell.is_best else 1) for cell in cells)
     widest += 4 * any(cell.is_behind for cell in cells)
-    heading = min(_NARROWEST_TEXT, max(map(_points, _printable(tidy.headings[at]).split()), default=0))
-    wanted = math.ceil(max(widest, heading, 12))
-    return wanted, wanted if tidy.numeric[at] else min(wanted, _NARROWEST_TEXT)
+    words = " ".join([_printable(tidy.headings[at]), *(cell.text for cell in cells)]).split(" ")
+    word = math.ceil(min(_WIDEST_WORD, max(map(_points, words))))
+    wanted = max(math.ceil(widest), word, 12)
+    return wanted, wanted if tidy.numeric[at] else min(wanted, max(word, _NARROWEST_TEXT))
 
 
 def _pages(tidy: TidyTable, widths: dict[int, int]) -> Iterator[list[list[Cell]]]:

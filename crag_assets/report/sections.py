@@ -100,7 +100,7 @@ LINKING = (
         "Leaderboard",
         "How well titles are found in comments and linked to items without an LLM, against labelled mentions. "
         "Link accuracy is for titles that are given. The others are for whole comments: precision is the share of "
-        "the found items that are labelled, recall the share of the labelled ones that are found, and F1 joins the two.",
+        "the found items that are labelled, recall the share of the labelled ones that are found, and F1 joins both.",
         _LEADERBOARD,
         (figures.leaderboard,),
     ),

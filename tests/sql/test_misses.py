@@ -7,7 +7,7 @@ import pytest
 from crag_assets.report.query import open_warehouse
 from crag_assets.store.home import Home
 from tests.support.llm_server import LlmServer
-from tests.support.memory_runs import run_memory
+from tests.support.memory_runs import query, run_memory
 from tests.support.scripted import Scripted, dice
 from tests.support.toy_warehouse import Toy
 
@@ -23,6 +23,11 @@ def opened(tmp_path_factory):
         is_step = "Candidates:" in messages[-1]["content"] or messages[-1]["content"].endswith("20 titles.")
         return "I cannot help." if is_step and dice(messages[-1]["content"]) % 7 == 0 else script(messages)
 
+    run_memory("sample", home, systems="popularity")
+    lists = query(home, "SELECT turn_id, item_id, rank FROM rankings WHERE rank BETWEEN 1 AND 8")
+    (path := home.root / "mine.csv").write_text(
+        "turn_id,item_id,rank\n" + "".join(f"{t},{i},{r}\n" for t, i, r in lists)
+    )
     with LlmServer(answer) as server:
         systems = "ease,zero_shot,crag_nr12,crag"
         run_memory(
@@ -34,6 +39,7 @@ def opened(tmp_path_factory):
             protocols="default,crag",
             mode="thrifty",
             max_failed=1,
+            outside__mine__path=path,
         )
     with open_warehouse(home, "sample") as warehouse:
         yield warehouse

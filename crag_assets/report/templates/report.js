@@ -102,20 +102,30 @@ function plain(text) {
   return ` ${text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().replace(/[^\p{L}\p{N}]+/gu, " ").trim()} `;
 }
 
-function holdsWords(turn, query) {
-  const texts = [...turn.dialogue, ...turn.target].map(([, text]) => text);
-  turn.words ??= plain([turn.id, ...texts].join(" "));
-  // Scripts that put no spaces between words have no whole words to find.
-  const isUnspaced = (word) => /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/u.test(word);
-  return query.split(" ").every((word) => !word || turn.words.includes(isUnspaced(word) ? word : ` ${word} `));
+// Whole words count first. Failing that, any part of a word does, as for a text without spaces.
+function holdingWords(query) {
+  const holds = (words) => (turn) => {
+    turn.words ??= plain([turn.id, ...[...turn.dialogue, ...turn.target].map(([, text]) => text)].join(" "));
+    return words.every((word) => turn.words.includes(word));
+  };
+  const words = query.trim().split(" ");
+  const whole = data.turns.filter(holds(words.map((word) => ` ${word} `)));
+  return whole.length ? whole : data.turns.filter(holds(words));
 }
 
-function hasTitle(turn, query) {
-  turn.titles ??= [...turn.target.map(([, text]) => text ?? ""), ...(turn.named ?? [])]
-    .flatMap((title) => [title, title.replace(/\(\d{4}\)$/, "")])
-    .map(plain)
-    .flatMap((title) => [title, title.replace(/^ (the|an?) /, " ")]);
-  return turn.titles.includes(query);
+// A title matches with or without its year and its first article.
+function spellings(title) {
+  const forms = [title, title.replace(/\(\d{4}\)$/, "")].map(plain);
+  return [...forms, ...forms.map((form) => form.replace(/^ (the|an?) /, " "))];
+}
+
+// The turns that hope for the title come before those whose dialogue names it.
+function namingTitle(query) {
+  const hoping = data.turns.filter((turn) =>
+    (turn.hoped ??= turn.target.flatMap(([, text]) => spellings(text ?? ""))).includes(query),
+  );
+  const naming = data.turns.filter((turn) => (turn.titles ??= (turn.named ?? []).flatMap(spellings)).includes(query));
+  return [...new Set([...hoping, ...naming])];
 }
 
 function passesFilters(turn) {
@@ -128,9 +138,9 @@ function search(asWords) {
   const typed = $("search").value.trim();
   const query = plain(typed);
   const byId = data.turns.filter((turn) => turn.id === typed);
-  const byTitle = typed && !asWords ? data.turns.filter((turn) => hasTitle(turn, query)) : [];
+  const byTitle = query.trim() && !asWords ? namingTitle(query) : [];
   const exact = byId.length ? byId : byTitle;
-  const found = (exact.length ? exact : data.turns.filter((turn) => !typed || holdsWords(turn, query))).filter(passesFilters);
+  const found = (exact.length ? exact : query.trim() ? holdingWords(query) : data.turns).filter(passesFilters);
   const total = data.turns.length.toLocaleString("en");
   $("found").replaceChildren(`${found.length.toLocaleString("en")} of ${total}`);
   if (byTitle.length) $("found").append(" name that title. ", button(() => search(true), "Search it as words"));

@@ -3,7 +3,8 @@
 -- Of those left out, `replaced_in_place` gave their rank to a title of the model's own, not to another shown item.
 --   k  a K, or all; by default the experiment's K nearest to 20
 WITH chosen AS (
-    FROM lineages WHERE k > 0 AND coalesce(getvariable('k')::TEXT IN ('all', k::TEXT), at_main_k)
+    FROM lineages
+    WHERE k > 0 AND blends IS NULL AND coalesce(getvariable('k')::TEXT IN ('all', k::TEXT), at_main_k)
 ),
 turns_shown AS (
     SELECT

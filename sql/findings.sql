@@ -33,10 +33,13 @@ runs AS (
     SELECT
         *, substr(variant_id, len(experiment) + 2) AS name,
         -- At K = 0 the CRAG systems are the zero-shot prompt, with or without its rerank.
-        CASE WHEN k = 0 THEN if(reranks IS NULL, 'zero_shot', 'self_reflection') ELSE system END AS role,
+        k = 0 AND system IN ('zero_shot', 'self_reflection', 'naive_rag', 'crag_nr12', 'crag_nr2', 'crag') AS is_plain,
+        CASE WHEN is_plain THEN if(reranks IS NULL, 'zero_shot', 'self_reflection') ELSE system END AS role,
         k = max(k) OVER sweep AS is_last, k = min(k) OVER sweep AS is_first,
-        k = 0 AND row_number() OVER (PARTITION BY experiment, protocol, turn_set, model, combination, k, reranks IS NULL
-            ORDER BY system NOT IN ('zero_shot', 'self_reflection'), variant_id) > 1 AS is_repeat
+        is_plain AND row_number() OVER (
+            PARTITION BY experiment, protocol, turn_set, model, combination, is_plain, reranks IS NULL
+            ORDER BY system NOT IN ('zero_shot', 'self_reflection'), variant_id
+        ) > 1 AS is_repeat
     FROM lineages JOIN combinations USING (experiment)
     WHERE belongs_to(swept, combination)
     WINDOW sweep AS (PARTITION BY experiment, protocol, turn_set, model, combination, system)

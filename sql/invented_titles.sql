@@ -20,4 +20,5 @@ totals AS (
 )
 SELECT experiment, variant_id, model, titles, unmatched, outside_catalog, commonest
 FROM lineages JOIN totals USING (recommendations)
+WHERE blends IS NULL
 ORDER BY experiment, variant_id;

@@ -3,7 +3,8 @@
 -- means that the model left it out. The shares of one retrieval rank add up to 1.
 --   k  a K, or all; by default the experiment's K nearest to 20
 WITH chosen AS (
-    FROM lineages WHERE k > 0 AND coalesce(getvariable('k')::TEXT IN ('all', k::TEXT), at_main_k)
+    FROM lineages
+    WHERE k > 0 AND blends IS NULL AND coalesce(getvariable('k')::TEXT IN ('all', k::TEXT), at_main_k)
 ),
 -- Where no system stops before the rerank, the list that went into it stands in.
 unreranked AS (

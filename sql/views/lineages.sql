@@ -16,6 +16,7 @@ SELECT
     listed.upstream['reflections'] AS reflections,
     v.upstream['recommendations'] AS recommendations,
     v.upstream['reranks'] AS reranks,
+    v.upstream['blends'] AS blends,
     -- The list that the prompt showed, if a step of the user's own was the last to make it.
     CASE WHEN list_filter(map_keys(listed.upstream), lambda name: name IN ('retrievals', 'reflections', 'step_lists'))[1]
         = 'step_lists' THEN listed.upstream['step_lists'] END AS prompted_step_lists

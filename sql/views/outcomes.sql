@@ -72,6 +72,8 @@ entries AS NOT MATERIALIZED (
     SELECT 'reranks', variant_id, turn_id, rank, item_id, status FROM reranks
     UNION ALL
     SELECT 'step_lists', variant_id, turn_id, rank, item_id, status FROM step_lists
+    UNION ALL
+    SELECT 'blends', variant_id, turn_id, rank, item_id, status FROM blends
 ),
 -- The protocols that match by name take a namesake for the target.
 accepted AS (
@@ -101,6 +103,11 @@ failures AS (
         SELECT b.variant_id, turn_id, stage, 0
         FROM stages_behind b JOIN queries q ON b.stage = 'queries' AND q.variant_id = stage_variant
         WHERE status <> 'ok'
+        UNION ALL
+        -- A blend fails when the list that it blends has failed.
+        SELECT b.variant_id, turn_id, b.stage, list_position(['reflections', 'recommendations', 'reranks'], b.stage) / 4
+        FROM stages_behind b JOIN entries e ON e.stage = b.stage AND e.variant_id = stage_variant
+        WHERE status <> 'ok' AND b.variant_id IN (SELECT variant_id FROM lineages WHERE blends IS NOT NULL)
     )
     GROUP BY ALL
 ),

@@ -108,3 +108,7 @@ def test_too_small_to_tell_gives_its_reason():
         "SELECT unnest([why_unclear(true, 0.03, 2, 99), why_unclear(true, 0.0625, 1, 5)]) AS reason", "reason"
     )
     assert "below 0.025, since 2 tests share" in reasons[0][0] and "On 5 dialogues no p" in reasons[1][0]
+
+
+def test_a_blend_does_not_stand_in_for_zero_shot():
+    assert verdicts(study({("blend", 0): [0.9] * 4, ("naive_rag", 20): [0.1] * 4}))[6] == "not run"

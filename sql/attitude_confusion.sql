@@ -13,7 +13,7 @@ cells AS (
         CASE liked WHEN true THEN 'liked' WHEN false THEN 'disliked' ELSE 'did not say' END AS label,
         attitude, count(*) AS items
     FROM read r
-    JOIN liked_labels USING (experiment, dialogue_id, item_id)
+    JOIN (SELECT DISTINCT * EXCLUDE (variant_id) FROM liked_labels) USING (experiment, dialogue_id, item_id)
     GROUP BY ALL
 )
 SELECT *, items / sum(items) OVER (PARTITION BY variant_id, extractor, label) AS share

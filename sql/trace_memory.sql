@@ -79,5 +79,5 @@ SELECT
     note, coalesce(s.text, m.speaker || ': ' || m.text, i.title, item_id) AS text
 FROM steps s
 LEFT JOIN said m USING (experiment, item_id)
-LEFT JOIN (SELECT experiment, item_id, title FROM items) i USING (experiment, item_id)
+LEFT JOIN (SELECT DISTINCT ON (experiment, item_id) experiment, item_id, title FROM items) i USING (experiment, item_id)
 ORDER BY experiment, turn_id, variant_id NULLS FIRST, place, rank, text;

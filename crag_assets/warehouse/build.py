@@ -24,11 +24,12 @@ _COPIED = {"metrics", "resamples"}
 """Small tables made of many files, which are quicker to query as copies."""
 _WITHDRAWN = {
     "dumps": """
-        SELECT d.* REPLACE (if(d.text = c.text, d.text, NULL) AS text)
-        FROM ({}) d LEFT JOIN comments c USING (experiment, kind, id)""",
+        SELECT d.* REPLACE (c.text AS text)
+        FROM ({}) d LEFT JOIN (SELECT DISTINCT experiment, kind, id, text FROM comments) c
+        USING (experiment, kind, id, text)""",
     "earlier_mentions": """
         SELECT m.* REPLACE (if(t.turn_id IS NULL, NULL, m.raw_title) AS raw_title)
-        FROM ({}) m LEFT JOIN turns t USING (experiment, turn_id)""",
+        FROM ({}) m LEFT JOIN (SELECT DISTINCT experiment, turn_id FROM turns) t USING (experiment, turn_id)""",
 }
 """These hold older copies. Their views hide the words that a writer has since taken back."""
 

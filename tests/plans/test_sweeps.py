@@ -219,3 +219,11 @@ def test_a_repeat_trains_a_seeded_retriever_from_the_next_seed(tmp_path):
     plan = planned(tmp_path, "ranker.seed = [0, 10]", "ease,ranker", repeats=2)
     assert [stage.args["config"].seed for stage in plan.stages_of("ranker_features")] == [0, 1, 10, 11]
     assert names(plan, "metrics") == ["ease", "ranker/ranker_seed_0", "ranker/ranker_seed_10"]
+
+
+def test_a_sweep_of_the_data_doubles_no_row_of_another_table(finished):
+    [dumped] = query(finished.home, "SELECT count(*), count(text) FROM dumps")
+    compute(finished.home, systems="ease", sweep={"data.threads.test_until": ["2022-12-20", "default"]})
+    assert query(finished.home, "SELECT count(DISTINCT variant_id) FROM comments") == [(2,)]
+    assert query(finished.home, "SELECT count(*), count(text) FROM dumps") == [dumped]
+    assert query(finished.home, "FROM comparisons") == []

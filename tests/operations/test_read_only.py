@@ -31,5 +31,5 @@ def test_sql_and_the_report_work(finished, tmp_path, is_current):
         return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, env=env).stdout
 
     assert crag("sql", count, "--format", "csv").split() == ["n", str(metrics)]
-    assert "zero_shot" in Path(crag("report").strip()).read_text(encoding="utf-8")
+    assert "Zero-shot" in Path(crag("report").strip()).read_text(encoding="utf-8")
     assert sorted(paths) == sorted([home, *home.rglob("*")])

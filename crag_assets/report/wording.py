@@ -27,6 +27,7 @@ _SYSTEMS = {
     "hybrid": "Hybrid search",
     "hybrid_fitted": "Hybrid search, fitted",
     "history": "Whole history",
+    "recent": "Most recent",
 }
 _FAMILIES = {"crag": "CRAG with", "blend": "Blend with", "meminsight": "MemInsight"}
 SYSTEMS = {
@@ -44,6 +45,7 @@ SYSTEMS = {
     "dense": "searches the memories by embedding",
     "hybrid": "searches by words, embedding, speaker and date together",
     "history": "gives the LLM all the memories, without attributes",
+    "recent": "recommends the user's latest items again, with no LLM",
     "meminsight_attribute": "picks the memories whose attributes, written by an LLM, match the query's",
     "meminsight_mean": "searches by the mean embedding of each memory's attributes",
     "meminsight_whole": "searches by one embedding of all of a memory's attributes",

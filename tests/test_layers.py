@@ -17,7 +17,9 @@ LAYERS = (
 
 @cache
 def trees():
-    return {path.relative_to(PACKAGE): ast.parse(path.read_bytes()) for path in PACKAGE.rglob("*.py")}
+    """The bundled examples are users' code."""
+    paths = (path for path in PACKAGE.rglob("*.py") if "bundled" not in path.relative_to(PACKAGE).parts)
+    return {path.relative_to(PACKAGE): ast.parse(path.read_bytes()) for path in paths}
 
 
 def imports():

@@ -4,10 +4,12 @@ import csv
 from collections.abc import Iterator
 from pathlib import Path
 
+from crag_assets.errors import CragError
 from crag_assets.report import charts
 from crag_assets.report.formats import as_csv
 from crag_assets.report.latex import as_paper_table
 from crag_assets.report.page import Report
+from crag_assets.report.query import analyses
 from crag_assets.report.tables import matrix_table
 from crag_assets.store.atomic import replacing, write_text
 
@@ -23,11 +25,23 @@ def export_report(report: Report, folder: Path) -> None:
         for path in folder.iterdir():
             if path.name in earlier:
                 path.unlink()
+    else:
+        _require_no_other_tables(folder, {name for name, _, _ in files})
     listed = [(name, report.experiment, shows) for name, shows, _ in files]
     write_text(contents, "".join(as_csv(["file", "experiment", "shows"], listed)))
     for name, _, content in files:
         with replacing(folder / name) as draft:
             draft.write_bytes(content)
+
+
+def _require_no_other_tables(folder: Path, written: set[str]) -> None:
+    """With no list of contents, nothing says whose they are, so they can neither be removed nor stay."""
+    tables = (path for name in analyses() for path in sorted(folder.glob(f"{name}.*")))
+    if others := [path.name for path in tables if path.name not in written]:
+        raise CragError(
+            f"{folder} holds tables that this export would not replace, such as {others[0]}. Remove them, or "
+            "export to another folder."
+        )
 
 
 def _files(report: Report) -> Iterator[tuple[str, str, bytes]]:

@@ -5,7 +5,7 @@ import pytest
 
 from crag_assets.evaluate.he import reply_lines
 from crag_assets.evaluate.protocols import PROTOCOLS
-from tests.support.scripted import query, run
+from tests.support.scripted import compute, query
 
 MODELS = ("gpt-4", "gpt-3.5-turbo")
 
@@ -24,7 +24,7 @@ def test_every_recorded_reply_is_split_as_they_split_it(data, model):
 
 
 def test_published_figures_come_back_from_the_raw_replies(data, tmp_path):
-    run(tmp_path, source="inspired", data=data, systems=[])
+    compute(tmp_path, source="inspired", data=data, systems=[])
     rows = query(
         tmp_path, "SELECT model, protocol, metric, cutoff, value, n FROM metrics WHERE slice = 'all'"
     )

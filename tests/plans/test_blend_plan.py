@@ -17,7 +17,7 @@ from crag_assets.running import plan_experiment
 from crag_assets.store.home import Home
 from tests.support.llm_server import FAILURES, LlmServer
 from tests.support.replay import evaluated, replaying
-from tests.support.scripted import query, run, sample_titles
+from tests.support.scripted import compute, query, sample_titles
 
 RANKED = (
     "SELECT turn_id, list(item_id ORDER BY rank) FROM rankings WHERE variant_id = 'sample/{}' GROUP BY ALL"
@@ -47,7 +47,7 @@ def blended(tmp_path_factory):
     (folder / "whole.jsonl").write_text("\n".join(map(json.dumps, rows)))
     with LlmServer(replaying(queries, lists)) as server:
         systems = "ranker,blend,blend_whole,blend_ranker"
-        result = run(folder, server, systems=systems, outside__whole__path=folder / "whole.jsonl")
+        result = compute(folder, server, systems=systems, outside__whole__path=folder / "whole.jsonl")
         yield SimpleNamespace(
             home=folder, server=server, result=result, asked=len(server.requests), queries=queries
         )

@@ -7,8 +7,7 @@ from crag_assets.experiment.loading import bundled_names, load_experiment
 from crag_assets.pipeline.keys import upstream_of
 from crag_assets.plans.planning import make_plan
 from crag_assets.store.home import Home
-from tests.support.scripted import INVENTED, query
-from tests.support.scripted import compute as run
+from tests.support.scripted import INVENTED, compute, query
 
 RECALL = "slice = 'all' AND metric = 'recall' AND cutoff = 10"
 
@@ -78,17 +77,17 @@ def test_invented_titles_are_recorded_and_never_ranked(finished):
 def test_unreadable_replies_fail_the_run_past_the_threshold(finished, monkeypatch):
     monkeypatch.setattr(finished.server, "answer", lambda messages: "They all seem fine.")
     with pytest.raises(CragError, match=r"reranks/sample/k20_rag: 26 of 26 rows .* 'They all seem fine\.'"):
-        run(finished.home, finished.server, prompts__rerank="Rate.")
-    assert run(finished.home, finished.server, prompts__rerank="Rate.", max_failed=1).llm_requests == 0
+        compute(finished.home, finished.server, prompts__rerank="Rate.")
+    assert compute(finished.home, finished.server, prompts__rerank="Rate.", max_failed=1).llm_requests == 0
     assert query(finished.home, f"SELECT value, failed FROM metrics WHERE {RECALL} AND system = 'crag'") == [
         (0, 26)
     ]
     with pytest.raises(CragError, match="26 of 26 rows"):
-        run(finished.home, finished.server, prompts__rerank="Rate.")
+        compute(finished.home, finished.server, prompts__rerank="Rate.")
 
 
 def test_on_a_sample_every_system_is_scored_on_the_same_turns(finished):
-    run(finished.home, finished.server, turns=6)
+    compute(finished.home, finished.server, turns=6)
     rows = query(
         finished.home,
         f"SELECT turn_set, n, list(system ORDER BY system) FROM metrics WHERE {RECALL} GROUP BY ALL ORDER BY n",
@@ -100,7 +99,7 @@ def test_on_a_sample_every_system_is_scored_on_the_same_turns(finished):
 
 
 def test_a_model_labels_some_turns_and_each_mention_says_who_made_it(finished):
-    run(finished.home, finished.server, extractor="scripted", extractor_turns=100, systems="ease")
+    compute(finished.home, finished.server, extractor="scripted", extractor_turns=100, systems="ease")
     made = query(
         finished.home, "SELECT extractor, bool_and(attitude IS NULL) FROM mentions GROUP BY ALL ORDER BY 1"
     )
@@ -112,14 +111,14 @@ def test_thrifty_mode_gives_the_same_rankings_for_under_half_the_requests(finish
     sweep = {"systems": "zero_shot,crag_nr2,crag", "k": list(range(8)), "turns": 6}
     costs, rankings = {}, {}
     for mode in ("faithful", "thrifty"):
-        costs[mode] = run(tmp_path / mode, finished.server, mode=mode, **sweep).llm_requests
+        costs[mode] = compute(tmp_path / mode, finished.server, mode=mode, **sweep).llm_requests
         rankings[mode] = query(tmp_path / mode, "FROM rankings ORDER BY ALL")
         assert query(tmp_path / mode, "SELECT DISTINCT mode FROM metrics") == [(mode,)]
     assert rankings["thrifty"] == rankings["faithful"]
     assert costs["thrifty"] <= costs["faithful"] / 2
 
     finished.server.requests.clear()
-    run(tmp_path / "thrifty", finished.server, mode="thrifty", **{**sweep, "k": [*sweep["k"], 8]})
+    compute(tmp_path / "thrifty", finished.server, mode="thrifty", **{**sweep, "k": [*sweep["k"], 8]})
     prompts = [body["messages"] for body in finished.server.requests]
     judged = [
         user["content"].split("Candidates:\n")[1]
@@ -142,7 +141,7 @@ def test_outside_rankings_are_scored_as_ours_are(finished, tmp_path):
     by_title.write_text(
         "".join(json.dumps({"turn_id": turn, "titles": titles}) + "\n" for turn, _, titles in rows[1:])
     )
-    run(finished.home, outside__ids__path=by_id, outside__titles__path=by_title)
+    compute(finished.home, outside__ids__path=by_id, outside__titles__path=by_title)
     scores = {
         system: rest
         for system, *rest in query(
@@ -154,7 +153,7 @@ def test_outside_rankings_are_scored_as_ours_are(finished, tmp_path):
 
     by_id.write_text("turn_id,item_id\nelsewhere,f001\n")
     with pytest.raises(CragError, match=r"ids\.csv: 1 of 1 values of turn_id, such as 'elsewhere'"):
-        run(finished.home, outside__ids__path=by_id)
+        compute(finished.home, outside__ids__path=by_id)
     for spoilt in ("{turn}x,{item}", "{turn},{item}x"):  # in a tenth of the lists
         lines = [
             (spoilt if n < 3 else "{turn},{item}").format(turn=turn, item=item)
@@ -163,11 +162,11 @@ def test_outside_rankings_are_scored_as_ours_are(finished, tmp_path):
         ]
         by_id.write_text("\n".join(["turn_id,item_id", *lines]))
         with pytest.raises(CragError, match=r"such as '\w+x', are not this data set's"):
-            run(finished.home, outside__ids__path=by_id)
+            compute(finished.home, outside__ids__path=by_id)
 
 
 def test_ease_on_all_of_redial(data, tmp_path):
-    run(tmp_path, source="redial_he", data=data, systems="ease", ease__l2_penalty=300)
+    compute(tmp_path, source="redial_he", data=data, systems="ease", ease__l2_penalty=300)
     scores = {
         protocol: rest
         for protocol, *rest in query(tmp_path, f"SELECT protocol, value, n FROM metrics WHERE {RECALL}")

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from crag_assets import api
+from crag_assets import CragError, api
 from crag_assets.report import charts
 from crag_assets.report.export import CONTENTS, export_report
 from crag_assets.report.latex import as_paper_table
@@ -106,3 +106,10 @@ def test_an_export_replaces_the_last_one_and_leaves_other_files(exported, cli, t
     # Answers and summaries are two boards.
     assert "Coherence" not in (folder / "leaderboard.tex").read_text(encoding="utf-8")
     assert "Coherence" in (folder / "leaderboard_2.tex").read_text(encoding="utf-8")
+
+
+def test_tables_of_unknown_origin_are_neither_removed_nor_mixed_in(reports, tmp_path):
+    (tmp_path / "memory_findings.tex").write_text("Another experiment's")
+    with pytest.raises(CragError, match=r"such as memory_findings\.tex"):
+        export_report(reports["sample"], tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["memory_findings.tex"]

@@ -6,7 +6,7 @@ import pytest
 
 from crag_assets import Recommender
 from crag_assets.serving.web.app import Server
-from tests.support.scripted import run
+from tests.support.scripted import compute
 
 MARKUP = "<img src=x onerror=alert(1)> Tales"
 
@@ -33,7 +33,7 @@ def _shop(tmp_path_factory):
         'item_kind = "book"\nretrievers.oldest = "oldest.py:Oldest"\ncatalog.source = "items"\n'
         '[data]\ncatalog = "books.csv"\ninteractions = "$BUNDLED/books/ratings.csv"\n'
     )
-    run(folder / "home", source=folder / "shop.toml")
+    compute(folder / "home", source=folder / "shop.toml")
     return folder / "home"
 
 

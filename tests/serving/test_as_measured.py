@@ -3,7 +3,7 @@
 import pytest
 
 from crag_assets import Recommender
-from tests.support.scripted import query, run
+from tests.support.scripted import compute, query
 
 
 @pytest.mark.parametrize(
@@ -11,7 +11,7 @@ from tests.support.scripted import query, run
     ["ease", "ranker", "zero_shot", "self_reflection", "crag_nr12", "crag_nr2", "crag", "crag_ranker"],
 )
 def test_the_served_list_is_the_measured_one(finished, system):
-    run(finished.home, finished.server, systems=system)
+    compute(finished.home, finished.server, systems=system)
     measured = query(
         finished.home,
         """SELECT any_value(context), list(item_id ORDER BY rank)[:10] FROM rankings JOIN queries q USING (turn_id)

@@ -3,7 +3,7 @@ import pytest
 from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.dialogue import read_dialogue
 from crag_assets.store.home import Home
-from tests.support.scripted import run
+from tests.support.scripted import compute
 
 FILMS = """id,title,year
 rare,Heat,1986
@@ -22,7 +22,7 @@ def artefacts(tmp_path_factory):
     rows = (f"u{user},{item}\n" for item, likes in LIKES.items() for user in range(likes))
     (folder / "likes.csv").write_text("user_id,item_id\n" + "".join(rows))
     (folder / "films.toml").write_text('[data]\ncatalog = "films.csv"\ninteractions = "likes.csv"\n')
-    run(folder / "home", source=folder / "films.toml")
+    compute(folder / "home", source=folder / "films.toml")
     return Artefacts(Home.resolve(folder / "home"), None)
 
 

@@ -14,7 +14,7 @@ from crag_assets import CragError, Recommender
 from crag_assets.experiment.loading import BUNDLED
 from crag_assets.store.home import Home
 from crag_assets.store.published import published_path, read_published, write_published
-from tests.support.scripted import query, run
+from tests.support.scripted import compute, query
 
 with (BUNDLED / "books/books.csv").open(encoding="utf-8") as file:
     BOOKS = {row["title"]: row for row in csv.DictReader(file)}
@@ -155,7 +155,7 @@ def test_a_plug_in_answers_and_popularity_fills_in(shop_home):
 
 
 def test_the_latest_finished_experiment_answers(finished):
-    run(finished.home, name="later", systems="crag")
+    compute(finished.home, name="later", systems="crag")
     home = Home.resolve(finished.home)
     latest = Recommender(home=finished.home)
     assert (latest.experiment, latest.retriever, latest.model) == ("later", "ease", None)
@@ -226,7 +226,7 @@ def test_any_text_gets_an_answer_without_repeats(shop, first, second):
 
 
 def test_movielens_answers_sensibly(data, tmp_path):
-    run(tmp_path, source="movielens", data=data)
+    compute(tmp_path, source="movielens", data=data)
     films = Recommender(home=tmp_path)
     funny = films.recommend("like Alien but funny").items
     assert all("comedy" in film.genres for film in funny)

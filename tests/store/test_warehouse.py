@@ -5,7 +5,7 @@ import pytest
 
 from crag_assets.errors import CragError
 from crag_assets.store.home import Home
-from tests.support.scripted import query, run
+from tests.support.scripted import compute, query
 
 FLOW = (
     "comments turns items mentions interactions ease_weights retrievals reflections recommendations reranks "
@@ -35,7 +35,7 @@ def test_a_moved_home_keeps_working_whatever_its_name(finished, tmp_path):
     before = query(finished.home, "SELECT count(*) FROM rankings")
     moved = finished.home.rename(tmp_path / "it's [a] k=1 home*")
     assert query(moved, "SELECT count(*) FROM rankings") == before
-    assert run(moved, finished.server).computed == []
+    assert compute(moved, finished.server).computed == []
 
 
 @pytest.mark.parametrize("read_only", [True, False])
@@ -44,13 +44,13 @@ def test_an_open_shell_neither_blocks_a_run_nor_spoils_its_file(finished, read_o
     with duckdb.connect(finished.home / "crag.duckdb", read_only=read_only) as shell:
         if not read_only:
             shell.execute("CREATE TABLE scratch AS FROM range(10)")
-        run(finished.home, systems="ease")
+        compute(finished.home, systems="ease")
         assert shell.execute("SELECT count(DISTINCT system) FROM metrics").fetchone() == (4,)
     assert query(finished.home, "SELECT DISTINCT system FROM metrics") == [("ease",)]
 
 
 def test_experiments_stand_side_by_side(finished):
-    assert run(finished.home, name="other", systems="ease").computed == []
+    assert compute(finished.home, name="other", systems="ease").computed == []
     assert query(
         finished.home, "SELECT experiment, count(DISTINCT system) FROM metrics GROUP BY 1 ORDER BY 1"
     ) == [

@@ -61,11 +61,13 @@ class ProgressWatcher(Watcher):
     def answered(self, stage: Stage, requests: int) -> None:
         self.counts[stage][0] += requests
         done, total = self.counts[stage]
-        count = f"{done:,}/{total:,} requests"
+        self.advanced(stage, done, total, f"{done:,}/{total:,} requests")
+
+    def advanced(self, stage: Stage, done: int, total: int, text: str) -> None:
         if self.console.is_terminal:
-            self.bars.update(self.tasks[stage], completed=done, total=total or None, count=count)
+            self.bars.update(self.tasks[stage], completed=done, total=total or None, count=text)
         elif time.monotonic() - self.last_line > _LOG_EVERY:
-            self.say(f"  {stage.name}: {count}")
+            self.say(f"  {stage.name}: {text}")
 
     def finished(self, stage: Stage, stored: Stored) -> None:
         self.bars.remove_task(self.tasks.pop(stage))

@@ -77,6 +77,7 @@ def _materialise(
     plan, runner = run.opened
     sent, cached = runner.session.sent, runner.session.cached
     runner.lookup.redone.add(node.step.name)
+    runner.log = context.log.info
     runner.compute(stages)
     months.add_months(context.instance, plan, runner, node.step.name)
     computed = len(runner.lookup.computed(stages))

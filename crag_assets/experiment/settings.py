@@ -23,6 +23,7 @@ from crag_assets.linking.config import LinkerConfig
 from crag_assets.llm.config import LOCAL, EmbeddingConfig, LimitsConfig, ModelConfig
 from crag_assets.memory.config import MemoryConfig
 from crag_assets.plugins import Plugin
+from crag_assets.retrievers.baselines.config import AutoencoderConfig, KbrdConfig, KgsfConfig, UnicrsConfig
 from crag_assets.retrievers.config import CatalogConfig, EaseConfig, RankerConfig
 from crag_assets.retrievers.registry import RETRIEVERS
 from crag_assets.sources.config import DataConfig, RankingColumns
@@ -127,8 +128,9 @@ class Experiment(Config):
     """What the items are, as prompts name one: `film`, `book`, `game`."""
     systems: tuple[str, ...] = ("popularity", "ease", "ranker", "blend")
     """Any of `popularity`, `ease`, `ranker`, `ease_memory`, `zero_shot`, `self_reflection`, `naive_rag`,
-    `crag_nr12`, `crag_nr2`, `crag`, `crag_ranker`, `crag_memory` and `blend`; for a plug-in, `NAME` and
-    `crag_NAME`; for any system or outside ranking, `blend_NAME`. By default those under `system` are run too."""
+    `crag_nr12`, `crag_nr2`, `crag`, `crag_ranker`, `crag_memory` and `blend`; for a plug-in or a baseline
+    (`redial_autoencoder`, `kbrd`, `kgsf`, `unicrs`), `NAME` and `crag_NAME`; for any system or outside ranking,
+    `blend_NAME`. By default those under `system` are run too."""
     system: dict[Name, System] = Field(default_factory=dict)
     """Systems of your own, by name."""
     steps: dict[Name, OwnStepConfig] = Field(default_factory=dict)
@@ -204,6 +206,14 @@ class Experiment(Config):
     """EASE."""
     ranker: RankerConfig = RankerConfig()
     """The learned retriever."""
+    redial_autoencoder: AutoencoderConfig = AutoencoderConfig()
+    """ReDial's autoencoder."""
+    kbrd: KbrdConfig = KbrdConfig()
+    """KBRD."""
+    kgsf: KgsfConfig = KgsfConfig()
+    """KGSF."""
+    unicrs: UnicrsConfig = UnicrsConfig()
+    """UniCRS."""
     prompts: Prompts = Prompts()
     """CRAG's instructions."""
     memory: MemoryConfig = MemoryConfig()

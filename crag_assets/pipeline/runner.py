@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import math
 import shutil
 import time
 import uuid
@@ -30,9 +32,11 @@ from crag_assets.store.output import Fitted, Output
 from crag_assets.store.outputs import Stored, draft_output, keep_output
 from crag_assets.store.schema import to_frame
 from crag_assets.store.tables.results import LLM_CALLS
+from crag_assets.store.workspace import Workspace
 
 _VARIANTS_AT_ONCE = 3
 _ROWS_TO_JUDGE = 100
+_LOG_SECONDS = 30
 
 
 class OutOfDate(CragError):
@@ -53,6 +57,8 @@ class Watcher:
     def asked(self, stage: Stage, requests: int) -> None: ...
 
     def answered(self, stage: Stage, requests: int) -> None: ...
+
+    def advanced(self, stage: Stage, done: int, total: int, text: str) -> None: ...
 
     def finished(self, stage: Stage, stored: Stored) -> None: ...
 
@@ -80,6 +86,8 @@ class Runner:
         """Why the run stopped. Nothing is computed after it, so nothing more is spent."""
         self.passed: set[Stage] = set()
         """Stages whose checks have held in this process."""
+        self.log: Callable[[str], object] = lambda text: None
+        """Gets a line on a long computation now and then."""
         self._stack = ExitStack()
         self._read = lru_cache(maxsize=16)(self._read_uncached)
 
@@ -174,6 +182,7 @@ class Runner:
                 stored = self._write(stage, key, folder)
             if self.keep:
                 keep_output(self.home, stored)
+                shutil.rmtree(self._workspace(stage, key).folder, ignore_errors=True)
             else:
                 self._stack.callback(shutil.rmtree, folder, ignore_errors=True)
             self.lookup.note(stage, stored)
@@ -193,6 +202,21 @@ class Runner:
                 raise self.error
             yield batch
 
+    def _workspace(self, stage: Stage, key: str) -> Workspace:
+        """It lies among the drafts, so that `crag gc` removes one that was abandoned."""
+        logged_at = -math.inf
+
+        def report(done: int, total: int, text: str) -> None:
+            nonlocal logged_at
+            if self.error:
+                raise self.error
+            self.watcher.advanced(stage, done, total, text)
+            if time.monotonic() - logged_at > _LOG_SECONDS:
+                logged_at = time.monotonic()
+                self.log(f"{stage.name}: {text}")
+
+        return Workspace(self.home.outputs / stage.table.name / f"{key}-work", report)
+
     def _write(self, stage: Stage, key: str, folder: Path) -> Stored:
         started, log = time.perf_counter(), CallLog(stage.table.name)
 
@@ -200,7 +224,10 @@ class Runner:
             ask = self.session.ask(model, lambda n: self.watcher.answered(stage, n))
             return log.logged(ask, lambda n: self.watcher.asked(stage, n))
 
-        result = stage.compute(**self.arguments(stage, ask_for))
+        arguments = self.arguments(stage, ask_for)
+        if "workspace" in inspect.signature(stage.compute).parameters:
+            arguments["workspace"] = self._workspace(stage, key)
+        result = stage.compute(**arguments)
         if isinstance(result, Fitted) and stage.load:
             result = result.save(folder)
         output = result if isinstance(result, Output) else Output(result)

@@ -5,7 +5,7 @@ Each is added to the plan when it is first asked for.
 
 import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,7 +24,7 @@ from crag_assets.plans.outside import OutsideSamples
 from crag_assets.plans.sources import plan_he_turns, plan_source
 from crag_assets.plugins import Plugin
 from crag_assets.retrievers import training
-from crag_assets.retrievers.registry import Method, method_of
+from crag_assets.retrievers.registry import Method, method_of, require_installed
 from crag_assets.retrievers.retrieve import retrieve
 from crag_assets.store.tables.recommending import CATALOG, QUERIES, RETRIEVALS, TARGETS
 from crag_assets.store.tables.sources import INTERACTIONS, MENTIONS
@@ -202,6 +202,8 @@ class SharedStages:
         method, family = choice.method, "crag" if family == "crag" and not self.source.catalog else "default"
         if choice.name in self.source.fitted or not method.table:
             return self.source.fitted.get(choice.name)
+        # Not before a run: Dagster shows the graph of an experiment whose extra is not installed.
+        self.plan.fetches.insert(0, partial(require_installed, choice.name, method))
         args = self._fitting(family, choice)
         variant = f"{prefix(family)}/{choice.name if 'plugin' in args else ''}{choice.suffix}"
         variant += "/tuning" * (self._is_tuning and "splits" in args)

@@ -28,7 +28,7 @@ def numbered_triples(entities: pd.DataFrame, triples: pd.DataFrame) -> NDArray[n
     from crag_assets.sources.entity_names import is_naming
 
     nodes = entities[["entity"]].assign(node=np.arange(len(entities))).dropna()
-    edges = triples[~is_naming(triples["relation"])]
+    edges = triples[~is_naming(triples)]
     edges = edges.assign(relation=edges["relation"].factorize(sort=True)[0])
     for end in ("head", "tail"):
         edges = edges.merge(nodes.set_axis([end, f"{end}_node"], axis=1))

@@ -4,13 +4,15 @@ import inspect
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
 from crag_assets.dialogue.query import Retriever
+from crag_assets.errors import CragError
 from crag_assets.store.schema import Table
 
-RETRIEVERS = ("ranker", "ease", "popularity", "naive_rag")
+RETRIEVERS = ("ranker", "ease", "kgsf", "kbrd", "unicrs", "redial_autoencoder", "popularity", "naive_rag")
 """Best first. Each names a module of this folder, which defines `METHOD`."""
 
 
@@ -21,7 +23,7 @@ class Method:
 
     the tables `items`, `catalog` and `interactions`; `turns` and `mentions`, with the `splits` that it may learn
     from; the validation split's `queries` and `targets`; `config`, the experiment's section of its name; `embedder`;
-    the knowledge graph's `entities` and `triples`, which `graph.py` reads; `word_edges`.
+    the knowledge graph's `entities` and `triples`, which `graph.py` reads; `word_edges`; a `workspace`.
     """
     table: Table | None = None
     """If its model is stored: the table that the model's `save` fills. Otherwise it is fitted when used."""
@@ -30,9 +32,18 @@ class Method:
     """The liked items alone, so that a dialogue with none needs guesses; those and the words; or the words alone."""
     redial_graph: Literal["kgsf", "unicrs", "catalog"] = "unicrs"
     """The knowledge graph that it gets on ReDial, unless the experiment chooses one."""
+    needs_torch: bool = False
 
     def takes(self, name: str) -> bool:
         return name in inspect.signature(self.fit).parameters
+
+
+def require_installed(name: str, method: Method) -> None:
+    if method.needs_torch and find_spec("torch") is None:
+        raise CragError(
+            f"{name} needs PyTorch, which is in the extra `baselines`. Install it: "
+            "pip install 'crag-assets[baselines]', or in a checkout, uv sync --extra baselines."
+        )
 
 
 def best_first(plugins: Collection[str]) -> list[str]:

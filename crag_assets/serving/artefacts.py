@@ -14,7 +14,7 @@ from crag_assets.errors import CragError
 from crag_assets.linking.linker import Linker
 from crag_assets.plugins import Plugin
 from crag_assets.retrievers.popularity import Popularity
-from crag_assets.retrievers.registry import Method, best_first, method_of
+from crag_assets.retrievers.registry import Method, best_first, method_of, require_installed
 from crag_assets.serving.items import Items
 from crag_assets.store.home import Home
 from crag_assets.store.parquet import read_rows
@@ -68,6 +68,7 @@ class Artefacts:
             )
         if name not in self._loaded:
             method, stored = self.method(name), self._model_of(name)
+            require_installed(name, method)
             model = method.load(self._folder(stored)) if method.load and stored else None
             tables = map(self.rows, (self._items, self._catalog, self._interactions))
             self._loaded[name] = model or method.fit(Plugin(self._plugins[name]), *tables)

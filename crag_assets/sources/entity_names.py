@@ -19,12 +19,17 @@ _LARGE = 5_000
 _STOP_WORDS, _EVERYDAY_WORDS, _NO_SURNAMES = 150, 1_000, 12_000
 """Each is so many of the commonest words."""
 _ADDRESS = re.compile(r"^<?(?:https?://[^/]+/(?:resource/|wiki/|.*[/#])?|db[a-z]*:)|>$")
-_ASIDE = re.compile(r"[ _]\(.*\)$")
+_ASIDE = re.compile(r"[ _]\(.*\)$|@[a-z-]{2,5}$")
 
 
-def is_naming(relations: pd.Series) -> pd.Series:
-    """Such a triple gives its head a name, as graphs with opaque ids do, and is no edge."""
-    return relations.str.contains(r"(?i)(?:^|[/#:.])(?:(?:alt|pref)?label|name|alias)>?$")
+def is_naming(triples: pd.DataFrame) -> pd.Series:
+    """Such a triple gives its head a name, as graphs with opaque ids do, and is no edge.
+
+    Where most tails repeat, `label` is a fact instead, such as an album's record label.
+    """
+    named = triples[triples["relation"].str.contains(r"(?i)(?:^|[/#:.])(?:(?:alt|pref)?label|name|alias)>?$")]
+    tails = named.groupby("relation")["tail"].agg(["nunique", "size"])
+    return triples["relation"].isin(tails.index[tails["nunique"] > tails["size"] / 2])
 
 
 @cache

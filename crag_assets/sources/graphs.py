@@ -90,7 +90,7 @@ def find_entities(
     items: pd.DataFrame, triples: pd.DataFrame, links: Callable[..., dict[str, str]], **files: object
 ) -> Output:
     """`links` reads each item's entity from the `files`. Items come first, the most popular at the top."""
-    edges = triples[~is_naming(triples["relation"])]
+    edges = triples[~is_naming(triples)]
     degrees = pd.concat([edges["head"], edges["tail"]]).value_counts().sort_index()
     items = items.sort_values(["popularity", "item_id"], ascending=[False, True])
     entities = items["item_id"].map(links(items, triples, **files))

@@ -144,6 +144,6 @@ def test_a_users_system_keeps_its_name_over_a_newer_built_in_one(monkeypatch, ow
 
     monkeypatch.setitem(systems.SYSTEMS, "newer", systems.CRAG)
     listed = Experiment(systems=["newer"], **own).listed_systems
-    assert listed == ({} if "outside" in own else {"newer": systems.System("newer")})
+    assert listed == ({} if "outside" in own else {"newer": systems.System(retriever="newer")})
     with pytest.raises(ValueError, match="'ease' is taken"):
         Experiment(**{kind: {"ease": named["newer"]} for kind, named in own.items()})

@@ -84,6 +84,11 @@ def test_a_users_graph_may_be_messy_share_entities_and_name_opaque_ids(tmp_path,
     assert named(graph, "slashers with penelope cruz") == [slasher, "Q9"]
 
 
+def test_a_record_label_is_a_fact_and_no_name(tmp_path, save):
+    graph = tables(tmp_path, graph=save("g.csv", "head,relation,tail\n1,label,Motown\n2,label,Motown\n"))
+    assert facts(graph) == {("1", "Motown"), ("2", "Motown")}
+
+
 def test_triples_may_call_items_by_their_ids(tmp_path, save):
     graph = tables(tmp_path, graph=save("g.tsv", "head\trelation\ttail\n007\tsequel\t1\n"))
     assert facts(graph) == {("007", "1")}

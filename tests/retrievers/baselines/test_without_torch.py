@@ -1,0 +1,46 @@
+import subprocess
+import sys
+
+import pytest
+
+from crag_assets.errors import CragError
+from crag_assets.experiment.loading import load_experiment
+from crag_assets.plans.planning import gather_inputs, make_plan
+from crag_assets.store.home import Home
+
+
+def plan_of(folder, source="sample", **changes):
+    home = Home.resolve(folder)
+    return make_plan(load_experiment(source, home, {"model": "m", **changes}), home)
+
+
+def test_naming_a_baseline_says_what_to_install_before_any_download(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setenv("CRAG_MIRROR", "file:///nowhere")
+    monkeypatch.delenv("CRAG_DATA", raising=False)
+    with pytest.raises(CragError, match=r"kgsf needs PyTorch.*crag-assets\[baselines\]"):
+        gather_inputs(plan_of(tmp_path, "redial", systems="ease,crag_kgsf"))
+
+
+def test_plans_and_tables_do_not_import_torch(tmp_path):
+    code = (
+        "import sys; from tests.retrievers.baselines.test_without_torch import plan_of; "
+        "from crag_assets.warehouse.tables import all_tables; from crag_assets.pipeline.keys import code_digest; "
+        "all_tables(); [*map(code_digest, plan_of(sys.argv[1], 'redial_baselines').stages.values())]; "
+        "assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
+
+
+def test_a_users_kbrd_stays_theirs(tmp_path):
+    def fitted(**changes):
+        return {
+            name for name in ("kbrd_epochs", "plugin_models") if plan_of(tmp_path, **changes).stages_of(name)
+        }
+
+    outside = {"outside.kbrd.path": "kbrd.csv"}
+    assert fitted(systems="crag_kbrd") == {"kbrd_epochs"}
+    assert fitted(systems="kbrd,crag_kbrd", **{"retrievers.kbrd": "mine.py:fit"}) == {"plugin_models"}
+    assert fitted(systems="ease,kbrd", **outside) == set()
+    with pytest.raises(CragError, match="'kbrd' is your outside ranking"):
+        fitted(systems="crag_kbrd", **outside)

@@ -20,11 +20,11 @@ class ServedBlend:
         """`fitted` has the weights for each variant of the `source`, which makes the lists."""
         model, k = experiment.model_label(source), experiment.depth_of(source)
         chosen = max(fitted, key=lambda each: (each.labels["model"] == model, each.labels.get("k") == k))
-        self._artefacts = artefacts
+        self._artefacts, self._asks = artefacts, model != NONE
         self._blender = Blender(artefacts.retriever(BLENDED), artefacts.titles, artefacts.rows(chosen))
         uses_lists = self._blender.uses_lists
         is_same_model = chosen.labels["model"] == model
-        self.suits_model = model != NONE and (is_same_model or uses_lists)
+        self.suits_model = self._asks and (is_same_model or uses_lists)
         """Whether it is the default for this LLM. That another's lists were of no use says nothing of its own."""
         self.system = source if uses_lists else System(retriever=BLENDED)
         """What the server runs. A blend that stays with the ranker asks no LLM."""
@@ -39,7 +39,9 @@ class ServedBlend:
             retrieve(self._artefacts, each, query, barred, n)
             for each in (self._artefacts.retriever(BLENDED), blended)
         )
-        own = {entry.item_id for entry in listed if entry.title} - {pick.item_id for pick in alone}
+        own = {entry.item_id for entry in listed if entry.title and self._asks} - {
+            pick.item_id for pick in alone
+        }
         return [replace(pick, source="llm") if pick.item_id in own else pick for pick in picks]
 
 

@@ -10,17 +10,17 @@ from tests.support.replay import evaluated, recorded_lists, replaying
 from tests.support.scripted import query, run
 
 
-def recalls(home):
+def recalls(home, experiment="redial"):
     rows = query(
         home,
-        """SELECT system, list(value ORDER BY cutoff) FROM metrics
-        WHERE slice = 'all' AND metric = 'recall' AND cutoff IN (10, 20, 50) AND turn_set = 'sample' GROUP BY ALL""",
+        f"""SELECT system, list(value ORDER BY cutoff) FROM metrics WHERE experiment = '{experiment}'
+        AND slice = 'all' AND metric = 'recall' AND cutoff IN (10, 20, 50) AND turn_set = 'sample' GROUP BY ALL""",
     )
     return dict(rows)
 
 
 def test_replayed_lists_lift_the_ranker_for_one_request_a_turn(data, tmp_path):
-    """On a tenth of ReDial, where the lists are those of the seeded sample's first turns too."""
+    """On a small part of ReDial. The lists were recorded for a seeded sample, which holds this part's own."""
     (folder := tmp_path / "data/redial").mkdir(parents=True)
     for name in ("movies_with_mentions.csv", "id2info.json"):
         (folder / name).symlink_to(data / "redial" / name)
@@ -57,11 +57,11 @@ def test_the_published_figures(data, tmp_path):
     outside = {f"outside.{name}.path": tmp_path / f"{name}.jsonl" for name in files}
     run(tmp_path, None, "redial", data, systems=["ranker", *(f"blend_{name}" for name in files)], **outside)
     found = recalls(tmp_path)
-    assert all(value >= least for value, least in zip(found["blend_large"], (0.29, 0.38, 0.49), strict=True))
     for name in ("blend_wrong_turns", "blend_wrong_order"):
         assert all(value >= alone - 0.005 for value, alone in zip(found[name], found["ranker"], strict=True))
 
     with LlmServer(replaying(queries, lists)) as server:
-        run(tmp_path, server, "redial", data, systems="ranker,zero_shot,blend", turns=1200)
+        run(tmp_path, server, "redial", data, systems="ranker,zero_shot,blend", turns=1200, name="asked")
     assert 1900 < len(server.requests) <= 1200 + 800
-    assert recalls(tmp_path)["blend"] == pytest.approx(found["blend_large"], abs=0.01)
+    assert recalls(tmp_path, "asked")["blend"] == pytest.approx(found["blend_large"], abs=0.01)
+    assert all(value >= least for value, least in zip(found["blend_large"], (0.29, 0.38, 0.49), strict=True))

@@ -39,9 +39,8 @@ class ServedBlend:
             retrieve(self._artefacts, each, query, barred, n)
             for each in (self._artefacts.retriever(BLENDED), blended)
         )
-        own = {entry.item_id for entry in listed if entry.title and self._asks} - {
-            pick.item_id for pick in alone
-        }
+        written = {entry.item_id for entry in listed if entry.title and self._asks}
+        own = written - {pick.item_id for pick in alone}
         return [replace(pick, source="llm") if pick.item_id in own else pick for pick in picks]
 
 

@@ -6,7 +6,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import dagster as dg
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 
 from crag_assets.config import field_docs
 from crag_assets.experiment.settings import Experiment
@@ -69,4 +69,6 @@ def _kind(annotation: Any) -> Any:
         return dg.Map(str, _kind(parts[1]))
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return dg.ScalarUnion(str, _fields(annotation, {}))
-    return annotation if annotation in (int, float, bool, Any) else str
+    if annotation in (Any, JsonValue):
+        return Any
+    return annotation if annotation in (int, float, bool) else str

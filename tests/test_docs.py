@@ -74,7 +74,7 @@ def is_self_contained(path, given):
         data = experiment.data
         files = [each for each in (data.catalog, data.dumps, data.interactions, data.dialogues) if each]
         is_local = files and all(each.exists() and {BUNDLED, Path.cwd()} & {*each.parents} for each in files)
-        is_free = not experiment.llm and experiment.extractor.name == "none"
+        is_free = not experiment.llm and not experiment.labeller
         return is_local and experiment.task == "recommend" and (is_free or path == ("plan",))
     return given.get("model", "none") == "none" and not any("$" in str(value) for value in given.values())
 

@@ -3,16 +3,20 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rapidfuzz import fuzz, process, utils
 
-from crag_assets.crag.prompting import Prompt, one_line, request
+from crag_assets.crag.prompting import Prompt, one_line, request, system_message, transcript
 from crag_assets.crag.replies import parse_pairs, parse_score
 from crag_assets.dialogue.lists import Entry, Listing, Listings
 from crag_assets.dialogue.query import Query
 from crag_assets.llm.messages import Ask, Request
+from crag_assets.llm.odds import YES_OR_NO, Question, ask_odds
 from crag_assets.llm.usable import Outcome, Task, ask_in_parts, is_too_much
+from crag_assets.store.schema import FLOAT, Column
+
+PROBABILITY = Column("probability", FLOAT, "In the mode `odds`, the model's probability of yes against no.")
 
 _SCORE = r"[-+]?\d{1,3}(?:\.\d+)?(?: ?/ ?\d+| out of \d+)?"
 _NUMBERED_SCORE = re.compile(rf"(?<![\w-])(\d{{1,6}})\W{{0,2}}?\s*[:=]\s*\**({_SCORE})")
@@ -39,29 +43,58 @@ def judge_lists(
     scale: range,
 ) -> Listings:
     """Each entry with its score. A turn that has failed is passed on as failed, and costs nothing more."""
-    tasks = [
-        Task(
-            query.turn_id,
-            [*map(candidate, lists[query.turn_id].entries)],
-            partial(_request, query, prompt, scale),
-        )
-        for query in queries
-    ]
+    candidates = [[*map(candidate, lists[query.turn_id].entries)] for query in queries]
+    judge = _by_odds if prompt.mode == "odds" else _by_writing
+    outcomes: list[Outcome[Any]] = judge(queries, candidates, ask, prompt, scale)
 
-    def read(reply: str, candidates: Sequence[Candidate]) -> list[int | None]:
-        return parse_title_scores(reply, [each.title for each in candidates], scale)
+    def scored(entry: Entry, answer: Any) -> Entry:
+        yes = answer[1] if isinstance(answer, dict) else None
+        score = answer if yes is None else scale[round(yes * (len(scale) - 1))]
+        return with_score(entry, score)._replace(probability=yes)
 
-    outcomes = (
-        _judge_thriftily(ask, tasks, scale) if prompt.mode == "thrifty" else ask_in_parts(ask, tasks, read)
-    )
     judged = {}
     for query, outcome in zip(queries, outcomes, strict=True):
         entries, earlier = lists[query.turn_id]
         status = outcome.status if earlier == "ok" else earlier
         judged[query.turn_id] = Listing(
-            [*map(with_score, entries, outcome.answers)] if status == "ok" else (), status
+            [*map(scored, entries, outcome.answers)] if status == "ok" else (), status
         )
     return judged
+
+
+def _by_odds(
+    queries: Sequence[Query],
+    candidates: Sequence[Sequence[Candidate]],
+    ask: Ask,
+    prompt: Prompt,
+    scale: range,
+) -> list[Outcome[Any]]:
+    """A model may go by the instruction's own scale, on which a score above zero means yes."""
+    answers = {**YES_OR_NO, "-": 0, **{str(score): int(score > 0) for score in scale}}
+    instruction, questions = system_message(prompt, "Answer Yes or No."), []
+    for query, own in zip(queries, candidates, strict=True):
+        dialogue = transcript(query, prompt.max_chars)
+        texts = (f'{dialogue}\n\nIs "{_shown(each)}" a good candidate? Answer Yes or No.' for each in own)
+        questions.append((query.turn_id, [Question(instruction, text, answers) for text in texts]))
+    return ask_odds(ask, questions)
+
+
+def _by_writing(
+    queries: Sequence[Query],
+    candidates: Sequence[Sequence[Candidate]],
+    ask: Ask,
+    prompt: Prompt,
+    scale: range,
+) -> list[Outcome[int]]:
+    tasks = [
+        Task(query.turn_id, own, partial(_request, query, prompt, scale))
+        for query, own in zip(queries, candidates, strict=True)
+    ]
+
+    def read(reply: str, candidates: Sequence[Candidate]) -> list[int | None]:
+        return parse_title_scores(reply, [each.title for each in candidates], scale)
+
+    return _judge_thriftily(ask, tasks, scale) if prompt.mode == "thrifty" else ask_in_parts(ask, tasks, read)
 
 
 def _judge_thriftily(ask: Ask, tasks: Sequence[Task[Candidate]], scale: range) -> list[Outcome[int]]:

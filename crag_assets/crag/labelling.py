@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from crag_assets.crag.extract import ExtractionConfig, read_attitudes, read_mentions
+from crag_assets.crag.fallback import label_texts
 from crag_assets.dialogue.contexts import column, make_query, said_by_turn
 from crag_assets.dialogue.query import Query, queries_frame, read_queries
 from crag_assets.evaluate.sampling import sample_ids
@@ -48,8 +49,13 @@ def label_turns(
     sample = _sample(tuple(every), n) if every else turns["turn_id"]
     chosen = turns[turns["turn_id"].isin(sample)]
     rest = turns.drop(index=chosen.index)
-    mentions = pd.concat([extract_mentions(chosen, linker, ask, config), find_mentions(rest, linker)])
-    return Output(mentions, {"turns_by_model": len(chosen), "turns_by_text_matching": len(rest)})
+    turn_ids, texts, clues = turn_columns(chosen)
+    rows, notes = label_texts(texts, linker, ask, config, turn_ids, clues)
+    by_model = 0 if notes else len(chosen)
+    counts = {"turns_by_model": by_model, "turns_by_text_matching": len(turns) - by_model}
+    return Output(
+        pd.concat([mentions_frame(turn_ids, rows), find_mentions(rest, linker)]), {**counts, **notes}
+    )
 
 
 @lru_cache(maxsize=1)

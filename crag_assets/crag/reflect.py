@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from crag_assets.config import Config
-from crag_assets.crag.judging import Candidate, judge_lists
+from crag_assets.crag.judging import PROBABILITY, Candidate, judge_lists
 from crag_assets.crag.prompting import Prompt
 from crag_assets.crag.step import LlmStep
 from crag_assets.dialogue.lists import Entry, Listings
@@ -17,6 +17,7 @@ REFLECTIONS = list_table(
     "reflections",
     "One row per turn and retrieved item, with the model's verdict on whether it suits the dialogue.",
     Column("keep", BOOL, "The verdict. Null when the reply passed it over; only true goes on."),
+    PROBABILITY,
 )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from crag_assets.config import Config
-from crag_assets.crag.judging import Candidate, judge_lists
+from crag_assets.crag.judging import PROBABILITY, Candidate, judge_lists
 from crag_assets.crag.prompting import Prompt
 from crag_assets.crag.step import LlmStep
 from crag_assets.dialogue.lists import Entry, Listing, Listings
@@ -20,6 +20,7 @@ RERANKS = list_table(
     IN_CATALOG,
     Column("score", INT, "From -2 to 2. Null when the reply passed it over; it then sorts as 0."),
     Column("listed_rank", INT, "Its rank in `recommendations`."),
+    PROBABILITY,
 )
 
 
@@ -46,13 +47,20 @@ def order_by_score(listed: Listings, scored: Listings) -> Listings:
     ordered = {}
     for turn_id, (entries, status) in listed.items():
         status = scored[turn_id].status if status == "ok" else status
-        scores = {entry.title: entry.score for entry in scored[turn_id].entries}
+        verdicts = {entry.title: entry for entry in scored[turn_id].entries}
         placed = [
-            Entry(entry.item_id, entry.title, entry.in_catalog, scores.get(entry.title), None, rank)
+            Entry(
+                entry.item_id, entry.title, entry.in_catalog, verdict.score, None, rank, verdict.probability
+            )
             for rank, entry in enumerate(entries if status == "ok" else (), 1)
+            for verdict in [verdicts.get(entry.title, Entry())]
         ]
-        ordered[turn_id] = Listing(sorted(placed, key=lambda entry: -(entry.score or 0)), status)
+        ordered[turn_id] = Listing(sorted(placed, key=_merit, reverse=True), status)
     return ordered
+
+
+def _merit(entry: Entry) -> tuple[float, float]:
+    return entry.score or 0, 0.5 if entry.probability is None else entry.probability
 
 
 STEP = LlmStep("rerank", RerankPrompts, RERANKS, rerank, from_pool=order_by_score, takes_any_title=True)

@@ -23,6 +23,7 @@ class Entry(NamedTuple):
     score: float | None = None
     keep: bool | None = None
     listed_rank: int | None = None
+    probability: float | None = None
 
 
 class Listing(NamedTuple):

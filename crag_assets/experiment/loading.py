@@ -17,6 +17,7 @@ from crag_assets.experiment.changes import assign, is_changed, validate, value_a
 from crag_assets.experiment.saved import saved_names, saved_overrides, saved_path
 from crag_assets.experiment.settings import Experiment, Override
 from crag_assets.experiment.sweep import read_sweep, swept_key, with_sweep
+from crag_assets.llm.config import HUB
 from crag_assets.store.digest import value_digest
 from crag_assets.store.home import Home
 
@@ -185,6 +186,7 @@ def _with_paths(value: Any, key: str, resolve: Callable[[Path, str], Path]) -> A
     if (
         isinstance(value, str)
         and _MAY_NAME_A_FILE.fullmatch(key)
+        and not value.startswith(HUB)
         and (found := _FILE_IN_TEXT.fullmatch(value))
     ):
         return f"{resolve(Path(found['model'] or found['plugin']), key)}{found['function'] or ''}"

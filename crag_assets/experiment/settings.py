@@ -29,6 +29,7 @@ from crag_assets.retrievers.registry import RETRIEVERS
 from crag_assets.sources.config import DataConfig, RankingColumns
 
 NONE = "none"
+IF_LOCAL = "if_local"
 LLM_STAGES = ("extract", *(step.name for step in all_steps()), "annotate", "answer", "summarise", "judge")
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,59}$")]
 Paths = Annotated[
@@ -151,8 +152,9 @@ class Experiment(Config):
     Metrics are then means, with their `spread`."""
     split: Literal["test", "validation"] = "test"
     """The split to evaluate. Tune on `validation`."""
-    mode: Mode = "faithful"
-    """`faithful` asks as the paper does; `thrifty` packs and shares requests."""
+    mode: Literal["auto", Mode] = "auto"
+    """`faithful` asks as the paper does; `thrifty` packs and shares requests; `odds` asks about one candidate at a
+    time and reads the probability of the answer. `auto` is `odds` for an embedded model, and else `faithful`."""
     turns: int | None = Field(None, ge=1)
     """How many turns or questions the LLM stages get: by default all, or `local_turns` with an embedded model."""
     local_turns: int = Field(15, ge=1)
@@ -179,9 +181,12 @@ class Experiment(Config):
     `summarise`, `judge` or one of `steps`. A bare name uses `model`'s endpoint."""
     extractor: ModelConfig = ModelConfig(name=NONE)
     """What labels the dialogues, making the targets and the training matrix: a model, or `none` for text
-    matching. `model` and sweeps leave it alone."""
+    matching. `model` and sweeps leave it alone, unless it is `if_local`: `local` if that is the model, else `none`."""
     extractor_turns: int | None = Field(None, ge=1)
-    """How many utterances that model labels; text matching does the rest. By default all, or 250 if embedded."""
+    """How many utterances that model labels; text matching does the rest. By default all, or `local_labels` if it
+    is embedded."""
+    local_labels: int = Field(250, ge=1)
+    """The default of `extractor_turns` with an embedded model."""
     retrievers: dict[Name, str] = Field(default_factory=dict)
     """Your own retrievers by name, each as `module:function` or `path/to/file.py:function`."""
     plugin_files: dict[Name, Paths] = Field(default_factory=dict)
@@ -404,16 +409,34 @@ class Experiment(Config):
         def filled(name: str) -> str:
             return getattr(self.prompts, name).replace("{item}", self.item_kind).replace("{n}", str(n))
 
-        mode = "faithful" if step.writes else self.mode  # only a step that scores candidates asks differently
+        # Only a step that scores candidates asks differently.
+        mode = "faithful" if step.writes else self.mode_of(self.model_for(step.name))
         prompt = Prompt(instruction=filled(step.name), max_chars=self.max_dialogue_chars, mode=mode)
         settings = {"prompt": prompt, "n": n}
         if ending:
             settings |= {"opening": filled("similar" if describes else "retrieved"), "ending": filled(ending)}
         return settings
 
+    def mode_of(self, model: ModelConfig | None) -> Mode:
+        """Odds multiply the requests, so an endpoint is asked for them only when the user says so."""
+        if self.mode != "auto":
+            return self.mode
+        return "odds" if model and model.is_embedded else "faithful"
+
+    def mode_label(self, steps: Iterable[str]) -> str:
+        """For metrics. Steps with models of their own can differ in mode."""
+        return "+".join(sorted({self.mode_of(self.model_for(step)) for step in steps}))
+
+    def reading(self, model: ModelConfig | None) -> ExtractionConfig:
+        return ExtractionConfig(**dict(self.extraction), kind=self.item_kind, mode=self.mode_of(model))
+
     @property
-    def reading(self) -> ExtractionConfig:
-        return ExtractionConfig(**dict(self.extraction), kind=self.item_kind, mode=self.mode)
+    def labeller(self) -> ModelConfig | None:
+        """The model that `extractor` stands for. It is the same in every combination of a sweep."""
+        if self.extractor.name == IF_LOCAL:
+            names = {model["name"] for model in self.swept("model")} or {self.llm and self.llm.name}
+            return self.extractor.model_copy(update={"name": LOCAL}) if LOCAL in names else None
+        return None if self.extractor.name == NONE else self.extractor
 
     @property
     def sample_size(self) -> int | None:
@@ -441,4 +464,4 @@ def _is_within(field: str, limits: tuple[int, int]) -> bool:
 
 
 def _needs_no_endpoint(name: Any) -> bool:
-    return name in (LOCAL, NONE) or str(name).lower().endswith(".gguf")
+    return name in (LOCAL, NONE, IF_LOCAL) or str(name).lower().endswith(".gguf")

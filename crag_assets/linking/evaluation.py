@@ -1,6 +1,7 @@
-"""Scores linking with no LLM against Reddit-v2's model-labelled mentions."""
+"""Scores linking against Reddit-v2's model-labelled mentions."""
 
 import html
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -13,7 +14,9 @@ from rapidfuzz import fuzz, process
 
 from crag_assets.errors import CragError
 from crag_assets.evaluate.metrics import score_rows, summarise
+from crag_assets.linking.attitude import rule_attitudes
 from crag_assets.linking.linker import Linker
+from crag_assets.linking.mentions import Mention, as_mentions
 from crag_assets.sources.files import json_lines
 from crag_assets.sources.titles import yearless_key
 from crag_assets.store.output import Output
@@ -21,6 +24,7 @@ from crag_assets.store.tables.results import SCORES
 
 Half = Literal["validation", "test"]
 FILES = ("test_turns.jsonl", "replies_link_reflect.jsonl")
+ATTITUDES_FILE = "replies_extract.jsonl"
 
 
 class _TestTurn(msgspec.Struct):
@@ -40,6 +44,11 @@ class _LinkedTurn(msgspec.Struct):
     linked_imdb_ids: list[str]
 
 
+class _ExtractedTurn(msgspec.Struct):
+    utterance: str
+    parsed: list[tuple[str, str]]
+
+
 class Labelled(NamedTuple):
     thread_id: str
     text: str
@@ -47,13 +56,21 @@ class Labelled(NamedTuple):
     """Each extracted title, and the IMDb id that the authors linked it to."""
 
 
-def score_linking(files: Sequence[Path], linker: Linker, half: Half) -> pd.DataFrame:
-    """Scores whose means are the micro-averaged measures.
+def score_linking(
+    files: Sequence[Path], linker: Linker, half: Half, mentions: Sequence[Sequence[Mention]] | None = None
+) -> pd.DataFrame:
+    """Scores whose means are the micro-averaged measures: of a model's `mentions`, or else of the rules'.
 
     F1 is 2·TP / (found + labelled), which is the share of matched units among found and labelled mentions
-    taken together. Measures that end in `_by_id` tell remakes apart; the others compare titles.
+    taken together. Measures that end in `_by_id` tell remakes apart; the others compare titles. Attitudes
+    are scored on the mentions that were both found and labelled, if `files` ends with `ATTITUDES_FILE`.
     """
-    utterances = read_labelled(files, half)
+    utterances, attitudes = read_labelled(files, half), _read_attitudes(files[len(FILES) :])
+    texts = [each.text for each in utterances]
+    is_by_rule = mentions is None
+    if mentions is None:
+        found_in = zip(texts, linker.find(texts), strict=True)
+        mentions = [as_mentions(row, rule_attitudes(text, row)) for text, row in found_in]
     by_imdb = linker.index.by_imdb_number
     units: dict[str, list[tuple[str, str, bool]]] = {}
 
@@ -62,19 +79,30 @@ def score_linking(files: Sequence[Path], linker: Linker, half: Half) -> pd.DataF
         units.setdefault(metric, []).append((subject, thread_id, _title(linker, item_id) in titles))
         units.setdefault(f"{metric}_by_id", []).append((subject, thread_id, item_id in others))
 
-    for number, (labelled, row) in enumerate(
-        zip(utterances, linker.find([u.text for u in utterances]), strict=True)
-    ):
+    for number, (labelled, row) in enumerate(zip(utterances, mentions, strict=True)):
         items = [(title, by_imdb.get(int(imdb_id[2:]))) for title, imdb_id in labelled.links]
         known = [(title, linker.index.item_ids[item]) for title, item in items if item is not None]
-        found, truth = sorted({one.item_id for one in row}), sorted({item_id for _, item_id in known})
+        found, truth = (
+            sorted({one.item_id for one in row if one.item_id}),
+            sorted({item_id for _, item_id in known}),
+        )
         for measure, own, others in ("precision", found, truth), ("recall", truth, found):
             for item_id in own:
                 for metric in f"mention_{measure}", "mention_f1":
                     add(metric, f"{number}/{measure}/{item_id}", labelled.thread_id, item_id, others)
+        read = {_title(linker, one.item_id): one.attitude for one in row}
         for place, linked in enumerate(linker.link([title for title, _ in known])):
-            add("link_accuracy", f"{number}/{place}", labelled.thread_id, linked, [known[place][1]])
-    if "link_accuracy" not in units:
+            subject, (title, item_id) = f"{number}/{place}", known[place]
+            if is_by_rule:
+                add("link_accuracy", subject, labelled.thread_id, linked, [item_id])
+            if (theirs := attitudes.get((labelled.text, title))) is not None and _title(
+                linker, item_id
+            ) in read:
+                ours = read[_title(linker, item_id)]
+                agreements = {"attitude": ours == theirs, "dislike": ((ours or 0) < 0) == (theirs < 0)}
+                for name, agrees in agreements.items():
+                    units.setdefault(f"{name}_accuracy", []).append((subject, labelled.thread_id, agrees))
+    if "mention_recall" not in units:
         raise CragError("No labelled film is in the catalogue. Give one with IMDb ids, with --catalog.")
     parts = []
     for metric, rows in units.items():
@@ -98,6 +126,17 @@ def read_labelled(files: Sequence[Path], half: Half) -> list[Labelled]:
             text = html.unescape(record.utterance)
             utterances.setdefault((thread_id, text), Labelled(thread_id, text, _links(record)))
     return list(utterances.values())
+
+
+def _read_attitudes(files: Sequence[Path]) -> dict[tuple[str, str], int]:
+    """By utterance and extracted title. A few have a stray mark beside the number."""
+    return {
+        (html.unescape(record.utterance), title): int(number[0])
+        for file in files
+        for _, record in json_lines(file, _ExtractedTurn)
+        for title, attitude in record.parsed
+        if (number := re.search(r"-?\d", attitude))
+    }
 
 
 def _links(record: _LinkedTurn) -> list[tuple[str, str]]:

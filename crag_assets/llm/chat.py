@@ -3,7 +3,7 @@
 import json
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,7 @@ from crag_assets.llm.completion import (
     CUT_OFF,
     Usage,
     read_completion,
+    read_tokens,
     read_usage,
     shows_reasoning,
     written_texts,
@@ -23,7 +24,7 @@ from crag_assets.llm.concurrency import WorkerPool
 from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.endpoint import Endpoint
 from crag_assets.llm.faults import Fault, error_in, error_message
-from crag_assets.llm.messages import Request
+from crag_assets.llm.messages import Request, Token
 from crag_assets.llm.prices import counted_price
 
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
@@ -31,6 +32,8 @@ _PAID_TRIES = 3
 """For a reply that is billed but of no use: cut off, or empty."""
 _VAIN_ENLARGEMENTS = 20
 """With this many more than good replies, the model is taken to ramble whatever room it gets."""
+_ALTERNATIVES, _EMBEDDED_ALTERNATIVES = 5, 20
+"""For each token whose odds are asked for. Azure gives no more than five."""
 _TOO_LONG = "the prompt is too long for the embedded model; see model.context_tokens"
 _OBJECTION = re.compile(
     r"unsupported|not support|unrecognized|unknown|not permitted|not allowed|only |deprecated|no longer", re.I
@@ -107,6 +110,11 @@ class Chat:
         if config.is_embedded:
             for message in messages:  # the server would read <|im_end|> in a comment as the end of a turn
                 message["content"] = message["content"].replace("<|", "< |")
+        if request.odds:
+            alternatives = _EMBEDDED_ALTERNATIVES if config.is_embedded else _ALTERNATIVES
+            job.settings |= {"logprobs": True, "top_logprobs": alternatives}
+            if config.is_embedded:
+                job.settings.setdefault("chat_template_kwargs", {"enable_thinking": False})
         job.settings[self._limit_field] = room
         body = {"model": config.name, "messages": messages, **job.settings}
         if config.is_embedded and request.grammar:
@@ -131,7 +139,8 @@ class Chat:
         usage = _likely_usage(job, body)
         job.usage = job.usage.plus(usage)
         job.paid_tries += 1
-        completion = read_completion(body)
+        tokens = self._tokens(body) if job.request.odds else []
+        completion = read_completion(body, tokens)
         self._reasons |= shows_reasoning(body)
         if _prompt_was_cut(job, body):
             job.fail(
@@ -139,7 +148,7 @@ class Chat:
                 "(for Ollama, set OLLAMA_CONTEXT_LENGTH)",
             )
         elif completion.status != "failed":
-            self._store(job, body, seconds)
+            self._store(job, body, seconds, tokens)
             self._vain_enlargements = max(0, self._vain_enlargements - 1)
         elif self._room(job) > job.room and job.paid_tries < _PAID_TRIES:
             return  # the model turns out to reason, and this try left no room for that
@@ -164,16 +173,32 @@ class Chat:
         elif fault.kind == "cut_off":  # OpenAI answers so when thinking has taken all the room
             self._reasons = True
             self.take(job, {"choices": [{"finish_reason": "length"}], "usage": {"output_tokens": job.room}})
+        elif fault.kind == "rejected" and job.request.odds and "logprobs" in str(fault).lower():
+            raise self._no_odds(f"gives no log-probabilities ({fault})")
         elif self.config.is_embedded and "context" in str(fault):
             job.fail(f"{_TOO_LONG} ({fault})")
         elif fault.kind != "rejected" or not self._adapt(job, fault):
             job.fail(str(fault))
 
+    def _tokens(self, body: dict[str, Any]) -> list[Token]:
+        tokens = read_tokens(body)
+        if shows_reasoning(body, tokens):
+            raise self._no_odds("reasons before it answers, which leaves the odds of its answer unknown")
+        if not tokens and written_texts(body)[0] and read_completion(body).status != "refused":
+            raise self._no_odds("gives no log-probabilities")
+        return tokens
+
+    def _no_odds(self, trouble: str) -> CragError:
+        return CragError(
+            f"{self.config.label} at {self.endpoint.host} {trouble}, so it cannot work in the mode 'odds'. "
+            "Use --set mode=faithful, or another model."
+        )
+
     def _room(self, job: Job) -> int:
         """Unused room is free in an embedded model, so it gets more at once, not after a wasted try."""
         thinking = self.config.reasoning_tokens * self._reasons
         if self.config.is_embedded:
-            return 2 * job.request.max_tokens + thinking
+            return 1 if job.request.max_tokens == 1 else 2 * job.request.max_tokens + thinking
         return (job.request.max_tokens + thinking) * job.growth
 
     def _adapt(self, job: Job, fault: Fault) -> bool:
@@ -197,7 +222,7 @@ class Chat:
             raise CragError(f"{self.endpoint.host} does not accept model.extra_body.{named[0]} ({fault}).")
         return False
 
-    def _store(self, job: Job, body: Any, seconds: float) -> None:
+    def _store(self, job: Job, body: Any, seconds: float, tokens: Sequence[Token] = ()) -> None:
         if self.config.is_embedded:
             body["model"] = self.config.label  # the server gives the file's full path
         else:
@@ -212,6 +237,9 @@ class Chat:
             "latency_ms": round(seconds * 1000, 1),
             "body": body,
         }
+        if tokens:
+            record["odds"] = tokens
+            del body["choices"][0]["logprobs"]  # the same, at ten times the size
         self.cache.put(job.key, json.dumps(record, separators=(",", ":")).encode())
         job.done = True
 

@@ -3,10 +3,11 @@
 import json
 import math
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from crag_assets.llm.faults import BROKEN_OFF, error_in, error_message
-from crag_assets.llm.messages import Reply, Status
+from crag_assets.llm.messages import Reply, Status, Token
 from crag_assets.llm.prices import Price
 
 CUT_OFF = "the reply was cut off at its token limit"
@@ -42,14 +43,15 @@ class Completion(NamedTuple):
     error: str | None = None
 
 
-def read_completion(body: dict[str, Any]) -> Completion:
+def read_completion(body: dict[str, Any], tokens: Sequence[Token] = ()) -> Completion:
+    """A reply that was asked for the odds of one token is whole when it stops after that."""
     if error := error_in(body):  # refusals are the only errors that get this far
         return Completion("refused", error=error_message(error))
     finish, message = body["choices"][0].get("finish_reason"), _message(body)
     if finish == "content_filter" or message.get("refusal"):
         reason = error_message({"message": message.get("refusal") or "the content filter withheld the reply"})
         return Completion("refused", error=reason)
-    if finish == "length":
+    if finish == "length" and len(tokens) != 1:
         return Completion("failed", error=CUT_OFF)
     if finish in BROKEN_OFF:
         return Completion("failed", error="the endpoint broke off the reply")
@@ -58,6 +60,22 @@ def read_completion(body: dict[str, Any]) -> Completion:
     if not text or _THOUGHT_START.match(text):
         return Completion("failed", error="the reply is empty, or nothing but reasoning")
     return Completion("ok", text.encode(errors="replace").decode())
+
+
+def read_tokens(body: dict[str, Any]) -> list[Token]:
+    """Empty unless the reply has log-probabilities, with the alternatives to each token, in OpenAI's form."""
+    tokens = []
+    try:
+        for place in body["choices"][0]["logprobs"]["content"]:
+            likeliest: dict[str, float] = {}
+            for other in place["top_logprobs"]:
+                # llama.cpp writes the logarithm of zero as null. Two tokens can also be spelt alike.
+                if other["logprob"] is not None and (chance := math.exp(min(other["logprob"], 0))) > 0:
+                    likeliest[str(other["token"])] = likeliest.get(other["token"], 0) + chance
+            tokens.append(Token(str(place["token"]), likeliest))
+    except (LookupError, TypeError):
+        return []
+    return tokens if tokens and tokens[0].likeliest else []
 
 
 def written_texts(body: dict[str, Any]) -> tuple[str, str]:
@@ -71,12 +89,12 @@ def written_texts(body: dict[str, Any]) -> tuple[str, str]:
     return _content(message), str(thought or parts or "")
 
 
-def shows_reasoning(body: dict[str, Any]) -> bool:
+def shows_reasoning(body: dict[str, Any], tokens: Sequence[Token] = ()) -> bool:
     content, thought = written_texts(body)
     return bool(
         thought
         or read_usage(body, content).thinking
-        or _THOUGHT_START.match(content)
+        or _THOUGHT_START.match(tokens[0].text if tokens else content)
         or _THOUGHT_END.search(content)
     )
 
@@ -110,14 +128,15 @@ def read_usage(body: dict[str, Any], answer: str = "", thought: str = "") -> Usa
 
 def stored_reply(key: str, stored: bytes, price: Price | None, cached: bool) -> Reply:
     record = json.loads(stored)
+    tokens = [Token(text, dict(likeliest)) for text, likeliest in record.get("odds", ())]
     status, text, error = (
-        Completion("ok", record["share"]) if "share" in record else read_completion(record["body"])
+        Completion("ok", record["share"]) if "share" in record else read_completion(record["body"], tokens)
     )
     read, written = record.get("tokens", (0, 0))
     cache_read, cache_written = record.get("cache_tokens", (0, 0))
     usage = Usage(read, written, cache_read, cache_written, record.get("usd", 0.0))
     cost = usage.cost(price, record.get("batch", False)) if price else usage.usd or None
-    return Reply(status, text, error, key, read, written, cost, record.get("latency_ms", 0.0), cached)
+    return Reply(status, text, error, key, read, written, cost, record.get("latency_ms", 0.0), cached, tokens)
 
 
 def _message(body: dict[str, Any]) -> dict[str, Any]:

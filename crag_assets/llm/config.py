@@ -10,7 +10,11 @@ from pydantic import ConfigDict, Field, JsonValue, field_validator, model_valida
 from crag_assets.config import Config
 
 LOCAL = "local"
+LOCAL_MODEL = "HuggingFaceTB/SmolLM3-3B"
+HUB = "hf://"
+"""Opens the name of a GGUF file on the Hugging Face hub, which could otherwise be a path."""
 CONCURRENCY = 16
+_HUB_FILE = re.compile(rf"{HUB}\w[\w.-]*(?:/\w[\w.+-]*){{2,}}\.(?i:gguf)")
 _SET_BY_THE_CLIENT = {
     "model",
     "messages",
@@ -85,8 +89,8 @@ class ModelConfig(EndpointConfig):
     """A chat model."""
 
     name: str = Field(default=LOCAL, min_length=1)
-    """`local` for the embedded model, the path of a `.gguf` file, or a model (on Azure, a deployment) at
-    `base_url`."""
+    """`local` for the embedded model, a `.gguf` file by its path or as `hf://OWNER/REPOSITORY/FILE.gguf`, or a
+    model (on Azure, a deployment) at `base_url`."""
     temperature: float | None = Field(default=0.0, ge=0, le=2)
     """Left out, and recorded as such, for a model that accepts none."""
     repeat: int = Field(default=1, ge=1)
@@ -112,6 +116,8 @@ class ModelConfig(EndpointConfig):
             raise ValueError("give both input_price and output_price, or neither")
         if self.base_url and self.name == LOCAL:
             raise ValueError("base_url needs the name of a model there (--model NAME); 'local' is embedded")
+        if self.name.startswith(HUB) and not self.base_url and not _HUB_FILE.fullmatch(self.name):
+            raise ValueError(f"a model on the hub is named as {HUB}OWNER/REPOSITORY/FILE.gguf")
         if self.batch and self.is_embedded:
             raise ValueError("batch needs an endpoint with a Batch API, which the embedded model lacks")
         return self

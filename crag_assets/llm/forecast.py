@@ -1,12 +1,14 @@
 """Guesses what requests will cost and how long they will take, for the estimate that opens a run."""
 
-from crag_assets.llm.config import CONCURRENCY, LOCAL, ModelConfig
+from crag_assets.llm.config import CONCURRENCY, ModelConfig
 from crag_assets.llm.embedded import usable_cores
-from crag_assets.llm.embedded.files import gguf_file
+from crag_assets.llm.embedded.files import gguf_file, is_here
 from crag_assets.llm.prices import price_of
 
-_READ_PER_CORE, _WRITTEN_PER_CORE = 30.0, 13.0
+_READ_PER_CORE, _WRITTEN_PER_CORE = 36.0, 17.0
 """Tokens a second, for a model of one gigabyte."""
+_LOCAL_GIGABYTES = 1.9
+"""Also the guess for a file that is yet to be fetched."""
 _HOSTED_START, _HOSTED_READ, _HOSTED_WRITTEN = 0.5, 5000.0, 60.0
 _BATCH_WINDOW = 24 * 3600.0
 
@@ -24,7 +26,7 @@ def likely_seconds(model: ModelConfig, requests: int, read: float, written: floa
     if model.batch:
         return _BATCH_WINDOW
     if model.is_embedded:
-        gigabytes = 1.0 if model.name == LOCAL else gguf_file(model.name).stat().st_size / 1e9
+        gigabytes = gguf_file(model.name).stat().st_size / 1e9 if is_here(model) else _LOCAL_GIGABYTES
         return gigabytes * (read / _READ_PER_CORE + written / _WRITTEN_PER_CORE) / min(usable_cores(), 8)
     one_by_one = requests * _HOSTED_START + read / _HOSTED_READ + written / _HOSTED_WRITTEN
     return one_by_one / min(requests, model.concurrency or CONCURRENCY)

@@ -1,8 +1,8 @@
 """What the methods know of an LLM: requests go in, replies come out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Role = Literal["system", "user", "assistant"]
 Status = Literal["ok", "failed", "refused"]
@@ -16,6 +16,14 @@ class Request:
     max_tokens: int = 512
     grammar: str | None = None
     """The reply's form in GBNF. Only the embedded model is held to it, so parsers cannot rely on it."""
+    odds: bool = False
+    """Whether the reply must come with its tokens' probabilities."""
+
+
+class Token(NamedTuple):
+    text: str
+    likeliest: Mapping[str, float]
+    """The tokens that the model was most likely to write in its place, with their probabilities."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +39,8 @@ class Reply:
     cost_usd: float | None = None
     latency_ms: float = 0.0
     cached: bool = False
+    tokens: Sequence[Token] = ()
+    """Only for a request with `odds`."""
 
 
 Progress = Callable[[int], None]

@@ -112,7 +112,9 @@ class CachedModel:
 
     def _key(self, request: Request) -> str:
         grammar = request.grammar if self._config.is_embedded else None
-        return cache_key(self._identity, request.messages, request.max_tokens, grammar)
+        return cache_key(
+            self._identity, request.messages, request.max_tokens, grammar, *["odds"] * request.odds
+        )
 
     def _stored(self, keys: Iterable[str], cached: bool = True) -> dict[str, Reply]:
         if found := self._backend.replies.get(keys):

@@ -59,12 +59,22 @@ def ask_whole(
     replies: Sequence[Reply] | None = None,
 ) -> list[Outcome[A]]:
     """`read` gets a reply and its request's place. `replies` are the first ones, if they came another way."""
+    return ask_each(ask, requests, lambda reply, at: read(reply.text, at), replies)
+
+
+def ask_each(
+    ask: Ask,
+    requests: Sequence[Request],
+    read: Callable[[Reply, int], A | None],
+    replies: Sequence[Reply] | None = None,
+) -> list[Outcome[A]]:
+    """Like `ask_whole`, for a reader that needs more of a reply than its text."""
 
     def write(places: Sequence[int]) -> Request:
         return requests[places[0]]
 
     tasks = [Task(request.subject, (at,), write) for at, request in enumerate(requests)]
-    return ask_in_parts(ask, tasks, lambda text, places: [read(text, places[0])], replies)
+    return _ask(ask, tasks, lambda reply, places: [read(reply, places[0])], replies)
 
 
 def ask_in_parts(
@@ -74,6 +84,15 @@ def ask_in_parts(
     replies: Sequence[Reply] | None = None,
 ) -> list[Outcome[A]]:
     """`read` gives a reply's answer to each part that was asked about, or None where it has none."""
+    return _ask(ask, tasks, lambda reply, parts: read(reply.text, parts), replies)
+
+
+def _ask(
+    ask: Ask,
+    tasks: Sequence[Task[P]],
+    read: Callable[[Reply, Sequence[P]], Sequence[A | None]],
+    replies: Sequence[Reply] | None,
+) -> list[Outcome[A]]:
     outcomes: list[Outcome[A]] = [Outcome(task.subject, [None] * len(task.parts)) for task in tasks]
     asked = [(task, outcome) for task, outcome in zip(tasks, outcomes, strict=True) if task.parts]
     if replies is None:
@@ -92,13 +111,13 @@ def ask_in_parts(
 
 
 def _take(
-    reply: Reply, task: Task[P], outcome: Outcome[A], read: Callable[[str, Sequence[P]], Sequence[A | None]]
+    reply: Reply, task: Task[P], outcome: Outcome[A], read: Callable[[Reply, Sequence[P]], Sequence[A | None]]
 ) -> None:
     outcome.status, outcome.cause = reply.status, reply.error
     if reply.status != "ok":
         return
     try:
-        answers = read(reply.text, _unanswered(task, outcome))
+        answers = read(reply, _unanswered(task, outcome))
         if all(answer is None for answer in answers):
             raise UnusableReply(NOT_IN_FORM)
     except UnusableReply as fault:

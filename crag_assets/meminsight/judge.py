@@ -11,8 +11,9 @@ from pydantic import Field
 from crag_assets.config import Config
 from crag_assets.crag.replies import parse_score
 from crag_assets.dialogue.contexts import grouped, records
-from crag_assets.llm.messages import Ask, Request
-from crag_assets.llm.usable import UnusableReply, ask_whole
+from crag_assets.llm.messages import Ask, Reply, Request
+from crag_assets.llm.odds import expected, odds_of, word_of
+from crag_assets.llm.usable import UnusableReply, ask_each
 from crag_assets.meminsight.texts import fill, item_titles, subject_texts
 from crag_assets.store.schema import FLOAT, INT, TEXT, Column, Table
 from crag_assets.store.tables.recommending import STATUS
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 
 _MAX_TOKENS = 64
+_CALLED_GRADE = re.compile(r"grade\W*$")
 _RANGE = re.compile(r"\b1 ?(?:-|–|to) ?\d\b")
 _SCALE = re.compile(
     r"(?:scale (?:of |from )?|\((?=[^()]{3,8}\)))[01] ?(?:-|–|to) ?(\d+)|^out of (\d+)", re.IGNORECASE
@@ -44,8 +46,17 @@ JUDGEMENTS = Table(
     (
         Column("subject_id", TEXT, "The summary's `session_id`, or the recommendation's `case_id`."),
         Column("metric", TEXT, "The measure, such as `coherence` or `persuasiveness`."),
-        Column("score", INT, "The grade, from 1. An empty output gets 1 unasked; null when none was given."),
-        Column("value", FLOAT, "The grade scaled to run from 0 to 1."),
+        Column(
+            "score",
+            INT,
+            "The written grade, from 1. An empty output gets 1 unasked; null when none was given.",
+        ),
+        Column(
+            "weighted_score",
+            FLOAT,
+            "In the mode `odds`, the mean of the grades, weighted by their probabilities.",
+        ),
+        Column("value", FLOAT, "The weighted grade, or else the written one, scaled to run from 0 to 1."),
         STATUS,
     ),
     labels=("system",),
@@ -116,6 +127,7 @@ def judge(
     ask: Ask,
     config: JudgeConfig,
     item_kind: str = "film",
+    odds: bool = False,
 ) -> pd.DataFrame:
     """`materials` holds what the judge reads of each output, or None for an empty or failed one.
 
@@ -131,27 +143,40 @@ def judge(
             _MAX_TOKENS,
             # Held to a bare digit, a small model always gives 1: it means to start a numbered list.
             f'root ::= "Grade: " [1-{criterion.grades}]',
+            odds,
         )
         for subject_id, material in materials.items()
         if material is not None
         for metric, criterion in config.criteria.items()
     }
     scales = [config.criteria[metric].grades for _, metric in requests]
-    graded = ask_whole(ask, list(requests.values()), lambda reply, at: parse_grade(reply, scales[at]))
+    graded = ask_each(ask, list(requests.values()), lambda reply, at: _grades(reply, scales[at]))
     outcomes = dict(zip(requests, graded, strict=True))
     rows = []
     for subject_id in materials:
         for metric, criterion in config.criteria.items():
-            status, grade = statuses[subject_id], None
+            status, grade, weighted = statuses[subject_id], None, None
             if outcome := outcomes.get((subject_id, metric)):
-                status, grade = outcome.status, outcome.answer
+                status, (grade, weighted) = outcome.status, outcome.answer or (None, None)
             elif status == "ok":
                 grade = 1
-            value = None if grade is None else (grade - 1) / (criterion.grades - 1)
-            rows.append(
-                {"subject_id": subject_id, "metric": metric, "score": grade, "value": value, "status": status}
-            )
+            value = None if grade is None else ((weighted or grade) - 1) / (criterion.grades - 1)
+            grades = {"score": grade, "weighted_score": weighted, "value": value}
+            rows.append({"subject_id": subject_id, "metric": metric, **grades, "status": status})
     return JUDGEMENTS.frame(rows)
+
+
+def _grades(reply: Reply, grades: int) -> tuple[int, float | None] | None:
+    """The written grade, and the weighted one if the reply has odds and shows which of its tokens is the grade."""
+    if (grade := parse_grade(reply.text, grades)) is None:
+        return None
+    words = [word_of(token.text) for token in reply.tokens]
+    places = [at for at, word in enumerate(words) if word == str(grade)]
+    if len(places) > 1:
+        places = [at for at in places if _CALLED_GRADE.search("".join(words[:at]))]
+    scale = {str(each): each for each in range(1, grades + 1)}
+    odds = odds_of(reply.tokens[places[0]], scale) if len(places) == 1 else None
+    return grade, expected(odds) if odds else None
 
 
 def parse_grade(reply: str, grades: int) -> int | None:
@@ -165,14 +190,14 @@ def parse_grade(reply: str, grades: int) -> int | None:
 
 
 def judge_summaries(
-    summaries: pd.DataFrame, labels: pd.DataFrame, ask: Ask, config: JudgeConfig
+    summaries: pd.DataFrame, labels: pd.DataFrame, ask: Ask, config: JudgeConfig, odds: bool = False
 ) -> pd.DataFrame:
     events = grouped(labels, "session_id", "text")
     materials = {
         name: f"True events: {' '.join(events[name])}\n\nSummary: {' '.join(text.split())}" if text else None
         for name, text in records(summaries, "session_id", "summary")
     }
-    return judge(materials, dict(records(summaries, "session_id", "status")), ask, config)
+    return judge(materials, dict(records(summaries, "session_id", "status")), ask, config, odds=odds)
 
 
 def judge_recommendations(
@@ -182,6 +207,7 @@ def judge_recommendations(
     ask: Ask,
     config: JudgeConfig,
     item_kind: str = "film",
+    odds: bool = False,
 ) -> pd.DataFrame:
     """The judge weighs the first title that the dialogue had not named against the real recommendation."""
     titles, dialogues = item_titles(items), subject_texts(cases, "request")
@@ -194,4 +220,4 @@ def judge_recommendations(
         )
         real = "; ".join(titles[target] for target in targets)
         materials[name] = first and f"{dialogues[name]}\n\nReally recommended: {real}\nSuggested: {first}"
-    return judge(materials, dict(records(recommendations, "case_id", "status")), ask, config, item_kind)
+    return judge(materials, dict(records(recommendations, "case_id", "status")), ask, config, item_kind, odds)

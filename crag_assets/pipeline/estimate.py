@@ -43,6 +43,8 @@ class Forecast:
     spends: dict[str, Spend] = field(default_factory=dict)
     uncounted: list[str] = field(default_factory=list)
     """LLM stages whose turns cannot be counted before large inputs are read or labelled."""
+    model_labels: bool = False
+    """Whether the labels depend on `model`, so that a run without it would not make them."""
     limits_passed: list[str] = field(default_factory=list)
     """The limits at which the run would probably stop."""
     unpriced: list[ModelConfig] = field(default_factory=list)
@@ -67,10 +69,8 @@ class Forecast:
             model = self.unpriced[0]
             text += f" The run needs the price of {model.label} per million tokens: {price_settings(model)}."
         if self.uncounted:
-            text += (
-                f" {len(self.uncounted)} LLM stages cannot be counted until the data is read and labelled, "
-                "which a run with --model none does."
-            )
+            text += f" {len(self.uncounted)} LLM stages cannot be counted until the data is read and labelled"
+            text += "." if self.model_labels else ", which a run with --model none does."
         return text
 
 
@@ -83,6 +83,8 @@ def duration(seconds: float) -> str:
 def forecast(plan: Plan, runner: Runner) -> Forecast:
     """To count turns, the runner may compute the first, cheap stages."""
     result, before = Forecast(), read_published(runner.home, plan.experiment)
+    experiment = runner.experiment
+    result.model_labels = experiment.labeller not in (None, experiment.extractor)
     runner.lookup.redone.update(stage.step.name for stage in plan.stages.values())
     missing = [stage for stage in plan.stages.values() if not runner.lookup.find(stage)]
     result.reasons = {stage.name: _reason(stage, runner, before) for stage in missing}
@@ -114,7 +116,7 @@ def forecast(plan: Plan, runner: Runner) -> Forecast:
             result.spends[stage.name] = _estimated(stage, runner)
         else:
             result.uncounted.append(stage.name)
-    limits = runner.experiment.limits
+    limits = experiment.limits
     asked = [(plan.stages[name].models[0], spend) for name, spend in result.spends.items() if spend.requests]
     result.limits_passed = _limits_passed([pair for pair in asked if not pair[0].is_embedded], limits)
     result.unpriced = [model for model, _ in asked if limits.usd is not None and lacks_price(model)]
@@ -163,6 +165,8 @@ def _spend(stage: Stage, runner: Runner, requests: int, read: int, written: int,
         return Spend(cached=cached)
     model, estimate = stage.models[0], stage.estimate
     unshared = read - (requests - 1) * (estimate.shared_tokens if estimate else 0)
+    if estimate and estimate.new_tokens:
+        unshared = requests * estimate.new_tokens
     seconds = likely_seconds(model, requests, max(unshared, 0), written)
     return Spend(requests, cached, read, written, likely_cost(model, read, written), seconds)
 

@@ -52,6 +52,8 @@ class TokenEstimate:
     """Those of `prompt_tokens` that open every request alike, which the embedded model reads once."""
     follows_up: bool = False
     """Whether many more requests may follow the first replies, so that counting the first is not enough."""
+    new_tokens: int | None = None
+    """Where requests come in runs with one long opening: the mean tokens of each that the embedded model reads."""
 
     def for_pool(self, lists: int) -> TokenEstimate:
         """For the titles of several lists in one request. Lists overlap, so that few are new after the third."""

@@ -207,13 +207,14 @@ class Chains:
         shared, marks = self.shared, self.shared.source.marks
         if shared.source.replies:
             return self.sample
+        model = self.experiment.model_for("extract")
         args: dict[str, Any] = {
             "queries": self.sample,
-            "ask": self.experiment.model_for("extract"),
-            "config": shared.extraction,
+            "ask": model,
+            "config": self.experiment.reading(model),
         }
         args |= {"marks": marks} if marks else {"linker": shared.linker}
-        estimate = token_estimates.reading_context(self.sample, shared.extraction, marked=bool(marks))
+        estimate = token_estimates.reading_context(self.sample, args["config"], marked=bool(marks))
         read = labelling.judge_context if marks else labelling.read_context
         mentions = self._add(CONTEXT_MENTIONS, "read", read, args, estimate=estimate)
         args = {"queries": self.sample, "mentions": mentions, "threshold": self.experiment.positive}

@@ -1,6 +1,10 @@
-"""The linker's stage, and those that measure linking with no LLM."""
+"""The linker's stage, and those that measure linking."""
+
+from functools import partial
+from pathlib import Path
 
 from crag_assets.errors import CragError
+from crag_assets.experiment.settings import Experiment
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.linker import LINKERS, Linker, fit_linker
 from crag_assets.pipeline.stage import Plan, Stage
@@ -12,9 +16,11 @@ def plan_linker(plan: Plan, items: Stage, config: LinkerConfig, outside: Stage |
     return plan.add(LINKERS, "", fit_linker, args, load=Linker.load)
 
 
-def plan_linking(plan: Plan, linker: Stage) -> None:
-    """One `metrics` stage for each half of the labelled utterances."""
-    from crag_assets.linking.evaluation import FILES, measure_linking
+def plan_linking(plan: Plan, linker: Stage, experiment: Experiment) -> None:
+    """One `metrics` stage for each half of the labelled utterances, and as many for the extractor if there is one."""
+    from crag_assets.crag.fallback import measure_labelling
+    from crag_assets.linking.evaluation import ATTITUDES_FILE, FILES, measure_linking, read_labelled
+    from crag_assets.plans import token_estimates
 
     if plan.data_dir is None:
         raise CragError(
@@ -26,8 +32,15 @@ def plan_linking(plan: Plan, linker: Stage) -> None:
         "The rules were tuned on the validation half; quote the test half."
     )
     files = [plan.data_dir / "reddit_v2" / name for name in FILES]
+    files += filter(Path.exists, [files[0].with_name(ATTITUDES_FILE)])
     labels = {"dataset": "reddit_v2", "protocol": "default", "system": "linker", "model": "none"}
     for half in ("validation", "test"):
         args = {"files": files, "linker": linker, "half": half}
         labels |= {"split": half, "turn_set": half, "extractor": "gpt-4o"}
         plan.add(METRICS, f"linker/{half}", measure_linking, args, labels=labels)
+        if model := experiment.labeller:
+            config = experiment.reading(model)
+            own = {**labels, "system": "extractor", "model": model.label, "mode": config.mode}
+            args = {**args, "ask": model, "config": config}
+            estimate = token_estimates.measuring(linker, partial(read_labelled, files, half), config)
+            plan.add(METRICS, f"extractor/{half}", measure_labelling, args, labels=own, estimate=estimate)

@@ -3,7 +3,7 @@
 from crag_assets.errors import CragError
 from crag_assets.experiment.settings import Experiment
 from crag_assets.experiment.sweep import axes_of, combinations
-from crag_assets.llm.config import LOCAL
+from crag_assets.llm.config import LOCAL, LOCAL_MODEL
 from crag_assets.pipeline.keys import paths_of, require
 from crag_assets.pipeline.stage import Plan
 from crag_assets.plans.merging import MergedPlans
@@ -44,15 +44,15 @@ def _plan_combination(experiment: Experiment, home: Home) -> Plan:
         from crag_assets.plans.sources import SourcePlanner
 
         items = SourcePlanner(plan, experiment.data).items()
-        plan_linking(plan, plan_linker(plan, items, experiment.linker))
+        plan_linking(plan, plan_linker(plan, items, experiment.linker), experiment)
     else:
         from crag_assets.plans.systems import plan_systems
 
         plan_systems(plan, experiment)
     if any(model.name == LOCAL for stage in plan.stages.values() for model in stage.models):
         plan.notice(
-            "The embedded model is so small that it only demonstrates the pipeline. For figures to publish, "
-            "name another: --model NAME --base-url URL."
+            f"The embedded model, `{LOCAL}`, is {LOCAL_MODEL}. It is so small that it only demonstrates the "
+            "pipeline. For figures to publish, name another: --model NAME --base-url URL."
         )
     return plan
 

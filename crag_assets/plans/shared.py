@@ -16,6 +16,7 @@ from crag_assets.evaluate.protocols import Family
 from crag_assets.evaluate.turn_sets import make_queries, make_targets, sample_turns
 from crag_assets.experiment.settings import NONE, Experiment
 from crag_assets.linking.mentions import find_mentions
+from crag_assets.llm.config import LOCAL, LOCAL_MODEL
 from crag_assets.pipeline.stage import ByMonth, Files, Plan, Stage, Step
 from crag_assets.plans import leaks, token_estimates
 from crag_assets.plans.knowledge import plan_graphs
@@ -36,7 +37,6 @@ TUNING_QUERIES = Step("tuning_queries", QUERIES, "The dialogues before those tar
 MEMORY_QUERIES = Step(
     "memory_queries", QUERIES, "The queries, with what each seeker said in earlier dialogues."
 )
-LOCAL_LABELS = 250
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,13 @@ def prefix(family: Family) -> str:
 class SharedStages:
     def __init__(self, plan: Plan, experiment: Experiment) -> None:
         self.plan, self.experiment = plan, experiment
-        self.extraction, self._is_tuning = experiment.reading, False
+        self._is_tuning = False
         plan.labels["dataset"] = experiment.data.kind
         self.source = plan_source(plan, experiment.data, experiment.plugin_files.get("data"))
         self.items, self.turns = self.source.items, self.source.turns
         self.outside = OutsideSamples(plan, experiment)
-        default_limit = LOCAL_LABELS if experiment.extractor.is_embedded else None
+        self._labeller = labeller = experiment.labeller
+        default_limit = experiment.local_labels if labeller and labeller.is_embedded else None
         self._labelled_turns = experiment.extractor_turns or default_limit
 
     def for_tuning(self) -> Self:
@@ -86,37 +87,39 @@ class SharedStages:
     @property
     def extractor(self) -> str:
         """What made the labels, in enough detail that unlike labels never share a name."""
-        model = self.experiment.extractor
+        model = self._labeller
         if self.source.marks:
             return "dataset"
-        if model.name == NONE:
+        if not model:
             return self.source.extracted[0] if self.source.extracted else NONE
-        details = ["thrifty"] if self.experiment.mode == "thrifty" else []
+        details = [LOCAL_MODEL.partition("/")[2]] if model.name == LOCAL else []
+        details += {self.experiment.mode_of(model)} - {"faithful"}
         details += [f"{self._labelled_turns} turns"] if self._labelled_turns else []
         return f"{model.label} ({', '.join(details)})" if details else model.label
 
     @cached_property
     def mentions(self) -> Stage | None:
-        model = self.experiment.extractor
+        model = self._labeller
         if self.turns is None or self.source.marks:
-            if model.name != NONE:
+            if model:
                 self.plan.notice("The extractor was not used: this data has no unmarked text to label.")
             return self.source.marks
-        if self.source.extracted and model.name == NONE:
+        if self.source.extracted and not model:
             return self.source.extracted[1]()
         args: dict[str, Any] = {
             "turns": ByMonth(self.turns) if self.experiment.data.kind == "reddit" else self.turns,
             "linker": self.linker,
         }
-        if model.name == NONE:
+        if not model:
             self.plan.notice("Targets and likes come from text matching. For LLM labels: --extractor MODEL.")
             return self.plan.add(MENTIONS, "", find_mentions, args)
         if n := self._labelled_turns:
             self.plan.notice(
                 f"{model.label} labels up to {n:,} turns (extractor_turns); text matching does the rest."
             )
-        args |= {"ask": model, "config": self.extraction, "n": n, "every": Files(self.turns) if n else None}
-        estimate = token_estimates.labelling(self.turns, self.extraction, n)
+        config = self.experiment.reading(model)
+        args |= {"ask": model, "config": config, "n": n, "every": Files(self.turns) if n else None}
+        estimate = token_estimates.labelling(self.turns, config, n)
         return self.plan.add(MENTIONS, "", labelling.label_turns, args, estimate=estimate)
 
     @property

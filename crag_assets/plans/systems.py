@@ -154,7 +154,7 @@ def _chains(
                 "model": experiment.model_label(variant.system),
                 "k": variant.k,
                 "ending": variant.ending,
-                "mode": experiment.mode,
+                "mode": experiment.mode_label(step.name for step in variant.steps if step.asks),
             }
         name += variant.retriever.suffix if variant.retriever else ""
         yield Contender(f"{folder}/{name}", chains.final(variant), labels, not asks, variant)

@@ -1,6 +1,7 @@
 """Rough sizes of each LLM stage's requests, for estimates made before its inputs exist."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -19,6 +20,10 @@ PLOT_TOKENS = 70
 _SCORE_TOKENS = 4
 _FORM_TOKENS = 55
 _OWN_REPLY_TOKENS = 100
+_CANDIDATE_TOKENS, _MATCH_TOKENS = 30, 45
+"""In the mode `odds`: the tokens of one question, with its share of the text that it is about."""
+_CHARS_A_MATCH = 90
+"""On Reddit, a text has one match to ask about, and another for each so many characters."""
 
 
 def listing(
@@ -28,6 +33,11 @@ def listing(
 
 
 def judging(queries: Stage, prompt: Prompt, candidates: int) -> TokenEstimate:
+    if prompt.mode == "odds":
+        once = _per_turn(queries, prompt, 0, 1)
+        return replace(
+            once, texts=lambda rows: [*once.texts(rows)] * candidates, new_tokens=_CANDIDATE_TOKENS
+        )
     echoed = 0 if prompt.mode == "thrifty" else TITLE_TOKENS
     return _per_turn(queries, prompt, candidates * TITLE_TOKENS, candidates * (echoed + _SCORE_TOKENS))
 
@@ -61,6 +71,10 @@ def labelling(turns: Stage, config: ExtractionConfig, n: int | None) -> TokenEst
     return _reading(turns, lambda rows: rows[rows["turn_id"].isin(sample_ids(rows["turn_id"], n))], config)
 
 
+def measuring(linker: Stage, read: Callable[[], list[Any]], config: ExtractionConfig) -> TokenEstimate:
+    return _reading(linker, lambda _: pd.DataFrame({"text": [each.text for each in read()]}), config)
+
+
 def reading_context(queries: Stage, config: ExtractionConfig, marked: bool) -> TokenEstimate:
     def turns(rows: pd.DataFrame) -> pd.DataFrame:
         said = context_turns(rows)
@@ -72,6 +86,12 @@ def reading_context(queries: Stage, config: ExtractionConfig, marked: bool) -> T
 def _reading(
     over: Stage, turns: Callable[[pd.DataFrame], pd.DataFrame], config: ExtractionConfig
 ) -> TokenEstimate:
+    def for_each_match(rows: pd.DataFrame) -> list[str]:
+        distinct = turns(rows)["text"].drop_duplicates()
+        return [text for text in distinct for _ in range(1 + len(text) // _CHARS_A_MATCH)]
+
+    if config.mode == "odds":
+        return TokenEstimate(over, for_each_match, _FORM_TOKENS, 1, new_tokens=_MATCH_TOKENS)
     size, shared = config.pack_size if config.mode == "thrifty" else 1, EXTRACT_PROMPT_TOKENS
 
     def texts(rows: pd.DataFrame) -> list[str]:

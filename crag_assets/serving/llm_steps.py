@@ -110,9 +110,8 @@ class LlmSteps:
     def read(self, dialogue: Dialogue) -> list[list[Mention]]:
         texts = [said.text for said in dialogue.telling]
         clues = [dialogue.clues[said.turn_id] for said in dialogue.telling]
-        return read_mentions(
-            texts, self._catalog.linker, self._ask("extract"), self._experiment.reading, clues=clues
-        )
+        config = self._experiment.reading(self._model("extract"))
+        return read_mentions(texts, self._catalog.linker, self._ask("extract"), config, clues=clues)
 
     def seeded(self, query: Query) -> Query:
         return self._run(SEED, query, None)[0]

@@ -14,7 +14,6 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from crag_assets.llm.embedded.files import LOCAL_MODEL
 from crag_assets.sources.titles import split_year
 from tests.support.llm_server import LlmServer
 from tests.support.scripted import Scripted, run
@@ -24,6 +23,7 @@ SWEEPS = {
     "with crag_nr12": "zero_shot,crag_nr12,crag_nr2,crag",
 }
 TOKENS_A_MESSAGE = 5
+TOKENIZER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 
 def bill(home, script, tokenizer, **settings):
@@ -44,7 +44,7 @@ def bill(home, script, tokenizer, **settings):
 
 
 def main(turns=100):
-    tokenizer = Tokenizer.from_file(hf_hub_download(LOCAL_MODEL, "tokenizer.json")).compile()
+    tokenizer = Tokenizer.from_file(hf_hub_download(TOKENIZER, "tokenizer.json")).compile()
     with Path(os.environ["CRAG_DATA"], "redial/movies_with_mentions.csv").open(encoding="utf-8") as file:
         titles = [
             split_year(row["movieName"])[0] for row in csv.DictReader(file) if int(row["nbMentions"]) > 5

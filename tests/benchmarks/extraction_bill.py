@@ -24,10 +24,10 @@ from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.linker import fit_linker
 from crag_assets.linking.mentions import as_mentions
 from crag_assets.llm.config import ModelConfig
-from crag_assets.llm.embedded.files import LOCAL_MODEL
 from crag_assets.llm.session import LlmSession
 from crag_assets.sources.reddit.config import ThreadConfig
 from crag_assets.sources.reddit.threads import build_turns
+from tests.benchmarks.bill import TOKENIZER
 from tests.support.catalog import read_items
 from tests.support.dumps import comment_files, gather
 from tests.support.llm_server import LlmServer
@@ -61,7 +61,7 @@ class Meter:
 
 
 def compare(name, texts, linker, ask):
-    tokenizer = Tokenizer.from_file(hf_hub_download(LOCAL_MODEL, "tokenizer.json")).compile()
+    tokenizer = Tokenizer.from_file(hf_hub_download(TOKENIZER, "tokenizer.json")).compile()
     tokens = cache(lambda text: len(tokenizer.encode(text, add_special_tokens=False).ids))
     print(f"\n{name}: {len(texts):,} utterances")
     bills, links = [], []

@@ -20,7 +20,7 @@ TITLES = {"a": "Alien", "b": "Brazil", "c": "Casino"}
 
 
 def prompt(file):
-    return Experiment().step_settings(llm_step(file))["prompt"]
+    return Experiment(mode="faithful").step_settings(llm_step(file))["prompt"]
 
 
 def said(text="Something tense", turn_id="t", **fields):

@@ -92,9 +92,9 @@ def test_a_new_instance_is_given_the_months_without_a_run(site):
 
 
 def test_labelling_is_given_one_month_at_a_time(site, monkeypatch):
-    sizes, usual = [], labelling.extract_mentions
+    sizes, usual = [], labelling.label_texts
     monkeypatch.setattr(
-        labelling, "extract_mentions", lambda turns, *rest: sizes.append(len(turns)) or usual(turns, *rest)
+        labelling, "label_texts", lambda texts, *rest: sizes.append(len(texts)) or usual(texts, *rest)
     )
     site.save(extractor="scripted")
     site.launch("mentions")

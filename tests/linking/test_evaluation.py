@@ -4,9 +4,11 @@ import pandas as pd
 import pytest
 
 from crag_assets.errors import CragError
+from crag_assets.experiment.settings import Experiment
 from crag_assets.linking.config import LinkerConfig
-from crag_assets.linking.evaluation import FILES, read_labelled, score_linking
+from crag_assets.linking.evaluation import ATTITUDES_FILE, FILES, read_labelled, score_linking
 from crag_assets.linking.linker import LINKERS, fit_linker
+from crag_assets.linking.mentions import Mention
 from crag_assets.pipeline.stage import Plan
 from crag_assets.plans.linking import plan_linking
 from tests.support.catalog import read_items
@@ -61,12 +63,12 @@ def test_a_broken_file_or_an_unrelated_catalogue_is_named(files, linker):
 def test_the_plan_measures_both_halves(files, linker, tmp_path):
     plan = Plan("linking", files[0].parents[1], tmp_path)
     fitted = plan.add(LINKERS, "", list, {})
-    plan_linking(plan, fitted)
+    plan_linking(plan, fitted, Experiment())
     stages = plan.stages_of("metrics")
     assert [stage.labels["split"] for stage in stages] == ["validation", "test"]
     assert len(stages[1].compute(**{**stages[1].args, "linker": linker}).rows) == 8
     with pytest.raises(CragError, match="CRAG_DATA"):
-        plan_linking(Plan("linking", None, tmp_path), fitted)
+        plan_linking(Plan("linking", None, tmp_path), fitted, Experiment())
 
 
 def test_accuracy_on_the_validation_half_holds(data):
@@ -75,3 +77,19 @@ def test_accuracy_on_the_validation_half_holds(data):
     means = scores.groupby("metric")["value"].mean()
     assert means["mention_f1"] > 0.9
     assert means["link_accuracy"] > 0.96
+
+
+def test_a_models_mentions_and_attitudes_are_scored_like_the_rules(files, linker):
+    text = read_labelled(files, "test")[0].text
+    attitudes = files[0].with_name(ATTITUDES_FILE)
+    attitudes.write_text(
+        json.dumps({"utterance": text, "parsed": [["The Thing", '2"'], ["The Matrix", "-1"]]})
+    )
+    found = zip(linker.link(["The Thing", "The Matrix"]), (2, -2), strict=True)
+    row = [Mention("", item_id, attitude, "model", "text") for item_id, attitude in found]
+    rows = [row] * len(read_labelled(files, "test"))
+    for mentions, expected in (None, [0.4, 0, 1]), (rows, [1, 0.5, 1]):
+        means = score_linking([*files, attitudes], linker, "test", mentions).groupby("metric")["value"].mean()
+        assert means[["mention_f1", "attitude_accuracy", "dislike_accuracy"]].tolist() == pytest.approx(
+            expected
+        )

@@ -43,6 +43,11 @@ def test_it_answers_from_settings_alone(home, model):
     assert (reply.status, "Paris" in reply.text, reply.prompt_tokens > 10) == ("ok", True, True)
 
 
+def test_it_gives_the_odds_of_one_token(home, model):
+    (reply,) = run(home, model, [request("Is Paris in France? Answer Yes or No.", max_tokens=1, odds=True)])
+    assert (reply.status, len(reply.tokens), reply.tokens[0].likeliest["Yes"] > 0.1) == ("ok", 1, True)
+
+
 def test_it_keeps_to_the_token_limit(home, model):
     (reply,) = run(home, model, [request("Tell a long story about a dragon.", max_tokens=2)])
     assert (reply.status, reply.completion_tokens) == ("failed", 2 + 4 + 8)

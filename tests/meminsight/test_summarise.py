@@ -1,12 +1,14 @@
 import pytest
 
 from crag_assets.llm.messages import Reply
+from crag_assets.llm.session import LlmSession
 from crag_assets.llm.usable import UnusableReply
 from crag_assets.meminsight.annotate import ATTRIBUTES
-from crag_assets.meminsight.judge import SummaryJudge, judge_summaries, parse_grade
+from crag_assets.meminsight.judge import JUDGEMENTS, SummaryJudge, judge, judge_summaries, parse_grade
 from crag_assets.meminsight.scores import score_summaries
 from crag_assets.meminsight.summarise import SUMMARIES, summarise_sessions
 from crag_assets.store.tables.conversations import EVENT_LABELS, MEMORIES
+from tests.support.llm_server import LlmServer, with_odds
 from tests.support.memory_runs import Scripted
 
 TURNS = MEMORIES.frame(
@@ -107,3 +109,19 @@ def test_empty_failed_and_ungraded_summaries_all_score_zero_and_only_failures_ar
         row for row in score_summaries(summaries, judged).rows.to_pylist() if row["metric"] == "relevance"
     )
     assert (relevance["value"], relevance["n"], relevance["failed"]) == (0.75 / 5, 5, 3)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "weighted"),
+    [
+        (["Grade", ":", " ", {"4": 0.6, "2": 0.2, "N": 0.2}], 3.5),
+        (["Of", " ", "4", " events", "\n", "Grade", ":", {" 4": 0.5, " 5": 0.5}, "/", "5"], 4.5),
+        (["Score", ":", "4", ".", " I", " say", " ", "4"], None),
+    ],
+)
+def test_grades_are_weighted_by_their_odds_and_the_written_one_is_kept(tmp_path, tokens, weighted):
+    with LlmServer(lambda _: with_odds(*tokens)) as server, LlmSession(tmp_path) as session:
+        rows = judge({"s": "A summary."}, {"s": "ok"}, session.ask(server.model()), SummaryJudge(), odds=True)
+    row = JUDGEMENTS.conform(rows).to_pylist()[0]
+    assert (row["score"], row["weighted_score"]) == (4, pytest.approx(weighted))
+    assert row["value"] == pytest.approx(((weighted or 4) - 1) / 4)

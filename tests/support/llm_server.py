@@ -8,6 +8,7 @@
 
 import asyncio
 import json
+import math
 import random
 import re
 import socket
@@ -52,6 +53,18 @@ class Raw:
     status: int
     body: object = None
     headers: dict | None = None
+
+
+def with_odds(*places):
+    """A reply with log-probabilities. Each place is a sure token, or maps tokens to their probabilities."""
+    places = [{place: 1.0} if isinstance(place, str) else place for place in places]
+    tops = [[{"token": token, "logprob": math.log(p)} for token, p in place.items()] for place in places]
+    content = [{**top[0], "top_logprobs": top} for top in tops]
+    body = completion(
+        "".join(each["token"] for each in content), "length" if len(places) == 1 else "stop", 10, 1
+    )
+    body["choices"][0]["logprobs"] = {"content": content}
+    return Raw(200, body)
 
 
 def error(status, code, message="scripted fault", headers=None, **fields):

@@ -15,6 +15,7 @@ from crag_assets.pipeline.publishing import publish
 from crag_assets.running import run_experiment
 from crag_assets.store.home import Home
 from crag_assets.warehouse import connection as warehouse
+from tests.support.llm_server import with_odds
 
 INVENTED = "The Zqxv That Never Was"
 QUICK = {"systems": "popularity,ease,zero_shot,crag"}
@@ -41,6 +42,11 @@ class Scripted:
 
     def __call__(self, messages):
         system, question = messages[0]["content"], messages[-1]["content"]
+        if question.endswith("Answer Yes or No."):
+            yes = (1 + dice(system, question) % 98) / 100
+            return with_odds({"Yes": yes, "No": 1 - yes})
+        if "\n\nAttitude to " in question:
+            return with_odds("4")
         if "Candidates:" in question:
             return self.judge(question, "number:score" in system, "1 if it does" in system)
         if wanted := re.search(r"List (\d+) titles\.$", question):

@@ -1,12 +1,27 @@
-"""Writes a SmolLM2 chat model as a 4-bit GGUF file for llama.cpp."""
+"""Writes a SmolLM2 or SmolLM3 chat model as a 4-bit GGUF file for llama.cpp."""
 
 import json
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import gguf
 import ml_dtypes  # noqa: F401  (teaches NumPy the bfloat16 that the weights are stored in)
 import numpy as np
 from safetensors import safe_open
+
+from crag_assets.llm.embedded import usable_cores
+
+_PRE_TOKENIZERS = {"llama": "smollm", "smollm3": "smaug-bpe"}
+_WITHOUT_THINKING = (
+    "{% for message in messages %}{{ '<|im_start|>' + message.role + '\\n' }}"
+    "{% if message.role == 'assistant' %}{{ '<think>\\n\\n</think>\\n' }}{% endif %}"
+    "{{ message.content + '<|im_end|>\\n' }}{% endfor %}"
+    "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n<think>\\n\\n</think>\\n' }}{% endif %}"
+)
+"""SmolLM3's own chat template has it think at length, and puts today's date into every prompt."""
+_ROWS_AT_ONCE = 256
+"""So few that they stay in the processor's cache."""
 
 
 def _interleave_rotary_halves(weight: np.ndarray, heads: int) -> np.ndarray:
@@ -22,18 +37,33 @@ def _storage_type(name: str, weight: np.ndarray) -> gguf.GGMLQuantizationType:
     return kinds.Q8_0 if "embed_tokens" in name else kinds.Q4_0
 
 
-def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path) -> None:
-    tokenizer = json.loads((folder / "tokenizer.json").read_text())
-    special = {token["content"] for token in tokenizer["added_tokens"]}
-    vocabulary = tokenizer["model"]["vocab"]
+def _tensors(folder: Path) -> Iterator[tuple[str, np.ndarray]]:
+    for shard in sorted(folder.glob("model*.safetensors")):
+        with safe_open(shard, "numpy") as tensors:
+            yield from ((name, tensors.get_tensor(name)) for name in tensors.keys())  # noqa: SIM118
+
+
+def _quantized(weight: np.ndarray, kind: gguf.GGMLQuantizationType, pool: ThreadPoolExecutor) -> np.ndarray:
+    slices = (weight[at : at + _ROWS_AT_ONCE] for at in range(0, len(weight), _ROWS_AT_ONCE))
+    return np.concatenate(
+        [*pool.map(lambda rows: gguf.quants.quantize(rows.astype(np.float32), kind), slices)]
+    )
+
+
+def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, architecture: str) -> None:
+    tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
+    added, kinds = tokenizer["added_tokens"], gguf.TokenType
+    vocabulary = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
+    kind_of = {token["content"]: kinds.CONTROL if token["special"] else kinds.USER_DEFINED for token in added}
     tokens = sorted(vocabulary, key=vocabulary.get)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(_PRE_TOKENIZERS[architecture])
     writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens]
-    )
-    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer)
+    writer.add_token_types([kind_of.get(token, kinds.NORMAL) for token in tokens])
+    special = gguf.SpecialVocab(folder, load_merges=True)
+    if architecture == "smollm3":
+        special.chat_template = _WITHOUT_THINKING
+    special.add_to_gguf(writer)
     writer.add_add_bos_token(False)
 
 
@@ -42,7 +72,7 @@ def write_gguf(folder: Path, model: str, target: Path) -> None:
     config = json.loads((folder / "config.json").read_text())
     heads, kv_heads = config["num_attention_heads"], config["num_key_value_heads"]
 
-    writer = gguf.GGUFWriter(target, "llama")
+    writer = gguf.GGUFWriter(target, config["model_type"])
     writer.add_name(model)
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -53,12 +83,11 @@ def write_gguf(folder: Path, model: str, target: Path) -> None:
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_rope_dimension_count(config["hidden_size"] // heads)
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    _add_tokenizer(writer, folder)
+    _add_tokenizer(writer, folder, config["model_type"])
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    with safe_open(folder / "model.safetensors", "numpy") as tensors:
-        for name in tensors.keys():  # noqa: SIM118
-            weight = tensors.get_tensor(name).astype(np.float32)
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        for name, weight in _tensors(folder):
             if name.endswith("q_proj.weight"):
                 weight = _interleave_rotary_halves(weight, heads)
             elif name.endswith("k_proj.weight"):
@@ -66,7 +95,7 @@ def write_gguf(folder: Path, model: str, target: Path) -> None:
             kind = _storage_type(name, weight)
             stored_name = names.get_name(name, try_suffixes=(".weight",))
             assert stored_name, f"{name} is no tensor of a Llama model"
-            writer.add_tensor(stored_name, gguf.quants.quantize(weight, kind), raw_dtype=kind)
+            writer.add_tensor(stored_name, _quantized(weight, kind, pool), raw_dtype=kind)
 
     writer.write_header_to_file()
     writer.write_kv_data_to_file()

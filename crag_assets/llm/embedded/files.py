@@ -7,10 +7,8 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from crag_assets.errors import CragError
-from crag_assets.llm.config import LOCAL, AnyModel, EmbeddingConfig, ModelConfig
+from crag_assets.llm.config import HUB, LOCAL, LOCAL_MODEL, AnyModel, EmbeddingConfig, ModelConfig
 from crag_assets.store.atomic import replacing
-
-LOCAL_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +16,8 @@ log = logging.getLogger(__name__)
 def is_here(config: AnyModel) -> bool:
     """Whether there is nothing to fetch."""
     if isinstance(config, ModelConfig):
+        if config.name.startswith(HUB):
+            return _hub_path(config.name).exists()
         return config.name != LOCAL or _converted_path(LOCAL_MODEL).exists()
     return _is_folder(config.name) or all(path.exists() for path in _onnx_paths(config))
 
@@ -25,9 +25,12 @@ def is_here(config: AnyModel) -> bool:
 def gguf_file(name: str) -> Path:
     if name == LOCAL:
         return converted(LOCAL_MODEL)
-    path = Path(name).expanduser().resolve()
+    path = _from_hub(name) if name.startswith(HUB) else Path(name).expanduser().resolve()
     if not path.is_file():
-        raise CragError(f"There is no model file {name}. Give the path of a .gguf file, or 'local'.")
+        raise CragError(
+            f"There is no model file {name}. Give the path of a .gguf file, 'local', or for a file on the "
+            f"Hugging Face hub {HUB}OWNER/REPOSITORY/FILE.gguf."
+        )
     with path.open("rb") as file:
         if file.read(4) != b"GGUF":
             raise CragError(f"{name} is not a GGUF file. Download the model again.")
@@ -35,7 +38,7 @@ def gguf_file(name: str) -> Path:
 
 
 def converted(repository: str) -> Path:
-    """A SmolLM2 model of the hub, as a GGUF file."""
+    """A SmolLM model of the hub, as a GGUF file."""
     target = _converted_path(repository)
     if not target.exists():
         with _fetching(repository, "give a model file: --model FILE.gguf"):
@@ -46,7 +49,7 @@ def converted(repository: str) -> Path:
 
                 log.warning("Fetching and converting %s. This happens once.", repository)
                 folder = snapshot_download(
-                    repository, allow_patterns=["*.json", "*.txt", "model.safetensors"]
+                    repository, allow_patterns=["*.json", "*.txt", "model*.safetensors"]
                 )
                 for abandoned in target.parent.glob(".*.draft"):
                     abandoned.unlink()
@@ -68,6 +71,28 @@ def onnx_files(config: EmbeddingConfig) -> tuple[Path, Path]:
         if not path.is_file():
             raise CragError(f"There is no {path}. Check embedding.name and embedding.onnx_file.")
     return paths
+
+
+def _from_hub(name: str) -> Path:
+    if not _hub_path(name).exists():
+        repository, file = _in_hub(name)
+        with _fetching(repository, f"download {file} and give its path"):
+            from huggingface_hub import hf_hub_download
+
+            log.warning("Fetching %s. This happens once.", name)
+            hf_hub_download(repository, file, local_dir=_assets(repository))
+    return _hub_path(name)
+
+
+def _in_hub(name: str) -> tuple[str, str]:
+    """The repository, and the file within it."""
+    owner, repository, file = name.removeprefix(HUB).split("/", 2)
+    return f"{owner}/{repository}", file
+
+
+def _hub_path(name: str) -> Path:
+    repository, file = _in_hub(name)
+    return _assets(repository) / file
 
 
 def _is_folder(name: str) -> bool:

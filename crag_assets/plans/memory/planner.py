@@ -81,12 +81,19 @@ class MemoryPlanner:
         if names := ", ".join(what):
             self.plan.notice(f"Left out, because they need an LLM: {names}.")
 
-    def with_model(self, variant: VariantName, stage: str) -> tuple[VariantName, ModelConfig]:
+    def with_model(
+        self, variant: VariantName, stage: str, judged: JudgeConfig | None = None
+    ) -> tuple[VariantName, ModelConfig]:
         """The variant of the model that does this stage. Only in a sweep of models does its name say which."""
         model = self.experiment.model_for(stage)
         assert model
         is_named = self.experiment.sweeps_models and stage not in self.experiment.stage_models
-        return variant.then(model.label if is_named else "", model=model.label, mode="faithful"), model
+        mode = "odds" if judged and judged.criteria and self._weighs_grades else "faithful"
+        return variant.then(model.label if is_named else "", model=model.label, mode=mode), model
+
+    @property
+    def _weighs_grades(self) -> bool:
+        return self.experiment.mode_of(self._shared_model("judge")) == "odds"
 
     def _shared_model(self, stage: str) -> ModelConfig | None:
         """In a sweep of models the first does this stage for all, so that they differ in the task alone."""
@@ -180,7 +187,8 @@ class MemoryPlanner:
             )
         each = replace(estimate, texts=lambda rows: [*estimate.texts(rows)] * len(config.criteria))
         judged = variant.then(judge=judge.label, self_judged=own_work)
-        return self.add(JUDGEMENTS, judged, compute, {**args, "ask": judge, "config": config}, estimate=each)
+        args = {**args, "ask": judge, "config": config, "odds": self._weighs_grades}
+        return self.add(JUDGEMENTS, judged, compute, args, estimate=each)
 
 
 def texts_of(kind: SubjectKind) -> Callable[[Any], list[str]]:

@@ -127,7 +127,7 @@ class _CaseSet:
         shown = 0 if system.labels["system"] == "zero_shot" else memory.get("k", self.history_size)
         tokens = shown * (_TOKENS_A_TITLE + (5 * TOKENS_A_PAIR if "attributes" in memory else 0))
         dialogues = TokenEstimate(self.cases, texts_of("request"), 80, 2, 80)
-        variant, model = planner.with_model(system, "recommend")
+        variant, model = planner.with_model(system, "recommend", config.judge)
         args = {"linker": linker, "ask": model, "instruction": config.instruction, **given, **memory}
         if shown:
             args |= {"opening": config.opening, "max_chars": planner.max_chars(model)}

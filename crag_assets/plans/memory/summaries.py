@@ -45,7 +45,7 @@ def _plan_system(
         writing = TokenEstimate(memories, texts_of("session"), 50, 70, 50)
     else:
         writing = TokenEstimate(memories, _sessions, 250, 70, 50)
-    variant, model = planner.with_model(system, "summarise")
+    variant, model = planner.with_model(system, "summarise", config.judge)
     told = {"ask": model, "instruction": config.instruction, "max_chars": planner.max_chars(model)}
     summaries = planner.add(
         SUMMARIES, variant, summarise_sessions, {"memories": memories, **told, **args}, estimate=writing

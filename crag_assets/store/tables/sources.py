@@ -84,7 +84,7 @@ LIKED_LABELS = Table(
 
 MENTIONS = Table(
     "mentions",
-    "One row per item named in a turn. A turn whose extraction failed has one row, with no title.",
+    "One row per item named in a turn. A turn whose extraction failed has a row with no title.",
     ("turn_id", "position"),
     (
         TURN_ID,

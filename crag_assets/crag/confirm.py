@@ -1,0 +1,173 @@
+"""Extraction in the mode `odds`: text matching finds the titles; the model settles doubts and reads attitudes."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple
+
+from crag_assets.crag.few_shot import LONGEST_UTTERANCE, quoted
+from crag_assets.crag.packs import SURE
+from crag_assets.crag.prompting import one_line
+from crag_assets.linking.attitude import rule_attitudes
+from crag_assets.linking.finder import Found
+from crag_assets.linking.linker import Linker
+from crag_assets.linking.mentions import Mention, failure, match_mentions
+from crag_assets.linking.namesakes import Clues
+from crag_assets.llm.messages import Ask
+from crag_assets.llm.odds import Odds, Question, ask_odds
+
+POSSIBLE = 0.005
+"""The least confidence at which a match is put to the model."""
+_WEIGHT, _UNDECIDED = 0.9, -2.0
+"""How much the model's log-odds count beside text matching's, and where they stand when it cannot tell. Both were
+fitted for the embedded model. A large one is so sure of its answers that they hardly matter."""
+_SURE_DISLIKE = 0.9
+_ATTITUDES = {str(attitude + 3): attitude for attitude in range(-2, 3)}
+"""From 1 to 5, since a minus sign would be a token of its own."""
+
+# Each title is both a book and a film.
+_TRIAL = "I loved Holes and hated Twilight. Is Emma any good? I have room for one more, and need help."
+_NAMED, _NOT_NAMED = ("Holes", "Twilight", "Emma"), ("Room", "The Help", "Hamlet")
+
+
+@dataclass(frozen=True)
+class Questions:
+    prompt: str
+    kind: str
+
+    def attitude(self, text: str, title: str) -> Question:
+        scale = (
+            f"Give the writer's attitude to a {self.kind} as one digit: 1 hates it, 2 dislikes it, "
+            "3 only names it, 4 likes or suggests it, 5 loves it."
+        )
+        return Question(
+            f"{self.prompt} {scale}", f'{quoted(text)}\n\nAttitude to "{one_line(title)}":', _ATTITUDES
+        )
+
+    def names(self, text: str, title: str) -> Question:
+        question = f"Does the message mention the {self.kind} {one_line(title)}? Answer Yes or No."
+        return Question(self.prompt, f"{quoted(text)}\n\n{question}")
+
+    def trial(self) -> list[Question]:
+        attitudes = [self.attitude(_TRIAL, title) for title in _NAMED[:2]]
+        return [*attitudes, *(self.names(_TRIAL, title) for title in (*_NAMED, *_NOT_NAMED))]
+
+
+class Match(NamedTuple):
+    found: Found
+    by_rule: int
+    """The attitude that the rules read."""
+    questions: Sequence[Question]
+    """On its attitude, and then on whether it is named if that is in doubt. None where the model cannot see it."""
+
+
+def confirm_mentions(
+    subjects: Sequence[str],
+    texts: Sequence[str],
+    linker: Linker,
+    ask: Ask,
+    questions: Questions,
+    clues: Sequence[Clues],
+) -> list[list[Mention]]:
+    """A model that fails a trial with known answers changes nothing of what text matching found."""
+    found = linker.find(texts, POSSIBLE, clues)
+    if not any(found):
+        return [[] for _ in texts]
+    matches = [_matches(*turn, linker, questions) for turn in zip(texts, found, strict=True)]
+    asked = [[*chain.from_iterable(match.questions for match in row)] for row in matches]
+    trial, *outcomes = ask_odds(ask, [("trial", questions.trial()), *zip(subjects, asked, strict=True)])
+    if trial.status != "ok" or not _passes(trial.answers):
+        rows = match_mentions(texts, linker, clues)
+    else:
+        least = _log_odds(linker.config.min_confidence)
+        rows = [
+            _confirmed(row, each.answers, least, ask.name)
+            for row, each in zip(matches, outcomes, strict=True)
+        ]
+    return [
+        row if outcome.status == "ok" else [failure(ask.name, outcome.status)]
+        for row, outcome in zip(rows, outcomes, strict=True)
+    ]
+
+
+def marked_attitudes(
+    texts: Mapping[str, str], marked: Mapping[str, Sequence[Mention]], ask: Ask, questions: Questions
+) -> dict[str, list[Mention]]:
+    """The mentions that a data set marks in each turn, with attitudes."""
+    asked = [
+        (turn_id, [questions.attitude(texts[turn_id], one.raw_title or "") for one in row])
+        for turn_id, row in marked.items()
+    ]
+    rows = {}
+    for (turn_id, row), outcome in zip(marked.items(), ask_odds(ask, asked), strict=True):
+        judged = [
+            one._replace(attitude=_attitude(odds, _by_rule(texts[turn_id], one.raw_title or "")))
+            for one, odds in zip(row, outcome.answers, strict=True)
+        ]
+        rows[turn_id] = judged if outcome.status == "ok" else [failure(row[0].extractor, outcome.status)]
+    return rows
+
+
+def _matches(text: str, found: Sequence[Found], linker: Linker, questions: Questions) -> list[Match]:
+    """One for each item: its first sure match, or else its likeliest."""
+    likely = [one for one in found if one.confidence >= linker.config.min_confidence]
+    # The rules read up to the match before, so an unlikely one could hide a cue from a likely one.
+    by_rule = {
+        one: read for row in (found, likely) for one, read in zip(row, rule_attitudes(text, row), strict=True)
+    }
+    best: dict[str, Found] = {}
+    for one in sorted(found, key=lambda one: -min(one.confidence, SURE)):
+        best.setdefault(one.item_id, one)
+    matches = []
+    for one in sorted(best.values(), key=lambda one: one.start):
+        asked = [questions.attitude(text, one.raw_title)]
+        asked += [questions.names(text, linker.display(one.item_id))] if one.confidence < SURE else []
+        matches.append(Match(one, by_rule[one], asked if one.end <= LONGEST_UTTERANCE else []))
+    return matches
+
+
+def _confirmed(
+    matches: Sequence[Match], answers: Sequence[Odds | None], least: float, model: str
+) -> list[Mention]:
+    mentions, unread = [], iter(answers)
+    for found, by_rule, questions in matches:
+        attitude, named, *_ = *(next(unread) for _ in questions), None, None
+        evidence = _WEIGHT * (_log_odds(named[1]) - _UNDECIDED) if named else 0
+        if _log_odds(found.confidence) + evidence >= least:
+            reader = model if attitude or named else "none"
+            mentions.append(
+                Mention(found.raw_title, found.item_id, _attitude(attitude, by_rule), reader, found.method)
+            )
+    return mentions
+
+
+def _attitude(odds: Odds | None, by_rule: int) -> int | None:
+    """A false dislike takes away a target, so the model must be sure of one that the rules do not see."""
+    if odds is None:
+        return by_rule if by_rule < 0 else None
+    dislikes = _dislike(odds) > (0.5 if by_rule < 0 else _SURE_DISLIKE)
+    return int(max((-1, -2) if dislikes else (1, 0, 2), key=odds.__getitem__))
+
+
+def _by_rule(text: str, title: str) -> int:
+    start = text.find(title)
+    return (
+        rule_attitudes(text, [Found(title, "", start, start + len(title), 1, "marked")])[0]
+        if start >= 0
+        else 1
+    )
+
+
+def _passes(answers: Sequence[Any]) -> bool:
+    loved, hated, *titles = answers
+    named = [odds[1] for odds in titles]
+    return _dislike(loved) < 0.5 < _dislike(hated) and min(named[: len(_NAMED)]) > max(named[len(_NAMED) :])
+
+
+def _dislike(odds: Odds) -> float:
+    return odds[-2] + odds[-1]
+
+
+def _log_odds(probability: float) -> float:
+    return math.log(max(probability, 1e-6) / max(1 - probability, 1e-6))

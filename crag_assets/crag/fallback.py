@@ -1,0 +1,70 @@
+"""A model's labels, with text matching to fall back on, and how they are measured."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from crag_assets.crag.confirm import POSSIBLE
+from crag_assets.crag.extract import ExtractionConfig, read_mentions
+from crag_assets.crag.packs import SURE
+from crag_assets.evaluate.metrics import summarise
+from crag_assets.linking.attitude import may_be_unfavourable
+from crag_assets.linking.evaluation import Half, read_labelled, score_linking
+from crag_assets.linking.finder import Found
+from crag_assets.linking.linker import Linker
+from crag_assets.linking.mentions import Mention, match_mentions
+from crag_assets.linking.namesakes import Clues
+from crag_assets.llm.messages import Ask
+from crag_assets.store.output import NOTICE, Output
+
+_MOST_FAULTS, _FAULTS_BY_CHANCE = 0.25, 3
+"""For each sure title, and in a small sample besides. A strong model departs from text matching half as often."""
+
+
+def label_texts(
+    texts: Sequence[str],
+    linker: Linker,
+    ask: Ask,
+    config: ExtractionConfig,
+    subjects: Sequence[str] = (),
+    clues: Sequence[Clues] = (),
+) -> tuple[list[list[Mention]], dict[str, str]]:
+    """The model's mentions, and any notice. Text matching's stand where it fails, or throughout if it does worse."""
+    rows = read_mentions(texts, linker, ask, config, subjects, clues)
+    matched = match_mentions(texts, linker, clues)
+    answered = {n: row for n, row in enumerate(rows) if not row or row[0].status == "ok"}
+    if config.mode == "odds":
+        is_unfit = {one.extractor for row in answered.values() for one in row} == {"none"}
+    else:
+        is_unfit = _strays(answered, texts, linker.find(texts, POSSIBLE, clues))
+    labels = [
+        row + matched[n] if n not in answered else matched[n] if is_unfit else row
+        for n, row in enumerate(rows)
+    ]
+    notice = (
+        f"{ask.name} misread plain titles or attitudes, so text matching's labels stand in place of its own, with "
+        "the extractor `none` in `mentions`. Name a stronger model, or check the prompts under [extraction]."
+    )
+    return labels, {NOTICE: notice} if is_unfit else {}
+
+
+def _strays(
+    rows: Mapping[int, Sequence[Mention]], texts: Sequence[str], found: Sequence[Sequence[Found]]
+) -> bool:
+    """Whether a model misses sure titles, or finds titles and dislikes of which there is no sign, too often."""
+    plain = faults = 0
+    for n, row in rows.items():
+        sure = {one.item_id for one in found[n] if one.confidence >= SURE}
+        linked = {one.item_id: one.attitude or 0 for one in row if one.item_id}
+        plain += len(sure)
+        faults += len(sure - linked.keys()) + len(linked.keys() - {one.item_id for one in found[n]})
+        faults += 0 if may_be_unfavourable(texts[n]) else sum(attitude < 0 for attitude in linked.values())
+    return faults > _FAULTS_BY_CHANCE + _MOST_FAULTS * plain
+
+
+def measure_labelling(
+    files: Sequence[Path], linker: Linker, half: Half, ask: Ask, config: ExtractionConfig
+) -> Output:
+    """The scores of `crag run linking`, for a model's mentions."""
+    rows, notes = label_texts([each.text for each in read_labelled(files, half)], linker, ask, config)
+    return replace(summarise(score_linking(files, linker, half, rows)), notes=notes)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import traceback
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -181,7 +181,8 @@ def _as_list(result: Any) -> list[ListedItem | str]:
     """One text is a reply that lists titles."""
     if isinstance(result, str):
         return [*parse_titles(result)]
-    listed = list(result) if isinstance(result, Iterable) else [result]
+    result = result.tolist() if hasattr(result, "tolist") else result
+    listed = list(result) if isinstance(result, Sequence | Iterator) else [result]  # a set has no order
     for each in listed:
         if not isinstance(each, ListedItem | str):
             raise TypeError(f"a step must return a list of items, titles or item ids, but gave {each!r:.60}")

@@ -1,6 +1,7 @@
 """Running an experiment's job for `crag run`, recorded in the home's Dagster instance."""
 
 import json
+import logging
 from typing import cast
 
 import dagster as dg
@@ -17,6 +18,8 @@ from crag_assets.pipeline.stage import Plan
 from crag_assets.store.home import Home
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+# After a failure, Dagster would warn on stderr of each check that did not run.
+logging.getLogger("dagster").addHandler(logging.NullHandler())
 
 
 def materialise(plan: Plan, runner: Runner) -> None:

@@ -50,13 +50,17 @@ def validate(settings: Mapping[str, Any], source: str, changes: Collection[str] 
     try:
         return Experiment.model_validate(settings)
     except ValidationError as error:
-        problem = error.errors(include_input=False)[0]
+        problem = error.errors()[0]
         key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
         place = "Setting" if is_changed(key, changes) else f"{source}: setting"
         if problem["type"] == "extra_forbidden":
             typed = next((name for name in changes if name.startswith(f"{key}.")), key)
             raise CragError(f"{place} '{typed}' is unknown. {_suggestion(typed)}") from None
         message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+        given = problem["input"]
+        is_several = isinstance(given, list) or (isinstance(given, str) and "," in given)
+        if is_several and message.startswith("Input should be") and "[sweep]" not in source:
+            message += f". To try several values, list them under [sweep], or use --set sweep.{key}=A,B"
         raise CragError(f"{place} '{key}': {message}." if key else f"{source}: {message}.") from None
 
 

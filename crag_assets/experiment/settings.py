@@ -20,7 +20,7 @@ from crag_assets.crag.step import LlmStep, main_step
 from crag_assets.crag.systems import DEPTH, RESERVED, STEPS, System, all_steps, all_systems
 from crag_assets.evaluate.protocols import ProtocolName
 from crag_assets.linking.config import LinkerConfig
-from crag_assets.llm.config import LOCAL, EmbeddingConfig, LimitsConfig, ModelConfig
+from crag_assets.llm.config import LOCAL, TRANSPORT, EmbeddingConfig, LimitsConfig, ModelConfig
 from crag_assets.memory.config import MemoryConfig
 from crag_assets.plugins import Plugin
 from crag_assets.retrievers.baselines.config import AutoencoderConfig, KbrdConfig, KgsfConfig, UnicrsConfig
@@ -38,17 +38,7 @@ Paths = Annotated[
 
 _CRON_RANGES = ((0, 59), (0, 23), (1, 31), (1, 12), (0, 7))
 _CRON_PART = re.compile(r"(?:\*|(\d\d?)(?:-(\d\d?))?)(?:/[1-9]\d?)?")
-_ENDPOINT = (
-    "base_url",
-    "server",
-    "api_key_env",
-    "api_version",
-    "concurrency",
-    "timeout",
-    "retries",
-    "retry_seconds",
-    "batch",
-)
+_ENDPOINT = ("base_url", "server", "api_version", *TRANSPORT)
 
 
 class BareName(dict[str, Any]):
@@ -428,7 +418,9 @@ class Experiment(Config):
         return "+".join(sorted({self.mode_of(self.model_for(step)) for step in steps}))
 
     def reading(self, model: ModelConfig | None) -> ExtractionConfig:
-        return ExtractionConfig(**dict(self.extraction), kind=self.item_kind, mode=self.mode_of(model))
+        mode = self.mode_of(model)
+        read = self.extraction.model_dump(exclude=set() if mode == "thrifty" else {"pack_size"})
+        return ExtractionConfig(**read, kind=self.item_kind, mode=mode)
 
     @property
     def labeller(self) -> ModelConfig | None:

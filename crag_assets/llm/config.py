@@ -2,7 +2,7 @@
 
 import re
 from pathlib import PurePath
-from typing import Literal, Self
+from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
@@ -15,6 +15,7 @@ HUB = "hf://"
 """Opens the name of a GGUF file on the Hugging Face hub, which could otherwise be a path."""
 CONCURRENCY = 16
 _HUB_FILE = re.compile(rf"{HUB}\w[\w.-]*(?:/\w[\w.+-]*){{2,}}\.(?i:gguf)")
+TRANSPORT = ("api_key_env", "concurrency", "timeout", "retries", "retry_seconds", "batch")
 _SET_BY_THE_CLIENT = {
     "model",
     "messages",
@@ -80,6 +81,11 @@ class EndpointConfig(Config):
         if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
             raise ValueError("must be the name of a variable, in capitals, such as MY_API_KEY; not the key")
         return name
+
+    @property
+    def deciding(self) -> dict[str, Any]:
+        """The settings that can change a reply, and not only how it is fetched or what it costs."""
+        return self.model_dump(exclude={*TRANSPORT, "input_price", "output_price"})
 
     def __hash__(self) -> int:
         return hash((self.name, self.base_url))

@@ -42,7 +42,7 @@ def evidence_recall(found: Sequence[str], evidence: Sequence[str]) -> float:
 
 def score_questions(
     questions: pd.DataFrame,
-    k: int,
+    k: int = 5,
     retrievals: pd.DataFrame | None = None,
     answers: pd.DataFrame | None = None,
     question_attributes: pd.DataFrame | None = None,

@@ -12,6 +12,7 @@ from typing import Any
 
 from crag_assets.evaluate.repeats import mean_of_repeats
 from crag_assets.experiment.sweep import REPEAT, Axis, as_id
+from crag_assets.llm.config import EndpointConfig
 from crag_assets.pipeline.keys import plain
 from crag_assets.pipeline.stage import ByMonth, Files, Plan, Stage, map_leaves, with_inputs
 from crag_assets.store.tables.results import METRICS
@@ -64,7 +65,9 @@ class MergedPlans:
     def _identity(self, stage: Stage) -> str:
         def identify(value: Any) -> Any:
             given = value.stage if isinstance(value, ByMonth) else value
-            return id(self._copies[given]) if isinstance(given, Stage) else repr(given)
+            if isinstance(given, Stage):
+                return id(self._copies[given])
+            return given.deciding if isinstance(given, EndpointConfig) else repr(given)
 
         args = {name: value for name, value in stage.args.items() if name != stage.pooled}
         return repr([stage.compute, plain(args, identify)])

@@ -25,7 +25,7 @@ class Opinion(Item):
 class Recommendation(Item):
     """An item, and why it is offered."""
 
-    source: Literal["retriever", "llm", "popularity"]
+    source: Literal["retriever", "llm", "popularity", "step"]
     because: str | None
     """The id of the liked item that speaks most for it."""
     words: list[str]

@@ -23,7 +23,7 @@ _RATINGS = {
 @dataclass(frozen=True)
 class Pick:
     item_id: str
-    source: Literal["retriever", "llm", "popularity"]
+    source: Literal["retriever", "llm", "popularity", "step"]
     reflection: bool | None = None
     rating: int | None = None
 
@@ -68,6 +68,13 @@ def merge(
     return [*picks.values(), *sorted(rest, key=lambda pick: pick.reflection is False)]
 
 
+def only_listed(picks: Sequence[Pick], listed: Sequence[Entry], asked_llm: bool) -> list[Pick]:
+    """For a system of the user's, since filling its list up would bring back what a step took out."""
+    ids = {entry.item_id for entry in listed}
+    kept = (pick for pick in picks if pick.item_id in ids)
+    return [replace(pick, source="step") if pick.source == "llm" and not asked_llm else pick for pick in kept]
+
+
 def _rating(entry: Entry) -> int | None:
     """Only reranking gives a `listed_rank`. Any other score is a retriever's or a user's step's."""
     return None if entry.score is None or entry.listed_rank is None else int(entry.score)
@@ -94,6 +101,8 @@ def explain(
         reasons += [reason for _, reason in matches]
         if pick.source == "llm":
             reasons.insert(0, "the LLM's own idea")
+        elif pick.source == "step":
+            reasons.insert(0, "added by one of the system's steps")
         elif not reasons:
             reasons.append(_plain_reason(pick, artefacts, name))
         if pick.reflection is not None:

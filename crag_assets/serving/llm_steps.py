@@ -94,6 +94,7 @@ class LlmSteps:
         self.k = experiment.depth_of(system)
         self._steps = experiment.steps_of(system, retrieves=bool(self.k))
         self.model = self._model(main_step(self._steps).name) if experiment.asks(system) else None
+        self.is_own = name in experiment.system
         self.retriever = BLENDED if blend else system.retriever
         # A blend of the zero-shot list was measured at one request a turn.
         self.reads_mentions = bool(self.model and (self.k or not blend))

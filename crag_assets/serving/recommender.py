@@ -12,7 +12,7 @@ from crag_assets.dialogue.contexts import make_query
 from crag_assets.errors import CragError
 from crag_assets.serving.answer import MAX_ITEMS, Answer, Opinion
 from crag_assets.serving.artefacts import Artefacts
-from crag_assets.serving.choosing import explain, merge, retrieve, scored
+from crag_assets.serving.choosing import explain, merge, only_listed, retrieve, scored
 from crag_assets.serving.dialogue import Conversation, Dialogue, read_dialogue
 from crag_assets.serving.wishes import Genres, Wish
 from crag_assets.store.home import Home
@@ -144,10 +144,12 @@ class Recommender:
                 picks, searched = steps.blend.picks(query, advice[1], barred, n), query
             else:
                 picks = merge(picks, *advice, barred)
+                picks = only_listed(picks, advice[1], bool(steps.model)) if steps.is_own else picks
         elif name == "ease" and not query.liked:
             notices.append("EASE needs a title that you like. Without one, these are the most liked items.")
         if len(picks) < n:
-            notices.append("The catalogue has nothing more to offer.")
+            lacking = f"The system {steps.name}" if steps and steps.is_own else "The catalogue"
+            notices.append(f"{lacking} has nothing more to offer.")
 
         unsaid = [item_id for item_id in (*query.seeds, *query.named) if item_id not in attitudes]
         opinions = attitudes | {item_id: past[item_id] for item_id in unsaid if item_id in past}

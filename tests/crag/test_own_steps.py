@@ -37,6 +37,12 @@ def silent(items):
 def needy(items, colour):
     return items
 
+def unordered(items):
+    return {item.item_id for item in items}
+
+def no_horror(items):
+    return [item for item in items[:12] if "horror" not in item.genres]
+
 def looping(ask):
     while True:
         ask("Again?")
@@ -122,6 +128,14 @@ def test_a_step_is_cached_swept_and_served_with_no_llm(finished, own, tmp_path):
     assert "step_lists/sample/ease/long_titles/longest_1" in compute(finished.home, **settings).computed
 
 
+def test_the_server_does_not_bring_back_what_a_step_took_out(finished, own):
+    compute(finished.home, **own(mine="ease no_horror"))
+    with Recommender(home=finished.home) as recommender:
+        answer = recommender.recommend("I loved Alien", 20)
+    assert answer.items and not any("horror" in item.genres for item in answer.items)
+    assert answer.notices == ["The system mine has nothing more to offer."]
+
+
 def test_requests_that_follow_each_other_are_planned_cached_and_served(finished, own):
     settings, home = own(mine="popularity one_by_one", writer="none written"), Home.resolve(finished.home)
     endpoint = {"model": "scripted", "model.base_url": finished.server.base_url, "model.server": 1}
@@ -154,6 +168,7 @@ def test_a_turn_that_a_step_gives_up_scores_zero_and_is_counted(finished, own):
     [
         ("ease broken", r"steps.py, line 23: the step failed on turn \S+ with IndexError"),
         ("ease silent", "must return a list of items, titles or item ids, but gave None"),
+        ("ease unordered", "must return a list of items, titles or item ids, but gave {"),
         ("ease needy", "takes 'colour'"),
         ("ease absent", "has no function or class called 'absent'"),
         ("none looping", "Does it loop for ever"),

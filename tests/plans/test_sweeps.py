@@ -96,6 +96,8 @@ def test_swept_models_keep_the_endpoint_and_the_temperature(tmp_path):
     [
         ("prompts.reflect = ['a', 'b']", "ease,zero_shot", "No listed system reads 'prompts.reflect'"),
         ("ranker.seed = [1, 2]", "ease,crag", "No listed system reads 'ranker.seed'"),
+        ("model.concurrency = [1, 2]", "crag", "No listed system reads 'model.concurrency'"),
+        ("extraction.pack_size = [2, 5]", "crag", "No listed system reads 'extraction.pack_size'"),
         ("k = [1, 2]", "ease", "No listed system reads 'k'"),
         ("memory.answer.k = [1, 2]", "crag", "No listed system reads 'memory.answer.k'"),
         ("prompts.reflct = ['a', 'b']", "crag", "Did you mean 'prompts.reflect'"),
@@ -110,6 +112,14 @@ def test_swept_models_keep_the_endpoint_and_the_temperature(tmp_path):
 def test_a_sweep_that_could_tell_nothing_is_refused(tmp_path, sweep, systems, message, model):
     with pytest.raises(CragError, match=message):
         planned(tmp_path, sweep, systems, model=model)
+
+
+@pytest.mark.parametrize(
+    "changes", [{"titles": [10, 20]}, {"mode": "faithful,thrifty"}, {"ranker__seed": "1,2"}]
+)
+def test_a_list_for_a_single_value_points_to_the_sweep(tmp_path, changes):
+    with pytest.raises(CragError, match=r"list them under \[sweep\]"):
+        loaded(tmp_path, "", **changes)
 
 
 def test_no_model_skips_the_sweeps_that_need_one(tmp_path):

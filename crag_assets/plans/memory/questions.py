@@ -118,7 +118,10 @@ class _QuestionSet:
     ) -> None:
         """A system's metrics, after its answers if it is one of those that answer."""
         planner, config = self.planner, self.planner.config.answer
-        shared: dict[str, Any] = {"questions": self.questions, "retrievals": retrievals, "k": config.k}
+        shared: dict[str, Any] = {
+            "questions": self.questions,
+            **({"retrievals": retrievals, "k": config.k} if retrievals else {}),
+        }
         scoring = {**shared, "question_attributes": question_attributes, "tuning_slices": self.tuning_slices}
         answering = may_answer and variant.labels["system"] in config.systems
         if not (answering and planner.experiment.llm):

@@ -69,7 +69,7 @@ planned AS (
             (6, 10, 'all', NULL, role_a = 'naive_rag' AND role_b = 'zero_shot' AND at_main_k AND NOT repeats),
             (7, 10, 'all', NULL, role_a = 'crag' AND at_main_k AND b_is_main AND repeats IS NOT true
                 AND role_b NOT LIKE 'crag%' AND role_b NOT LIKE 'blend%'
-                AND role_b NOT IN ('ranker', 'ease_memory', 'self_reflection')),
+                AND role_b NOT IN ('ranker', 'semantic_ranker', 'ease_memory', 'self_reflection')),
             (9, 10, 'recent', 'older', role_a = 'crag' AND role_b = 'zero_shot' AND at_main_k AND NOT repeats),
             (12, 10, 'no_mentions', 'with_mentions',
                 role_a = 'crag' AND role_b = 'zero_shot' AND at_main_k AND NOT repeats),

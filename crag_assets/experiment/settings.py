@@ -119,9 +119,9 @@ class Experiment(Config):
     """What the items are, as prompts name one: `film`, `book`, `game`."""
     systems: tuple[str, ...] = ("popularity", "ease", "ranker", "blend")
     """Any of `popularity`, `ease`, `ranker`, `ease_memory`, `zero_shot`, `self_reflection`, `naive_rag`,
-    `crag_nr12`, `crag_nr2`, `crag`, `crag_ranker`, `crag_memory` and `blend`; for a plug-in or a baseline
-    (`redial_autoencoder`, `kbrd`, `kgsf`, `unicrs`), `NAME` and `crag_NAME`; for any system or outside ranking,
-    `blend_NAME`. By default those under `system` are run too."""
+    `crag_nr12`, `crag_nr2`, `crag`, `crag_ranker`, `crag_memory` and `blend`; for `semantic_ranker`, a plug-in
+    or a baseline (`redial_autoencoder`, `kbrd`, `kgsf`, `unicrs`), `NAME` and `crag_NAME`; for any system or
+    outside ranking, `blend_NAME`. By default those under `system` are run too."""
     system: dict[Name, System] = Field(default_factory=dict)
     """Systems of your own, by name."""
     steps: dict[Name, OwnStepConfig] = Field(default_factory=dict)
@@ -201,6 +201,8 @@ class Experiment(Config):
     """EASE."""
     ranker: RankerConfig = RankerConfig()
     """The learned retriever."""
+    semantic_ranker: RankerConfig = RankerConfig()
+    """The ranker that also has `embedding` and a knowledge graph."""
     redial_autoencoder: AutoencoderConfig = AutoencoderConfig()
     """ReDial's autoencoder."""
     kbrd: KbrdConfig = KbrdConfig()

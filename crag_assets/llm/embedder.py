@@ -119,7 +119,7 @@ class Embedder:
             self._cache.put(key, json.dumps(record).encode())
 
     def _pool(self, states: NDArray[np.float32]) -> NDArray[np.float32]:
-        return unit(states[:, 0] if self.config.pooling == "cls" else states.mean(axis=1))
+        return unit(self._encoder().pool(states))
 
     def _encoder(self) -> OnnxEncoder:
         from crag_assets.llm.embedded.encoder import OnnxEncoder

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +14,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Floats = NDArray[np.float32]
+Id = TypeVar("Id")
 
 
-def positions(ids: Iterable[str]) -> dict[str, int]:
+def positions(ids: Iterable[Id]) -> dict[Id, int]:
     return {name: place for place, name in enumerate(ids)}
 
 
-def indicator(lists: Sequence[Iterable[str]], column_of: Mapping[str, int]) -> sparse.csr_array:
+def indicator(lists: Sequence[Iterable[Id]], column_of: Mapping[Id, int]) -> sparse.csr_array:
     """One row a list, with a 1 for each id that has a column."""
     columns: list[int] = []
     starts = [0]

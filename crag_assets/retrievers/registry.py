@@ -12,7 +12,17 @@ from crag_assets.dialogue.query import Retriever
 from crag_assets.errors import CragError
 from crag_assets.store.schema import Table
 
-RETRIEVERS = ("ranker", "ease", "kgsf", "kbrd", "unicrs", "redial_autoencoder", "popularity", "naive_rag")
+RETRIEVERS = (
+    "semantic_ranker",
+    "ranker",
+    "ease",
+    "kgsf",
+    "kbrd",
+    "unicrs",
+    "redial_autoencoder",
+    "popularity",
+    "naive_rag",
+)
 """Best first. Each names a module of this folder, which defines `METHOD`."""
 
 

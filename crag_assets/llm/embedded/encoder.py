@@ -54,6 +54,10 @@ class OnnxEncoder:
                 ids = np.array([token_ids[position] for position in batch], np.int64)
                 yield batch, ids, self._run(ids)
 
+    def pool(self, states: NDArray[np.float32]) -> NDArray[np.float32]:
+        """One vector for each text of a batch, of any length."""
+        return states[:, 0] if self._config.pooling == "cls" else states.mean(axis=1)
+
     def _run(self, ids: NDArray[np.int64]) -> NDArray[np.float32]:
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         try:

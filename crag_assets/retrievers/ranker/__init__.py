@@ -25,10 +25,10 @@ def train_ranker(
 ) -> Ranker:
     from crag_assets.retrievers.ranker.fit import fit_ranker
 
-    return fit_ranker(items, catalog, _of_splits(turns, splits), mentions, interactions, config)
+    return fit_ranker(items, catalog, of_splits(turns, splits), mentions, interactions, config)
 
 
-def _of_splits(turns: pd.DataFrame | None, splits: Sequence[str]) -> pd.DataFrame | None:
+def of_splits(turns: pd.DataFrame | None, splits: Sequence[str]) -> pd.DataFrame | None:
     return None if turns is None else turns[turns["split"].isin(splits)]
 
 

@@ -1,6 +1,7 @@
 """What a ranker knows, and the fixed formula that scores the catalogue by it. With no dialogues, that is all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -8,7 +9,7 @@ from scipy import sparse
 from crag_assets.retrievers.matrix import Floats, unit_rows
 from crag_assets.retrievers.ranker.content import TEXTS, Content
 from crag_assets.retrievers.ranker.encoder import DialogueEncoder
-from crag_assets.retrievers.ranker.queries import QueryBatch
+from crag_assets.retrievers.ranker.queries import Examples, Extras, QueryBatch, Utterances
 from crag_assets.retrievers.ranker.text_counts import TextCounts
 
 PRIOR = {
@@ -83,11 +84,25 @@ class Learnt:
 
 @dataclass(frozen=True)
 class Signals:
+    """A variant of the ranker adds to them by overriding the methods."""
+
     content: Content
     fame: Floats
     """For each item of the catalogue, the log of its popularity outside the dialogues, less the highest."""
     outside: LikeCounts
     learnt: Learnt | None = None
+
+    extra_weights: ClassVar[dict[str, float]] = {}
+    """Log-odds in the first pass, for some of the `extra_evidence`. The blend gets all of it."""
+
+    def extras(self, utterances: Utterances) -> Extras:
+        return {}
+
+    def extra_evidence(self, queries: QueryBatch) -> dict[str, Floats]:
+        return {}
+
+    def taught(self, examples: Examples, learnt: Learnt) -> Self:
+        return replace(self, learnt=learnt)
 
 
 def cues(queries: QueryBatch, content: Content) -> dict[str, sparse.csr_array]:
@@ -129,6 +144,9 @@ def first_pass(signals: Signals, queries: QueryBatch) -> tuple[Floats, dict[str,
             for name, weight in BESIDE_ENCODER.items():
                 taught += weight * evidence[name]
         scores = (1 - learnt.trust) * scores + learnt.trust * taught
+    evidence |= signals.extra_evidence(queries)
+    for name, weight in signals.extra_weights.items():
+        scores += weight * evidence[name]
     scores[queries.refused @ genres > 0] -= REFUSED
     scores[queries.named[:, :size].nonzero()] = NEVER
     return scores, evidence

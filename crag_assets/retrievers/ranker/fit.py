@@ -5,7 +5,7 @@ those turns, as they will be in use. So the signals are fitted on the oldest dia
 next ones, take those in as well, and so on to the newest.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +23,7 @@ from crag_assets.retrievers.ranker.counts import count_dialogues, count_likes
 from crag_assets.retrievers.ranker.encoder_training import Trainer
 from crag_assets.retrievers.ranker.first_pass import NEVER, Learnt, Signals, first_pass
 from crag_assets.retrievers.ranker.model import Ranker, batches
-from crag_assets.retrievers.ranker.queries import Examples, Utterances
+from crag_assets.retrievers.ranker.queries import Examples, Extras, Utterances
 from crag_assets.retrievers.ranker.text_counts import count_text
 from crag_assets.store.tables.sources import MENTIONS, TURNS
 
@@ -42,8 +42,12 @@ def fit_ranker(
     mentions: pd.DataFrame | None,
     interactions: pd.DataFrame,
     config: RankerConfig,
+    extend: Callable[[Signals, pd.DataFrame, Utterances], tuple[Signals, Extras]] | None = None,
 ) -> Ranker:
-    """It learns from every dialogue in `turns`, and from the `interactions` that belong to none of them."""
+    """It learns from every dialogue in `turns`, and from the `interactions` that belong to none of them.
+
+    A variant's `extend` gives its own signals, and what they read in the training turns.
+    """
     if catalog.empty:
         raise CragError(
             "The catalogue is empty: the training data names no item. Add dialogues or interactions."
@@ -62,10 +66,11 @@ def fit_ranker(
 
     utterances = Utterances(queries, content)
     terms, mannerisms = utterances.vocabularies()
+    signals, extras = extend(signals, items, utterances) if extend else (signals, {})
     blend = None
     if queries:
         examples = Examples(
-            utterances.read(terms, mannerisms),
+            utterances.read(terms, mannerisms, extras),
             indicator(named, positions(catalog_ids)),
             is_seeker,
             pd.factorize(pd.Series([query.dialogue_id for query in queries]))[0],
@@ -110,7 +115,7 @@ def _learn(
         learnt = Learnt(
             counts, trainer.train(known, epochs), end / (end + HALF_TRUSTED), count_text(known, rarity)
         )
-        signals = replace(signals, learnt=learnt)
+        signals = signals.taught(known, learnt)
         replies = end + np.flatnonzero(~examples.is_seeker[end:next_end])
         parts += _training_batches(
             signals, examples[replies[:: len(replies) // MAX_BLEND_TURNS + 1]], config.candidates

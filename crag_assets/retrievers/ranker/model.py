@@ -69,7 +69,8 @@ class Ranker:
         return Vocabulary(self.vocabulary, self.rarity)
 
     def read(self, queries: Sequence[Query]) -> QueryBatch:
-        return Utterances(queries, self.content).read(self._terms, self.mannerisms)
+        utterances = Utterances(queries, self.content)
+        return utterances.read(self._terms, self.mannerisms, self.signals.extras(utterances))
 
     def score(self, queries: Sequence[Query]) -> Floats:
         """Each item's chance of being the one to recommend. Named items have none."""
@@ -106,9 +107,10 @@ class Ranker:
         learnt = (
             dict(zip(self.blend.names, self.blend.importances.tolist(), strict=True)) if self.blend else {}
         )
+        fixed = PRIOR | self.signals.extra_weights
         rows = (
-            {"feature": name, "prior_weight": PRIOR.get(name), "importance": learnt.get(name)}
-            for name in sorted({**PRIOR, **learnt}, key=lambda name: -learnt.get(name, 0))
+            {"feature": name, "prior_weight": fixed.get(name), "importance": learnt.get(name)}
+            for name in sorted({**fixed, **learnt}, key=lambda name: -learnt.get(name, 0))
         )
         return Output(RANKER_FEATURES.frame(rows), self.notes)
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,9 @@ ITEM_DECAY = 0.6
 WORD_DECAY = 0.7
 MAX_TERMS = 30_000
 MAX_MANNERISMS = 100_000
+
+Extras = dict[str, Any]
+"""More matrices with a row for each query, which a variant of the ranker reads."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,7 @@ class QueryBatch:
     """(queries, 2): first and last year, or NaN."""
     shape: Floats
     """(queries, `SHAPE`): how the dialogue stands."""
+    extras: Extras = field(default_factory=dict)
 
     @cached_property
     def taste(self) -> sparse.csr_array:
@@ -80,7 +85,8 @@ class QueryBatch:
         return unit_rows(self.recent + 0.2 * self.liked, norm=1)
 
     def __getitem__(self, rows: slice | NDArray[np.intp]) -> QueryBatch:
-        return QueryBatch(*(getattr(self, field.name)[rows] for field in fields(self)))
+        parts = (getattr(self, each.name)[rows] for each in fields(self) if each.name != "extras")
+        return QueryBatch(*parts, extras={name: part[rows] for name, part in self.extras.items()})  # type: ignore[misc]
 
     def __len__(self) -> int:
         return len(self.shape)
@@ -146,7 +152,7 @@ class Utterances:
         """Of terms, and of mannerisms."""
         return Vocabulary.of(self.terms, MAX_TERMS), Vocabulary.of(self.mannerisms, MAX_MANNERISMS)
 
-    def read(self, of_terms: Vocabulary, of_mannerisms: Vocabulary) -> QueryBatch:
+    def read(self, of_terms: Vocabulary, of_mannerisms: Vocabulary, extras: Extras) -> QueryBatch:
         content, queries = self.content, self.queries
         contexts = _Contexts(self.contexts, len(self.said))
         rows, fading = contexts.rows, contexts.fading
@@ -195,7 +201,13 @@ class Utterances:
             refused=(last_word @ (refused - wanted) > 0).astype(np.float32),
             period=period,
             shape=np.log1p(np.column_stack(shape).astype(np.float32)),
+            extras=extras,
         )
+
+    def fading(self, chosen: NDArray[np.bool_], decay: float) -> sparse.csr_array:
+        """(queries, `said`): the chosen utterances, each worth `decay` times the next."""
+        contexts = _Contexts(self.contexts, len(self.said))
+        return contexts.fading(chosen[contexts.rows], decay)
 
     def _wishes(self) -> tuple[Floats, ...]:
         wishes = self.content.wishes
@@ -222,7 +234,7 @@ class Examples:
     """Each turn's dialogue, numbered from 0."""
 
     def __getitem__(self, rows: slice | NDArray[np.intp]) -> Examples:
-        return Examples(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return Examples(*(getattr(self, each.name)[rows] for each in fields(self)))
 
     def __len__(self) -> int:
         return len(self.dialogues)

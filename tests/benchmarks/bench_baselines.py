@@ -1,5 +1,7 @@
 """Whole training steps of KBRD and KGSF on ReDial, beside the same models with PyTorch Geometric's layers.
 
+    python -m tests.benchmarks baselines --repeats 1
+
 It needs the extra `baselines` and `CRAG_DATA`. The peer gets all that is not the layer: our graph cut down to the
 nodes that matter, the same weights and batches, and the fused optimiser. Of its two R-GCNs it has the faster,
 `FastRGCNConv`, and its GCN caches the normalised edges.
@@ -102,7 +104,7 @@ BENCHMARKS = [
     Benchmark(
         f"Training {system.upper()}",
         "steps",
-        (10,),
+        (6,),
         partial(prepare, system),
         Contender("crag-assets", partial(steps_of, system, False)),
         (Contender("PyTorch Geometric", partial(steps_of, system, True), target=2),),

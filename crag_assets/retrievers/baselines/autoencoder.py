@@ -61,10 +61,6 @@ def prepare(
             network(network.read([each.query for each in hidden])), [each.columns for each in hidden]
         )
 
-    def recommending(batch: list[Any], _: object) -> Tensor:
-        inputs, targets = zip(*batch, strict=True)
-        return cross_entropy(network(inputs), targets)
-
     if not lessons.training and len(users) > 1:
         rng, count = np.random.default_rng(config.seed), max(1, int(HELD_OUT * len(users)))
         lessons = replace(
@@ -73,7 +69,7 @@ def prepare(
         return lessons, network, Phase(users[:-count], denoising, config.epochs, config.learning_rate), None
     examples = network.examples(lessons.required("redial_autoencoder"))
     pretraining = Phase(users, denoising, PRETRAINING_EPOCHS, config.learning_rate) if users else None
-    return lessons, network, Phase(examples, recommending, config.epochs, config.learning_rate), pretraining
+    return lessons, network, Phase(examples, network.loss, config.epochs, config.learning_rate), pretraining
 
 
 def _hide_some(likes: list[str], column_of: dict[str, int], rng: np.random.Generator) -> Recommending:

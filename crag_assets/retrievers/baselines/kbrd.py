@@ -13,7 +13,7 @@ from crag_assets.dialogue.query import Query
 from crag_assets.retrievers.baselines.config import KbrdConfig
 from crag_assets.retrievers.baselines.examples import Lessons
 from crag_assets.retrievers.baselines.layers import AttentionPooling, Edges, OneHotRgcn
-from crag_assets.retrievers.baselines.network import BaselineNetwork, choose_nodes, cross_entropy, named_nodes
+from crag_assets.retrievers.baselines.network import BaselineNetwork, choose_nodes, named_nodes
 from crag_assets.retrievers.baselines.training import Phase, seeded
 from crag_assets.retrievers.graph import EntityLinker, numbered_triples
 
@@ -44,8 +44,4 @@ def prepare(
     with seeded(config):
         network = Kbrd(outline, entities=OneHotRgcn(edges, config.dimensions))
 
-    def loss(batch: list[Any], _: object) -> Tensor:
-        inputs, targets = zip(*batch, strict=True)
-        return cross_entropy(network(inputs), targets)
-
-    return network, Phase(network.examples(lessons), loss, config.epochs, config.learning_rate)
+    return network, Phase(network.examples(lessons), network.loss, config.epochs, config.learning_rate)

@@ -139,7 +139,7 @@ class Gpt2(FrozenModel):
         own = torch.eye(tokens.shape[1], dtype=torch.bool, device=tokens.device)
         is_seen = (is_token[:, None] & own.cumsum(0).bool()) | own
         is_seen = torch.cat([is_prompt[:, None].expand(-1, len(own), -1), is_seen], 2)
-        # Keeping all that the backward pass needs would take 9 GB at the paper's size. A CPU computes it again.
+        # Keeping all that the backward pass needs takes many GB at the paper's size. A CPU computes it again.
         is_large = tokens.device.type == "cpu" and tokens.numel() * len(self.h) > _MAX_KEPT_STATES
         run = partial(checkpoint, self._block, use_reentrant=False) if is_large else self._block
         for block, prompt in zip(self.h, prompts, strict=True):

@@ -56,6 +56,10 @@ class BaselineNetwork(nn.Module):
         inputs = self.read([lesson.query for lesson in lessons.training])
         return [*zip(inputs, (lesson.columns for lesson in lessons.training), strict=True)]
 
+    def loss(self, batch: list[Any], _: np.random.Generator, **options: Any) -> Tensor:
+        inputs, targets = zip(*batch, strict=True)
+        return cross_entropy(self(inputs, **options), targets)
+
     @torch.no_grad()
     def settle(self) -> None:
         """Drops all that only training needs."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +20,6 @@ from crag_assets.retrievers.baselines.network import (
     BaselineNetwork,
     best_device,
     choose_nodes,
-    cross_entropy,
     each_utterance,
     named_nodes,
 )
@@ -161,10 +161,7 @@ def prepare(
     speeds = {network.graphs["entities"].convolution.embeddings: config.embedding_speed}
 
     def phase(examples: list[Any], epochs: int, rate: float, with_task: bool) -> Phase:
-        def loss(batch: list[Any], _: object) -> Tensor:
-            inputs, targets = zip(*batch, strict=True)
-            return cross_entropy(network(inputs, with_task), targets)
-
+        loss = partial(network.loss, with_task=with_task)
         return Phase(examples, loss, epochs, rate, WARM_UP, WEIGHT_DECAY, speeds=speeds)
 
     examples = network.examples(lessons)

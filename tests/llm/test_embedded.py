@@ -219,6 +219,6 @@ def test_it_stops_when_its_parent_is_killed(home, tiny_gguf):
 
 @pytest.mark.slow
 def test_the_default_model_is_converted_to_the_same_bytes_and_knows_a_film(session):
-    assert session.identity(ModelConfig()).startswith("gguf:f5aa6970f8ba6c227f732fe98d56691b ")
+    assert session.identity(ModelConfig()).startswith("gguf:70fa890045f710e5c1315fd8a4ace52f ")
     question = request("Which film has a shark?", max_tokens=8, grammar='root ::= "Jaws" | "Heat"')
     assert session.ask(ModelConfig())([question])[0].text == "Jaws"

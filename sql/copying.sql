@@ -1,6 +1,7 @@
 -- How far the LLM copies the retrieved list, and whether it replaces misfits in place.
 -- Of the items that the prompts showed: `copied` are in the final list, and `in_place` at the very same rank.
 -- Of those left out, `replaced_in_place` gave their rank to a title of the model's own, not to another shown item.
+-- Of several repeats, this follows the first.
 --   k  a K, or all; by default the experiment's K nearest to 20
 WITH chosen AS (
     FROM lineages

@@ -3,8 +3,8 @@
 -- K are fixed beforehand: "as K grows" sets the largest K against the smallest, and the rest use
 -- the K nearest to 20.
 -- A finding's tests share 5% among them, and one test against it contradicts it. "Beats every baseline" needs every
--- test to pass. "Does not help" needs the whole interval below a fifth of zero-shot's value.
--- A test on fewer than 30 dialogues decides nothing, since the bootstrap is too sure of itself on so few.
+-- test to pass. "Does not help" needs the whole interval below a fifth of zero-shot's value, on at least 30
+-- dialogues. With repeats, recall is their mean, and the two findings on the diagonal follow the first.
 -- `reason` says why a finding is too small to tell.
 WITH findings(place, finding, claim) AS (
     VALUES
@@ -106,7 +106,7 @@ diagonals AS (
 diagonal_gaps AS (
     SELECT
         experiment, protocol, model, combination, place, test, avg(gap) AS difference, count(*) AS dialogues,
-        coalesce(stddev_samp(gap), 0) / sqrt(count(*)) AS error
+        coalesce(stddev_samp(gap) * student_t(nullif(count(*) - 1, 0)) / 1.96, 0) / sqrt(count(*)) AS error
     FROM (
         SELECT
             experiment, protocol, model, combination, 10 AS place, dialogue_id, (in_place - 2 * by_chance) / shown AS gap,
@@ -142,7 +142,7 @@ differences(experiment, protocol, model, combination, place, test, difference, b
     WHERE role = 'zero_shot' AND NOT is_repeat AND cutoff = 10 AND x.slice = 'recent' AND y.slice = 'older'
     UNION ALL
     -- The diagonal has no stored resamples. It is a mean over dialogues, so the quantiles of a normal curve, in
-    -- Tukey's lambda form, stand in for them.
+    -- Tukey's lambda form and widened to Student's t, stand in for them.
     SELECT
         experiment, protocol, model, combination, place, test, difference, NULL, dialogues,
         [difference + error * 4.91 * ((i / 1001) ^ 0.14 - (1 - i / 1001) ^ 0.14) FOR i IN generate_series(1, 1000)]
@@ -158,10 +158,9 @@ differences(experiment, protocol, model, combination, place, test, difference, b
 ),
 tests AS (
     SELECT
-        *, dialogues >= 30 AS is_large,
-        count(*) OVER (PARTITION BY experiment, protocol, model, combination, place) AS sharing,
-        -- A thousand draws cannot show a p-value much below 0.002.
-        is_large AND p_value < greatest(0.002, 0.05 / sharing) AS is_clear,
+        *, p_value < significance_level(count(*) OVER (PARTITION BY experiment, protocol, model, combination, place))
+            AS is_clear,
+        p_value < significance_level(1) AND difference > 0 AS is_gain,
         if(claim = 'loss', -difference, difference) AS effect
     FROM (SELECT * EXCLUDE (gaps), unnest(bootstrap_test(gaps, dialogues)) FROM differences)
     JOIN findings USING (place)
@@ -184,8 +183,9 @@ SELECT
         WHEN count(test) = 0 THEN 'not run'
         WHEN bool_or(is_clear AND if(f.claim = 'no gain', effect > 0, effect < 0)) THEN 'contradicts'
         WHEN f.claim IN ('gain', 'loss') AND bool_or(is_clear) THEN 'supports'
-        WHEN f.claim = 'gain on all' AND bool_and(is_large AND p_value < 0.05 AND effect > 0) THEN 'supports'
-        WHEN f.claim = 'no gain' AND bool_and(is_large AND ci_high < base / 5) THEN 'supports'
+        WHEN f.claim = 'gain on all' AND bool_and(is_gain) THEN 'supports'
+        WHEN f.claim = 'no gain' AND too_few_for_likeness(min(dialogues)) IS NULL AND bool_and(ci_high < base / 5)
+            THEN 'supports'
         ELSE 'too small to tell'
     END AS verdict,
     coalesce(
@@ -204,14 +204,12 @@ SELECT
     ) AS evidence,
     CASE
         WHEN verdict <> 'too small to tell' THEN NULL
-        WHEN f.claim = 'no gain' AND bool_and(is_large)
-            THEN 'An interval reaches past a fifth of zero-shot''s value, so a real gain is not ruled out.'
-        WHEN f.claim = 'gain on all' AND bool_and(is_large)
-            THEN printf('It needs a significant gain in every test, and has one in %d of %d.',
-                count(*) FILTER (p_value < 0.05 AND effect > 0), count(*))
-        WHEN NOT bool_and(is_large) THEN printf(
-            'A test has only %d dialogues. Below 30 the intervals are too narrow to trust, so it decides nothing.',
-            min(dialogues))
+        WHEN f.claim = 'no gain' THEN coalesce(
+            too_few_for_likeness(min(dialogues)),
+            'An interval reaches past a fifth of zero-shot''s value, so a real gain is not ruled out.'
+        )
+        WHEN f.claim = 'gain on all'
+            THEN printf('It needs a significant gain in every test, and has one in %d of %d.', count_if(is_gain), count(*))
         ELSE why_unclear(bool_or(ci_low > 0 OR ci_high < 0), min(p_value), count(*), min(dialogues))
     END AS reason
 FROM settings s

@@ -1,13 +1,13 @@
 -- The share of outputs that got each of the judge's written grades, as in MemInsight's Table 5.
 -- `grade` runs from 1, the worst. It is null for outputs that got none, so the shares of a measure add up to 1.
--- Of several repeats, this counts the first.
+-- Repeats are pooled: each one's outputs count.
 WITH judged AS (
     SELECT
         v.experiment, v.variant_id, j.metric AS measure, score,
         (s.settings -> 'judgements' -> 'config' -> 'criteria' -> j.metric ->> 'grades')::INT AS highest
     FROM variants v
-    JOIN judgements j ON j.variant_id = v.upstream['judgements']
-    JOIN variants s ON s.variant_id = j.variant_id
+    JOIN variants s ON first_repeat(s.variant_id, s.repeat) = v.upstream['judgements']
+    JOIN judgements j ON j.variant_id = s.variant_id
     WHERE v.upstream['metrics'] = v.variant_id
 ),
 scales AS (

@@ -1,5 +1,6 @@
 -- The listed titles that match no known item, and those that are real but outside the catalogue.
 -- An unmatched title was invented, or is real and missing from `items`: read `commonest` to tell which.
+-- Of several repeats, this follows the first.
 WITH titles AS (
     SELECT
         variant_id AS recommendations, CASE WHEN item_id IS NULL THEN title END AS unknown_title,

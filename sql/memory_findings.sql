@@ -57,8 +57,8 @@ used AS (
 tests AS (
     SELECT
         p.*,
-        p.p_value < 0.05 / count(*) OVER (PARTITION BY p.experiment, p.place) AS is_clear,
-        CASE WHEN p.dialogues >= 30 THEN base.value / 5 END AS margin,
+        p.p_value < significance_level(count(*) OVER (PARTITION BY p.experiment, p.place)) AS is_clear,
+        CASE WHEN too_few_for_likeness(p.dialogues) IS NULL THEN base.value / 5 END AS margin,
         CASE WHEN p.place = 5 THEN 1 - used_a.value / nullif(used_b.value, 0) END AS saved
     FROM pairs p
     JOIN metrics base
@@ -92,7 +92,7 @@ SELECT
         WHEN verdict <> 'too small to tell' THEN NULL
         WHEN claim = 'gain'
             THEN why_unclear(bool_or(ci_low > 0 OR ci_high < 0), min(p_value), count(*), min(dialogues))
-        WHEN min(dialogues) < 30 THEN printf('Showing that two systems are alike takes 30 dialogues, not %d.', min(dialogues))
+        WHEN too_few_for_likeness(min(dialogues)) IS NOT NULL THEN too_few_for_likeness(min(dialogues))
         WHEN min(saved) < 0.8 THEN 'The filter saves less than 80% of the memories.'
         ELSE 'An interval reaches past a fifth of the plain history''s value, so a real difference is not ruled out.'
     END AS reason

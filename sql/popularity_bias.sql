@@ -1,6 +1,7 @@
 -- How far the top of each final list leans to popular items, and how much of the catalogue it ever shows.
 -- The head is the most liked tenth of the catalogue. `targets_in_head` is what people's own replies do on the
 -- same turns, so a system with a higher `in_head` leans further than they do. Only catalogue items count.
+-- Of several repeats, this follows the first.
 --   cutoff  by default 10
 WITH shelf AS (
     SELECT

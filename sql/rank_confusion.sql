@@ -1,6 +1,7 @@
 -- Confusion matrix: an item's rank in the retrieved list against its final rank, with and without reranking.
 -- `retrieval_rank` is its place in the list that the prompt showed, so after any reflection. A null `final_rank`
 -- means that the model left it out. The shares of one retrieval rank add up to 1.
+-- Of several repeats, this follows the first.
 --   k  a K, or all; by default the experiment's K nearest to 20
 WITH chosen AS (
     FROM lineages

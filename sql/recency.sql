@@ -28,9 +28,7 @@ means AS (
 margins AS (
     SELECT
         variant_id, slice, value, n, nullif(count(*) - 1, 0) AS df,
-        -- Student's t at 97.5%, by its series in the degrees of freedom (Abramowitz and Stegun, 26.7.5).
-        (1.96 + 2.372 / df + 2.823 / df ** 2 + 2.556 / df ** 3 + 1.59 / df ** 4)
-        * stddev_samp(total - value * units) * sqrt(count(*)) / n AS margin
+        student_t(df) * stddev_samp(total - value * units) * sqrt(count(*)) / n AS margin
     FROM dialogues JOIN means USING (variant_id, slice)
     GROUP BY variant_id, slice, value, n
 )

@@ -1,6 +1,7 @@
 -- Confusion matrix: reflection's verdict on a retrieved item against whether the reply really recommended it.
 -- Only kept items go on. `share` is within one truth, so for targets it is the part that each verdict took.
 -- An item that is no target may still suit the dialogue: the truth is only what one person said.
+-- Of several repeats, this follows the first.
 WITH judged AS (
     SELECT DISTINCT experiment, reflections AS variant_id, k, targets FROM lineages WHERE reflections IS NOT NULL
 ),

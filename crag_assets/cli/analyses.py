@@ -59,13 +59,23 @@ def sql(source: str | None, form: str, assignments: tuple[str, ...], experiment:
     "--against", metavar="EXPERIMENT", help="Also compare it with this one, as `crag compare` does."
 )
 @click.option(
+    "--baseline",
+    metavar="NAME",
+    help="Test the others against this system or variant_id, in place of the leader.",
+)
+@click.option(
     "--turns",
     type=click.IntRange(0),
     help="How many turns can be looked at singly; by default all. With 0 the page holds no dialogue.",
 )
 @home_options
 def report(
-    experiment: str | None, output: Path | None, export: Path | None, against: str | None, turns: int | None
+    experiment: str | None,
+    output: Path | None,
+    export: Path | None,
+    against: str | None,
+    baseline: str | None,
+    turns: int | None,
 ) -> None:
     """Write an experiment's tables and plots as one HTML page, and print its path.
 
@@ -81,7 +91,7 @@ def report(
         from crag_assets.experiment.loading import load_experiment
 
         experiment = load_experiment(experiment, home).name
-    made = make_report(home, experiment, turns, against)
+    made = make_report(home, experiment, turns, against, baseline)
     if output is None:
         folder = Path(tempfile.mkdtemp(prefix="crag-")) if home.is_read_only else home.root / "reports"
         output = folder / f"{made.experiment}.html"

@@ -25,7 +25,10 @@ _MEASURED = """
     SELECT m.variant_id, m.system, m.task, m.protocol, m.extractor, m.turn_set, m.metric, m.cutoff, m.measure,
         m.is_headline, v.labels, v.upstream
     FROM measures m JOIN variants v USING (variant_id)
-    WHERE {0} IN (m.experiment, m.variant_id) AND m.slice = {1}
+    WHERE m.slice = {1} AND if(
+        {0} IN (SELECT variant_id FROM metrics) AND contains({0}, '/'),
+        m.variant_id = {0}, starts_with(m.variant_id || '/', {0} || '/')
+    )
     ORDER BY m.variant_id, m.metric, m.cutoff
 """
 _SCORES = """
@@ -65,10 +68,15 @@ _LABELS = {
 }
 """For each memory task, and under None for CRAG's: what the scores rest on. Each query gives an id and its digests,
 and two sides agree on an id if they have a digest in common."""
-_MENTIONS = """
-    turn_id, [hash(list_sort(list((item_id, coalesce(attitude, 0))) FILTER (item_id IS NOT NULL)))]
+_IN_TURNS = """
+    turn_id, [hash(list_sort(list(DISTINCT %s) FILTER (item_id IS NOT NULL)))]
     FROM {turns} LEFT JOIN {mentions} USING (turn_id) GROUP BY ALL
 """
+_MENTIONS = {
+    "the items named in turns": _IN_TURNS % "item_id",
+    "the attitudes, or the lack of one, in turns": _IN_TURNS % "(item_id, coalesce(attitude, 0))",
+}
+"""The first counts the turns on which `extractor_agreement` does not agree."""
 _DIFFERING = """
     SELECT count(*) FILTER (differs), count(*), min(id) FILTER (differs) FROM (
         SELECT id, NOT list_has_any(a.digests, b.digests) AS differs
@@ -104,8 +112,9 @@ def compare(
 ) -> list[Row]:
     """One row per pair of variants and measure: A less B, over the slice `part` of the turns that both scored.
 
-    A side is an experiment's name, its file, or a `variant_id`. A pair whose labels differ has no figures, and
-    the cause in `not_compared`. If that holds for every pair, the cause is raised as a `CragError`.
+    A side is an experiment's name, its file, a `variant_id`, or the start of some, such as `rd/big` for
+    `rd/big/sample_big`. A pair whose labels differ has no figures, and the cause in `not_compared`.
+    If that holds for every pair, the cause is raised as a `CragError`.
     """
     first, second = _side_name(home, str(a)), _side_name(home, str(b))
     with open_warehouse(home) as opened:
@@ -191,8 +200,8 @@ def _widest(opened: Warehouse, pairs: list[tuple[_Measured, _Measured]]) -> list
     def obstacles(a: Row, b: Row) -> Iterator[str]:
         checks = [*_LABELS[a["task"]].items()]
         if a["extractor"] != b["extractor"]:  # The likelier cause, if the dialogues are the same.
-            named = f"the extractors are {a['extractor']} and {b['extractor']}, and the mentions in turns"
-            checks.insert(1, (named, _MENTIONS))
+            named = f"the extractors are {a['extractor']} and {b['extractor']}, and"
+            checks[1:1] = [(f"{named} {what}", query) for what, query in _MENTIONS.items()]
         for what, query in checks:
             if all(sides := [_of_variant(query, row["upstream"]) for row in (a, b)]):
                 count, total, example = differing(_DIFFERING.format(*sides))

@@ -12,7 +12,7 @@ from crag_assets.report.tables import Cell, TidyTable
 _COLUMN = 218
 """Points. ACL's column has 219, and those of ACM, AAAI and IEEE have 239 to 252."""
 _GAP = 7
-_NARROWEST_TEXT, _WIDEST_WORD = 52, 66
+_NARROWEST_TEXT, _WIDEST_WORD = 48, 66
 _LINES_A_PAGE = 44
 _WIDTHS = {
     **dict.fromkeys(" \xa0.,:;!'()-fijlt", 3.4),
@@ -39,8 +39,10 @@ def as_paper_table(tidy: TidyTable) -> str:
     headings = [re.sub(r"^(R|N)(?:ecall|DCG)@", r"\1@", text) for text in tidy.headings]
     rows = [[*map(_set, row, tidy.numeric)] for row in tidy.rows]
     notes = [tidy.note, "R is recall and N is NDCG." * any(text.startswith("N@") for text in headings)]
-    tidy = tidy._replace(headings=headings if notes[1] else tidy.headings, rows=rows)
-    parts = [_tabular(tidy, widths, page) for widths in _column_groups(tidy) for page in _pages(tidy, widths)]
+    headings = [text.replace(" = ", "\xa0=\xa0") for text in (headings if notes[1] else tidy.headings)]
+    tidy, naming = _named(tidy._replace(headings=headings, rows=rows))
+    groups = _column_groups(tidy, naming)
+    parts = [_tabular(tidy, widths, page) for widths in groups for page in _pages(tidy, widths)]
     if note := " ".join(filter(None, [*notes, "; ".join(tidy.facts)])):
         parts.append(f"\\parbox{{{_COLUMN}pt}}{{\\raggedright {_text(_printable(note), _COLUMN)}}}")
     body = "\\par\\smallskip\n".join(f"\\noindent{part}" for part in parts)
@@ -54,10 +56,33 @@ def _set(cell: Cell, is_number: bool) -> Cell:
     return cell._replace(text=_printable(text))
 
 
-def _column_groups(tidy: TidyTable) -> Iterator[dict[int, int]]:
+def _named(tidy: TidyTable) -> tuple[TidyTable, list[int]]:
+    """Finds the columns that tell the rows apart. If they leave no room for another, they are joined into one."""
+
+    def distinct(columns: list[int]) -> int:
+        return len({tuple(row[at].text for at in columns) for row in tidy.rows})
+
+    naming = [0]
+    for at, heading in enumerate(tidy.headings[1:], 1):
+        if heading in ("Measure", "B") or distinct([*naming, at]) > distinct(naming):
+            naming.append(at)
+    others = [at for at in range(len(tidy.headings)) if at not in naming]
+    least = [_widths(tidy, at)[1] for at in range(len(tidy.headings))]
+    if sum(least[at] + _GAP for at in naming) + max((least[at] for at in others), default=0) <= _COLUMN:
+        return tidy, naming
+    joined = tidy._replace(
+        headings=["; ".join(tidy.headings[at] for at in naming), *(tidy.headings[at] for at in others)],
+        numeric=[False, *(tidy.numeric[at] for at in others)],
+        rows=[
+            [Cell("; ".join(row[at].text for at in naming)), *(row[at] for at in others)] for row in tidy.rows
+        ],
+    )
+    return joined, [0]
+
+
+def _column_groups(tidy: TidyTable, naming: list[int]) -> Iterator[dict[int, int]]:
     """Each gives widths by column. Numbers are never broken, and texts share the room that is left."""
     wanted, least = zip(*(_widths(tidy, at) for at in range(len(tidy.headings))), strict=True)
-    naming = [0, *(at for at, heading in enumerate(tidy.headings) if heading in ("Measure", "B") and at)]
     groups = [[*naming]]
     for at in (at for at in range(len(wanted)) if at not in naming):
         if groups[-1] != naming and sum(least[each] + _GAP for each in groups[-1]) + least[at] > _COLUMN:
@@ -66,14 +91,14 @@ def _column_groups(tidy: TidyTable) -> Iterator[dict[int, int]]:
     for group in groups:
         room = _COLUMN - sum(least[at] + _GAP for at in group) + _GAP
         part = min(1, room / (sum(wanted[at] - least[at] for at in group) or 1))
-        yield {at: int(least[at] + part * (wanted[at] - least[at])) for at in group}
+        yield {at: int(least[at] + part * (wanted[at] - least[at])) for at in sorted(group)}
 
 
 def _widths(tidy: TidyTable, at: int) -> tuple[int, int]:
     """What a column wants, and the least that it can do with. Texts and headings break between words."""
     cells = [row[at] for row in tidy.rows]
     widest = max(_points(cell.text) * (1.16 if cell.is_best else 1) for cell in cells)
-    widest += 4 * any(cell.is_behind for cell in cells)
+    widest += 4 * any(cell.is_marked for cell in cells)
     words = " ".join([_printable(tidy.headings[at]), *(cell.text for cell in cells)]).split(" ")
     word = math.ceil(min(_WIDEST_WORD, max(map(_points, words))))
     wanted = max(math.ceil(widest), word, 12)
@@ -95,14 +120,14 @@ def _pages(tidy: TidyTable, widths: dict[int, int]) -> Iterator[list[list[Cell]]
 
 
 def _tabular(tidy: TidyTable, widths: dict[int, int], rows: list[list[Cell]]) -> str:
-    marked = {at for at in widths if any(row[at].is_behind for row in tidy.rows)}
+    marked = {at for at in widths if any(row[at].is_marked for row in tidy.rows)}
 
     def line(cells: list[Cell], marked: set[int]) -> str:
         texts = []
         for at, width in widths.items():
             text = _text(cells[at].text, width)
             text = f"\\textbf{{{text}}}" if cells[at].is_best else text
-            text += r"\rlap{$^\dagger$}" * cells[at].is_behind + r"\kern4pt{}" * (at in marked)
+            text += r"\rlap{$^\dagger$}" * cells[at].is_marked + r"\kern4pt{}" * (at in marked)
             texts.append(f"\\ragged{'left' if tidy.numeric[at] else 'right'} {text}")
         return " & ".join(texts) + " \\tabularnewline\n"
 

@@ -20,7 +20,7 @@ from crag_assets.report.formats import FORMATS
 from crag_assets.report.latex import as_paper_table
 from crag_assets.report.query import Row, analyses, open_warehouse, summary
 from crag_assets.report.results import Results, size_of
-from crag_assets.report.tables import tidy_tables
+from crag_assets.report.tables import abridged, tidy_tables
 from crag_assets.report.turns import pack, single_turns
 from crag_assets.store.home import Home
 from crag_assets.store.published import newest_first, read_published
@@ -41,17 +41,22 @@ class Report:
 
 
 def make_report(
-    home: Home, experiment: str | None = None, turns: int | None = None, against: str | None = None
+    home: Home,
+    experiment: str | None = None,
+    turns: int | None = None,
+    against: str | None = None,
+    baseline: str | None = None,
 ) -> Report:
     """Of the experiment whose results changed last, unless one is named.
 
     `turns` limits the single turns, and `against` is another experiment or variant to compare it with.
+    `baseline` is the system or variant that the others are tested against, in place of the leader.
     """
     if not (name := experiment or next(iter(newest_first(home)), None)):
         raise CragError(f"{home.root} holds no results. Run an experiment first (crag run), or give --home.")
     report = Report(name)
     with open_warehouse(home, name) as opened:
-        results = Results(opened)
+        results = Results(opened, baseline)
         if not results.scored:
             raise CragError(
                 f"{name} has no metrics to report: it has no dialogues, or its run did not finish."
@@ -80,7 +85,8 @@ def make_report(
             "systems": {
                 wording.system_name(key): text for key, text in wording.SYSTEMS.items() if key in systems
             },
-            "facts": results.facts(results.scored),
+            "facts": results.facts("memory_findings" if results.is_memory else "findings", results.scored),
+            "is_repeated": bool(results.later_repeats),
             "sections": [part for part in laid_out if part["figures"] or part["findings"]],
             "traced": len(index["turns"]),
             "is_cut": len(index["turns"]) == turns,
@@ -181,6 +187,8 @@ def _table(report: Report, results: Results, name: str) -> dict[str, Any]:
     rows = results[name]
     if name in analyses():
         shows, command = summary(analyses()[name]), f"crag sql {name} --experiment {results.name}"
+        if name == "paired_tests" and results.baseline:
+            command += f" --set baseline={results.baseline}"
     else:
         shows = "A less B, on the turns that both scored."
         command = f"crag compare {results.name} {rows[0]['variant_b'].partition('/')[0]}"
@@ -190,7 +198,8 @@ def _table(report: Report, results: Results, name: str) -> dict[str, Any]:
         f"{_numbered(name, place)}.tex": tidy for place, tidy in enumerate(tidy_tables(results, name, rows))
     }
     for file, tidy in parts.items():
-        report.tables[file] = f"{shows} {'; '.join(tidy.facts)}", as_paper_table(tidy)
+        printed = as_paper_table(abridged(tidy) if name == "all_measures" else tidy)
+        report.tables[file] = f"{shows} {'; '.join(tidy.facts)}", printed
     return {
         "name": name,
         "summary": shows,

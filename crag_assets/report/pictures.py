@@ -3,13 +3,13 @@
 import base64
 from itertools import islice
 
-from crag_assets.report import charts, figures
+from crag_assets.report import charts, figures, score_figures, step_figures
 from crag_assets.report.formats import markdown_text
 from crag_assets.report.query import open_warehouse
 from crag_assets.report.results import Results
 from crag_assets.store.home import Home
 
-_DRAWINGS = (figures.leaderboard, figures.recall_by_k, figures.rank_maps)
+_DRAWINGS = (score_figures.leaderboard, score_figures.recall_by_k, step_figures.rank_maps)
 _MOST_OF_A_KIND = 2
 
 

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
+from crag_assets.errors import CragError
 from crag_assets.report.query import Row, Warehouse
-from crag_assets.report.wording import counted, variant_names
+from crag_assets.report.wording import counted, of_repeats, stage_name, variant_names
 
 _SHOWN_IN_FULL = 12
 """A board with more variants than this is drawn at one K only."""
@@ -25,14 +26,21 @@ _SCORED = """
 """
 _STANDINGS = """
     WITH overall AS (FROM measures WHERE slice = 'all'),
-    leaders AS (SELECT DISTINCT ON (board, measure) * FROM overall ORDER BY value DESC, variant_id)
-    SELECT * EXCLUDE (test), test.ci_low AS lead_low, test.ci_high AS lead_high, test.p_value
+    leaders AS (SELECT DISTINCT ON (board, measure) * FROM overall ORDER BY value DESC, variant_id),
+    baselines AS (FROM overall WHERE getvariable('baseline')::TEXT IN (system, variant_id))
+    SELECT
+        * EXCLUDE (test, to_baseline), test.ci_low AS lead_low, test.ci_high AS lead_high, test.p_value,
+        coalesce(test.p_value < significance_level(1), false) AS is_behind,
+        coalesce(to_baseline.p_value < significance_level(1), false) AS differs
     FROM (
         SELECT
             a.* EXCLUDE (draws), a.value > b.value - 1e-9 AS is_best,
+            c.variant_id AS baseline, a.value - c.value AS gain,
             CASE WHEN (a.n, a.dialogues) = (b.n, b.dialogues)
-                THEN bootstrap_test(draws_less(b.draws, a.draws), a.dialogues) END AS test
-        FROM overall a JOIN leaders b USING (board, measure)
+                THEN bootstrap_test(draws_less(b.draws, a.draws), a.dialogues) END AS test,
+            CASE WHEN a.n = c.n AND a.dialogues = c.dialogues
+                THEN bootstrap_test(draws_less(a.draws, c.draws), a.dialogues) END AS to_baseline
+        FROM overall a JOIN leaders b USING (board, measure) LEFT JOIN baselines c USING (board, measure)
     )
     ORDER BY cutoff IS NULL, measure, value DESC, variant_id
 """
@@ -42,13 +50,26 @@ _ASKERS = """
     JOIN variants USING (variant_id)
     ORDER BY variant_id
 """
+_REPEATED = """
+    SELECT first_repeat(variant_id, repeat) AS first, list(variant_id) AS later
+    FROM variants WHERE repeat IS NOT NULL GROUP BY ALL
+"""
 _UNITS = {"answer": "question", "summarise": "session", "recommend": "case"}
 
 
 class Results:
-    def __init__(self, opened: Warehouse) -> None:
-        self.opened, self.name = opened, opened.experiment or ""
+    def __init__(self, opened: Warehouse, baseline: str | None = None) -> None:
+        """`baseline` is a system or a variant_id. On a board that has it, tests are against it and not the leader."""
+        self.opened, self.name, self.baseline = opened, opened.experiment or "", baseline
         self._rows: dict[str, list[Row]] = {}
+        if baseline is not None:
+            self["paired_tests"] = opened.rows("paired_tests", baseline=baseline)
+            for board in self.boards.values():
+                ids = [row["variant_id"] for row in board if row["system"] == baseline]
+                if len(ids) > 1:
+                    raise CragError(
+                        f"{baseline} has {len(ids)} variants. Name one as the baseline: {', '.join(ids[:12])}."
+                    )
 
     def __setitem__(self, name: str, rows: list[Row]) -> None:
         """For rows that no analysis of one experiment gives."""
@@ -79,8 +100,30 @@ class Results:
 
     @cached_property
     def standings(self) -> dict[tuple[str, str], Row]:
-        """By variant and measure, best first: its row of `measures`, with the paired test of the leader's lead."""
-        return {(row["variant_id"], row["measure"]): row for row in self.opened.rows(_STANDINGS)}
+        """By variant and measure, best first: its row of `measures`, with its tests against leader and baseline."""
+        rows = self.opened.rows(_STANDINGS, baseline=self.baseline)
+        return {(row["variant_id"], row["measure"]): row for row in rows}
+
+    @cached_property
+    def significance_level(self) -> float:
+        return float(self.opened.rows("SELECT significance_level(1) AS level")[0]["level"])
+
+    @cached_property
+    def later_repeats(self) -> dict[str, list[str]]:
+        """By the variant of their first."""
+        return {row["first"]: row["later"] for row in self.opened.rows(_REPEATED)}
+
+    def without_later_repeats(self, rows: Iterable[Row]) -> list[Row]:
+        later = {name for names in self.later_repeats.values() for name in names}
+        return [row for row in rows if row.get("variant_id") not in later]
+
+    def repeats_fact(self, analysis: str, variant_ids: Iterable[str]) -> list[str]:
+        """What the analysis makes of these variants' repeats, if they have any."""
+        counts = [
+            self.scored[name]["repeats"] if name in self.scored else 1 + len(self.later_repeats.get(name, ()))
+            for name in variant_ids
+        ]
+        return [of_repeats(analysis, most)] if (most := max(counts, default=1)) > 1 else []
 
     @cached_property
     def boards(self) -> dict[tuple[object, ...], list[Row]]:
@@ -91,8 +134,7 @@ class Results:
         return {key: name for board in self.boards.values() for key, name in variant_names(board).items()}
 
     def label(self, variant_id: str) -> str:
-        """A stage that has no metrics goes by its id, without the experiment's name."""
-        return self.names.get(variant_id) or variant_id.partition("/")[2] or self.name
+        return self.names.get(variant_id) or stage_name(variant_id)
 
     def with_names(self, evidence: str) -> str:
         """A finding's tests, each of which opens with `A less B:` or `A:`, with names for those ids."""
@@ -107,26 +149,33 @@ class Results:
         places = {
             row["variant_id"]: place for place, board in enumerate(self.boards.values()) for row in board
         }
+        rows = self.without_later_repeats(rows)
         placed = [{**row, "board": places.get(row.get("variant_id"), len(places))} for row in rows]
         return [*grouped(sorted(placed, key=lambda row: row["board"]), "board", *columns).values()]
 
-    def facts(self, variant_ids: Iterable[str], size: str = "", judged: bool = True) -> list[str]:
-        """Protocol, model, mode and sample size of scored variants."""
+    def facts(
+        self, analysis: str, variant_ids: Iterable[str], size: str = "", judged: bool = True
+    ) -> list[str]:
+        """Protocol, model, mode and sample size of scored variants, and what the analysis makes of their repeats."""
         rows = [self.scored[name] for name in dict.fromkeys(variant_ids)]
         models = _listed(row["model"] for row in rows if row["model"] != "none") or "none"
         told = _told(rows, models, _listed(row["mode"] for row in rows))
         told.append(size or _listed(size_of(row, row["n"]) for row in rows))
-        told += [f"mean of {repeats} repeats" for repeats in sorted({row["repeats"] for row in rows} - {1})]
+        told += self.repeats_fact(analysis, (row["variant_id"] for row in rows))
         return told + ["self-judged"] * (judged and any(row["self_judged"] for row in rows))
 
-    def stage_facts(self, variant_ids: Iterable[str], size: str, model: str = "") -> list[str]:
+    def stage_facts(self, analysis: str, variant_ids: Iterable[str], size: str, model: str = "") -> list[str]:
         """The same for stages that have no metrics of their own."""
         ids = {*variant_ids}
         after = [row for row in self.scored.values() if ids.intersection(row["upstream"].values())]
         asked = [row for name, row in self.askers.items() if name in ids]
         models = model or _listed(name for row in asked for name in row["models"]) or "none"
         modes = _listed(row["mode"] for row in (*asked, *after))
-        return [*_told(after or [*self.scored.values()], models, modes), size]
+        return [
+            *_told(after or [*self.scored.values()], models, modes),
+            size,
+            *self.repeats_fact(analysis, ids),
+        ]
 
     @cached_property
     def askers(self) -> dict[str, Row]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from crag_assets.report import figures
+from crag_assets.report import score_figures, step_figures
 from crag_assets.report.figures import Figure
 from crag_assets.report.results import Results
 
@@ -32,7 +32,7 @@ COMPARISON = Section(
     "scored. Blue differences are significant at 5%, not corrected for the number of pairs. Pairs whose labels differ "
     "are not compared, and the table says why.",
     ("comparison",),
-    (figures.comparison,),
+    (score_figures.comparison,),
 )
 
 CRAG = (
@@ -41,23 +41,23 @@ CRAG = (
         "Each system reads a dialogue up to a turn in which a person recommended something, and lists what it would "
         f"recommend. The items that the person really named are the targets. {_COMPARING}",
         _LEADERBOARD,
-        (figures.leaderboard,),
+        (score_figures.leaderboard,),
     ),
     Section(
         "Why was it missed?",
         "A target is found if it is in the first 10 of the final list. Otherwise it was outside the catalogue of "
         "items that may be recommended; or the retriever did not find it; or the LLM dropped it when it reflected on "
         "what was retrieved; or the LLM did not list it; or it is in the list, but too low. Targets are weighed as "
-        "in recall, so the share that was found is Recall@10. Of several repeats, this shows the first.",
+        "in recall, so the share that was found is Recall@10.",
         ("miss_counts",),
-        (figures.miss_counts,),
+        (step_figures.miss_counts,),
     ),
     Section(
         "Cost",
         f"{_COST} Against recall, a system bears every request behind its lists, though not those that labelled "
         "the data set.",
         ("recall_by_cost", "cost"),
-        (figures.recall_by_cost, figures.cost),
+        (score_figures.recall_by_cost, step_figures.cost),
     ),
     Section("Findings", _FINDINGS.format("CRAG"), ("findings",)),
     Section(
@@ -65,33 +65,33 @@ CRAG = (
         "K is how many items were retrieved for the LLM. At 0 it gets none. Curves are set a little apart sideways, "
         "so that none hides another.",
         ("recall_by_k",),
-        (figures.recall_by_k,),
+        (score_figures.recall_by_k,),
     ),
     Section(
         "Kinds of turn",
         "By when the targets came out, and by whether the dialogue had named any item to retrieve from. Brackets "
         "hold the number of turns.",
         ("recency", "with_mentions"),
-        (figures.recency, figures.with_mentions),
+        (score_figures.recency, score_figures.with_mentions),
     ),
     Section(
         "Rank maps",
         "Where each item that the prompt showed ended up. A dark diagonal means that the LLM copied the list.",
         ("rank_confusion",),
-        (figures.rank_maps,),
+        (step_figures.rank_maps,),
     ),
     Section(
         "Judgements",
         "The LLM's verdicts against what is known. The shares of each row add up to 100%, with counts below them.",
         ("reflection_confusion", "linking_confusion", "attitude_confusion"),
-        (figures.confusions,),
+        (step_figures.confusions,),
     ),
     Section(
         "Habits",
         "What the lists are made of, whether or not they hit. A title that is no known item was invented, or "
         "is real and missing from this data set.",
         ("copying", "invented_titles", "popularity_bias"),
-        (figures.habits,),
+        (step_figures.habits,),
     ),
 )
 
@@ -102,7 +102,7 @@ LINKING = (
         "Link accuracy is for titles that are given. The others are for whole comments: precision is the share of "
         "the found items that are labelled, recall the share of the labelled ones that are found, and F1 joins both.",
         _LEADERBOARD,
-        (figures.leaderboard,),
+        (score_figures.leaderboard,),
     ),
 )
 
@@ -113,13 +113,13 @@ MEMINSIGHT = (
         "a question, answer it, summarise a session's events or recommend an item. MemInsight first has an LLM label "
         f"each memory with attributes, such as a topic or an event. {_COMPARING}",
         _LEADERBOARD,
-        (figures.leaderboard,),
+        (score_figures.leaderboard,),
     ),
     Section(
         "Grades",
         "The share of each system's outputs that got each grade from the LLM judge, with counts below. 1 is the worst.",
         ("grades",),
-        (figures.grades,),
+        (score_figures.grades,),
     ),
     Section("Findings", _FINDINGS.format("MemInsight"), ("memory_findings",)),
     Section(
@@ -128,13 +128,13 @@ MEMINSIGHT = (
         "and a multi-hop one in several. A temporal one asks when, an open-domain one needs outside knowledge, and "
         "an adversarial one has no answer in the conversation.",
         ("slices",),
-        (figures.categories,),
+        (score_figures.categories,),
     ),
     Section(
         "Attributes",
         "The attributes that the LLM gave most often to memories and to queries.",
         ("memory_attributes", "memory_top_attributes"),
-        (figures.attributes,),
+        (step_figures.attributes,),
     ),
-    Section("Cost", _COST, ("cost",), (figures.cost,)),
+    Section("Cost", _COST, ("cost",), (step_figures.cost,)),
 )

@@ -1,5 +1,6 @@
 """How the report names systems, measures and numbers."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -77,6 +78,31 @@ _SETTINGS = {
     "order": "{} order",
     "annotator": "annotated by {}",
 }
+_OF_REPEATS = {
+    **dict.fromkeys(
+        ("leaderboard", "all_measures", "paired_tests", "recall_by_k", "recency", "with_mentions", "slices"),
+        "mean of {} repeats",
+    ),
+    "memory_findings": "mean of {} repeats",
+    **dict.fromkeys(("miss_counts", "grades"), "{} repeats pooled"),
+    "findings": "recall: mean of {} repeats; ranks: first repeat",
+    "recall_by_cost": "recall: mean of {} repeats; cost: first repeat",
+    "cost": "all {} repeats",
+}
+"""Any other analysis is shown for the first repeat."""
+
+
+def of_repeats(analysis: str, repeats: int) -> str:
+    return _OF_REPEATS.get(analysis, "first repeat of {}").format(repeats)
+
+
+def stage_name(variant_id: str) -> str:
+    """For a variant that has no metrics, from the parts of its id."""
+    parts = [
+        "as the LLM read it" if part == "read" else re.sub(r"^k(?=\d)", "K = ", part).replace("_", " ")
+        for part in variant_id.split("/")[1:]
+    ]
+    return heading(", ".join(parts)) or "Whole data set"
 
 
 def system_name(system: str) -> str:
@@ -144,6 +170,20 @@ def listed(names: Sequence[str]) -> str:
     return f"{'; '.join(first)} and {last}" if first else last
 
 
+def against_baseline(rows: Sequence[Row], names: dict[str, str]) -> str:
+    """Who differs from the baseline, and by how much. `rows` are as for `verdict`."""
+    if not (baseline := rows[0]["baseline"]):
+        return ""
+    groups: dict[str, list[str]] = {}
+    for row in rows:
+        if row["variant_id"] != baseline:
+            side = f"Significantly {'above' if row['gain'] > 0 else 'below'} it"
+            group = groups.setdefault(side if row["differs"] else "No significant difference", [])
+            group.append(f"{names[row['variant_id']]} ({row['gain']:+.3f})")
+    told = "".join(f" {side}: {listed(group)}." for side, group in groups.items())
+    return told and f" The baseline is {names[baseline]}.{told}"
+
+
 def verdict(rows: Sequence[Row], names: dict[str, str]) -> str:
     """Who leads, by how much and how surely. `rows` are one board's standings on one measure, best first."""
     leaders = [names[row["variant_id"]] for row in rows if row["is_best"]]
@@ -163,7 +203,7 @@ def verdict(rows: Sequence[Row], names: dict[str, str]) -> str:
         return f"{opening} There are too few dialogues to test the lead."
     p = p_value(second["p_value"], second["dialogues"])
     test = f"95% interval {second['lead_low']:+.3f} to {second['lead_high']:+.3f}, p {'' if '≤' in p else '= '}{p}"
-    if second["p_value"] < 0.05:
+    if second["is_behind"]:
         return f"{opening} The lead is significant ({test})."
-    floor = f" On {second['dialogues']} dialogues no p can be lower." * ("≤" in p)
+    floor = f" On {counted(second['dialogues'], 'dialogue')} no p can be lower." * ("≤" in p)
     return f"{opening} The lead could be chance ({test}).{floor}"

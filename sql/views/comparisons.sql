@@ -47,12 +47,24 @@ CREATE MACRO bootstrap_test(differences, dialogues) AS list_transform(
     }
 )[1];
 
+-- A difference is significant if its p-value is below this. The tests of one finding share the 5%, though a
+-- thousand draws cannot show a p-value much below 0.002.
+CREATE MACRO significance_level(tests) AS greatest(0.002, 0.05 / tests);
+
+-- Why so few dialogues cannot show that two systems are alike; null if they can. When none of them happens to
+-- differ, the interval has no width at all.
+CREATE MACRO too_few_for_likeness(dialogues) AS
+    CASE WHEN dialogues < 30 THEN printf('Showing that two systems are alike takes 30 dialogues, not %d.', dialogues) END;
+
+-- Student's t at 97.5%, by its series in the degrees of freedom (Abramowitz and Stegun, 26.7.5).
+CREATE MACRO student_t(df) AS 1.96 + 2.372 / df + 2.823 / df ** 2 + 2.556 / df ** 3 + 1.59 / df ** 4;
+
 -- Why none of a finding's tests is significant, given whether an interval leaves out zero and the smallest p-value.
 CREATE MACRO why_unclear(excludes_zero, p_value, tests, dialogues) AS CASE
     WHEN dialogues = 1 THEN 'One dialogue gives no interval and no test.'
     WHEN NOT excludes_zero THEN 'No interval leaves out zero.'
     ELSE concat(
-        printf('An interval leaves out zero, but p is %.3f and must be below %.4g', p_value, 0.05 / tests),
+        printf('An interval leaves out zero, but p is %.3f and must be below %.4g', p_value, significance_level(tests)),
         if(tests > 1, printf(', since %d tests share the 5%%', tests), ''),
         if(p_value <= pow(0.5, least(dialogues, 60) - 1), printf('. On %d dialogues no p can be lower', dialogues), ''),
         '.'

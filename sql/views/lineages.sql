@@ -1,8 +1,24 @@
 -- The way back from a scored ranking to the stages behind it.
 
-CREATE VIEW lineages AS
+-- The `variant_id` of the first repeat, from a row of `variants`.
+CREATE MACRO first_repeat(variant_id, repeat) AS if(repeat IS NULL, variant_id, parse_dirpath(variant_id, 'forward_slash'));
+
+CREATE VIEW repeat_lineages AS
+WITH ranked AS (
+    SELECT
+        *, first_repeat(variant_id, repeat) AS scored_as,
+        -- A sample that an outside file covers derives from that file's lists. They are not the lists of every
+        -- system that is scored on it.
+        if(
+            upstream['recommendations'] = upstream['outside_samples']
+                AND list_position(map_keys(upstream), 'outside_samples') < list_position(map_keys(upstream), 'recommendations'),
+            NULL, upstream['recommendations']
+        ) AS recommendations
+    FROM variants
+    WHERE upstream['rankings'] = variant_id
+)
 SELECT
-    v.experiment, v.variant_id, v.protocol, v.turn_set, v.extractor, v.system, v.model, v.mode, v.k, v.ending,
+    v.experiment, v.variant_id, v.scored_as, v.protocol, v.turn_set, v.extractor, v.system, v.model, v.mode, v.k, v.ending,
     v.l2_penalty, v.swept,
     -- The paper's own K is 20. It is fixed beforehand, so that no test is made at a K picked for its result.
     coalesce(
@@ -14,15 +30,19 @@ SELECT
     -- Through the recommendations: a thrifty rerank also derives from every other variant's lists.
     coalesce(listed.upstream, v.upstream)['retrievals'] AS retrievals,
     listed.upstream['reflections'] AS reflections,
-    v.upstream['recommendations'] AS recommendations,
+    v.recommendations,
     v.upstream['reranks'] AS reranks,
     v.upstream['blends'] AS blends,
     -- The list that the prompt showed, if a step of the user's own was the last to make it.
     CASE WHEN list_filter(map_keys(listed.upstream), lambda name: name IN ('retrievals', 'reflections', 'step_lists'))[1]
         = 'step_lists' THEN listed.upstream['step_lists'] END AS prompted_step_lists
-FROM variants v
-LEFT JOIN variants listed ON listed.variant_id = v.upstream['recommendations']
-WHERE v.upstream['rankings'] = v.variant_id AND v.upstream['metrics'] = v.variant_id;
+FROM ranked v
+LEFT JOIN variants listed ON listed.variant_id = v.recommendations
+WHERE v.scored_as IN (SELECT variant_id FROM variants WHERE upstream['metrics'] = variant_id);
+
+COMMENT ON VIEW repeat_lineages IS 'As `lineages`, with a row for each repeat. `scored_as` is the variant that has their metrics.';
+
+CREATE VIEW lineages AS SELECT * EXCLUDE (scored_as) FROM repeat_lineages WHERE variant_id = scored_as;
 
 COMMENT ON VIEW lineages IS 'One row per scored ranking, with the `variant_id` of each stage behind it; null for a stage that it lacks. Of several repeats it is the first.';
 

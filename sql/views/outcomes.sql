@@ -14,7 +14,7 @@ WITH RECURSIVE links AS (
     WHERE stage IN ('rankings', 'reflections', 'recommendations', 'reranks', 'step_lists')
 ),
 walked(experiment, variant_id, steps_back, stage, stage_variant) AS (
-    SELECT experiment, variant_id, 0, 'rankings', variant_id FROM lineages
+    SELECT experiment, variant_id, 0, 'rankings', variant_id FROM repeat_lineages
     UNION ALL
     SELECT experiment, w.variant_id, steps_back + 1, earlier.key, earlier.value
     FROM walked w JOIN links l ON l.variant_id = w.stage_variant AND l.stage = w.stage
@@ -27,23 +27,23 @@ FROM walked w
 LEFT JOIN variants v ON v.variant_id = stage_variant
 WHERE steps_back > 0;
 
-COMMENT ON VIEW chains IS 'One row per scored ranking and list that led to it, in the order in which they were made.';
+COMMENT ON VIEW chains IS 'One row per scored ranking, in each repeat, and list that led to it, in the order in which they were made.';
 
 CREATE VIEW stages_behind AS
 WITH RECURSIVE links AS (
     SELECT variant_id, stage, unnest(map_entries(upstream)) AS earlier FROM stages
 ),
 behind(experiment, variant_id, stage, stage_variant) AS (
-    SELECT experiment, variant_id, 'rankings', variant_id FROM lineages
+    SELECT experiment, variant_id, 'rankings', variant_id FROM repeat_lineages
     UNION
     SELECT experiment, b.variant_id, earlier.key, earlier.value
     FROM behind b JOIN links l ON l.variant_id = b.stage_variant AND l.stage = b.stage
 )
 FROM behind;
 
-COMMENT ON VIEW stages_behind IS 'One row per scored ranking and stage that it derives from, however far back.';
+COMMENT ON VIEW stages_behind IS 'One row per scored ranking, in each repeat, and stage that it derives from, however far back.';
 
--- One row per variant and target, as misses.sql describes. `chosen` names a table of rows from `lineages`.
+-- One row per variant and target, as misses.sql describes. `chosen` names a table of rows from `repeat_lineages`.
 CREATE MACRO outcomes(chosen, cutoff) AS TABLE
 WITH hoped AS (
     SELECT
@@ -107,7 +107,7 @@ failures AS (
         -- A blend fails when the list that it blends has failed.
         SELECT b.variant_id, turn_id, b.stage, list_position(['reflections', 'recommendations', 'reranks'], b.stage) / 4
         FROM stages_behind b JOIN entries e ON e.stage = b.stage AND e.variant_id = stage_variant
-        WHERE status <> 'ok' AND b.variant_id IN (SELECT variant_id FROM lineages WHERE blends IS NOT NULL)
+        WHERE status <> 'ok' AND b.variant_id IN (SELECT variant_id FROM repeat_lineages WHERE blends IS NOT NULL)
     )
     GROUP BY ALL
 ),

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from crag_assets import Recommender
+from crag_assets import Recommender, api
 from crag_assets.errors import CragError
 from crag_assets.experiment.loading import load_experiment
 from crag_assets.pipeline.runner import Runner
@@ -74,6 +74,12 @@ def test_the_plan_counts_the_validation_turns(blended, tmp_path):
     changes = {"model": "scripted", "model.base_url": blended.server.base_url, "systems": "zero_shot,blend"}
     spends = plan_experiment(load_experiment("sample", home, changes, None), home)[1].spends
     assert len(spends) == 2 and sum(each.requests for each in spends.values()) == blended.asked
+
+
+def test_a_blend_bears_its_validation_requests_and_a_file_has_no_known_cost(blended):
+    requests = api.sql("recall_by_cost", home=blended.home).set_index("variant_id")["requests"]
+    assert requests["sample/blend"] == blended.asked and requests["sample/ranker"] == 0
+    assert requests[["sample/whole", "sample/blend_whole"]].isna().all()
 
 
 def test_a_file_without_validation_turns_is_refused(blended, tmp_path):

@@ -62,6 +62,14 @@ def test_any_text_and_any_shape_compiles_and_fits(tmp_path):
     compile_in_a_column(tmp_path, tables)
 
 
+def test_each_part_of_a_split_table_tells_its_rows_apart():
+    rows = [
+        [Cell(system), Cell(kind), *[Cell("1,234,567")] * 6] for system in "ab" for kind in ("old", "new")
+    ]
+    table = as_paper_table(TidyTable([], ["System", "Kind", *"uvwxyz"], [False] * 2 + [True] * 6, rows, ""))
+    assert table.count("Kind") == table.count("System") == table.count(r"\begin{tabular}") > 1
+
+
 def test_the_leaderboard_names_systems_and_marks_the_best_and_the_significant(exported, studied):
     lines = (exported / "leaderboard.tex").read_text(encoding="utf-8").splitlines()
     rows = [line for line in lines if " & " in line][1:]

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from crag_assets import api
+from crag_assets import CragError, api
 from crag_assets.experiment.loading import BUNDLED
 from crag_assets.report.compare import compare
 from crag_assets.report.page import make_report
@@ -13,6 +13,7 @@ from tests.support.llm_server import LlmServer
 from tests.support.memory_runs import run_memory
 from tests.support.scripted import Scripted
 
+OLD = "idea/crag_nr2_k5_rag/reflect_old"
 IDEA = """
 systems = ["zero_shot", "crag_nr2", "cut"]
 k = [0, 5]
@@ -41,7 +42,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def report(home):
-    return make_report(home, "idea", against="sample")
+    return make_report(home, "idea", against="sample", baseline=OLD)
 
 
 def test_the_table_gives_each_swept_variant_its_mean_and_spread(home, report):
@@ -82,3 +83,39 @@ def test_the_comparison_is_drawn_and_exported(home, report):
         assert f">{row['difference']:+.3f}</text>" in report.html
         assert f"{row['difference']:.3f}" in report.tables["comparison.tex"][1].replace("$-$", "-")
     assert "Popularity in sample" in report.tables["comparison.tex"][1] and report.figures["comparison"].chart
+
+
+def test_outcomes_pool_the_repeats_and_other_tables_say_that_they_do_not(home, report):
+    counts = api.sql("miss_counts", "idea", home=home.root).query("outcome == 'found'")
+    board = api.sql("leaderboard", "idea", home=home.root).query("value > 0")
+    assert (board["spread"] > 0).any()
+    assert dict(counts[["variant_id", "share"]].values) == pytest.approx(
+        dict(board[["variant_id", "value"]].values)
+    )
+    for name, label in (("miss_counts", "2 repeats pooled"), ("copying", "first repeat of 2")):
+        assert label in report.tables[f"{name}.tex"][1] and label in report.html
+    assert not any(r"repeat\_2" in text for name, (_, text) in report.tables.items() if name.endswith(".tex"))
+
+
+def test_the_marks_follow_the_baseline(home, report):
+    tests = api.sql("paired_tests", "idea", home=home.root, baseline=OLD)
+    board = api.sql("leaderboard", "idea", home=home.root)
+    differs = board["variant_id"].isin(tests["variant_id"][tests["p_value"] < 0.05])
+    rows = [line for line in report.tables["leaderboard.tex"][1].splitlines() if " & " in line][1:]
+    assert differs.any() and [r"\dagger" in row for row in rows] == differs.tolist()
+    assert "The baseline is CRAG-nR2, K = 5, reflect old." in report.html
+    assert "Baseline: CRAG-nR2, K = 5, reflect old" in report.tables["paired_tests.tex"][1]
+    assert report.tables["all_measures.tex"][1].count(r"\begin{tabular}") == 1
+
+
+@pytest.mark.parametrize(
+    ("baseline", "cause"), [("crag_nr2", f"Name one .*{OLD}"), ("typo", "matches nothing")]
+)
+def test_a_baseline_must_be_one_variant(home, baseline, cause):
+    with pytest.raises(CragError, match=cause):
+        make_report(home, "idea", baseline=baseline)
+
+
+def test_the_start_of_an_id_names_a_side(home):
+    rows = compare(home, "idea/crag_nr2_k5_rag", "sample")
+    assert {row["variant_a"] for row in rows} == {OLD, OLD.replace("_old", "_strict")}

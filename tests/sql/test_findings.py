@@ -59,8 +59,9 @@ def test_the_opposite_study_contradicts_it():
     assert verdicts(toy)[11] == "too small to tell"
 
 
-def test_few_dialogues_decide_nothing():
-    assert having("too small to tell", study(AS_IN_THE_PAPER, dialogues=10)) == [*range(1, 14)]
+def test_few_dialogues_can_show_a_difference_but_not_a_likeness():
+    assert having("too small to tell", study(AS_IN_THE_PAPER, dialogues=10)) == [5]
+    assert having("too small to tell", study(AS_IN_THE_PAPER, dialogues=5)) == [*range(1, 14)]
 
 
 def test_beating_every_baseline_needs_every_test():
@@ -103,7 +104,7 @@ def test_each_combination_of_a_sweep_gets_its_own_verdicts():
 
 
 def test_too_small_to_tell_gives_its_reason():
-    assert "only 10 dialogues" in study(AS_IN_THE_PAPER, dialogues=10).run("findings", "reason")[0][0]
+    assert "30 dialogues, not 10" in study(AS_IN_THE_PAPER, dialogues=10).run("findings", "reason")[4][0]
     reasons = Toy().run(
         "SELECT unnest([why_unclear(true, 0.03, 2, 99), why_unclear(true, 0.0625, 1, 5)]) AS reason", "reason"
     )

@@ -141,3 +141,6 @@ def test_grades_cover_the_whole_scale_and_the_ungraded():
     toy.system("e/a", "history", upstream={"judgements": "e/a"}, settings=settings)
     toy.add("judgements", "e/a", "score", (2,), (2,), (1,), (None,), metric="persuasiveness")
     assert toy.run("grades", "grade outputs share") == [(1, 1, 0.25), (2, 2, 0.5), (3, 0, 0), (None, 1, 0.25)]
+    toy.add("variants", "e/a/repeat_2", "repeat", (2,))
+    toy.add("judgements", "e/a/repeat_2", "score", *[(3,)] * 4, metric="persuasiveness")
+    assert toy.run("grades", "variant_id outputs") == [("e/a", 1), ("e/a", 2), ("e/a", 4), ("e/a", 1)]

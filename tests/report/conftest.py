@@ -10,7 +10,7 @@ from crag_assets.report.page import make_report
 from crag_assets.store.home import Home
 from tests.support.llm_server import LlmServer
 from tests.support.memory_runs import play_memory, run_memory
-from tests.support.scripted import Scripted, compute
+from tests.support.scripted import Scripted, run
 
 
 @pytest.fixture(scope="session")
@@ -39,7 +39,7 @@ def studied(tmp_path_factory, markup):
             "note": markup,
             "data__dumps": str(dumps),
         }
-        compute(folder / "home", server, **changes)
+        run(folder / "home", server, **changes)
     return Home.resolve(folder / "home")
 
 

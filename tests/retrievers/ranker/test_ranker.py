@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from dataclasses import replace
@@ -143,6 +144,16 @@ def test_a_saved_ranker_scores_the_same_and_needs_no_pandas(moody, tmp_path):
         "Ranker.load(pathlib.Path(sys.argv[1])).score([Query('t', ())]); assert 'pandas' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
+
+
+def test_a_ranker_that_was_stored_without_text_counts_still_scores(tmp_path, monkeypatch):
+    monkeypatch.setattr("crag_assets.retrievers.ranker.fit.count_text", lambda *_: None)
+    ranker, queries = fit(moody_dialogues(100)), [asking("I feel dune", liked=["i3"])]
+    ranker.save(tmp_path)
+    stored = json.loads((tmp_path / "ranker.json").read_text())
+    del stored["record"]["mannerisms"], stored["record"]["signals"]["record"]["learnt"]["record"]["text"]
+    (tmp_path / "ranker.json").write_text(json.dumps(stored))
+    np.testing.assert_array_equal(Ranker.load(tmp_path).score(queries), ranker.score(queries))
 
 
 def test_two_fits_write_the_same_bytes(tmp_path):

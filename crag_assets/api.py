@@ -13,7 +13,7 @@ from crag_assets.store.home import Home
 if TYPE_CHECKING:
     import pandas as pd
 
-    from crag_assets.experiment.settings import Experiment
+    from crag_assets.experiment.experiment import Experiment
     from crag_assets.pipeline.estimate import Forecast
     from crag_assets.running import RunResult
     from crag_assets.titles import Link

@@ -48,7 +48,7 @@ class Topic(NamedTuple):
 
 
 def settings_reference(word: str, markdown: bool) -> str:
-    from crag_assets.experiment.settings import Experiment
+    from crag_assets.experiment.experiment import Experiment
 
     topics = _topics(Experiment, "", "These come before any `[section]` of the file.", {})
     return _written(topics, word, "Setting", _SETTINGS if markdown else None)

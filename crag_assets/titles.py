@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.experiment.loading import BUNDLED
-from crag_assets.experiment.settings import Experiment
 from crag_assets.pipeline.keys import require
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Plan, with_inputs

@@ -13,7 +13,7 @@ from crag_assets.cli.options import experiment_options, home_options
 from crag_assets.store.home import Home
 
 if TYPE_CHECKING:
-    from crag_assets.experiment.settings import Experiment
+    from crag_assets.experiment.experiment import Experiment
 
 _json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 _workers = click.option(

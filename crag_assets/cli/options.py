@@ -13,7 +13,7 @@ import click
 from crag_assets.store.home import Home
 
 if TYPE_CHECKING:
-    from crag_assets.experiment.settings import Experiment
+    from crag_assets.experiment.experiment import Experiment
 
 Decorated = Callable[..., Any]
 

@@ -17,7 +17,7 @@ from crag_assets.config import Config
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.prompting import transcript
 from crag_assets.crag.replies import parse_titles
-from crag_assets.crag.step import LlmStep
+from crag_assets.crag.step import SystemStep
 from crag_assets.dialogue.lists import Entry, Listing, Listings
 from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
@@ -69,7 +69,7 @@ class ListedItem:
     """How often it was liked in training."""
 
 
-def own_step(name: str, config: OwnStepConfig) -> LlmStep:
+def own_step(name: str, config: OwnStepConfig) -> SystemStep:
     """Loads the function, to see whether it asks an LLM."""
     plugin = Plugin(config.function)
     parameters = _parameters(plugin, tuple(path.stat().st_mtime_ns for path in plugin.code()))
@@ -82,7 +82,7 @@ def own_step(name: str, config: OwnStepConfig) -> LlmStep:
                 f"{config.function} takes '{key}'. A step may take {', '.join(_OFFERED)}, and what "
                 f"steps.{name}.settings gives."
             )
-    return LlmStep(name, Config, STEP_LISTS, run_own_step, asks="ask" in parameters, takes_any_title=True)
+    return SystemStep(name, Config, STEP_LISTS, run_own_step, asks="ask" in parameters, takes_any_title=True)
 
 
 @lru_cache

@@ -7,7 +7,7 @@ from crag_assets.config import Config
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.listing import ask_for_titles
 from crag_assets.crag.prompting import Prompt, one_line
-from crag_assets.crag.step import LlmStep
+from crag_assets.crag.step import SystemStep
 from crag_assets.dialogue.lists import Listing, Listings
 from crag_assets.dialogue.query import Query
 from crag_assets.llm.messages import Ask
@@ -61,4 +61,4 @@ def recommend(
     return {turn_id: listed.get(turn_id) or Listing((), status) for turn_id, (_, status) in earlier.items()}
 
 
-STEP = LlmStep("recommend", RecommendPrompts, RECOMMENDATIONS, recommend, writes=True)
+STEP = SystemStep("recommend", RecommendPrompts, RECOMMENDATIONS, recommend, writes=True)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from crag_assets.config import Config
 from crag_assets.crag.judging import PROBABILITY, Candidate, judge_lists
 from crag_assets.crag.prompting import Prompt
-from crag_assets.crag.step import LlmStep
+from crag_assets.crag.step import SystemStep
 from crag_assets.dialogue.lists import Entry, Listings
 from crag_assets.dialogue.query import Query
 from crag_assets.llm.messages import Ask
@@ -46,4 +46,4 @@ def reflect(
     return judge_lists(queries, lists, candidate, marked, ask, prompt, VERDICTS)
 
 
-STEP = LlmStep("reflect", ReflectPrompts, REFLECTIONS, reflect, is_per_item=True)
+STEP = SystemStep("reflect", ReflectPrompts, REFLECTIONS, reflect, is_per_item=True)

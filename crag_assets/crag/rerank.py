@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from crag_assets.config import Config
 from crag_assets.crag.judging import PROBABILITY, Candidate, judge_lists
 from crag_assets.crag.prompting import Prompt
-from crag_assets.crag.step import LlmStep
+from crag_assets.crag.step import SystemStep
 from crag_assets.dialogue.lists import Entry, Listing, Listings
 from crag_assets.dialogue.query import Query
 from crag_assets.llm.messages import Ask
@@ -63,4 +63,4 @@ def _merit(entry: Entry) -> tuple[float, float]:
     return entry.score or 0, 0.5 if entry.probability is None else entry.probability
 
 
-STEP = LlmStep("rerank", RerankPrompts, RERANKS, rerank, from_pool=order_by_score, takes_any_title=True)
+STEP = SystemStep("rerank", RerankPrompts, RERANKS, rerank, from_pool=order_by_score, takes_any_title=True)

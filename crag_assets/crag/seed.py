@@ -7,7 +7,7 @@ from crag_assets.config import Config
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.listing import ask_for_titles
 from crag_assets.crag.prompting import Prompt
-from crag_assets.crag.step import LlmStep
+from crag_assets.crag.step import SystemStep
 from crag_assets.dialogue.query import Query
 from crag_assets.llm.messages import Ask
 from crag_assets.store.tables.recommending import QUERIES
@@ -37,4 +37,4 @@ def guess_seeds(queries: Sequence[Query], catalog: Catalog, ask: Ask, prompt: Pr
     return [seeded(query) if query.turn_id in guessed else query for query in queries]
 
 
-STEP = LlmStep("guess", SeedPrompts, QUERIES, guess_seeds, writes=True, count=SEEDS)
+STEP = SystemStep("guess", SeedPrompts, QUERIES, guess_seeds, writes=True, count=SEEDS)

@@ -1,4 +1,4 @@
-"""What an LLM step is, and how one runs on stored tables. The server runs the same steps on one dialogue."""
+"""What a step of a system is, and how one runs on stored tables. The server runs the same steps on one dialogue."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class LlmStep:
+class SystemStep:
     name: str
     """Its setting under `prompts` and `stage_models`."""
     prompts: type[Config]
@@ -55,7 +55,7 @@ class LlmStep:
         return {name: value for name, value in offered.items() if self.takes(name) and value is not None}
 
 
-def main_step(steps: Sequence[LlmStep]) -> LlmStep:
+def main_step(steps: Sequence[SystemStep]) -> SystemStep:
     """The one whose model a system is known by."""
     return max(steps, key=lambda step: (step.writes, step.asks))
 

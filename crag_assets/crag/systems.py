@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import Field
 
 from crag_assets.config import Config
-from crag_assets.crag.step import LlmStep
+from crag_assets.crag.step import SystemStep
 from crag_assets.retrievers.registry import RETRIEVERS
 from crag_assets.sources.spelling import word_set
 
@@ -53,7 +53,7 @@ def _systems_of(retrievers: Iterable[str]) -> dict[str, System]:
     return {f"crag_{name}": crag_on(name) for name in alone if name != CRAG.retriever} | alone
 
 
-def llm_step(file: str) -> LlmStep:
+def llm_step(file: str) -> SystemStep:
     return import_module(f"{__package__}.{file}").STEP
 
 
@@ -61,5 +61,5 @@ STEPS = {file: llm_step(file) for system in (CRAG, *SYSTEMS.values()) for file i
 """The built-in steps that a system may list. Each is a file of this folder, which defines `STEP`."""
 
 
-def all_steps() -> list[LlmStep]:
+def all_steps() -> list[SystemStep]:
     return [llm_step("seed"), *STEPS.values()]

@@ -7,8 +7,8 @@ import dagster as dg
 from pydantic import Field
 
 from crag_assets.defs.experiment import experiment_definitions
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.experiment.loading import load_experiment
-from crag_assets.experiment.settings import Experiment
 from crag_assets.store.home import Home
 
 

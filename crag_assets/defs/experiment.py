@@ -18,7 +18,7 @@ from crag_assets.defs.experiment_run import (
 )
 from crag_assets.defs.io_manager import TableIOManager
 from crag_assets.defs.launchpad import changes_in, config_schema
-from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.plans.graph import step_graph
 from crag_assets.store.home import Home
 from crag_assets.store.tables.results import METRICS

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.experiment.saved import save_experiment
-from crag_assets.experiment.settings import Experiment
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Plan
 from crag_assets.plans.graph import Node, require_within, step_graph, versions_of

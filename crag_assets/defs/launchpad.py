@@ -9,7 +9,7 @@ import dagster as dg
 from pydantic import BaseModel, JsonValue
 
 from crag_assets.config import field_docs
-from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.experiment import Experiment
 
 _FIXED = {"name", "origin", "task", "schedule"}
 """These shape the definitions themselves, so only the file sets them."""

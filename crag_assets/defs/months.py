@@ -8,7 +8,7 @@ from pathlib import Path
 import dagster as dg
 
 from crag_assets.defs.experiment_run import BACKFILL_TAG
-from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Plan, Stage
 from crag_assets.sources.reddit.dumps import all_dumps

@@ -9,7 +9,7 @@ from crag_assets.defs.experiment_run import EXPERIMENT_TAG, TICK_TAG, Load, job_
 from crag_assets.defs.instance import close_dead_runs
 from crag_assets.defs.months import settle_months
 from crag_assets.errors import CragError
-from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.sources.reddit.arrivals import fingerprint, require_rest
 from crag_assets.store.home import Home
 from crag_assets.store.locks import runs_at_work

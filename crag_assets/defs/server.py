@@ -14,9 +14,9 @@ import requests
 
 from crag_assets.defs.instance import open_instance
 from crag_assets.errors import CragError
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.experiment.loading import current_experiment
 from crag_assets.experiment.saved import save_experiment, shown_names
-from crag_assets.experiment.settings import Experiment
 from crag_assets.plans.planning import make_plan
 from crag_assets.store.home import Home
 

@@ -7,7 +7,8 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from crag_assets.errors import CragError
-from crag_assets.experiment.settings import BareName, Experiment
+from crag_assets.experiment.experiment import Experiment
+from crag_assets.experiment.models import BareName
 
 
 def assign(settings: dict[str, Any], key: str, value: Any) -> None:

@@ -14,8 +14,8 @@ from pydantic import BaseModel
 
 from crag_assets.errors import CragError
 from crag_assets.experiment.changes import assign, is_changed, validate, value_at
+from crag_assets.experiment.experiment import Experiment, Override
 from crag_assets.experiment.saved import saved_names, saved_overrides, saved_path
-from crag_assets.experiment.settings import Experiment, Override
 from crag_assets.experiment.sweep import read_sweep, swept_key, with_sweep
 from crag_assets.llm.config import HUB
 from crag_assets.store.digest import value_digest

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from crag_assets.experiment.settings import Experiment, Override
+from crag_assets.experiment.experiment import Experiment, Override
 from crag_assets.store.atomic import write_if_changed
 from crag_assets.store.home import Home
 

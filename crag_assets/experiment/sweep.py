@@ -14,8 +14,8 @@ from pydantic_core import to_jsonable_python
 
 from crag_assets.errors import CragError
 from crag_assets.experiment.changes import assign, validate, value_at
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.experiment.saved import as_settings
-from crag_assets.experiment.settings import Experiment
 
 MAX_COMBINATIONS = 2000
 REPEAT = "repeat"

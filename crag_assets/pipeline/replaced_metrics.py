@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.compute as pc
 
-from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Plan
 from crag_assets.store.atomic import write_text

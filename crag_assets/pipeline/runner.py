@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from crag_assets.errors import CragError
-from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.llm.config import EmbeddingConfig, LimitsConfig, ModelConfig
 from crag_assets.llm.messages import Ask
 from crag_assets.llm.session import LlmSession

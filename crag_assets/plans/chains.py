@@ -9,7 +9,7 @@ from crag_assets.crag import labelling
 from crag_assets.crag import step as running
 from crag_assets.crag.recommend import Ending
 from crag_assets.crag.seed import STEP as SEED
-from crag_assets.crag.step import LlmStep
+from crag_assets.crag.step import SystemStep
 from crag_assets.crag.systems import CRAG, DEPTH, STEPS, SYSTEMS, System
 from crag_assets.evaluate.protocols import Family
 from crag_assets.meminsight.annotate import ATTRIBUTES, annotate_items, attribute_strings
@@ -33,7 +33,7 @@ class Variant:
 
     name: str
     system: System
-    steps: tuple[LlmStep, ...] = ()
+    steps: tuple[SystemStep, ...] = ()
     retriever: RetrieverChoice | None = None
     k: int = 0
     ending: Ending | None = None
@@ -78,7 +78,7 @@ def _is_in_order(names: Sequence[str]) -> bool:
     return papers == [name for name in CRAG.steps if name in papers]
 
 
-def _is_papers(steps: Sequence[LlmStep]) -> bool:
+def _is_papers(steps: Sequence[SystemStep]) -> bool:
     """Whether one of the built-in systems starts with these steps."""
     path = tuple(step.name for step in steps)
     return any(system.steps[: len(path)] == path for system in SYSTEMS.values())
@@ -139,7 +139,7 @@ class Chains:
             step, name, variant, self._prompted(variant), lists, variant.asset(done), labels=labels
         )
 
-    def _pool(self, step: LlmStep, variant: Variant) -> Stage:
+    def _pool(self, step: SystemStep, variant: Variant) -> Stage:
         remembers = variant.system.remembers
         places = {each: each.steps.index(step) for each in self.variants if step in each.steps}
         lists = [
@@ -152,7 +152,7 @@ class Chains:
 
     def _asking(
         self,
-        step: LlmStep,
+        step: SystemStep,
         name: str,
         variant: Variant,
         queries: Stage,
@@ -180,7 +180,7 @@ class Chains:
         args["catalog_rows"] = shared.catalog(self.family)
         return self._add(asset or step.table, name, running.run_on_tables, args, estimate=estimate, **options)
 
-    def _estimate(self, step: LlmStep, variant: Variant, args: dict[str, Any]) -> TokenEstimate:
+    def _estimate(self, step: SystemStep, variant: Variant, args: dict[str, Any]) -> TokenEstimate:
         if step.writes:
             hint = variant.k * (
                 token_estimates.PLOT_TOKENS if "items" in args else token_estimates.TITLE_TOKENS

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
 from crag_assets.errors import CragError
-from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.pipeline.checks import checks_of
 from crag_assets.pipeline.keys import code_digest, settings_of
 from crag_assets.pipeline.stage import Plan, Stage, Step

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from crag_assets.errors import CragError
-from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.linker import LINKERS, Linker, fit_linker
 from crag_assets.pipeline.stage import Plan, Stage

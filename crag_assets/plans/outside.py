@@ -5,7 +5,7 @@ from typing import Any
 
 from crag_assets.crag.recommend import RECOMMENDATIONS
 from crag_assets.evaluate import outside_samples
-from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.pipeline.stage import Plan, Stage, Step
 from crag_assets.store.tables.outside import OUTSIDE_SAMPLES
 from crag_assets.store.tables.recommending import QUERIES

@@ -1,7 +1,7 @@
 """From an experiment to its plan."""
 
 from crag_assets.errors import CragError
-from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.experiment.sweep import axes_of, combinations
 from crag_assets.llm.config import LOCAL, LOCAL_MODEL
 from crag_assets.pipeline.keys import paths_of, require

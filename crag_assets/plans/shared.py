@@ -14,7 +14,8 @@ from crag_assets.crag import labelling
 from crag_assets.errors import CragError
 from crag_assets.evaluate.protocols import Family
 from crag_assets.evaluate.turn_sets import make_queries, make_targets, sample_turns
-from crag_assets.experiment.settings import NONE, Experiment
+from crag_assets.experiment.experiment import Experiment
+from crag_assets.experiment.models import NONE
 from crag_assets.linking.mentions import find_mentions
 from crag_assets.llm.config import LOCAL, LOCAL_MODEL
 from crag_assets.pipeline.stage import ByMonth, Files, Plan, Stage, Step

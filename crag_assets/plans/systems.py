@@ -10,7 +10,8 @@ from crag_assets.crag.systems import BLENDED, CRAG, System
 from crag_assets.evaluate import final_lists
 from crag_assets.evaluate.protocols import PROTOCOLS, Family, ProtocolName
 from crag_assets.evaluate.scoring import score_rankings
-from crag_assets.experiment.settings import NONE, Experiment
+from crag_assets.experiment.experiment import Experiment
+from crag_assets.experiment.models import NONE
 from crag_assets.pipeline.stage import Plan, Stage
 from crag_assets.plans.blend import BlendPlanner
 from crag_assets.plans.chains import Chains, Variant

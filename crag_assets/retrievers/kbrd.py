@@ -29,13 +29,13 @@ def train_kbrd(
     config: KbrdConfig,
     workspace: Workspace,
 ) -> Retriever:
-    from crag_assets.retrievers.baselines.examples import Lessons
+    from crag_assets.retrievers.baselines.examples import TrainingData
     from crag_assets.retrievers.baselines.kbrd import prepare
     from crag_assets.retrievers.baselines.training import TrainingLoop
 
-    lessons = Lessons.of(catalog, turns, mentions, splits, config.max_turns).required("kbrd")
-    network, training = prepare(lessons, entities, triples, config)
-    return TrainingLoop(network, lessons, config, workspace).run(KBRD_EPOCHS, training)
+    data = TrainingData.of(catalog, turns, mentions, splits, config.max_turns).required("kbrd")
+    network, training = prepare(data, entities, triples, config)
+    return TrainingLoop(network, data, config, workspace).run(KBRD_EPOCHS, training)
 
 
 def load_kbrd(folder: Path) -> Retriever:

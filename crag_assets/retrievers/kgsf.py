@@ -30,13 +30,13 @@ def train_kgsf(
     config: KgsfConfig,
     workspace: Workspace,
 ) -> Retriever:
-    from crag_assets.retrievers.baselines.examples import Lessons
+    from crag_assets.retrievers.baselines.examples import TrainingData
     from crag_assets.retrievers.baselines.kgsf import prepare
     from crag_assets.retrievers.baselines.training import TrainingLoop
 
-    lessons = Lessons.of(catalog, turns, mentions, splits, config.max_turns).required("kgsf")
-    network, training, pretraining = prepare(lessons, entities, triples, word_edges, config)
-    return TrainingLoop(network, lessons, config, workspace).run(KGSF_EPOCHS, training, pretraining)
+    data = TrainingData.of(catalog, turns, mentions, splits, config.max_turns).required("kgsf")
+    network, training, pretraining = prepare(data, entities, triples, word_edges, config)
+    return TrainingLoop(network, data, config, workspace).run(KGSF_EPOCHS, training, pretraining)
 
 
 def load_kgsf(folder: Path) -> Retriever:

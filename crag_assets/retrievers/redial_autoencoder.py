@@ -29,12 +29,12 @@ def train_autoencoder(
     workspace: Workspace,
 ) -> Retriever:
     from crag_assets.retrievers.baselines.autoencoder import prepare
-    from crag_assets.retrievers.baselines.examples import Lessons
+    from crag_assets.retrievers.baselines.examples import TrainingData
     from crag_assets.retrievers.baselines.training import TrainingLoop
 
-    lessons = Lessons.of(catalog, turns, mentions, splits, config.max_turns)
-    lessons, network, training, pretraining = prepare(lessons, interactions, config)
-    return TrainingLoop(network, lessons, config, workspace).run(AUTOENCODER_EPOCHS, training, pretraining)
+    data = TrainingData.of(catalog, turns, mentions, splits, config.max_turns)
+    data, network, training, pretraining = prepare(data, interactions, config)
+    return TrainingLoop(network, data, config, workspace).run(AUTOENCODER_EPOCHS, training, pretraining)
 
 
 def load_autoencoder(folder: Path) -> Retriever:

@@ -29,14 +29,14 @@ def train_unicrs(
     config: UnicrsConfig,
     workspace: Workspace,
 ) -> Retriever:
-    from crag_assets.retrievers.baselines.examples import Lessons
+    from crag_assets.retrievers.baselines.examples import TrainingData
     from crag_assets.retrievers.baselines.training import TrainingLoop
     from crag_assets.retrievers.baselines.unicrs import prepare
 
-    lessons = Lessons.of(catalog, turns, mentions, splits, config.max_turns).required("unicrs")
-    network, training, pretraining = prepare(lessons, entities, triples, config, workspace.folder)
+    data = TrainingData.of(catalog, turns, mentions, splits, config.max_turns).required("unicrs")
+    network, training, pretraining = prepare(data, entities, triples, config, workspace.folder)
     notice = config.departures and f"UniCRS is reduced or changed from its paper's: {config.departures}."
-    loop = TrainingLoop(network, lessons, config, workspace, config.max_cpu_hours)
+    loop = TrainingLoop(network, data, config, workspace, config.max_cpu_hours)
     return loop.run(UNICRS_EPOCHS, training, pretraining, notice)
 
 

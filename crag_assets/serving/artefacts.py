@@ -30,7 +30,7 @@ from crag_assets.store.schema import to_frame
 if TYPE_CHECKING:
     import pandas as pd
 
-    from crag_assets.experiment.settings import Experiment
+    from crag_assets.experiment.experiment import Experiment
 
 
 class Artefacts:

@@ -7,7 +7,8 @@ from crag_assets.crag.blend import BLEND_WEIGHTS, Blended, Blender
 from crag_assets.crag.systems import BLENDED, System
 from crag_assets.dialogue.lists import Entry, Listing
 from crag_assets.dialogue.query import Query
-from crag_assets.experiment.settings import NONE, Experiment
+from crag_assets.experiment.experiment import Experiment
+from crag_assets.experiment.models import NONE
 from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.choosing import Pick, retrieve
 from crag_assets.store.published import PublishedStage

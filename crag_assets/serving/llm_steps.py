@@ -13,12 +13,12 @@ from typing import Any
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.extract import read_mentions
 from crag_assets.crag.seed import STEP as SEED
-from crag_assets.crag.step import LlmStep, handed_on, main_step
+from crag_assets.crag.step import SystemStep, handed_on, main_step
 from crag_assets.crag.systems import BLENDED, CRAG, System, crag_on
 from crag_assets.dialogue.lists import Entry, Listing, Listings, kept
 from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
-from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.linking.mentions import Mention
 from crag_assets.llm.budget import BudgetExceeded
 from crag_assets.llm.config import ModelConfig
@@ -134,7 +134,7 @@ class LlmSteps:
         self._session.replies.flush()  # a score that was stored after the answer could outlive `forget`
         return verdicts, [entry for entry in entries if entry.item_id in self._catalog.titles]
 
-    def _run(self, step: LlmStep, query: Query, lists: Listings | None) -> Any:
+    def _run(self, step: SystemStep, query: Query, lists: Listings | None) -> Any:
         settings = self._experiment.step_settings(step, self._experiment.endings[0])
         given: dict[str, Any] = {"catalog": self._catalog, "titles": self._catalog.titles}
         given |= {"ask": self._ask(step.name)} if step.asks else {}

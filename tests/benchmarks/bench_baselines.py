@@ -19,7 +19,7 @@ def prepare(system, steps, folder):
     from crag_assets.pipeline.runner import Runner
     from crag_assets.pipeline.stage import with_inputs
     from crag_assets.plans.planning import gather_inputs, make_plan
-    from crag_assets.retrievers.baselines.examples import Lessons
+    from crag_assets.retrievers.baselines.examples import TrainingData
     from crag_assets.store.home import Home
 
     home = Home.resolve(folder / "home")
@@ -33,7 +33,7 @@ def prepare(system, steps, folder):
         runner.compute(with_inputs(stage)[1:])
         given = runner.arguments(stage, None)
     tables = (given.pop(name) for name in ("catalog", "turns", "mentions", "splits"))
-    given["lessons"] = Lessons.of(*tables, given["config"].max_turns)
+    given["data"] = TrainingData.of(*tables, given["config"].max_turns)
     (folder / "given.pickle").write_bytes(pickle.dumps((steps, given)))
 
 

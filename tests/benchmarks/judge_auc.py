@@ -17,7 +17,7 @@ from crag_assets.crag.reflect import STEP, reflect
 from crag_assets.dialogue.contexts import build_queries
 from crag_assets.dialogue.lists import Entry, Listing
 from crag_assets.evaluate.sampling import sample_ids
-from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.llm.session import LlmSession
 from crag_assets.sources import redial
 from crag_assets.store.tables.sources import TURNS

@@ -9,7 +9,7 @@ from crag_assets.crag.seed import guess_seeds
 from crag_assets.crag.systems import llm_step
 from crag_assets.dialogue.lists import Entry, Listing, kept
 from crag_assets.dialogue.query import Query, Utterance
-from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.linker import fit_linker
 from crag_assets.llm.session import LlmSession

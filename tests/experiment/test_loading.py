@@ -140,7 +140,7 @@ def test_no_two_files_share_a_name(tmp_path):
 @pytest.mark.parametrize("own", [{"outside": {"newer": {"path": "a.csv"}}}, {"retrievers": {"newer": "a:b"}}])
 def test_a_users_system_keeps_its_name_over_a_newer_built_in_one(monkeypatch, own):
     from crag_assets.crag import systems
-    from crag_assets.experiment.settings import Experiment
+    from crag_assets.experiment.experiment import Experiment
 
     monkeypatch.setitem(systems.SYSTEMS, "newer", systems.CRAG)
     listed = Experiment(systems=["newer"], **own).listed_systems

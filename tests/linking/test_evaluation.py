@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from crag_assets.errors import CragError
-from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.evaluation import ATTITUDES_FILE, FILES, read_labelled, score_linking
 from crag_assets.linking.linker import LINKERS, fit_linker

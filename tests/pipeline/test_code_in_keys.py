@@ -72,7 +72,7 @@ def test_an_edit_to_a_prompts_fixed_text_asks_again_for_every_k(edited, finished
 NEW_STEP = '''
 from crag_assets.config import Config
 from crag_assets.crag.judging import Candidate, judge_lists
-from crag_assets.crag.step import LlmStep
+from crag_assets.crag.step import SystemStep
 from crag_assets.store.schema import BOOL, Column
 from crag_assets.store.tables.recommending import list_table
 
@@ -86,7 +86,7 @@ def screen(queries, lists, titles, ask, prompt):
     marked = lambda entry, score: entry._replace(keep=bool(score))
     return judge_lists(queries, lists, lambda entry: Candidate(titles[entry.item_id]), marked, ask, prompt, range(2))
 
-STEP = LlmStep("screen", ScreenPrompts, SCREENINGS, screen)
+STEP = SystemStep("screen", ScreenPrompts, SCREENINGS, screen)
 '''
 NEW_RETRIEVER = """
 import numpy as np

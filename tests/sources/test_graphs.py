@@ -10,7 +10,7 @@ import pytest
 
 from crag_assets.dialogue.query import Utterance
 from crag_assets.errors import CragError
-from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Plan
 from crag_assets.plans.knowledge import plan_graphs

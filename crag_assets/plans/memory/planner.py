@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from crag_assets.errors import CragError
-from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.llm.config import ModelConfig
 from crag_assets.meminsight.annotate import ATTRIBUTES, Order, annotate_rows, opening_messages, pair_limit
 from crag_assets.meminsight.judge import JUDGEMENTS, JudgeConfig

@@ -1,7 +1,7 @@
 """The plan of an experiment whose task is `memory`."""
 
 from crag_assets.errors import CragError
-from crag_assets.experiment.settings import Experiment
+from crag_assets.experiment.experiment import Experiment
 from crag_assets.pipeline.stage import Plan
 from crag_assets.plans.memory.planner import MemoryPlanner
 from crag_assets.plans.memory.questions import plan_questions

@@ -17,7 +17,7 @@ from torch.nn import functional as F
 from crag_assets.dialogue.contexts import grouped
 from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.retrievers.baselines.config import AutoencoderConfig
-from crag_assets.retrievers.baselines.examples import HELD_OUT, Lessons, Recommending
+from crag_assets.retrievers.baselines.examples import HELD_OUT, Recommending, TrainingData
 from crag_assets.retrievers.baselines.layers import padded
 from crag_assets.retrievers.baselines.network import BaselineNetwork, cross_entropy
 from crag_assets.retrievers.baselines.training import Phase, seeded
@@ -46,12 +46,12 @@ class Autoencoder(BaselineNetwork):
 
 
 def prepare(
-    lessons: Lessons, interactions: pd.DataFrame, config: AutoencoderConfig
-) -> tuple[Lessons, Autoencoder, Phase, Phase | None]:
+    data: TrainingData, interactions: pd.DataFrame, config: AutoencoderConfig
+) -> tuple[TrainingData, Autoencoder, Phase, Phase | None]:
     """Likes from outside the dialogues pre-train it, as MovieLens does in the paper, or else train it."""
     with seeded(config):
-        network = Autoencoder({"items": lessons.catalog, "dimensions": config.dimensions})
-    outside = interactions[interactions["dialogue_id"].isna() & interactions["item_id"].isin(lessons.catalog)]
+        network = Autoencoder({"items": data.catalog, "dimensions": config.dimensions})
+    outside = interactions[interactions["dialogue_id"].isna() & interactions["item_id"].isin(data.catalog)]
     users = [likes for likes in grouped(outside, "user_id", "item_id").values() if len(likes) > 1]
     users = users[-config.max_turns :]
 
@@ -61,15 +61,13 @@ def prepare(
             network(network.read([each.query for each in hidden])), [each.columns for each in hidden]
         )
 
-    if not lessons.training and len(users) > 1:
+    if not data.training and len(users) > 1:
         rng, count = np.random.default_rng(config.seed), max(1, int(HELD_OUT * len(users)))
-        lessons = replace(
-            lessons, validation=[_hide_some(each, network.column_of, rng) for each in users[-count:]]
-        )
-        return lessons, network, Phase(users[:-count], denoising, config.epochs, config.learning_rate), None
-    examples = network.examples(lessons.required("redial_autoencoder"))
+        data = replace(data, validation=[_hide_some(each, network.column_of, rng) for each in users[-count:]])
+        return data, network, Phase(users[:-count], denoising, config.epochs, config.learning_rate), None
+    examples = network.examples(data.required("redial_autoencoder"))
     pretraining = Phase(users, denoising, PRETRAINING_EPOCHS, config.learning_rate) if users else None
-    return lessons, network, Phase(examples, network.loss, config.epochs, config.learning_rate), pretraining
+    return data, network, Phase(examples, network.loss, config.epochs, config.learning_rate), pretraining
 
 
 def _hide_some(likes: list[str], column_of: dict[str, int], rng: np.random.Generator) -> Recommending:

@@ -27,7 +27,7 @@ class Recommending(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingData:
     catalog: list[str]
     training: list[Recommending]
     validation: list[Recommending]
@@ -41,7 +41,7 @@ class Lessons:
         mentions: pd.DataFrame | None,
         splits: Sequence[str],
         max_turns: int,
-    ) -> Lessons:
+    ) -> TrainingData:
         """If the validation split is being scored, or is empty, the newest training dialogues take its place."""
         column_of = {item_id: column for column, item_id in enumerate(catalog["item_id"])}
         if turns is None or mentions is None:
@@ -60,7 +60,7 @@ class Lessons:
             is_held_out = replies["dialogue_id"].isin(dialogues.tail(max(1, int(HELD_OUT * len(dialogues)))))
         recommended = grouped(targets, "turn_id", "item_id")
 
-        def lessons(rows: pd.DataFrame) -> list[Recommending]:
+        def recommending(rows: pd.DataFrame) -> list[Recommending]:
             queries = build_queries(turns, mentions, rows["turn_id"].tolist())
             return [
                 Recommending(
@@ -73,9 +73,11 @@ class Lessons:
 
         training, validation = replies[~is_held_out].tail(max_turns), replies[is_held_out]
         seen = turns["dialogue_id"].unique().tolist()
-        return cls([*column_of], lessons(training), lessons(validation.tail(_MAX_VALIDATION_TURNS)), seen)
+        return cls(
+            [*column_of], recommending(training), recommending(validation.tail(_MAX_VALIDATION_TURNS)), seen
+        )
 
-    def required(self, system: str) -> Lessons:
+    def required(self, system: str) -> TrainingData:
         if not self.training:
             raise CragError(
                 f"{system} learns from dialogues in which the recommender names an item of the catalogue, and "

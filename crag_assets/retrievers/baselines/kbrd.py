@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from crag_assets.dialogue.query import Query
 from crag_assets.retrievers.baselines.config import KbrdConfig
-from crag_assets.retrievers.baselines.examples import Lessons
+from crag_assets.retrievers.baselines.examples import TrainingData
 from crag_assets.retrievers.baselines.layers import AttentionPooling, Edges, OneHotRgcn
 from crag_assets.retrievers.baselines.network import BaselineNetwork, choose_nodes, named_nodes
 from crag_assets.retrievers.baselines.training import Phase, seeded
@@ -36,12 +36,12 @@ class Kbrd(BaselineNetwork):
 
 
 def prepare(
-    lessons: Lessons, entities: pd.DataFrame, triples: pd.DataFrame, config: KbrdConfig
+    data: TrainingData, entities: pd.DataFrame, triples: pd.DataFrame, config: KbrdConfig
 ) -> tuple[Kbrd, Phase]:
-    nodes, linker = choose_nodes(EntityLinker.of(entities), lessons)
+    nodes, linker = choose_nodes(EntityLinker.of(entities), data)
     edges = Edges.into(nodes, numbered_triples(entities, triples), RARE_RELATION)
     outline = {"linker": asdict(linker), "nodes": len(nodes), "dimensions": config.dimensions}
     with seeded(config):
         network = Kbrd(outline, entities=OneHotRgcn(edges, config.dimensions))
 
-    return network, Phase(network.examples(lessons), network.loss, config.epochs, config.learning_rate)
+    return network, Phase(network.examples(data), network.loss, config.epochs, config.learning_rate)

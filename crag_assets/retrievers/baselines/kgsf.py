@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from crag_assets.dialogue.contexts import records
 from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.retrievers.baselines.config import KgsfConfig
-from crag_assets.retrievers.baselines.examples import Lessons
+from crag_assets.retrievers.baselines.examples import TrainingData
 from crag_assets.retrievers.baselines.layers import AttentionPooling, Edges, Gcn, Numbers, OneHotRgcn, padded
 from crag_assets.retrievers.baselines.network import (
     BaselineNetwork,
@@ -80,15 +80,15 @@ class Kgsf(BaselineNetwork):
 
 
 def prepare(
-    lessons: Lessons,
+    data: TrainingData,
     entities: pd.DataFrame,
     triples: pd.DataFrame,
     word_edges: pd.DataFrame,
     config: KgsfConfig,
 ) -> tuple[Kgsf, Phase, Phase]:
-    nodes, linker = choose_nodes(EntityLinker.of(entities), lessons)
+    nodes, linker = choose_nodes(EntityLinker.of(entities), data)
     edges = Edges.into(nodes, numbered_triples(entities, triples), RARE_RELATION)
-    vocabulary, pairs = word_graph(lessons, linker, word_edges)
+    vocabulary, pairs = word_graph(data, linker, word_edges)
     size = config.dimensions
     outline = {"linker": asdict(linker), "nodes": len(nodes), "dimensions": size, "vocabulary": vocabulary}
     with seeded(config):
@@ -105,7 +105,7 @@ def prepare(
         loss = cross_entropy(network.recommend(vectors, named, words), targets)
         return loss + ALIGNMENT_WEIGHT * network.misalignment(vectors, words, inputs)
 
-    examples, rate = network.examples(lessons), config.learning_rate
+    examples, rate = network.examples(data), config.learning_rate
     return (
         network,
         Phase(examples, recommending, config.epochs, rate, max_norm=MAX_NORM),
@@ -113,9 +113,11 @@ def prepare(
     )
 
 
-def word_graph(lessons: Lessons, linker: EntityLinker, word_edges: pd.DataFrame) -> tuple[list[str], Numbers]:
+def word_graph(
+    data: TrainingData, linker: EntityLinker, word_edges: pd.DataFrame
+) -> tuple[list[str], Numbers]:
     """The training dialogues' words, and the edges between words other than stop words, which number those first."""
-    utterances = {said.turn_id: said for lesson in lessons.training for said in lesson.query.context}
+    utterances = {said.turn_id: said for turn in data.training for said in turn.query.context}
     counts = Counter(word for said in utterances.values() for word in linker.words(said))
     vocabulary = [word for word, _ in counts.most_common(MAX_VOCABULARY)] or ["|"]
     numbers = positions(vocabulary)

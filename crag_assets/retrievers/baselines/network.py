@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from crag_assets.dialogue.query import Query, Utterance
-from crag_assets.retrievers.baselines.examples import Lessons
+from crag_assets.retrievers.baselines.examples import TrainingData
 from crag_assets.retrievers.baselines.layers import padded
 from crag_assets.retrievers.graph import EntityLinker
 from crag_assets.retrievers.matrix import Floats
@@ -51,10 +51,10 @@ class BaselineNetwork(nn.Module):
         """Logits, whose first columns are the catalogue's."""
         raise NotImplementedError
 
-    def examples(self, lessons: Lessons) -> list[tuple[Any, list[int]]]:
+    def examples(self, data: TrainingData) -> list[tuple[Any, list[int]]]:
         """Each training turn's input and targets."""
-        inputs = self.read([lesson.query for lesson in lessons.training])
-        return [*zip(inputs, (lesson.columns for lesson in lessons.training), strict=True)]
+        inputs = self.read([turn.query for turn in data.training])
+        return [*zip(inputs, (turn.columns for turn in data.training), strict=True)]
 
     def loss(self, batch: list[Any], _: np.random.Generator, **options: Any) -> Tensor:
         inputs, targets = zip(*batch, strict=True)
@@ -112,10 +112,10 @@ def named_nodes(linker: EntityLinker, queries: Sequence[Query]) -> list[list[int
     return [[*dict.fromkeys(reversed(first + said))][::-1] for first, said in zip(seeds, found, strict=True)]
 
 
-def choose_nodes(linker: EntityLinker, lessons: Lessons) -> tuple[list[int], EntityLinker]:
+def choose_nodes(linker: EntityLinker, data: TrainingData) -> tuple[list[int], EntityLinker]:
     """The catalogue's nodes, then the others that training names; and a linker that numbers them in that order."""
-    named = named_nodes(linker, [lesson.query for lesson in lessons.training])
-    nodes = [*dict.fromkeys(chain(map(linker.node_of_item.__getitem__, lessons.catalog), *named))]
+    named = named_nodes(linker, [turn.query for turn in data.training])
+    nodes = [*dict.fromkeys(chain(map(linker.node_of_item.__getitem__, data.catalog), *named))]
     return nodes, linker.renumbered({node: number for number, node in enumerate(nodes)})
 
 

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from crag_assets.errors import CragError
 from crag_assets.retrievers.baselines.config import TrainingConfig
-from crag_assets.retrievers.baselines.examples import Lessons
+from crag_assets.retrievers.baselines.examples import TrainingData
 from crag_assets.retrievers.baselines.layers import padded
 from crag_assets.retrievers.baselines.network import BaselineNetwork, TrainedBaseline, best_device
 from crag_assets.store.atomic import flush, replacing
@@ -90,15 +90,15 @@ class TrainingLoop:
     def __init__(
         self,
         network: BaselineNetwork,
-        lessons: Lessons,
+        data: TrainingData,
         config: TrainingConfig,
         workspace: Workspace,
         max_cpu_hours: float = math.inf,
     ) -> None:
-        self.network, self.lessons = network.to(best_device()), lessons
+        self.network, self.data = network.to(best_device()), data
         self.config, self.workspace = config, workspace
         self.max_seconds = 3600 * max_cpu_hours if network.device.type == "cpu" else math.inf
-        self.validation = network.read([lesson.query for lesson in lessons.validation])
+        self.validation = network.read([turn.query for turn in data.validation])
         self.path = workspace.folder / "checkpoint.safetensors"
         self.step, self.loss = 0, 0.0
         """The steps done in all phases, and the sum of their losses in the present pass."""
@@ -123,15 +123,13 @@ class TrainingLoop:
         kept = self._kept()
         rows = table.frame({**epoch, "is_kept": epoch is kept} for epoch in self.epochs)
         notes = {
-            "training_turns": len(self.lessons.training),
-            "validation_turns": len(self.lessons.validation),
+            "training_turns": len(self.data.training),
+            "validation_turns": len(self.data.validation),
             "kept_epoch": kept["epoch"],
             "device": self.network.device.type,
             **({NOTICE: notice} if notice else {}),
         }
-        return TrainedBaseline(
-            self.network, self.lessons.catalog, self.lessons.dialogue_ids, Output(rows, notes)
-        )
+        return TrainedBaseline(self.network, self.data.catalog, self.data.dialogue_ids, Output(rows, notes))
 
     def _advance(self, name: str, phase: Phase, optimiser: torch.optim.Optimizer, step: int) -> None:
         size, steps = phase.batch_size(self.config), phase.steps_a_pass(self.config)
@@ -161,10 +159,10 @@ class TrainingLoop:
         self._report(f"{name}, pass {epoch + 1}")
 
     def _recall(self) -> float:
-        columns = {item_id: column for column, item_id in enumerate(self.lessons.catalog)}
-        lessons, hits = iter(self.lessons.validation), 0.0
+        columns = {item_id: column for column, item_id in enumerate(self.data.catalog)}
+        turns, hits = iter(self.data.validation), 0.0
         for logits in self.network.logits(self.validation, len(columns)):
-            batch = [next(lessons) for _ in logits]
+            batch = [next(turns) for _ in logits]
             named, is_named = padded(
                 [[columns[item] for item in each.query.named if item in columns] for each in batch],
                 logits.device,

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.retrievers.baselines.config import UnicrsConfig
-from crag_assets.retrievers.baselines.examples import Lessons
+from crag_assets.retrievers.baselines.examples import TrainingData
 from crag_assets.retrievers.baselines.language_models import FrozenModel, Gpt2, Roberta
 from crag_assets.retrievers.baselines.layers import Edges, ResidualRgcn, padded
 from crag_assets.retrievers.baselines.network import (
@@ -146,11 +146,11 @@ def has_bfloat16() -> bool:
 
 
 def prepare(
-    lessons: Lessons, entities: pd.DataFrame, triples: pd.DataFrame, config: UnicrsConfig, folder: Path
+    data: TrainingData, entities: pd.DataFrame, triples: pd.DataFrame, config: UnicrsConfig, folder: Path
 ) -> tuple[Unicrs, Phase, Phase | None]:
     language_model = Gpt2.published(config.language_model, config.folder, config.layers)
     encoder = Roberta.published(config.text_encoder, config.folder, config.layers)
-    nodes, linker = choose_nodes(EntityLinker.of(entities), lessons)
+    nodes, linker = choose_nodes(EntityLinker.of(entities), data)
     edges = Edges.into(nodes, numbered_triples(entities, triples))
     outline = {"linker": asdict(linker), "tokens": config.tokens}
     outline |= {"language_model": language_model.outline, "encoder": encoder.outline}
@@ -164,9 +164,9 @@ def prepare(
         loss = partial(network.loss, with_task=with_task)
         return Phase(examples, loss, epochs, rate, WARM_UP, WEIGHT_DECAY, speeds=speeds)
 
-    examples = network.examples(lessons)
-    answered = _with_replies(network, lessons) if config.pretraining_epochs else []
-    validation = network.read([lesson.query for lesson in lessons.validation])
+    examples = network.examples(data)
+    answered = _with_replies(network, data) if config.pretraining_epochs else []
+    validation = network.read([turn.query for turn in data.validation])
     read = [*validation, *(each for each, _ in (*examples, *answered))]
     network.cache = StateCache(folder / "states", [each.encoder_tokens for each in read], encoder.size)
     pretraining = phase(answered, config.pretraining_epochs, PRETRAINING_SPEED * config.learning_rate, False)
@@ -177,15 +177,15 @@ def prepare(
     )
 
 
-def _with_replies(network: Unicrs, lessons: Lessons) -> list[tuple[Prompted, list[int]]]:
+def _with_replies(network: Unicrs, data: TrainingData) -> list[tuple[Prompted, list[int]]]:
     """The text includes the reply, whose entities are the targets. The prompt has only those before it."""
-    queries = [lesson.query for lesson in lessons.training]
+    queries = [turn.query for turn in data.training]
     whole = network.read(
-        [replace(query, context=[*query.context, reply]) for query, reply, _ in lessons.training]
+        [replace(query, context=[*query.context, reply]) for query, reply, _ in data.training]
     )
     return [
         (read._replace(nodes=before[-MAX_ENTITIES:]), [*columns, *network.linker.others(reply)])
         for read, before, (_, reply, columns) in zip(
-            whole, named_nodes(network.linker, queries), lessons.training, strict=True
+            whole, named_nodes(network.linker, queries), data.training, strict=True
         )
     ]

@@ -17,7 +17,7 @@ from crag_assets.pipeline.publishing import notices_of, publish  # noqa: E402
 from crag_assets.pipeline.runner import Runner, Watcher  # noqa: E402
 from crag_assets.plans.planning import make_plan  # noqa: E402
 from crag_assets.retrievers.baselines import training  # noqa: E402
-from crag_assets.retrievers.baselines.examples import Lessons  # noqa: E402
+from crag_assets.retrievers.baselines.examples import TrainingData  # noqa: E402
 from crag_assets.store.home import Home  # noqa: E402
 from crag_assets.store.workspace import Workspace  # noqa: E402
 from tests.support.language_models import write_models  # noqa: E402
@@ -174,13 +174,13 @@ def test_the_scored_split_neither_trains_nor_stops_training(finished):
     given = finished[1].arguments(stage_of(finished[0], "kbrd"), None)
     tables = [given[name] for name in ("catalog", "turns", "mentions")]
     for splits, stops_on in ((["train", "validation"], "validation"), (["train"], "train")):
-        lessons = Lessons.of(*tables, splits, 1000)
+        data = TrainingData.of(*tables, splits, 1000)
         learnt, held = (
-            {each.query.dialogue_id for each in part} for part in (lessons.training, lessons.validation)
+            {each.query.dialogue_id for each in part} for part in (data.training, data.validation)
         )
-        assert {each.query.split for each in lessons.training} == {"train"}
-        assert {each.query.split for each in lessons.validation} == {stops_on}
-        assert learnt.isdisjoint(held) and learnt | held == set(lessons.dialogue_ids)
+        assert {each.query.split for each in data.training} == {"train"}
+        assert {each.query.split for each in data.validation} == {stops_on}
+        assert learnt.isdisjoint(held) and learnt | held == set(data.dialogue_ids)
 
 
 def test_with_no_dialogues_only_the_autoencoder_can_train(finished, tmp_path):

@@ -319,12 +319,12 @@ def test_a_mistyped_list_of_subreddits_is_refused():
 
 
 def test_an_abandoned_stream_leaves_no_thread(tmp_path):
-    before = threading.active_count()
+    before = set(threading.enumerate())
     path = write_dump(tmp_path / "RC.zst", [comment("a", "p", "x" * 100_000)] * 400)
     batches = read_dump(path, DumpConfig()).rows
     assert len(next(batches)) < 400
     batches.close()
-    assert threading.active_count() == before
+    assert set(threading.enumerate()) <= before
 
 
 def test_real_dumps_agree_with_plain_json(data):

@@ -1,0 +1,48 @@
+"""Models that an experiment gives by name alone, and what they take over from `model`."""
+
+from typing import Any
+
+from crag_assets.llm.config import LOCAL, TRANSPORT
+
+NONE = "none"
+IF_LOCAL = "if_local"
+_ENDPOINT = ("base_url", "server", "api_version", *TRANSPORT)
+
+
+class BareName(dict[str, Any]):
+    """A model that was given by name alone, with the fields that were then set on it."""
+
+
+def spell_out_models(given: dict[str, Any]) -> dict[str, Any]:
+    given, model = dict(given), given.get("model", {})
+    model = {"name": model} if isinstance(model, str) else model
+    if not isinstance(model, dict):
+        return given
+    endpoint = {key: value for key, value in model.items() if key in _ENDPOINT}
+    prices = {key: value for key, value in model.items() if key.endswith("_price")}
+
+    def spelt_out(each: Any) -> Any:
+        each = BareName(name=each) if isinstance(each, str) else each
+        if not isinstance(each, BareName):
+            return each
+        # A key, a price or a server's number must not follow the name to another address.
+        has_moved = "base_url" in each and each["base_url"] != model.get("base_url")
+        if has_moved or _needs_no_endpoint(each["name"]):
+            return each
+        return {**endpoint, **(prices if each["name"] == model.get("name") else {}), **each}
+
+    models = given.get("models", ())
+    models = [name.strip() for name in models.split(",")] if isinstance(models, str) else models
+    if isinstance(models, list | tuple):
+        given["models"] = [spelt_out(each) for each in models]
+    if isinstance(given.get("stage_models"), dict):
+        given["stage_models"] = {stage: spelt_out(each) for stage, each in given["stage_models"].items()}
+    if "extractor" in given:
+        given["extractor"] = spelt_out(given["extractor"])
+    if _needs_no_endpoint(model.get("name", LOCAL if models else "")):
+        model = {key: value for key, value in model.items() if key not in ("base_url", "batch")}
+    return {**given, "model": model}
+
+
+def _needs_no_endpoint(name: Any) -> bool:
+    return name in (LOCAL, NONE, IF_LOCAL) or str(name).lower().endswith(".gguf")

@@ -153,8 +153,8 @@ def blend_lists(
     weights: pd.DataFrame,
     k: int,
 ) -> pa.Table:
-    """A turn whose list has failed, or is missing, fails here too."""
+    """A turn whose list has failed, or is missing, fails here too, unless the blend has no use for the lists."""
     listings = defaultdict(lambda: Listing((), "failed"), read_listings(lists))
     blender = Blender(retriever, dict(records(catalog, "item_id", "title")), weights)
-    statuses = [listings[turn_id].status for turn_id in queries["turn_id"]]
+    statuses = [listings[turn_id].status if blender.uses_lists else "ok" for turn_id in queries["turn_id"]]
     return retrieve(queries.assign(status=statuses), k, True, Blended(blender, listings))

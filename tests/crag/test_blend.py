@@ -73,9 +73,9 @@ def test_the_blend_finds_what_either_side_knows(length):
 @pytest.mark.parametrize(("turns", "knowing", "why"), [(120, False, "do not clearly"), (29, True, "got 29")])
 def test_useless_or_few_lists_leave_the_retrievers_own_ranking(turns, knowing, why):
     world = World(turns)
-    fitted = world.fit(lists := world.lists(knowing))
+    fitted = world.fit(world.lists(knowing))
     assert "stays with the ranker" in fitted.notes["notice"] and why in fitted.notes["notice"]
-    rows = blend_lists(**world.given(lists), weights=fitted.rows, k=60)
+    rows = blend_lists(**world.given(world.lists(knowing, failed={"4"})), weights=fitted.rows, k=60)
     assert rows == retrieve(world.queries, 60, True, world)
 
 

@@ -26,6 +26,19 @@ def anonymous(member):
     return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
 
 
+def pack(home, path):
+    (home / "expected.json").write_text(json.dumps(query(home, METRICS)))
+    for saved in home.glob("experiments/*/*.json"):
+        saved.write_text(saved.read_text().replace(str(BUNDLED), "$BUNDLED").replace(str(Path.cwd()), "."))
+    kept = [
+        *home.glob("*.json"),
+        *(home / name for name in ("FORMAT", "experiments", "memory", "replies", "store")),
+    ]
+    with tarfile.open(path, "x:xz") as archive:
+        for each in filter(Path.exists, kept):
+            archive.add(each, each.name, filter=anonymous)
+
+
 def main():
     os.environ.pop("CRAG_DATA", None)  # its path would be saved with the settings
     with tempfile.TemporaryDirectory() as folder, LlmServer(Scripted()) as server:
@@ -33,12 +46,7 @@ def main():
         run(home, server, **SETTINGS)
         with Recommender(home=home) as recommender:
             recommender.recommend("I loved Alien", user="ada")
-        (home / "expected.json").write_text(json.dumps(query(home, METRICS)))
-        for path in home.glob("experiments/*/*.json"):
-            path.write_text(path.read_text().replace(str(BUNDLED), "$BUNDLED").replace(str(Path.cwd()), "."))
-        with tarfile.open(ARCHIVE.with_name(f"{sys.argv[1]}.tar.xz"), "x:xz") as archive:
-            for name in ("FORMAT", "expected.json", "experiments", "memory", "replies", "store"):
-                archive.add(home / name, name, filter=anonymous)
+        pack(home, ARCHIVE.with_name(f"{sys.argv[1]}.tar.xz"))
 
 
 if __name__ == "__main__":

@@ -11,8 +11,9 @@ import pytest
 from crag_assets import Recommender
 from crag_assets.warehouse.tables import all_tables
 from tests.operations.make_format_1 import ARCHIVE, METRICS, SETTINGS, WITH_MONTHS
+from tests.operations.make_format_1_models import ASKING, RETRIEVERS, WITH_MODELS, listed
 from tests.support.commands import tables
-from tests.support.scripted import query, run
+from tests.support.scripted import compute, query, run
 
 
 @pytest.fixture(params=[ARCHIVE, WITH_MONTHS], ids=["first", "months"])
@@ -44,6 +45,17 @@ def test_it_answers_and_reruns_as_it_stands(old, server):
     assert Recommender(home=old, model="none").recommend("I loved Alien").items
     assert run(old, server, **SETTINGS).llm_requests == 0
     assert server.requests == [] and has_its_metrics(old)
+
+
+def test_trained_models_and_replies_with_odds_keep_working(home, server):
+    pytest.importorskip("torch", reason="needs the extra `baselines`")
+    with tarfile.open(WITH_MODELS) as archive:
+        archive.extractall(home, filter="data")
+    assert has_its_metrics(home)
+    assert {name: listed(home, name) for name in RETRIEVERS} == json.loads((home / "listed.json").read_text())
+    shutil.rmtree(home / "store/reflections")
+    assert compute(home, server, name="asked", **ASKING).llm_cached > 0
+    assert server.seen == [] and has_its_metrics(home)
 
 
 def test_a_column_that_an_older_output_lacks_is_null(old):

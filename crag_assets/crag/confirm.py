@@ -70,24 +70,24 @@ def confirm_mentions(
     questions: Questions,
     clues: Sequence[Clues],
 ) -> list[list[Mention]]:
-    """A model that fails a trial with known answers changes nothing of what text matching found."""
+    """A model that fails a trial with known answers is asked no more, and text matching's mentions stand."""
     found = linker.find(texts, POSSIBLE, clues)
     if not any(found):
         return [[] for _ in texts]
+    (trial,) = ask_odds(ask, [("trial", questions.trial())])
+    if trial.status != "ok":
+        return [[failure(ask.name, trial.status)] if row else [] for row in found]
+    if not _passes(trial.answers):
+        return match_mentions(texts, linker, clues)
     matches = [_matches(*turn, linker, questions) for turn in zip(texts, found, strict=True)]
     asked = [[*chain.from_iterable(match.questions for match in row)] for row in matches]
-    trial, *outcomes = ask_odds(ask, [("trial", questions.trial()), *zip(subjects, asked, strict=True)])
-    if trial.status != "ok" or not _passes(trial.answers):
-        rows = match_mentions(texts, linker, clues)
-    else:
-        least = _log_odds(linker.config.min_confidence)
-        rows = [
-            _confirmed(row, each.answers, least, ask.name)
-            for row, each in zip(matches, outcomes, strict=True)
-        ]
+    outcomes = ask_odds(ask, [*zip(subjects, asked, strict=True)])
+    least = _log_odds(linker.config.min_confidence)
     return [
-        row if outcome.status == "ok" else [failure(ask.name, outcome.status)]
-        for row, outcome in zip(rows, outcomes, strict=True)
+        _confirmed(row, each.answers, least, ask.name)
+        if each.status == "ok"
+        else [failure(ask.name, each.status)]
+        for row, each in zip(matches, outcomes, strict=True)
     ]
 
 

@@ -84,6 +84,14 @@ class ExtractionConfig(ExtractionSettings):
     """`faithful` sends each utterance alone, as CRAG does. `thrifty` packs them, and asks only where text
     matching is unsure. `odds` asks about each match that text matching offers."""
 
+    @staticmethod
+    def read_in(mode: Mode) -> set[str]:
+        """The settings that have an effect in a mode."""
+        if mode == "odds":
+            return {"odds_prompt"}
+        unread = {"odds_prompt"} if mode == "thrifty" else {"odds_prompt", "pack_size", "pack_prompt"}
+        return ExtractionSettings.model_fields.keys() - unread
+
     def filled(self, prompt: str) -> str:
         return prompt.replace("{kind}", self.kind)
 

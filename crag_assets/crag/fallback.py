@@ -41,11 +41,15 @@ def label_texts(
         row + matched[n] if n not in answered else matched[n] if is_unfit else row
         for n, row in enumerate(rows)
     ]
+    return labels, unfit_notice(ask) if is_unfit else {}
+
+
+def unfit_notice(ask: Ask) -> dict[str, str]:
     notice = (
         f"{ask.name} misread plain titles or attitudes, so text matching's labels stand in place of its own, with "
         "the extractor `none` in `mentions`. Name a stronger model, or check the prompts under [extraction]."
     )
-    return labels, {NOTICE: notice} if is_unfit else {}
+    return {NOTICE: notice}
 
 
 def _strays(

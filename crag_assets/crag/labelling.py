@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from crag_assets.crag.extract import ExtractionConfig, read_attitudes, read_mentions
-from crag_assets.crag.fallback import label_texts
+from crag_assets.crag.fallback import label_texts, unfit_notice
 from crag_assets.dialogue.contexts import column, make_query, said_by_turn
 from crag_assets.dialogue.query import Query, queries_frame, read_queries
 from crag_assets.evaluate.sampling import sample_ids
@@ -75,8 +75,10 @@ def context_turns(queries: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(created_at=[times[turn_id] for turn_id in said])
 
 
-def read_context(queries: pd.DataFrame, linker: Linker, ask: Ask, config: ExtractionConfig) -> pd.DataFrame:
-    return extract_mentions(context_turns(queries), linker, ask, config)
+def read_context(queries: pd.DataFrame, linker: Linker, ask: Ask, config: ExtractionConfig) -> Output:
+    mentions = extract_mentions(context_turns(queries), linker, ask, config)
+    failed_trial = config.mode == "odds" and set(mentions["extractor"]) == {"none"}
+    return Output(mentions, unfit_notice(ask) if failed_trial else {})
 
 
 def judge_context(

@@ -207,7 +207,7 @@ class Experiment(Settings):
 
     def reading(self, model: ModelConfig | None) -> ExtractionConfig:
         mode = self.mode_of(model)
-        read = self.extraction.model_dump(exclude=set() if mode == "thrifty" else {"pack_size"})
+        read = self.extraction.model_dump(include=ExtractionConfig.read_in(mode))
         return ExtractionConfig(**read, kind=self.item_kind, mode=mode)
 
     @property

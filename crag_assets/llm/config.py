@@ -14,7 +14,7 @@ LOCAL_MODEL = "HuggingFaceTB/SmolLM3-3B"
 HUB = "hf://"
 """Opens the name of a GGUF file on the Hugging Face hub, which could otherwise be a path."""
 CONCURRENCY = 16
-_HUB_FILE = re.compile(rf"{HUB}\w[\w.-]*(?:/\w[\w.+-]*){{2,}}\.(?i:gguf)")
+_HUB_FILE = re.compile(rf"{HUB}(?![^/]+/[^/]+/(?:blob|resolve)/)\w[\w.-]*(?:/\w[\w.+-]*){{2,}}\.(?i:gguf)")
 TRANSPORT = ("api_key_env", "concurrency", "timeout", "retries", "retry_seconds", "batch")
 _SET_BY_THE_CLIENT = {
     "model",

@@ -1,5 +1,6 @@
 """From an experiment to its plan."""
 
+from crag_assets.crag.extract import ExtractionConfig
 from crag_assets.errors import CragError
 from crag_assets.experiment.experiment import Experiment
 from crag_assets.experiment.sweep import axes_of, combinations
@@ -49,6 +50,15 @@ def _plan_combination(experiment: Experiment, home: Home) -> Plan:
         from crag_assets.plans.systems import plan_systems
 
         plan_systems(plan, experiment)
+    readings = (
+        each
+        for stage in plan.stages.values()
+        for each in stage.args.values()
+        if isinstance(each, ExtractionConfig)
+    )
+    for mode in {each.mode for each in readings}:
+        for name in sorted(experiment.extraction.model_fields_set - ExtractionConfig.read_in(mode)):
+            plan.notice(f"extraction.{name} is not used in the mode {mode}. Set mode to choose another.")
     if any(model.name == LOCAL for stage in plan.stages.values() for model in stage.models):
         plan.notice(
             f"The embedded model, `{LOCAL}`, is {LOCAL_MODEL}. It is so small that it only demonstrates the "

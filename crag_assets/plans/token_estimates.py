@@ -80,18 +80,23 @@ def reading_context(queries: Stage, config: ExtractionConfig, marked: bool) -> T
         said = context_turns(rows)
         return said[said["item_ids"].map(len) > 0] if marked else said
 
-    return _reading(queries, turns, config)
+    return _reading(queries, turns, config, has_trial=not marked)
 
 
 def _reading(
-    over: Stage, turns: Callable[[pd.DataFrame], pd.DataFrame], config: ExtractionConfig
+    over: Stage,
+    turns: Callable[[pd.DataFrame], pd.DataFrame],
+    config: ExtractionConfig,
+    has_trial: bool = True,
 ) -> TokenEstimate:
     def for_each_match(rows: pd.DataFrame) -> list[str]:
         distinct = turns(rows)["text"].drop_duplicates()
         return [text for text in distinct for _ in range(1 + len(text) // _CHARS_A_MATCH)]
 
     if config.mode == "odds":
-        return TokenEstimate(over, for_each_match, _FORM_TOKENS, 1, new_tokens=_MATCH_TOKENS)
+        return TokenEstimate(
+            over, for_each_match, _FORM_TOKENS, 1, new_tokens=_MATCH_TOKENS, follows_up=has_trial
+        )
     size, shared = config.pack_size if config.mode == "thrifty" else 1, EXTRACT_PROMPT_TOKENS
 
     def texts(rows: pd.DataFrame) -> list[str]:

@@ -101,7 +101,7 @@ def test_every_reader_takes_a_title_of_2020_alike(linker, tmp_path, title, item_
     assert linked(find_mentions(turns, linker)) == item_id
     assert linked(extract_mentions(turns, linker, extractor, ExtractionConfig())) == item_id
     assert (
-        linked(read_context(queries_frame(asked(title, THEN)), linker, extractor, ExtractionConfig()))
+        linked(read_context(queries_frame(asked(title, THEN)), linker, extractor, ExtractionConfig()).rows)
         == item_id
     )
     assert listed(linker, [title], THEN) == [item_id]

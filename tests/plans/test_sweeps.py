@@ -122,6 +122,13 @@ def test_a_list_for_a_single_value_points_to_the_sweep(tmp_path, changes):
         loaded(tmp_path, "", **changes)
 
 
+def test_a_prompt_that_the_mode_does_not_use_is_not_passed_over_in_silence(tmp_path):
+    with pytest.raises(CragError, match=r"No listed system reads 'extraction\.extract_prompt'"):
+        planned(tmp_path, "extraction.extract_prompt = ['a', 'b']", mode="odds")
+    plan = planned(tmp_path, "", mode="odds", extraction__extract_prompt="a")
+    assert any("extraction.extract_prompt is not used in the mode odds" in each for each in plan.notices)
+
+
 def test_no_model_skips_the_sweeps_that_need_one(tmp_path):
     plan = planned(
         tmp_path, "prompts.reflect = ['a', 'b']\nmodel.temperature = [0, 1]", "ease,crag", model="none"

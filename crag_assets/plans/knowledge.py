@@ -23,12 +23,17 @@ def _graph(plan: Plan, config: DataConfig, items: Stage, name: str) -> dict[str,
 
     links: dict[str, Any]
     if config.graph:
-        args = {"path": config.graph, "columns": config.graph_columns}
+        args = {
+            "path": config.graph,
+            "columns": config.graph_columns,
+            "has_item_ids": not config.item_entities,
+        }
         name, triples = "", plan.add(TRIPLES, "", graphs.read_triples, args)
         links = {
             "links": graphs.read_links,
             "path": config.item_entities,
             "columns": config.item_entity_columns,
+            "max_unknown": config.max_unknown_share,
         }
     elif config.kind == "redial" and name != "catalog":
         triples, links = _redial(plan, name)

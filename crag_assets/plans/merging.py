@@ -37,7 +37,8 @@ class MergedPlans:
         self._axes, self._plans = [axis for axis in axes if len(axis.values) > 1], plans
         self._copies: dict[Stage, _Copies] = {}
         self._by_name: dict[str, dict[str, _Copies]] = defaultdict(dict)
-        for names, plan in plans:
+        # A stage is named for the earliest repeat that has it, since one variant's may be another's first.
+        for names, plan in sorted(plans, key=lambda each: int(each[0][REPEAT])):
             for stage in plan.stages.values():
                 copies = self._by_name[stage.name].setdefault(self._identity(stage), _Copies())
                 copies.stages.append(stage)
@@ -133,11 +134,13 @@ class MergedPlans:
     def _later_repeats(self, first: _Copies) -> list[dict[str, Any]]:
         """The arguments of the same stage in each later repeat; none if nothing before it is random."""
         wanted = _without(first.combinations[0], REPEAT)
-        return [
-            self._rewired(copies.stages[0].args)
+        by_repeat = {
+            int(names[REPEAT]): copies
             for copies in self._by_name[first.stages[0].name].values()
-            if copies is not first and _without(copies.combinations[0], REPEAT) == wanted
-        ]
+            for names in copies.combinations
+            if copies is not first and _without(names, REPEAT) == wanted
+        }
+        return [self._rewired(by_repeat[repeat].stages[0].args) for repeat in sorted(by_repeat)]
 
     def _changing_turns(self, stage: Stage) -> list[Axis]:
         deciding = (each for each in with_inputs(stage) if each.step.name in _SCORED_ON)

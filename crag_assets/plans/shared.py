@@ -38,6 +38,8 @@ TUNING_QUERIES = Step("tuning_queries", QUERIES, "The dialogues before those tar
 MEMORY_QUERIES = Step(
     "memory_queries", QUERIES, "The queries, with what each seeker said in earlier dialogues."
 )
+_SEEDS_APART = 1000
+"""So that the repeats of one swept seed are not those of the next."""
 
 
 @dataclass(frozen=True)
@@ -191,12 +193,14 @@ class SharedStages:
         return self.plan.add(QUERIES, f"{prefix(family)}/sample", sample_turns, args)
 
     def choice(self, retriever: str) -> RetrieverChoice:
-        """Each repeat trains from the next seed."""
+        """Each repeat trains from a seed of its own."""
         if retriever in self.experiment.retrievers:
             return RetrieverChoice(retriever, None, plugins=(retriever,))
         config = getattr(self.experiment, retriever, None)
         if config and hasattr(config, "seed"):
-            config = config.model_copy(update={"seed": config.seed + self.experiment.repeat - 1})
+            config = config.model_copy(
+                update={"seed": config.seed + _SEEDS_APART * (self.experiment.repeat - 1)}
+            )
         choice = RetrieverChoice(retriever, config)
         is_named = choice.l2_penalty and self.experiment.swept(f"{retriever}.l2_penalty")
         return replace(choice, suffix=f"_l2_{choice.l2_penalty:g}") if is_named else choice

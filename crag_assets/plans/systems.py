@@ -78,7 +78,9 @@ def _plan_recommender(shared: SharedStages, systems: Iterable[System]) -> None:
     _ = shared.linker, shared.catalog(family)
     wanted = {system.retriever for system in systems} | {None if shared.turns else CRAG.retriever}
     wanted |= {BLENDED} if shared.experiment.blends else set()
-    for name in [name for name in best_first(shared.experiment.retrievers) if name in wanted][:1]:
+    names = [name for name in best_first(shared.experiment.retrievers) if name in wanted]
+    # With nothing to score, no other stage would fit the rest. EASE is there only for want of a better one.
+    for name in names[:1] + ([] if shared.turns else [name for name in names[1:] if name != CRAG.retriever]):
         shared.fitted(family, shared.choice(name))
 
 

@@ -52,7 +52,7 @@ def require_installed(name: str, method: Method) -> None:
     if method.needs_torch and find_spec("torch") is None:
         raise CragError(
             f"{name} needs PyTorch, which is in the extra `baselines`. Install it: "
-            "pip install 'crag-assets[baselines]', or in a checkout, uv sync --extra baselines."
+            "in a clone, pip install '.[baselines]' or uv sync --extra baselines."
         )
 
 

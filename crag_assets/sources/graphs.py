@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from crag_assets.errors import CragError
 from crag_assets.sources.catalog import ITEM_ID_NAMES
-from crag_assets.sources.config import EntityColumns, TripleColumns
+from crag_assets.sources.config import MAX_UNKNOWN_SHARE, EntityColumns, TripleColumns
 from crag_assets.sources.entity_names import entity_phrases, is_naming
 from crag_assets.sources.sheet import rows_of
 from crag_assets.sources.spelling import key_of, words_of
@@ -25,13 +25,20 @@ _RELATION = "relation_id predicate property rel edge_type type label r p"
 _LINKS = {"item_id": f"item {ITEM_ID_NAMES}", "entity": "entity_id uri node node_id dbpedia wikidata qid"}
 
 
-def read_triples(path: Path, columns: TripleColumns) -> pd.DataFrame:
+def read_triples(path: Path, columns: TripleColumns, has_item_ids: bool = False) -> pd.DataFrame:
+    """With `has_item_ids`, an entity that is spelt like an item's id is that item."""
     usual = {**_ENDS, "relation": _RELATION}
     sheet = read_sheet(path, Layout(usual, [*usual], "data.graph_columns", dict(columns)))
     # A list of facts often leaves a cell empty where nothing is known.
     facts = {"head": sheet.ids("head"), "relation": sheet.text("relation"), "tail": sheet.ids("tail")}
     stated = pc.and_(facts["head"].is_valid(), facts["tail"].is_valid())
     sheet.refuse("relation", pc.and_(stated, facts["relation"].is_null()), "is empty. Fill it in.")
+    if has_item_ids:
+        is_loop = pc.and_(pc.equal(facts["head"], facts["tail"]), pc.utf8_is_decimal(facts["tail"]))
+        cure = "Give the others a prefix, as in director_1, or give each item's entity in data.item_entities."
+        sheet.refuse(
+            "tail", is_loop, f"is also its head, so items and other entities seem to share numbers. {cure}"
+        )
     return distinct_triples(pa.table(facts).filter(stated))
 
 
@@ -59,7 +66,11 @@ def _own_entities(items: pd.DataFrame) -> pd.Series:
 
 
 def read_links(
-    items: pd.DataFrame, triples: pd.DataFrame, path: Path | None, columns: EntityColumns
+    items: pd.DataFrame,
+    triples: pd.DataFrame,
+    path: Path | None,
+    columns: EntityColumns,
+    max_unknown: float | None = None,
 ) -> dict[str, str]:
     """Each item's entity. Without a file, the triples call items by their ids."""
     ids, names = set(items["item_id"]), {*triples["head"], *triples["tail"]}
@@ -83,6 +94,15 @@ def read_links(
             )
     if not links:
         raise CragError(f"{path}: no row joins an item to an entity of data.graph. {examples}")
+    # A file may be for a larger catalogue, so unknown items are a fault only where ours go without.
+    unknown = [item_id for item_id in sheet.ids("item_id").to_pylist() if item_id and item_id not in ids]
+    allowed = MAX_UNKNOWN_SHARE if max_unknown is None else max_unknown
+    if len(unknown) > allowed * len(sheet) and 2 * len(links) < len(ids):
+        raise CragError(
+            f"{path}: the items of {len(unknown):,} of the {len(sheet):,} rows, such as {unknown[0]!r}, are not in "
+            f"the catalogue, and most of its items get no entity. {examples} Correct the ids, or raise "
+            "data.max_unknown_share."
+        )
     return links
 
 

@@ -232,10 +232,23 @@ def test_a_turn_that_fails_in_one_repeat_is_zero_there_alone(finished):
     ]
 
 
-def test_a_repeat_trains_a_seeded_retriever_from_the_next_seed(tmp_path):
-    plan = planned(tmp_path, "ranker.seed = [0, 10]", "ease,ranker", repeats=2)
-    assert [stage.args["config"].seed for stage in plan.stages_of("ranker_features")] == [0, 1, 10, 11]
-    assert names(plan, "metrics") == ["ease", "ranker/ranker_seed_0", "ranker/ranker_seed_10"]
+@pytest.mark.parametrize(("second", "trained"), [(1, [0, 1, 1000, 1001]), (1000, [0, 1000, 2000])])
+def test_each_swept_seed_has_its_own_repeats(tmp_path, second, trained):
+    plan = planned(tmp_path, f"ranker.seed = [0, {second}]", "ease,ranker", repeats=2)
+    assert [stage.args["config"].seed for stage in plan.stages_of("ranker_features")] == trained
+    assert names(plan, "metrics") == ["ease", "ranker/ranker_seed_0", f"ranker/ranker_seed_{second}"]
+    assert [len(stage.args.get("later", ())) for stage in plan.stages_of("metrics")] == [0, 1, 1]
+
+
+def test_with_no_dialogues_a_listed_retriever_is_still_fitted(tmp_path):
+    home = Home.resolve(tmp_path)
+    changes = {"model": "none", "systems": "semantic_ranker,ranker", "data.dialogues": "none"}
+    fitted = [
+        stage
+        for stage in make_plan(load_experiment("books", home, changes), home).stages.values()
+        if stage.load
+    ]
+    assert len(fitted) == 3  # and the linker
 
 
 def test_a_sweep_of_the_data_doubles_no_row_of_another_table(finished):

@@ -180,3 +180,14 @@ def test_the_publishers_files_and_the_parquet_tables_give_one_graph(tmp_path, da
     assert fetched["entities"].dropna().shape[0] > 10
     for name, table in fetched.items():
         pd.testing.assert_frame_equal(table, tabled[name])
+
+
+def test_ids_that_do_not_fit_the_catalogue_are_refused(tmp_path):
+    graph, links = tmp_path / "graph.csv", tmp_path / "links.csv"
+    graph.write_text("head,relation,tail\n2,director,1\n1,director,1\n")
+    with pytest.raises(CragError, match="items and other entities seem to share numbers"):
+        tables(tmp_path, graph=graph)
+    links.write_text("item_id,entity\n1,1\nf2,2\nf7,7\n")
+    with pytest.raises(CragError, match="2 of the 3 rows, such as 'f2', are not in the catalogue"):
+        tables(tmp_path, graph=graph, item_entities=links)
+    assert len(tables(tmp_path, graph=graph, item_entities=links, max_unknown_share=1)["triples"]) == 1

@@ -19,7 +19,7 @@ try:
     from dagster_celery.tasks import create_task
     from kombu.exceptions import OperationalError
 except ImportError:
-    raise CragError("Workers need the celery extra: install 'crag-assets[celery]'.") from None
+    raise CragError("Workers need the celery extra: in a clone, pip install '.[celery]'.") from None
 
 URL_VARIABLE = "CRAG_BROKER_URL"
 """The URL may hold a password, so it is read from the environment and never enters Dagster's history."""

@@ -11,7 +11,7 @@ class TrainingConfig(Config):
     epochs: int = Field(30, ge=1)
     """The most passes over the training turns."""
     patience: int = Field(2, ge=1)
-    """Training stops after this many passes that do not raise recall on the validation turns."""
+    """Training stops after this many passes whose recall on the validation turns is below the best."""
     batch_size: int = Field(256, ge=1)
     """Turns a step. Small data gets fewer, so that a pass has 16 steps."""
     learning_rate: float = Field(0.003, gt=0)

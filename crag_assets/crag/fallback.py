@@ -1,21 +1,17 @@
-"""A model's labels, with text matching to fall back on, and how they are measured."""
+"""A model's labels, with text matching to fall back on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
 
 from crag_assets.crag.confirm import POSSIBLE
 from crag_assets.crag.extract import ExtractionConfig, read_mentions
 from crag_assets.crag.packs import SURE
-from crag_assets.evaluate.metrics import summarise
 from crag_assets.linking.attitude import may_be_unfavourable
-from crag_assets.linking.evaluation import Half, read_labelled, score_linking
 from crag_assets.linking.finder import Found
 from crag_assets.linking.linker import Linker
 from crag_assets.linking.mentions import Mention, match_mentions
 from crag_assets.linking.namesakes import Clues
 from crag_assets.llm.messages import Ask
-from crag_assets.store.output import NOTICE, Output
+from crag_assets.store.output import NOTICE
 
 _MOST_FAULTS, _FAULTS_BY_CHANCE = 0.25, 3
 """For each sure title, and in a small sample besides. A strong model departs from text matching half as often."""
@@ -64,11 +60,3 @@ def _strays(
         faults += len(sure - linked.keys()) + len(linked.keys() - {one.item_id for one in found[n]})
         faults += 0 if may_be_unfavourable(texts[n]) else sum(attitude < 0 for attitude in linked.values())
     return faults > _FAULTS_BY_CHANCE + _MOST_FAULTS * plain
-
-
-def measure_labelling(
-    files: Sequence[Path], linker: Linker, half: Half, ask: Ask, config: ExtractionConfig
-) -> Output:
-    """The scores of `crag run linking`, for a model's mentions."""
-    rows, notes = label_texts([each.text for each in read_labelled(files, half)], linker, ask, config)
-    return replace(summarise(score_linking(files, linker, half, rows)), notes=notes)

@@ -10,7 +10,7 @@ from crag_assets.crag import step as running
 from crag_assets.crag.recommend import Ending
 from crag_assets.crag.seed import STEP as SEED
 from crag_assets.crag.step import SystemStep
-from crag_assets.crag.systems import CRAG, DEPTH, STEPS, SYSTEMS, System
+from crag_assets.crag.systems import CRAG, DEPTH, STEPS, System
 from crag_assets.evaluate.protocols import Family
 from crag_assets.meminsight.annotate import ATTRIBUTES, annotate_items, attribute_strings
 from crag_assets.pipeline.stage import Stage, Step, TokenEstimate
@@ -79,9 +79,9 @@ def _is_in_order(names: Sequence[str]) -> bool:
 
 
 def _is_papers(steps: Sequence[SystemStep]) -> bool:
-    """Whether one of the built-in systems starts with these steps."""
+    """Whether one of the paper's systems starts with these steps."""
     path = tuple(step.name for step in steps)
-    return any(system.steps[: len(path)] == path for system in SYSTEMS.values())
+    return path in {CRAG.steps[start:end] for start in (0, 1) for end in range(len(CRAG.steps) + 1)}
 
 
 class Chains:

@@ -18,7 +18,7 @@ def plan_linker(plan: Plan, items: Stage, config: LinkerConfig, outside: Stage |
 
 def plan_linking(plan: Plan, linker: Stage, experiment: Experiment) -> None:
     """One `metrics` stage for each half of the labelled utterances, and as many for the extractor if there is one."""
-    from crag_assets.crag.fallback import measure_labelling
+    from crag_assets.crag.extractor_scores import measure_labelling
     from crag_assets.linking.evaluation import ATTITUDES_FILE, FILES, measure_linking, read_labelled
     from crag_assets.plans import token_estimates
 

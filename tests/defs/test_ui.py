@@ -109,7 +109,7 @@ def test_the_launchpad_terminate_reload_and_one_month(site, served, tmp_path, mo
         assert tables(site.home) == before
         site.server.latency = 0
 
-        file.write_text('extractor = "scripted"\n' + text)
+        file.write_text(text.replace('extractor = "if_local"', 'extractor = "scripted"'))
         ui.go(f"{LOCATION}/asset-groups/sample")
         ui.page.get_by_role("button", name="Reload definitions").click()
         ui.page.get_by_text("Definitions reloaded").wait_for()

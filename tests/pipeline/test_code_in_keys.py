@@ -115,9 +115,11 @@ def test_a_new_step_or_retriever_is_one_file_and_one_line(edited, finished, tmp_
     edit("retrievers/newest.py", "", NEW_RETRIEVER)
     edit("retrievers/registry.py", '"popularity",', '"popularity", "newest",')
     stages = computed(systems="crag_nr12,screened,newest,crag_newest")
-    assert {"screenings/sample/k20", "metrics/sample/screened_k20_rag", "metrics/sample/newest"} <= set(
-        stages
-    )
+    assert {
+        "screenings/sample/k20/screen",
+        "metrics/sample/screened_k20_rag",
+        "metrics/sample/newest",
+    } <= set(stages)
 
     def ask(*words):
         return crag(finished.home, *words, env={"PYTHONPATH": str(tmp_path / "code")}).stdout

@@ -36,7 +36,7 @@ def test_the_ranker_learns_from_the_earlier_splits_alone(tmp_path, split, allowe
 
 
 def test_a_ranker_trained_on_every_split_fails_the_run(tmp_path, monkeypatch):
-    monkeypatch.setattr(learned, "_of_splits", lambda turns, splits: turns)
+    monkeypatch.setattr(learned, "of_splits", lambda turns, splits: turns)
     with pytest.raises(CragError, match="the retriever was trained on dialogue"):
         run(tmp_path, systems="ranker")
 

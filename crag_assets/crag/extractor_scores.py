@@ -1,0 +1,21 @@
+"""How well a model labels mentions, as `crag run linking` measures text matching."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from crag_assets.crag.extract import ExtractionConfig
+from crag_assets.crag.fallback import label_texts
+from crag_assets.evaluate.metrics import summarise
+from crag_assets.linking.evaluation import Half, read_labelled, score_linking
+from crag_assets.linking.linker import Linker
+from crag_assets.llm.messages import Ask
+from crag_assets.store.output import Output
+
+
+def measure_labelling(
+    files: Sequence[Path], linker: Linker, half: Half, ask: Ask, config: ExtractionConfig
+) -> Output:
+    """The scores of `crag run linking`, for a model's mentions."""
+    rows, notes = label_texts([each.text for each in read_labelled(files, half)], linker, ask, config)
+    return replace(summarise(score_linking(files, linker, half, rows)), notes=notes)

@@ -83,6 +83,17 @@ class Plugin:
         return place, name
 
 
+class ServedPlugin(Plugin):
+    """Loaded once. A server would otherwise run the user's module anew for each answer, in several threads."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        super().__init__(plugin.spec, plugin.files)
+        self._loaded = plugin.load()
+
+    def load(self) -> Any:
+        return self._loaded
+
+
 def _modules(files: set[Path]) -> list[ModuleType]:
     names = set(map(str, files))
     loaded = (module for name, module in [*sys.modules.items()] if name != "__main__")

@@ -24,6 +24,7 @@ from crag_assets.llm.budget import BudgetExceeded
 from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.messages import Ask, Reply, Request
 from crag_assets.llm.session import LlmSession
+from crag_assets.plugins import Plugin, ServedPlugin
 from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.blending import ServedBlend, fitted_blends
 from crag_assets.serving.dialogue import Dialogue
@@ -93,6 +94,11 @@ class LlmSteps:
         self.breaker = Breaker()
         self.k = experiment.depth_of(system)
         self._steps = experiment.steps_of(system, retrieves=bool(self.k))
+        self._plugins = {
+            name: {"plugin": ServedPlugin(Plugin(own.function))}
+            for name, own in experiment.steps.items()
+            if name in system.steps
+        }
         self.model = self._model(main_step(self._steps).name) if experiment.asks(system) else None
         self.is_own = name in experiment.system
         self.retriever = BLENDED if blend else system.retriever
@@ -136,6 +142,7 @@ class LlmSteps:
 
     def _run(self, step: SystemStep, query: Query, lists: Listings | None) -> Any:
         settings = self._experiment.step_settings(step, self._experiment.endings[0])
+        settings |= self._plugins.get(step.name, {})
         given: dict[str, Any] = {"catalog": self._catalog, "titles": self._catalog.titles}
         given |= {"ask": self._ask(step.name)} if step.asks else {}
         given |= {"item_rows": self._artefacts.item_rows} if step.takes("item_rows") else {}

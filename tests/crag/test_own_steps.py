@@ -128,9 +128,10 @@ def test_a_step_is_cached_swept_and_served_with_no_llm(finished, own, tmp_path):
     assert "step_lists/sample/ease/long_titles/longest_1" in compute(finished.home, **settings).computed
 
 
-def test_the_server_does_not_bring_back_what_a_step_took_out(finished, own):
+def test_the_server_does_not_bring_back_what_a_step_took_out(finished, own, tmp_path):
     compute(finished.home, **own(mine="ease no_horror"))
     with Recommender(home=finished.home) as recommender:
+        (tmp_path / "steps.py").write_text("raise SystemExit('It is loaded once.')")
         answer = recommender.recommend("I loved Alien", 20)
     assert answer.items and not any("horror" in item.genres for item in answer.items)
     assert answer.notices == ["The system mine has nothing more to offer."]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -13,6 +12,7 @@ from crag_assets.dialogue.contexts import records
 from crag_assets.dialogue.lists import Entry, Listing, Listings, kept, listing_rows, pooled, read_listings
 from crag_assets.dialogue.query import queries_frame, read_queries
 from crag_assets.retrievers.item_texts import describe
+from crag_assets.retrievers.registry import argument_names
 from crag_assets.store.schema import Table
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class SystemStep:
     """If not, titles outside the catalogue are dropped from the list that it gets."""
 
     def takes(self, name: str) -> bool:
-        return name in inspect.signature(self.run).parameters
+        return name in argument_names(self.run)
 
     def arguments(self, **offered: Any) -> dict[str, Any]:
         return {name: value for name, value in offered.items() if self.takes(name) and value is not None}
@@ -92,7 +92,7 @@ def run_on_tables(
         given["attributes"] = given.pop("as_text")(given["attributes"])
     if "items" in given:
         given["descriptions"] = describe(given.pop("items"), catalog_rows)
-    if "titles" in inspect.signature(run).parameters:
+    if "titles" in argument_names(run):
         given["titles"] = titles
     if "linker" in given:
         given["catalog"] = Catalog.of(catalog_rows, given.pop("linker"))

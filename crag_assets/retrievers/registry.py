@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -45,7 +46,7 @@ class Method:
     needs_torch: bool = False
 
     def takes(self, name: str) -> bool:
-        return name in inspect.signature(self.fit).parameters
+        return name in argument_names(self.fit)
 
 
 def require_installed(name: str, method: Method) -> None:
@@ -54,6 +55,11 @@ def require_installed(name: str, method: Method) -> None:
             f"{name} needs PyTorch, which is in the extra `baselines`. Install it: "
             "in a clone, pip install '.[baselines]' or uv sync --extra baselines."
         )
+
+
+@cache
+def argument_names(function: Callable[..., Any]) -> frozenset[str]:
+    return frozenset(inspect.signature(function).parameters)
 
 
 def best_first(plugins: Collection[str]) -> list[str]:

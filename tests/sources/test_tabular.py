@@ -99,7 +99,7 @@ def test_named_columns_win_over_common_names(save):
         ("a.csv", "id,title\n1,x\n,y\n", "line 3: id is empty"),
         ("a.csv", ("id,title\n" + "1,x\n" * 50 + "2,Amélie\n").encode("cp1252"), "line 52: not UTF-8"),
         ("a.csv", CLEAN.encode("utf-16"), "line 1: not UTF-8"),
-        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         ("a.jsonl", '{"id": 1, "title": "x"}\n\n{"id": 2, "tit', "line 3: not whole JSON"),
         ("a.jsonl", '{"id": 1, "title": "x"}\n\n{"title": "y"}', "line 3: id is empty"),
         ("a.jsonl", '{"id": ' + "[" * 200_000, "line 1: not whole JSON"),

@@ -61,12 +61,15 @@ class Budget:
         """Requests of this process that will soon give back what they did not use."""
 
     def reserve(self, worst: Charge) -> bool:
+        """A request that can wait for this process's others leaves as much again in the ledger. Another process
+        with none in flight would take an empty ledger for the limit, and stop the run."""
+        spare = worst if self.in_flight else Charge()
         with self._lock:
             if min(self._in_hand.plus(worst, -1)) < 0:
                 self.give_back()
                 ample = Charge().plus(worst, _DRAWN_AHEAD)
                 modest = all(100 * amount <= self._caps[name] for name, amount in ample._asdict().items())
-                if not ((modest and self._draw(ample)) or self._draw(worst)):
+                if not ((modest and self._draw(ample, spare)) or self._draw(worst, spare)):
                     return False
             self._in_hand = self._in_hand.plus(worst, -1)
             return True
@@ -107,9 +110,9 @@ class Budget:
     def close(self) -> None:
         self._ledger.close()
 
-    def _draw(self, amount: Charge) -> bool:
+    def _draw(self, amount: Charge, spare: Charge) -> bool:
         fits = " AND ".join(f"{name} + :{name} <= :most_{name}" for name in Charge._fields)
-        caps = {f"most_{name}": cap for name, cap in self._caps.items()}
+        caps = {f"most_{name}": cap - getattr(spare, name) for name, cap in self._caps.items()}
         if not self._execute(f"{_ADD} WHERE {fits}", amount._asdict() | caps).rowcount:
             return False
         self._in_hand = amount

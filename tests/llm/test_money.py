@@ -5,8 +5,8 @@ from genai_prices import Usage, calc_price
 
 from crag_assets.errors import CragError
 from crag_assets.experiment.loading import load_experiment
-from crag_assets.llm.budget import BudgetExceeded
-from crag_assets.llm.config import EmbeddingConfig, ModelConfig
+from crag_assets.llm.budget import Budget, BudgetExceeded, Charge, Meter
+from crag_assets.llm.config import EmbeddingConfig, LimitsConfig, ModelConfig
 from crag_assets.llm.prices import price_of
 from crag_assets.pipeline.estimate import forecast
 from crag_assets.pipeline.runner import Runner
@@ -149,3 +149,16 @@ def test_a_stage_that_names_the_same_model_has_its_prices(tmp_path):
         for name in ("mine", "another")
     ]
     assert prices == [2, None]
+
+
+def test_room_held_for_long_replies_does_not_stop_another_process(tmp_path):
+    model = ModelConfig(name="m", base_url="http://127.0.0.1:1/v1", input_price=5, output_price=25)
+    budgets = [Budget(LimitsConfig(usd=4.95), tmp_path / "ledger.sqlite") for _ in range(2)]
+    busy, idle = (Meter(budget, model) for budget in budgets)
+    request = Charge(1, 2000, 0.02)
+    while busy.reserve(request):
+        pass
+    assert budgets[0].in_flight > 1
+    assert idle.reserve(request) == request
+    for budget in budgets:
+        budget.close()

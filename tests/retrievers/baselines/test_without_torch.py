@@ -18,7 +18,7 @@ def test_naming_a_baseline_says_what_to_install_before_any_download(tmp_path, mo
     monkeypatch.setitem(sys.modules, "torch", None)
     monkeypatch.setenv("CRAG_MIRROR", "file:///nowhere")
     monkeypatch.delenv("CRAG_DATA", raising=False)
-    with pytest.raises(CragError, match=r"kgsf needs PyTorch.*crag-assets\[baselines\]"):
+    with pytest.raises(CragError, match=r"kgsf needs PyTorch.*pip install .*\[baselines\]"):
         gather_inputs(plan_of(tmp_path, "redial", systems="ease,crag_kgsf"))
 
 

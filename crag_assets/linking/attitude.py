@@ -95,3 +95,10 @@ def _share_verdict(text: str, mentions: Sequence[Found], attitudes: list[int]) -
 
 def _continues_list(between: str) -> bool:
     return len(between) < _REACH and bool(_LISTING.fullmatch(between)) and not _CLAUSE.search(between)
+
+
+def span_attitudes(text: str, spans: Sequence[tuple[int, int]], reply: str = "") -> list[int]:
+    """The writer's attitude to each `text[start:end]`, from -2 to 2."""
+    ordered = sorted(spans)
+    read = rule_attitudes(text, [Found(text[start:end], "", start, end, 1, "text") for start, end in ordered])
+    return [read[ordered.index(span)] for span in spans]

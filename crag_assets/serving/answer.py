@@ -38,6 +38,18 @@ class Recommendation(Item):
     """All of that, in words."""
 
 
+@dataclass(frozen=True)
+class Taste:
+    """One thing that is remembered of a user."""
+
+    kind: Literal["item", "genre"]
+    name: str
+    """An item's title and year, or a genre."""
+    attitude: int
+    """From -2 (hates) to 2 (loves)."""
+    item_id: str | None = None
+
+
 @dataclass
 class Answer:
     """Recommendations, with what was understood of the conversation."""
@@ -55,6 +67,10 @@ class Answer:
     """The system that made this answer, as the experiment's metrics name it."""
     model: str | None
     """The LLM that made this answer; null if none did."""
+    reply: str = ""
+    """A greeting, a hint or the answer to a question. After thanks or a question, `items` is empty."""
+    understanding: list[str] = field(default_factory=list)
+    """All that was understood, in phrases such as `loves Up (2009)`, `wants comedy` and `no horror`."""
     text: str = field(default="", repr=False)
     """The answer in Markdown. To go on with a conversation, send it back as the assistant's message."""
 
@@ -63,20 +79,22 @@ class Answer:
         for number, item in enumerate(self.items, 1):
             marker = f"{number}. "
             lines += [marker + item.label, f"{' ' * len(marker)}- {'; '.join(item.reasons)}"]
-        parts = [self._understanding(), "\n".join(lines), *(f"Note: {notice}" for notice in self.notices)]
+        self.understanding = self._phrases()
+        understood = f"Understood: {'; '.join(self.understanding)}." if self.understanding else ""
+        parts = [self.reply, understood, "\n".join(lines), *(f"Note: {notice}" for notice in self.notices)]
         self.text = "\n\n".join(filter(None, parts))
 
     def __str__(self) -> str:
         return self.text
 
-    def _understanding(self) -> str:
+    def _phrases(self) -> list[str]:
         parts = [
             f"{ATTITUDES[each.attitude]} {each.label}{' (remembered)' * each.remembered}"
             for each in self.understood
         ]
         parts += [f"wants {', '.join(self.wanted)}"] if self.wanted else []
         parts += [f"no {genre}" for genre in self.refused]
-        return f"Understood: {'; '.join(parts)}." if parts else "No title or genre was recognised."
+        return parts
 
 
 def listed_titles(text: str) -> list[str]:

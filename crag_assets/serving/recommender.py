@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from crag_assets.dialogue.contexts import make_query
 from crag_assets.errors import CragError
-from crag_assets.serving.answer import MAX_ITEMS, Answer, Opinion
+from crag_assets.serving.answer import MAX_ITEMS, Answer, Opinion, Taste
 from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.choosing import explain, merge, only_listed, retrieve, scored
 from crag_assets.serving.dialogue import Conversation, Dialogue, read_dialogue
@@ -89,6 +89,13 @@ class Recommender:
         if user is not None:
             self._tastes.keep(user, {each.item_id: each.attitude for each in answer.understood}, past)
         return answer
+
+    def remembered(self, user: str) -> list[Taste]:
+        """What is remembered of a user, newest first."""
+        items = self._artefacts.items
+        return [
+            Taste("item", items[each].label, level, each) for each, level in self._tastes.of(user).items()
+        ]
 
     def forget(self, user: str) -> int:
         """Erase all that is remembered of a user, and say how many memories there were."""

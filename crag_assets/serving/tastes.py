@@ -29,8 +29,8 @@ class Tastes:
         for record in reversed(self.memory.memories(user, speaker=_SPEAKER)):
             item_id, title, level = map(record.attributes.get, ("item_id", "title", "attitude"))
             # Another catalogue in the same home may give this id to another item.
-            if item_id and item_id in items and items[item_id].label == title and level in _LEVELS:
-                tastes.setdefault(item_id, _LEVELS[level])
+            if item_id and item_id in items and items[item_id].label == title and str(level) in _LEVELS:
+                tastes.setdefault(item_id, _LEVELS[str(level)])
         return tastes
 
     def keep(self, user: str, attitudes: Mapping[str, int], known: Mapping[str, int]) -> None:

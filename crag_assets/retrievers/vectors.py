@@ -41,14 +41,14 @@ class GrowingArray:
 
 
 class VectorIndex:
-    """Exact while small. Past that, FAISS compares the vectors' signs, and the nearest are scored exactly.
+    """Exact while small. Past that, the vectors' signs are compared, and the nearest are scored exactly.
 
     Signs take a thirty-second of the memory traffic and need no training, so adding never rebuilds them.
     """
 
     def __init__(self, vectors: Vectors) -> None:
         self._vectors = GrowingArray(vectors)
-        self._signs = GrowingArray(np.empty((0, 0), np.uint8))
+        self._signs = GrowingArray(np.empty((0, 0), np.uint64))
         self._centre: Vectors | None = None
 
     @property
@@ -68,17 +68,17 @@ class VectorIndex:
         return best if among is None else among[best], scores[best]
 
     def _nearest_signs(self, query: Vectors, k: int, among: Rows | None) -> Rows:
-        import faiss
-
         if self._centre is None:  # what all the vectors share would waste the signs
             self._centre = self.vectors.mean(axis=0)
-        self._signs.add(np.packbits(self.vectors[len(self._signs.values) :] > self._centre, axis=1))
-        signs = self._signs.values if among is None else self._signs.values[among]
-        # One query uses one thread, and waking the others only makes them fight NumPy's for the cores.
-        threads = faiss.omp_get_max_threads()
-        faiss.omp_set_num_threads(1)
-        try:
-            _, (rows,) = faiss.knn_hamming(np.packbits(query > 0)[None], signs, k, variant="mc")
-        finally:
-            faiss.omp_set_num_threads(threads)
+        if len(self._signs.values) < len(self.vectors):
+            self._signs.add(_bits(self.vectors[len(self._signs.values) :] > self._centre))
+        differing = np.zeros(len(self.vectors), np.int32)
+        for stored, own in zip(self._signs.values.T, _bits(query[None] > 0)[0], strict=True):
+            differing += np.bitwise_count(stored ^ own)
+        rows = top(-(differing if among is None else differing[among]), k)
         return np.sort(rows if among is None else among[rows])
+
+
+def _bits(truths: NDArray[np.bool_]) -> NDArray[np.uint64]:
+    """Each row in words of 64 bits."""
+    return np.packbits(np.pad(truths, ((0, 0), (0, -truths.shape[1] % 64))), axis=1).view(np.uint64)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from crag_assets.experiment.experiment import Experiment
-    from crag_assets.pipeline.estimate import Forecast
+    from crag_assets.pipeline.forecast import Forecast
     from crag_assets.running import RunResult
     from crag_assets.titles import Link
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from crag_assets.experiment.experiment import Experiment
 from crag_assets.experiment.saved import save_experiment
-from crag_assets.pipeline.estimate import Forecast, forecast
+from crag_assets.pipeline.forecast import Forecast, forecast
 from crag_assets.pipeline.publishing import notices_of, to_publish
 from crag_assets.pipeline.runner import Runner, Watcher
 from crag_assets.pipeline.stage import Plan

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from crag_assets.experiment.experiment import Experiment
 from crag_assets.experiment.loading import BUNDLED
-from crag_assets.pipeline.keys import require
+from crag_assets.pipeline.keys import require_exists
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Plan, with_inputs
 from crag_assets.plans.shared import SharedStages
@@ -30,7 +30,7 @@ def link_titles(
 ) -> list[Link]:
     """The items and the linker are an experiment's own stages, so the store builds them once for both."""
     path = Path(catalog or BUNDLED / "sample/films.csv").expanduser().absolute()
-    require(path)
+    require_exists(path)
     # Own data must name interactions. Their stage is never asked for, so any path serves.
     experiment, folder = Experiment(data=DataConfig(catalog=path, interactions=path)), Home.resolve(home)
     shared = SharedStages(Plan(experiment.name, experiment.data_dir, folder.root), experiment)

@@ -1,12 +1,16 @@
 """The names at the package's top level."""
 
 import asyncio
+import signal
 import subprocess
 import sys
+import threading
 
+import duckdb
 import pytest
 
 import crag_assets as crag
+from crag_assets.pipeline.runner import Runner
 
 
 def test_importing_them_imports_no_dagster():
@@ -48,3 +52,18 @@ def test_all_work_inside_a_running_event_loop(finished):
             crag.table("metricks", home=home)
 
     asyncio.run(notebook())
+
+
+def test_ctrl_c_during_a_stages_query_is_a_keyboard_interrupt(tmp_path, monkeypatch):
+    def long_query(*_):
+        with duckdb.connect(config={"threads": 1}) as database:
+            threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+            database.execute("SELECT max(hash(range)) FROM range(100000000000)")
+
+    monkeypatch.setattr(Runner, "_write", long_query)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a run in the background ignores it
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            crag.plan(model="m", home=tmp_path)
+    finally:
+        signal.signal(signal.SIGINT, usual)

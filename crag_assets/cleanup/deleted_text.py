@@ -22,13 +22,13 @@ from crag_assets.crag.replies import parse_pairs
 from crag_assets.llm.cache import PART, REPLIES, Cache
 from crag_assets.llm.completion import stored_reply
 from crag_assets.sources.reddit.scratch import scratch_database
+from crag_assets.sources.reddit.threads import TURN_ID
 from crag_assets.store.atomic import replacing, write_if_changed
 from crag_assets.store.home import Home
 from crag_assets.store.published import Published, all_published, published_path
 
 _QUOTING = REPLIES.with_name("quoting_deleted.txt")
 """Within a home: the keys of replies to erase on request. The outputs that tell which they are may be gone."""
-_TURN_ID = "if(kind = 'post', 't3_', 't1_') || id"
 _PACKED_LINE = re.compile(r"^\W*\d+\s*\|", re.MULTILINE)
 _PAGE = 10_000
 
@@ -43,7 +43,7 @@ class DeletedText:
         database.execute("CREATE TABLE deleted (experiment TEXT, turn_id TEXT, retrieved_at TIMESTAMPTZ)")
         for each in published:
             self._rows(
-                f"INSERT INTO deleted SELECT $name, {_TURN_ID}, retrieved_at FROM rows WHERE text IS NULL",
+                f"INSERT INTO deleted SELECT $name, {TURN_ID}, retrieved_at FROM rows WHERE text IS NULL",
                 self._present("comments", [each]),
                 name=each.name,
             )
@@ -53,10 +53,10 @@ class DeletedText:
         query = "SELECT turn_id FROM deleted WHERE turn_id IN (SELECT unnest(?::TEXT[]))"
         return {turn_id for (turn_id,) in self._database.execute(query, [list(turn_ids)]).fetchall()}
 
-    def behind(self) -> list[str]:
+    def outdated_experiments(self) -> list[str]:
         """The experiments whose results still show such text, since they have not run on the newer dump."""
         query = (
-            f"SELECT 1 FROM rows r JOIN deleted d ON d.turn_id = {_TURN_ID} "
+            f"SELECT 1 FROM rows r JOIN deleted d ON d.turn_id = {TURN_ID} "
             "WHERE text IS NOT NULL AND (r.retrieved_at > d.retrieved_at) IS NOT true LIMIT 1"
         )
         return [each.name for each in self._kept if self._rows(query, self._present("comments", [each]))]
@@ -70,7 +70,7 @@ class DeletedText:
             earlier = each.earlier_mentions.output.files if each.earlier_mentions else {}
             titles = [path for path in self._paths(earlier.get("mentions", ())) if path not in in_use]
             for paths, turn_id, text in (
-                (self._present("dumps", [each]), _TURN_ID, "text"),
+                (self._present("dumps", [each]), TURN_ID, "text"),
                 (titles, "turn_id", "raw_title"),
             ):
                 query = (
@@ -120,7 +120,7 @@ class DeletedText:
 
     @cached_property
     def has_copies(self) -> bool:
-        query = f"SELECT 1 FROM rows WHERE text != '' AND {_TURN_ID} IN (SELECT turn_id FROM deleted) LIMIT 1"
+        query = f"SELECT 1 FROM rows WHERE text != '' AND {TURN_ID} IN (SELECT turn_id FROM deleted) LIMIT 1"
         paths = [*self._stored("dumps"), *self._stored("comments")] if self.is_any else []
         return bool(self._rows(query, paths) or self._titles)
 

@@ -13,7 +13,7 @@ from crag_assets.experiment.saved import saved_names
 from crag_assets.llm.config import AnyModel, ModelConfig
 from crag_assets.llm.embedded.files import gguf_file, is_here, onnx_files
 from crag_assets.llm.session import LlmSession
-from crag_assets.pipeline.keys import paths_of, require
+from crag_assets.pipeline.keys import paths_of, require_exists
 from crag_assets.pipeline.lookup import Lookup
 from crag_assets.pipeline.stage import Stage, leaves
 from crag_assets.plans.planning import make_plan
@@ -97,7 +97,7 @@ def _folders_shown(home: Home, dropped: Set[str], with_steps: bool) -> Iterator[
 
 def _input_files(stage: Stage) -> Iterator[Path]:
     for path in paths_of(stage):
-        require(path)
+        require_exists(path)
         yield path
     for model in leaves(stage.args):
         if isinstance(model, AnyModel) and model.is_embedded and is_here(model):

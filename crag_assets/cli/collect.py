@@ -60,7 +60,7 @@ def _show_deleted(home: Home, deleted: DeletedText, with_replies: bool) -> bool:
             f"Paid replies about deleted text are kept: {len(deleted.replies):,}. "
             "`crag gc --deleted-replies` erases them."
         )
-    for name in deleted.behind():
+    for name in deleted.outdated_experiments():
         click.echo(
             f"The results of {name} still hold deleted text. Run it on the newer dump, or use --drop {name}."
         )

@@ -12,6 +12,7 @@ import click
 from crag_assets.cli import analyses, compare, experiments, export, recommend, settings, upkeep
 from crag_assets.cli.options import home_options
 from crag_assets.errors import CragError
+from crag_assets.store.sql import interruptible
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -19,12 +20,11 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 class Group(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
-            return super().invoke(context)
+            with interruptible():
+                return super().invoke(context)
         except CragError as error:
             raise click.ClickException(str(error)) from None
-        except (KeyboardInterrupt, RuntimeError) as error:
-            if isinstance(error, RuntimeError) and str(error) != "Query interrupted":  # DuckDB's Ctrl-C
-                raise
+        except KeyboardInterrupt:
             click.echo("Stopped. Finished stages and replies are kept: run again to go on.", err=True)
             context.exit(130)
         except OSError as error:

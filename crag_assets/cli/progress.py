@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
 
-from crag_assets.pipeline.estimate import duration
+from crag_assets.pipeline.forecast import duration
 from crag_assets.pipeline.runner import Watcher
 from crag_assets.pipeline.stage import Stage
 from crag_assets.store.outputs import Stored

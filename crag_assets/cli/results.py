@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import click
 
-from crag_assets.pipeline.estimate import Forecast, duration
+from crag_assets.pipeline.forecast import Forecast, duration
 from crag_assets.report.leaderboard import as_text, leaderboards
 from crag_assets.running import RunResult
 from crag_assets.store.home import Home

@@ -21,8 +21,8 @@ from crag_assets.crag.step import SystemStep
 from crag_assets.dialogue.lists import Entry, Listing, Listings
 from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
+from crag_assets.llm.interleaving import MAX_ASKS, run_interleaved, wait_for_replies
 from crag_assets.llm.messages import Ask
-from crag_assets.llm.together import MAX_ASKS, run_together, wait_for_replies
 from crag_assets.llm.usable import UnusableReply
 from crag_assets.plugins import Plugin
 from crag_assets.store.schema import FLOAT, Column
@@ -114,7 +114,7 @@ def run_own_step(
         except Exception as error:
             raise _failure(plugin, query, error) from error
 
-    outcomes = run_together({turn_id: partial(listed, query) for turn_id, query in sound.items()}, ask)
+    outcomes = run_interleaved({turn_id: partial(listed, query) for turn_id, query in sound.items()}, ask)
     written = {
         turn_id: _titles(each.answer or [], items[turn_id], catalog) for turn_id, each in outcomes.items()
     }

@@ -76,7 +76,7 @@ def _materialise(
 ) -> dg.Output:
     plan, runner = run.opened
     sent, cached = runner.session.sent, runner.session.cached
-    runner.lookup.redone.add(node.step.name)
+    runner.lookup.running_steps.add(node.step.name)
     runner.log = context.log.info
     runner.compute(stages)
     months.add_months(context.instance, plan, runner, node.step.name)

@@ -1,6 +1,5 @@
 """A finished experiment's data set as streams of rows, without users' ids or the words that they took back."""
 
-import glob
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
@@ -11,11 +10,12 @@ from duckdb import DuckDBPyConnection
 
 from crag_assets.errors import CragError
 from crag_assets.sources.reddit.dumps import all_dumps, is_downloading
+from crag_assets.sources.reddit.threads import TURN_ID
 from crag_assets.store.digest import file_digest, value_digest
 from crag_assets.store.home import Home
 from crag_assets.store.published import Published, PublishedStage, all_published
 from crag_assets.store.schema import Table
-from crag_assets.store.sql import quote
+from crag_assets.store.sql import read_parquet
 from crag_assets.store.tables.outside import RELEASE_TURNS
 from crag_assets.store.tables.sources import (
     COMMENTS,
@@ -33,9 +33,9 @@ Turn = dict[str, Any]
 WITHDRAWN = "[withdrawn]"
 _BATCH_ROWS = 8192
 # Any experiment in the home may have read a newer dump. An edit that only adds words takes nothing back.
-_WITHDRAWN_TURNS = """
+_WITHDRAWN_TURNS = f"""
 CREATE TABLE withdrawn AS
-SELECT DISTINCT if(kind = 'post', 't3_', 't1_') || id AS turn_id
+SELECT DISTINCT {TURN_ID} AS turn_id
 FROM comments kept JOIN dumps newer USING (kind, id)
 WHERE if(
     newer.text IS NULL,
@@ -121,11 +121,7 @@ class DataSet:
     def _view(self, table: Table, paths: list[Path]) -> None:
         """With `part` and `place`, which order its rows."""
         if paths:
-            files = ", ".join(quote(glob.escape(str(path))) for path in paths)
-            order, source = (
-                "file_index, file_row_number",
-                f"read_parquet([{files}], hive_partitioning = false)",
-            )
+            order, source = "file_index, file_row_number", read_parquet(paths)
         else:
             order, source = "0, 0", f"no_{table.name}"
             self._database.register(source, table.schema.empty_table())

@@ -9,8 +9,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
+from crag_assets.closeable import Closeable
 from crag_assets.errors import CragError
 from crag_assets.llm.budget import Budget
 from crag_assets.llm.cache import REPLIES, VECTORS, Cache, cache_key
@@ -37,7 +38,7 @@ class Claim:
     released: threading.Event = field(default_factory=threading.Event)
 
 
-class Backend:
+class Backend(Closeable):
     def __init__(self, home: Path, limits: LimitsConfig = _DEFAULT_LIMITS, run_id: str | None = None) -> None:
         """`limits` hold for the session; sessions that give the same `run_id`, in any process, share them."""
         self.home = Path(home)
@@ -55,12 +56,6 @@ class Backend:
         self._identities: dict[AnyModel, str] = {}
         self._owners: dict[str, Claim] = {}
         self._closed = False
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         """Stop all requests and servers, and store every reply that has arrived."""

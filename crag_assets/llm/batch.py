@@ -1,4 +1,4 @@
-"""Sees jobs through the Batch API: splits, submits, waits, and joins the results by key."""
+"""Sends requests through the Batch API: splits, submits, waits, and joins the results by key."""
 
 import json
 import logging
@@ -35,8 +35,8 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class BatchNote:
-    """Of a batch that is out. It is on disk before the batch starts, so that none is paid for twice."""
+class PendingBatch:
+    """A submitted batch. This note is on disk before the batch starts, so that none is paid for twice."""
 
     file_id: str
     uploaded_at: float
@@ -50,28 +50,28 @@ class BatchNote:
         return self.batch_id or f"the batch of {self.file_id}"
 
 
-class NoteFolder:
+class PendingBatches:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._read: dict[Path, BatchNote] = {}
+        self._read: dict[Path, PendingBatch] = {}
 
-    def holding(self, keys: Set[str]) -> list[BatchNote]:
+    def holding(self, keys: Set[str]) -> list[PendingBatch]:
         paths = sorted(self.folder.glob("*.json"))
         self._read = {path: note for path in paths if (note := self._read.get(path) or _read(path))}
         return [note for note in self._read.values() if not keys.isdisjoint(note.settings)]
 
-    def path(self, note: BatchNote) -> Path:
+    def path(self, note: PendingBatch) -> Path:
         return self.folder / f"{cache_key(note.file_id)}.json"
 
-    def save(self, note: BatchNote) -> None:
+    def save(self, note: PendingBatch) -> None:
         write_text(self.path(note), json.dumps(asdict(note)))
 
 
-def _read(path: Path) -> BatchNote | None:
+def _read(path: Path) -> PendingBatch | None:
     try:
         fields = json.loads(path.read_bytes())
         refuse_newer(path, fields["format"], FORMAT)
-        return BatchNote(**fields)
+        return PendingBatch(**fields)
     except FileNotFoundError:  # another run has just collected it
         return None
     except (ValueError, KeyError, TypeError):
@@ -83,7 +83,7 @@ class BatchRun:
         self,
         chat: Chat,
         budget: Budget,
-        notes: NoteFolder,
+        notes: PendingBatches,
         jobs: Sequence[Job],
         pause: Callable[[float], None],
     ) -> None:
@@ -135,14 +135,14 @@ class BatchRun:
             self._submit(lines, worst)
         return answered
 
-    def _status(self, note: BatchNote) -> Batch | None:
+    def _status(self, note: PendingBatch) -> Batch | None:
         try:
             if note.batch_id is None:
                 note.batch_id = self._api.start(note.file_id, note.uploaded_at, perhaps_started=True)
                 self._notes.save(note)
             return self._api.status(note.batch_id)
         except BatchApiError as error:
-            if error.fault.may_pass:
+            if error.fault.is_transient:
                 raise
             raise self._lost(note, error) from None
 
@@ -155,7 +155,7 @@ class BatchRun:
             entry = {"custom_id": job.key, "method": "POST", "url": self._api.path, "body": payload.body}
             line = json.dumps(entry).encode() + b"\n"
             if len(line) > MOST_BYTES:
-                self._chat.take_fault(job, Fault("rejected", "the request is larger than a batch may be"))
+                self._chat.handle_fault(job, Fault("rejected", "the request is larger than a batch may be"))
                 continue
             if len(lines) == MOST_REQUESTS or size + len(line) > MOST_BYTES:
                 yield lines, worst
@@ -177,7 +177,7 @@ class BatchRun:
             self._budget.settle(worst, Charge())
             raise
         self._reserved[file_id] = worst
-        note = BatchNote(file_id, time.time(), {key: self._jobs[key].settings for key in lines})
+        note = PendingBatch(file_id, time.time(), {key: self._jobs[key].settings for key in lines})
         self._notes.save(note)
         try:
             note.batch_id = self._api.start(file_id, note.uploaded_at, perhaps_started=False)
@@ -202,12 +202,12 @@ class BatchRun:
             len(lines),
         )
 
-    def _collect(self, note: BatchNote, batch: Batch) -> bool:
+    def _collect(self, note: PendingBatch, batch: Batch) -> bool:
         """Store the results, then drop the note: stopped in between, the next run reads them again."""
         try:
             results = {result.get("custom_id"): result for result in self._api.results(batch)}
         except BatchApiError as error:
-            raise error if error.fault.may_pass else self._lost(note, error) from None
+            raise error if error.fault.is_transient else self._lost(note, error) from None
         ran_out_of_time = batch.status == "expired" and batch.output_file_id is not None
         billed, stop = Charge(), None
         for key, settings in note.settings.items() if batch.status != "failed" else ():
@@ -228,7 +228,7 @@ class BatchRun:
         if batch.status == "cancelled":
             raise CragError(f"{batch.id} was cancelled. Its replies are kept; run again to submit the rest.")
         if batch.status == "failed":
-            self._turned_away(note, batch)
+            self._handle_failure(note, batch)
         return batch.status != "failed"
 
     def _take(self, job: Job, result: dict[str, Any], excused: bool) -> Charge:
@@ -236,27 +236,27 @@ class BatchRun:
         body: Any = response.get("body")
         fault = response_fault(self._chat.endpoint, response.get("status_code", 200), body, "choices")
         if fault is None:
-            self._chat.take(job, body)
+            self._chat.handle_reply(job, body)
             return self._chat.bill(job, body)
         rounds = self._unanswered[job.key] = self._unanswered.get(job.key, 0) + (not excused)
-        if not fault.may_pass or rounds >= _ROUNDS:
-            self._chat.take_fault(job, fault)
+        if not fault.is_transient or rounds >= _ROUNDS:
+            self._chat.handle_fault(job, fault)
         return self._chat.worst(job) if fault.billed else Charge()
 
-    def _turned_away(self, note: BatchNote, batch: Batch) -> None:
+    def _handle_failure(self, note: PendingBatch, batch: Batch) -> None:
         problems = (batch.errors.data if batch.errors else None) or []
         if any(problem.code == _OVER_QUOTA for problem in problems) and self._shrink(note):
             return
         reason = error_message({"message": self._api.scrubbed(str(problems[0].message)) if problems else ""})
         raise CragError(f"{self._chat.endpoint.host} rejected {batch.id}: {reason or 'no explanation'}")
 
-    def _shrink(self, note: BatchNote) -> bool:
+    def _shrink(self, note: PendingBatch) -> bool:
         """Go on with one smaller batch at a time. False once single requests have waited for long in vain."""
         self._most_enqueued = min(self._most_enqueued or MOST_REQUESTS, max(1, len(note.settings) // 2))
         self._quota_waits += len(note.settings) == 1
         return self._quota_waits <= _QUOTA_WAITS
 
-    def _lost(self, note: BatchNote, error: BatchApiError) -> CragError:
+    def _lost(self, note: PendingBatch, error: BatchApiError) -> CragError:
         """It may be another account's, and still running, so only the user can decide to pay again."""
         return CragError(
             f"Cannot resume {note.name} ({error.fault}). Use the key that submitted it, "

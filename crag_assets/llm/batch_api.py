@@ -84,10 +84,10 @@ class BatchApi:
             except openai.APIStatusError as error:
                 fault = self._fault(error)
             except (openai.APIError, ValueError) as error:
-                fault = Fault("passing" if self._reached else "unreachable", type(error).__name__)
-            self.in_doubt |= fault.kind in ("passing", "late")
+                fault = Fault("transient" if self._reached else "unreachable", type(error).__name__)
+            self.in_doubt |= fault.kind in ("transient", "timeout")
             never_there = fault.kind == "unreachable" and tries >= 1
-            if never_there or not fault.may_pass or tries >= config.retries:
+            if never_there or not fault.is_transient or tries >= config.retries:
                 raise BatchApiError(self._endpoint, fault)
             self._pause(backoff(fault, tries, config.retry_seconds))
             tries += 1

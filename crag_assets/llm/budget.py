@@ -12,7 +12,7 @@ from crag_assets.llm.prices import Price, counted_price, lacks_price, price_of, 
 from crag_assets.store.sqlite import SqliteFile
 
 _TOKENS_AROUND_A_TEXT = 16
-_DRAWN_AHEAD = 64
+_DRAWN_AT_ONCE = 64
 """Requests' worth that a process draws from the ledger at once, if that is within 1% of each limit."""
 _LONG_REPLY = 65_536
 """Tokens that a model may write, or think, where nothing stops it."""
@@ -55,7 +55,7 @@ class Budget:
             ledger, _SCHEMA, 1, "PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST"
         )
         self._lock = self._ledger.lock
-        self._in_hand = Charge()
+        self._drawn = Charge()
         """Spent as far as the ledger knows, but free for this process's next requests."""
         self.in_flight = 0
         """Requests of this process that will soon give back what they did not use."""
@@ -65,25 +65,25 @@ class Budget:
         with none in flight would take an empty ledger for the limit, and stop the run."""
         spare = worst if self.in_flight else Charge()
         with self._lock:
-            if min(self._in_hand.plus(worst, -1)) < 0:
+            if min(self._drawn.plus(worst, -1)) < 0:
                 self.give_back()
-                ample = Charge().plus(worst, _DRAWN_AHEAD)
+                ample = Charge().plus(worst, _DRAWN_AT_ONCE)
                 modest = all(100 * amount <= self._caps[name] for name, amount in ample._asdict().items())
                 if not ((modest and self._draw(ample, spare)) or self._draw(worst, spare)):
                     return False
-            self._in_hand = self._in_hand.plus(worst, -1)
+            self._drawn = self._drawn.plus(worst, -1)
             return True
 
     def settle(self, reserved: Charge, billed: Charge) -> None:
         with self._lock:
-            self._in_hand = self._in_hand.plus(reserved).plus(billed, -1)
+            self._drawn = self._drawn.plus(reserved).plus(billed, -1)
 
     def give_back(self) -> None:
         """Bring the ledger up to date, so that other processes can use what this one did not."""
         with self._lock:
-            if any(self._in_hand):
-                self._execute(_ADD, Charge().plus(self._in_hand, -1)._asdict())
-                self._in_hand = Charge()
+            if any(self._drawn):
+                self._execute(_ADD, Charge().plus(self._drawn, -1)._asdict())
+                self._drawn = Charge()
 
     def require_price(self, config: AnyModel) -> None:
         if self._caps["usd"] < math.inf and lacks_price(config):
@@ -115,7 +115,7 @@ class Budget:
         caps = {f"most_{name}": cap - getattr(spare, name) for name, cap in self._caps.items()}
         if not self._execute(f"{_ADD} WHERE {fits}", amount._asdict() | caps).rowcount:
             return False
-        self._in_hand = amount
+        self._drawn = amount
         return True
 
     def _execute(self, statement: str, values: dict[str, float]) -> sqlite3.Cursor:

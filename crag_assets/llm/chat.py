@@ -1,4 +1,4 @@
-"""Words a request as its endpoint wants it, and decides what becomes of the reply."""
+"""Writes a chat request in the form that its endpoint takes, and stores, retries or fails the reply."""
 
 import json
 import logging
@@ -24,13 +24,13 @@ from crag_assets.llm.concurrency import WorkerPool
 from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.endpoint import Endpoint
 from crag_assets.llm.faults import Fault, error_in, error_message
-from crag_assets.llm.messages import Request, Token
+from crag_assets.llm.messages import CHARS_A_TOKEN, Request, Token
 from crag_assets.llm.prices import counted_price
 
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 _PAID_TRIES = 3
 """For a reply that is billed but of no use: cut off, or empty."""
-_VAIN_ENLARGEMENTS = 20
+_USELESS_ENLARGEMENTS = 20
 """With this many more than good replies, the model is taken to ramble whatever room it gets."""
 _ALTERNATIVES, _EMBEDDED_ALTERNATIVES = 5, 20
 """For each token whose odds are asked for. Azure gives no more than five."""
@@ -73,7 +73,7 @@ class Job:
 
 
 class Chat:
-    """One model at one endpoint, and what has been learnt of its ways."""
+    """One model at one endpoint, and which parameters it has turned out to accept."""
 
     def __init__(
         self, config: ModelConfig, endpoint: Endpoint, cache: Cache, confirm: Callable[[], None]
@@ -86,7 +86,7 @@ class Chat:
         self._limit_field_switched = False
         self._temperature = config.temperature
         self._reasons = False
-        self._vain_enlargements = 0
+        self._useless_enlargements = 0
 
     async def send(self, client: Client, job: Job, pool: WorkerPool[Job]) -> None:
         while not job.done:
@@ -94,11 +94,11 @@ class Chat:
                 body, seconds = await client.post(
                     "/chat/completions", "choices", lambda: self.payload(job), pool, again=job.paid_tries > 0
                 )
-                self.take(job, body, seconds)
+                self.handle_reply(job, body, seconds)
             except Fault as fault:
-                self.take_fault(job, fault)
+                self.handle_fault(job, fault)
                 if not job.error or fault.kind in ("too_long", "cut_off"):
-                    pool.streak.end()  # the endpoint works: the trouble was this request's own
+                    pool.breaker.reset()  # the endpoint works: the trouble was this request's own
 
     def payload(self, job: Job) -> Payload:
         config, request = self.config, job.request
@@ -134,7 +134,7 @@ class Chat:
         )
         return Charge(1, usage.read + usage.written, usage.cost(self._price, self.config.batch))
 
-    def take(self, job: Job, body: dict[str, Any], seconds: float = 0.0) -> None:
+    def handle_reply(self, job: Job, body: dict[str, Any], seconds: float = 0.0) -> None:
         """Store the reply, fail the job, or leave it to be sent again."""
         usage = _likely_usage(job, body)
         job.usage = job.usage.plus(usage)
@@ -149,7 +149,7 @@ class Chat:
             )
         elif completion.status != "failed":
             self._store(job, body, seconds, tokens)
-            self._vain_enlargements = max(0, self._vain_enlargements - 1)
+            self._useless_enlargements = max(0, self._useless_enlargements - 1)
         elif self._room(job) > job.room and job.paid_tries < _PAID_TRIES:
             return  # the model turns out to reason, and this try left no room for that
         elif self.config.is_embedded:
@@ -160,19 +160,21 @@ class Chat:
             else:
                 job.fail(completion.error)
         elif job.paid_tries >= min(_PAID_TRIES, self.config.retries + 1):
-            self._vain_enlargements += job.growth > 1
+            self._useless_enlargements += job.growth > 1
             job.fail(completion.error)
         elif completion.error == CUT_OFF:
             job.growth *= 2
-            if self._vain_enlargements >= _VAIN_ENLARGEMENTS:
+            if self._useless_enlargements >= _USELESS_ENLARGEMENTS:
                 job.fail(completion.error)
 
-    def take_fault(self, job: Job, fault: Fault) -> None:
+    def handle_fault(self, job: Job, fault: Fault) -> None:
         if fault.kind == "refused":
             self._store(job, fault.body, 0.0)
         elif fault.kind == "cut_off":  # OpenAI answers so when thinking has taken all the room
             self._reasons = True
-            self.take(job, {"choices": [{"finish_reason": "length"}], "usage": {"output_tokens": job.room}})
+            self.handle_reply(
+                job, {"choices": [{"finish_reason": "length"}], "usage": {"output_tokens": job.room}}
+            )
         elif fault.kind == "rejected" and job.request.odds and "logprobs" in str(fault).lower():
             raise self._no_odds(f"gives no log-probabilities ({fault})")
         elif self.config.is_embedded and "context" in str(fault):
@@ -249,8 +251,8 @@ def _likely_usage(job: Job, body: dict[str, Any]) -> Usage:
     texts = written_texts(body)
     usage = read_usage(body, *texts)
     return usage._replace(
-        read=usage.read or sum(len(text) // 4 + 4 for text in job.texts),
-        written=usage.written or sum(map(len, texts)) // 4 + 1,
+        read=usage.read or sum(len(text) // CHARS_A_TOKEN + 4 for text in job.texts),
+        written=usage.written or sum(map(len, texts)) // CHARS_A_TOKEN + 1,
     )
 
 

@@ -1,4 +1,4 @@
-"""Sees one request through the SDK: the only layer that retries, and the one that keeps to the budget."""
+"""Sends one request through the SDK. This is the only layer that retries, and the one that keeps to the budget."""
 
 import asyncio
 import json
@@ -15,7 +15,7 @@ import openai
 from crag_assets.errors import CragError
 from crag_assets.llm.budget import Charge, Meter
 from crag_assets.llm.cache import Cache
-from crag_assets.llm.concurrency import Gate, WorkerPool
+from crag_assets.llm.concurrency import ConcurrencyLimiter, WorkerPool
 from crag_assets.llm.config import CONCURRENCY
 from crag_assets.llm.endpoint import Endpoint
 from crag_assets.llm.faults import Fault, response_fault
@@ -29,7 +29,7 @@ _LARGEST_REPLY = 64 << 20
 
 
 class Payload(NamedTuple):
-    """What to send. It is drawn up when its turn comes, so that it follows what has been learnt so far."""
+    """What to send. It is drawn up when its turn comes, so that it uses what is known of the endpoint by then."""
 
     body: dict[str, Any]
     worst: Charge
@@ -41,12 +41,12 @@ class Client:
     def __init__(self, endpoint: Endpoint, meter: Meter | None, cache: Cache) -> None:
         """Without a meter, the endpoint is the embedded server."""
         self.endpoint, self._config = endpoint, endpoint.config
-        self.gate = Gate(self._config.concurrency or (CONCURRENCY if meter else 1))
+        self.limiter = ConcurrencyLimiter(self._config.concurrency or (CONCURRENCY if meter else 1))
         self._timeout = self._config.timeout or (300 if meter else 3600)
         # The embedded server has no bad moments, and each try of it takes long.
         self._retries = self._config.retries if meter else min(self._config.retries, 1)
         self._meter, self._cache, self._key = meter, cache, endpoint.key()
-        self._sdk = async_client(endpoint, self.gate.most)
+        self._sdk = async_client(endpoint, self.limiter.most)
         self._reserving = asyncio.Lock()
         self._open: list[float] = []
         """When each request in flight was sent, oldest first."""
@@ -66,30 +66,30 @@ class Client:
         with ExitStack() as stack:
             while True:
                 if not tries:
-                    await pool.streak.wait(self.endpoint.host)
+                    await pool.breaker.wait(self.endpoint.host)
                 try:
-                    async with self.gate.turn(again or tries > 0):
+                    async with self.limiter.turn(again or tries > 0):
                         if not tries:
-                            if pool.streak.is_long:
+                            if pool.breaker.is_open:
                                 continue
-                            stack.enter_context(pool.streak.pending())
+                            stack.enter_context(pool.breaker.pending())
                         payload, held = await self._reserve(make_payload, pool)
                         sent_at = time.monotonic()
                         began = began or sent_at
                         with pool.sending():
                             body = await self._try(path, expected, payload, held, sent_at)
-                        pool.streak.end()
+                        pool.breaker.reset()
                         return body, time.monotonic() - sent_at
                 except Fault as fault:
-                    pool.streak.add(fault, is_new=not tries)
-                    timeouts += fault.kind == "late"
+                    pool.breaker.add(fault, is_new=not tries)
+                    timeouts += fault.kind == "timeout"
                     spent = tries >= self._retries or timeouts >= _TIMEOUTS
                     # A server that holds earlier requests open is busy, not absent.
                     if fault.kind == "unreachable" and not (self._open and self._open[0] < sent_at):
                         long_tried = tries and time.monotonic() - began > _FIRST_CONTACT_SECONDS
                         if spent or (long_tried and not self._reached):
                             raise self._unreachable(fault) from None
-                    if spent or not fault.may_pass:
+                    if spent or not fault.is_transient:
                         raise
                     wait = backoff(fault, tries, self._config.retry_seconds)
                 tries += 1
@@ -123,13 +123,13 @@ class Client:
         try:
             body = await self._exchange(path, expected, payload.body)
             billed = payload.bill(body)
-            self.gate.answered()
+            self.limiter.answered()
             return body
         except (Fault, CragError) as error:
             if not (isinstance(error, Fault) and error.billed):
                 billed = Charge()
             if isinstance(error, Fault) and error.kind == "throttled":
-                self.gate.throttled(
+                self.limiter.throttled(
                     sent_at, min(error.wait or 0, _LONGEST_WAIT) if self._config.retries else 0
                 )
             raise
@@ -149,7 +149,7 @@ class Client:
         except openai.APIStatusError as error:
             response, raw = error.response, error.response.content
         except TimeoutError:
-            raise Fault("late", f"no reply within {self._timeout:g} s", billed=True) from None
+            raise Fault("timeout", f"no reply within {self._timeout:g} s", billed=True) from None
         except (openai.APIError, httpx2.HTTPError, aiohttp.ClientError) as error:
             raise _connection_fault(error) from None
         self._reached = True
@@ -201,4 +201,4 @@ def _connection_fault(error: BaseException) -> Fault:
         return Fault("unreachable", "nothing listens there" if refused else error.os_error.strerror or name)
     if isinstance(error, aiohttp.ConnectionTimeoutError | aiohttp.ClientHttpProxyError | aiohttp.InvalidURL):
         return Fault("unreachable", name)
-    return Fault("passing", f"the connection broke ({name})", billed=True)
+    return Fault("transient", f"the connection broke ({name})", billed=True)

@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from crag_assets.llm.faults import BROKEN_OFF, error_in, error_message
-from crag_assets.llm.messages import Reply, Status, Token
+from crag_assets.llm.messages import CHARS_A_TOKEN, Reply, Status, Token
 from crag_assets.llm.prices import Price
 
 CUT_OFF = "the reply was cut off at its token limit"
 _THOUGHT = r"(?:seed:)?(?:think|thinking|thought|reasoning)"
 _THOUGHT_END = re.compile(rf"</{_THOUGHT}>|\[/THINK]|◁/think▷|<\|channel\|>final<\|message\|>")
 _THOUGHT_START = re.compile(rf"\s*(?:<{_THOUGHT}>|\[THINK]|◁think▷|<\|channel\|>analysis)")
-_CHARS_A_TOKEN = 4
 _MOST_CHARS_A_TOKEN = 8
 """A count that gives a text fewer tokens than this allows cannot include that text."""
 _THINKING = re.compile(r"(reasoning|thinking|thoughts?)_?token", re.IGNORECASE)
@@ -114,7 +113,7 @@ def read_usage(body: dict[str, Any], answer: str = "", thought: str = "") -> Usa
         written += thinking
     written = max(written, _count(usage, "total_tokens") - read)
     if written and not thinking and written < len(thought) // _MOST_CHARS_A_TOKEN:
-        written += len(thought.encode(errors="replace")) // (_CHARS_A_TOKEN - 1)
+        written += len(thought.encode(errors="replace")) // (CHARS_A_TOKEN - 1)
     cache_read = min(read, _count(of_prompt, "cached_tokens") or _count(usage, "prompt_cache_hit_tokens"))
     cache_written = min(
         read - cache_read,

@@ -1,4 +1,4 @@
-"""An event loop in a thread of its own, the workers of one call, and the gate that they all pass."""
+"""An event loop in a thread of its own, the workers of one call, and the limits on what they send."""
 
 import asyncio
 import concurrent.futures
@@ -30,8 +30,8 @@ class LoopThread:
         self._thread = threading.Thread(target=self._loop.run_forever, name="crag-llm", daemon=True)
         self._thread.start()
 
-    def run(self, work: Coroutine[Any, Any, None], tick: Callable[[], None]) -> None:
-        """Wait for the work, calling `tick` now and then. Ctrl-C cancels it."""
+    def run(self, work: Coroutine[Any, Any, None], poll: Callable[[], None]) -> None:
+        """Wait for the work, calling `poll` now and then. Ctrl-C cancels it."""
         if self._loop.is_closed():
             work.close()
             raise CragError(STOPPED)
@@ -39,7 +39,7 @@ class LoopThread:
         try:
             while not (future.done() or self._loop.is_closed()):
                 if not concurrent.futures.wait([future], 0.1).done:
-                    tick()
+                    poll()
             if future.cancelled() or not future.done():
                 raise CragError(STOPPED)
             future.result()
@@ -63,29 +63,30 @@ class LoopThread:
         self._loop.close()
 
 
-class FaultStreak:
-    """The requests that have met a fault since the last reply.
+class CircuitBreaker:
+    """Counts the requests that have met a fault since the last reply.
 
-    Once they are many, no new request is sent. If none of those under way gets a reply, the run stops.
+    Once they are many, it is open: no new request is sent. If none of those under way gets a reply,
+    the run stops.
     """
 
     def __init__(self, longest: int) -> None:
         self._longest = longest
         self._length = self._pending = 0
-        self._cause, self._has_ended = "", False
+        self._cause, self._has_had_reply = "", False
         self._decided = asyncio.Event()
 
     @property
-    def is_long(self) -> bool:
+    def is_open(self) -> bool:
         return self._length >= self._longest
 
     def add(self, fault: Fault, is_new: bool) -> None:
         """A rejection costs nothing, and is the request's own fault once another has been answered."""
-        self._length += is_new and not (self._has_ended and fault.kind == "rejected")
+        self._length += is_new and not (self._has_had_reply and fault.kind == "rejected")
         self._cause = str(fault)
 
-    def end(self) -> None:
-        self._length, self._has_ended = 0, True
+    def reset(self) -> None:
+        self._length, self._has_had_reply = 0, True
         self._decided.set()
 
     @contextmanager
@@ -100,7 +101,7 @@ class FaultStreak:
                 self._decided.set()
 
     async def wait(self, host: str) -> None:
-        while self.is_long:
+        while self.is_open:
             if not self._pending:
                 raise CragError(
                     f"{self._length} requests in a row to {host} failed ({self._cause}), so the rest were "
@@ -119,7 +120,7 @@ class WorkerPool(Generic[T]):
         if len(jobs) > _LONG_STREAK:  # neighbours are alike, and the first few must speak for all
             self._jobs[:0] = [self._jobs.pop(), self._jobs.pop(len(jobs) // 2)]
         # On a second run only the rows that failed are left, and their failing again shows no outage.
-        self.streak = FaultStreak(_LONG_STREAK + answered // 4)
+        self.breaker = CircuitBreaker(_LONG_STREAK + answered // 4)
         self._sending: set[asyncio.Task[Any] | None] = set()
         self._error: Exception | None = None
 
@@ -165,7 +166,7 @@ class WorkerPool(Generic[T]):
             self._sending.discard(task)
 
 
-class Gate:
+class ConcurrencyLimiter:
     """Admits requests in turn. Its width halves when the endpoint throttles, and creeps back as it answers."""
 
     def __init__(self, most: int) -> None:

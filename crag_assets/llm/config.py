@@ -83,7 +83,7 @@ class EndpointConfig(Config):
         return name
 
     @property
-    def deciding(self) -> dict[str, Any]:
+    def reply_settings(self) -> dict[str, Any]:
         """The settings that can change a reply, and not only how it is fetched or what it costs."""
         return self.model_dump(exclude={*TRANSPORT, "input_price", "output_price"})
 

@@ -1,4 +1,4 @@
-"""Tells apart the ways in which an endpoint says no."""
+"""Sorts an endpoint's errors into those to retry, those that fail one request, and those that stop the run."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from crag_assets.errors import CragError
 from crag_assets.llm.endpoint import Endpoint
 
 FaultKind = Literal[
-    "passing", "late", "throttled", "unreachable", "rejected", "too_long", "cut_off", "refused"
+    "transient", "timeout", "throttled", "unreachable", "rejected", "too_long", "cut_off", "refused"
 ]
 
 BROKEN_OFF = ("error", "abort", "network_error", "insufficient_system_resource")
@@ -48,7 +48,7 @@ _MESSAGE_LENGTH = 300
 
 
 class Fault(Exception):
-    """One request went wrong. If it `may_pass`, the same request may do better on another try."""
+    """One request went wrong. If it is transient, the same request may do better on another try."""
 
     def __init__(
         self,
@@ -68,8 +68,8 @@ class Fault(Exception):
         """The seconds that the endpoint asked for."""
 
     @property
-    def may_pass(self) -> bool:
-        return self.kind in ("passing", "late", "throttled", "unreachable")
+    def is_transient(self) -> bool:
+        return self.kind in ("transient", "timeout", "throttled", "unreachable")
 
 
 def response_fault(
@@ -84,10 +84,10 @@ def response_fault(
         items = body.get(expected) if isinstance(body, dict) else None
         if not (isinstance(items, list) and items and all(isinstance(item, dict) for item in items)):
             return Fault(
-                "passing", f"the reply holds no {expected}", billed=True, wait=_asked_wait(headers or {})
+                "transient", f"the reply holds no {expected}", billed=True, wait=_asked_wait(headers or {})
             )
         if items[0].get("finish_reason") in BROKEN_OFF:
-            return Fault("passing", "the endpoint broke off the reply", billed=True)
+            return Fault("transient", "the endpoint broke off the reply", billed=True)
         return None
     error = error or {}
     # Codes decide, not wording: some providers speak of quota when they mean an ordinary rate limit.
@@ -106,7 +106,7 @@ def response_fault(
     if reason := _reason_to_stop(endpoint, status, code, message):
         raise CragError(reason)
     kind = _kind(status, f"{code} {message}")
-    billed = kind in ("late", "cut_off") or (was_accepted and ("usage" in body or "choices" in body))
+    billed = kind in ("timeout", "cut_off") or (was_accepted and ("usage" in body or "choices" in body))
     return Fault(kind, f"HTTP {status}: {message}", billed=billed, body=body, wait=wait)
 
 
@@ -141,9 +141,9 @@ def _kind(status: int, words: str) -> FaultKind:
     if status == 429:
         return "throttled"
     if status in _GATEWAY_TIMEOUTS:
-        return "late"
+        return "timeout"
     if status in (408, 409) or status >= 500:
-        return "passing"
+        return "transient"
     if words.startswith("max_output_tokens ") or _SAYS_CUT_OFF.search(words):
         return "cut_off"
     return "too_long" if status == 413 or _SAYS_TOO_LONG.search(words) else "rejected"

@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 Role = Literal["system", "user", "assistant"]
 Status = Literal["ok", "failed", "refused"]
+CHARS_A_TOKEN = 4
+"""For estimates, where no endpoint has counted the tokens."""
 
 
 @dataclass(frozen=True, slots=True)

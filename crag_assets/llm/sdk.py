@@ -2,15 +2,12 @@
 
 import json
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx2
 import openai
 
 from crag_assets.errors import CragError
-from crag_assets.llm.completion import as_object
 from crag_assets.llm.endpoint import Endpoint
 
 CONNECT_SECONDS = 5.0
@@ -83,31 +80,3 @@ def _http(kind: Any, endpoint: Endpoint, sign: Callable[[httpx2.Request], Any], 
             f"Cannot connect to {endpoint.host} ({type(error).__name__}). Check that HTTPS_PROXY, HTTP_PROXY "
             "and ALL_PROXY name an HTTP proxy, and that SSL_CERT_FILE names a file of certificates."
         ) from None
-
-
-def ask_about_weights(endpoint: Endpoint) -> dict[str, Any]:
-    """Which weights lie behind a model's name at a self-hosted server; empty if it does not say.
-
-    Ollama gives a digest, vLLM a path, and llama.cpp a file's name and sizes.
-    """
-    if endpoint.is_azure or urlsplit(endpoint.url).port is None:
-        return {}
-    names = (endpoint.config.name, f"{endpoint.config.name}:latest")
-    seconds = min(endpoint.config.timeout or CONNECT_SECONDS, CONNECT_SECONDS)
-    with suppress(openai.APIError, CragError), sync_client(endpoint, seconds) as client:
-
-        def listed(path: str, field: str) -> list[dict[str, Any]]:
-            body = parse_body(client.get(path, cast_to=httpx2.Response).content, endpoint.key())
-            entries = as_object(body).get(field)
-            return list(map(as_object, entries)) if isinstance(entries, list) else []
-
-        models = listed("/models", "data")
-        if len(models) == 1 and (sizes := as_object(models[0].get("meta"))):  # llama.cpp takes any name
-            return {"id": models[0].get("id"), "parameters": sizes.get("n_params"), "size": sizes.get("size")}
-        for model in (each for each in models if each.get("id") in names):
-            if model.get("root"):
-                return {"root": model["root"]}
-            for tag in listed(f"{endpoint.url.removesuffix('/v1')}/api/tags", "models"):
-                if tag.get("name") in names and tag.get("digest"):
-                    return {"digest": tag["digest"]}
-    return {}

@@ -1,4 +1,4 @@
-"""The costly half of a session, made when the first request has to be sent: loop, connections, servers."""
+"""A session's event loop, connections and embedded servers. They are started when the first request is sent."""
 
 import threading
 from collections.abc import Awaitable, Callable, Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from crag_assets.errors import CragError
-from crag_assets.llm.batch import BatchRun, NoteFolder
+from crag_assets.llm.batch import BatchRun, PendingBatches
 from crag_assets.llm.budget import Budget, Meter
 from crag_assets.llm.cache import Cache, cache_key
 from crag_assets.llm.chat import Chat, Job
@@ -35,7 +35,7 @@ class Sender:
         self._chats: dict[Endpoint, Chat] = {}
 
     def chat(self, config: ModelConfig, jobs: Sequence[Job], report: Progress, answered: int) -> None:
-        """See each job done. `report` is told, in the calling thread, how many are.
+        """Send the jobs. `report` is told, in the calling thread, how many are done.
 
         `answered` is how many more requests of the same call have a reply already.
         """
@@ -43,7 +43,9 @@ class Sender:
             endpoint = self._endpoint(config)
             confirm = partial(self._servers.confirm, config)
             chat = self._chats.setdefault(endpoint, Chat(config, endpoint, self._cache, confirm))
-        notes = NoteFolder(self._cache.path.parent / "batches" / cache_key(endpoint.provider, config.name))
+        notes = PendingBatches(
+            self._cache.path.parent / "batches" / cache_key(endpoint.provider, config.name)
+        )
         if config.batch:
             BatchRun(chat, self._budget, notes, jobs, self._pause).run(report)
             return
@@ -70,7 +72,7 @@ class Sender:
                 self._clients[endpoint] = Client(endpoint, meter, self._cache)
             client, pool = self._clients[endpoint], WorkerPool(jobs, answered)
         try:
-            self._loop.run(pool.run(partial(send, client), client.gate.most), lambda: report(pool.done))
+            self._loop.run(pool.run(partial(send, client), client.limiter.most), lambda: report(pool.done))
         finally:
             self._budget.give_back()
 

@@ -123,7 +123,7 @@ class Servers:
         for each in reversed(known):
             if "digest" in each.weights and each.proves(self._weights(config)):
                 return new._replace(server=each.server, weights=each.weights)
-        raise _doubt(config, known, has_changed=here is not None)
+        raise _ambiguous(config, known, has_changed=here is not None)
 
     def _require_no_rival(self, config: AnyModel, recorded: list[Sighting]) -> None:
         """A run that began at the same time may have taken the name since this one looked."""
@@ -132,7 +132,7 @@ class Servers:
         rivals = [each for each in known if each.server == seen.server]
         is_vouched_for = _latest(rivals, seen) or any(each.proves(seen.weights) for each in rivals)
         if rivals and not config.server and not is_vouched_for:
-            raise _doubt(config, known, has_changed=False)
+            raise _ambiguous(config, known, has_changed=False)
 
     def _write(self, config: AnyModel) -> None:
         seen = self._seen[config]
@@ -147,7 +147,7 @@ class Servers:
 
     def _weights(self, config: AnyModel) -> dict[str, Any]:
         if config not in self._asked:
-            from crag_assets.llm.sdk import ask_about_weights
+            from crag_assets.llm.served_weights import ask_about_weights
 
             self._asked[config] = ask_about_weights(Endpoint.of(config))
         return self._asked[config]
@@ -163,7 +163,7 @@ def _latest(sightings: list[Sighting], like: Sighting) -> Sighting | None:
     return next((each for each in reversed(sightings) if each[:2] == like[:2]), None)
 
 
-def _doubt(config: AnyModel, known: list[Sighting], has_changed: bool) -> CragError:
+def _ambiguous(config: AnyModel, known: list[Sighting], has_changed: bool) -> CragError:
     endpoint = Endpoint.of(config)
     setting = f"--set {endpoint.section}.server="
     addresses = {each.server: each.address for each in known}

@@ -96,14 +96,14 @@ def _pages(path: Path) -> Iterator[list[tuple[str, bytes]]]:
             for number, batch in enumerate(file.iter_batches(_PAGE)):
                 rows = list(zip(*batch.to_pydict().values(), strict=True))
                 for row, (key, record) in enumerate(rows, number * _PAGE + 1):
-                    if not _is_sound(key, record):
+                    if not _is_valid(key, record):
                         raise CragError(f"{not_ours}: row {row} holds no reply.")
                 yield [(key, record.encode()) for key, record in rows]
     except (OSError, ValueError, pa.ArrowException) as error:
         raise CragError(f"{not_ours}: {error}") from None
 
 
-def _is_sound(key: str, record: str) -> bool:
+def _is_valid(key: str, record: str) -> bool:
     try:
         if not re.fullmatch(r"[0-9a-f]{32}(-share)?", key):
             return False

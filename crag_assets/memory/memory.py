@@ -10,8 +10,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
+from crag_assets.closeable import Closeable
 from crag_assets.errors import CragError
 from crag_assets.llm.cache import PERSONAL, tag_of
 from crag_assets.llm.config import EmbeddingConfig, LimitsConfig, ModelConfig
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 _USERS_HELD = 256
 
 
-class Memory:
+class Memory(Closeable):
     """Turns and entities, kept apart by user, that last across restarts. Threads and processes may share it.
 
     With a `model` (`"local"`, a name at OpenAI or `OPENAI_BASE_URL`, or a `ModelConfig`), each memory that is
@@ -64,12 +65,6 @@ class Memory:
         self._database = Database(self._home.root / "memory" / "memories.sqlite")
         self._session = LlmSession(self._home.root, limits or LimitsConfig())
         self._index_of = lru_cache(_USERS_HELD)(partial(UserIndex, self._database))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         """Stop the embedded model, if it was started. What was added is already on disk."""

@@ -28,9 +28,9 @@ def failed_checks(stages: Iterable[Stage], runner: Runner) -> dict[str, str]:
     """The first problem that each check finds, by the check's name."""
     failed: dict[str, str] = {}
     for stage in stages:
-        if stage not in runner.passed:
+        if stage not in runner.checked:
             problems = {name: f"{stage.name}: {text}" for name, text in _problems(stage, runner) if text}
-            runner.passed.update([] if problems else [stage])
+            runner.checked.update([] if problems else [stage])
             failed = problems | failed
     return failed
 

@@ -18,14 +18,14 @@ from crag_assets.store.digest import file_digest, value_digest
 from crag_assets.store.home import Home
 from crag_assets.store.schema import Table
 
-Outside = Stage | ByMonth | Path | Plugin | ModelConfig | EmbeddingConfig
+Reference = Stage | ByMonth | Path | Plugin | ModelConfig | EmbeddingConfig
 """Arguments that stand for something beyond their own value."""
 
 
-def plain(value: Any, outside: Callable[[Any], Any]) -> Any:
-    """`value` as JSON data, with `outside` deciding what a stage, path, plug-in or model becomes."""
-    if isinstance(value, Outside | Files):
-        return outside(value.stage if isinstance(value, Files) else value)
+def as_json_data(value: Any, resolve: Callable[[Any], Any]) -> Any:
+    """`value` as JSON data, with `resolve` deciding what a stage, path, plug-in or model becomes."""
+    if isinstance(value, Reference | Files):
+        return resolve(value.stage if isinstance(value, Files) else value)
     if isinstance(value, Table):
         return value.name
     if callable(value):
@@ -35,17 +35,18 @@ def plain(value: Any, outside: Callable[[Any], Any]) -> Any:
     elif dataclasses.is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping):
-        return {str(name): plain(part, outside) for name, part in value.items()}
+        return {str(name): as_json_data(part, resolve) for name, part in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
         return [
-            plain(part, outside) for part in (sorted(value) if isinstance(value, set | frozenset) else value)
+            as_json_data(part, resolve)
+            for part in (sorted(value) if isinstance(value, set | frozenset) else value)
         ]
     return value.isoformat() if isinstance(value, datetime.date) else value
 
 
 def recipe_of(stage: Stage, identify: Callable[[Any], str]) -> dict[str, str]:
     """A digest of the code and of each argument."""
-    recipe = {name: value_digest(plain(value, identify)) for name, value in stage.args.items()}
+    recipe = {name: value_digest(as_json_data(value, identify)) for name, value in stage.args.items()}
     return {**recipe, "code": code_digest(stage)}
 
 
@@ -67,7 +68,7 @@ def settings_of(stage: Stage) -> dict[str, Any]:
         return value.name if isinstance(value, Stage) else value.model_dump(mode="json", exclude_none=True)
 
     return {
-        name: plain(value, show)
+        name: as_json_data(value, show)
         for name, value in stage.args.items()
         if not any(
             isinstance(leaf, Stage | Files | ByMonth | Table) or callable(leaf) for leaf in leaves(value)
@@ -77,7 +78,7 @@ def settings_of(stage: Stage) -> dict[str, Any]:
 
 def paths_of(stage: Stage) -> list[Path]:
     found: list[Any] = []
-    plain(stage.args, found.append)
+    as_json_data(stage.args, found.append)
     files = (plugin_paths(value) if isinstance(value, Plugin) else [value] for value in found)
     return [value for each in files for value in each if isinstance(value, Path)]
 
@@ -86,33 +87,16 @@ def plugin_paths(plugin: Plugin) -> list[Path]:
     return [*plugin.code(), *(plugin.files or ())]
 
 
-def require(path: Path) -> None:
+def require_exists(path: Path) -> None:
     if not path.exists():
         raise CragError(f"{path} does not exist. Check the path in the experiment, or --data.")
 
 
 def path_digest(path: Path, home: Home) -> str:
-    require(path)
+    require_exists(path)
     if path.is_file():
         return file_digest(path, home.digests)
     inside = sorted(each for each in path.rglob("*") if each.is_file() and not each.is_relative_to(home.root))
     return value_digest(
         [(each.relative_to(path).as_posix(), file_digest(each, home.digests)) for each in inside]
     )
-
-
-def upstream_of(stage: Stage) -> dict[str, str]:
-    """For each table, the variant of the nearest stage that this one derives from."""
-    found: dict[str, str] = {}
-    level = _sole_inputs(stage)
-    while level:
-        for each in level:
-            found.setdefault(each.table.name, each.variant_id)
-        level = list(dict.fromkeys(parent for each in level for parent in _sole_inputs(each)))
-    return found
-
-
-def _sole_inputs(stage: Stage) -> list[Stage]:
-    """A list of stages, such as a pool of all variants, leads to no one variant."""
-    given = (value.stage if isinstance(value, Files | ByMonth) else value for value in stage.args.values())
-    return [value for value in given if isinstance(value, Stage)]

@@ -9,7 +9,7 @@ from typing import Any
 from crag_assets.errors import CragError
 from crag_assets.llm.session import LlmSession
 from crag_assets.pipeline.keys import path_digest, paths_of, plugin_paths, recipe_of
-from crag_assets.pipeline.stage import ByMonth, Stage
+from crag_assets.pipeline.stage import ByMonth, Stage, unwrapped
 from crag_assets.plugins import Plugin
 from crag_assets.store.digest import value_digest
 from crag_assets.store.home import Home
@@ -23,7 +23,7 @@ PENDING = "pending"
 class Lookup:
     def __init__(self, home: Home, session: LlmSession, run_id: str) -> None:
         self.home, self.session, self.run_id = home, session, run_id
-        self.redone: set[str] = set()
+        self.running_steps: set[str] = set()
         """The steps that this run does. In them, an earlier run's output counts as missing if it has failed
         requests, or a plug-in made it from unknown files. In other steps it is good enough to build on."""
         self._found: dict[Stage, Stored] = {}
@@ -81,12 +81,12 @@ class Lookup:
 
     def _stored(self, stage: Stage) -> Stored | None:
         stored = find_output(self.home, stage.table.name, value_digest(self.recipe(stage)))
-        is_due = stored and stored.run_id != self.run_id and stage.step.name in self.redone
+        is_due = stored and stored.run_id != self.run_id and stage.step.name in self.running_steps
         return None if stored and is_due and (stored.incomplete or stage.reads_unknown_files) else stored
 
     def _identify(self, value: Any, month: str | None, fetch: bool) -> str:
         if isinstance(value, Stage | ByMonth):
-            stored = self.find(value.stage if isinstance(value, ByMonth) else value)
+            stored = self.find(unwrapped(value))
             if stored is None:
                 return PENDING
             return stored.notes[MONTHS][month] if isinstance(value, ByMonth) and month else stored.digest

@@ -3,10 +3,10 @@
 from crag_assets.errors import CragError
 from crag_assets.experiment.saved import as_settings
 from crag_assets.pipeline.checks import failed_checks
-from crag_assets.pipeline.keys import settings_of, upstream_of
+from crag_assets.pipeline.keys import settings_of
 from crag_assets.pipeline.replaced_metrics import keep_replaced_metrics, replacement_notices
 from crag_assets.pipeline.runner import OutOfDate, Runner
-from crag_assets.pipeline.stage import Plan
+from crag_assets.pipeline.stage import Plan, upstream_of
 from crag_assets.store.locks import lock
 from crag_assets.store.output import NOTICE, UNNEEDED
 from crag_assets.store.published import Published, PublishedStage, read_published, write_published

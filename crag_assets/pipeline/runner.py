@@ -31,6 +31,7 @@ from crag_assets.store.locks import at_work, lock
 from crag_assets.store.output import Fitted, Output
 from crag_assets.store.outputs import Stored, draft_output, keep_output
 from crag_assets.store.schema import to_frame
+from crag_assets.store.sql import interruptible
 from crag_assets.store.tables.results import LLM_CALLS
 from crag_assets.store.workspace import Workspace
 
@@ -84,7 +85,7 @@ class Runner:
         self.lookup = Lookup(home, self.session, self.run_id)
         self.error: BaseException | None = None
         """Why the run stopped. Nothing is computed after it, so nothing more is spent."""
-        self.passed: set[Stage] = set()
+        self.checked: set[Stage] = set()
         """Stages whose checks have held in this process."""
         self.log: Callable[[str], object] = lambda text: None
         """Gets a line on a long computation now and then."""
@@ -92,12 +93,13 @@ class Runner:
         self._read = lru_cache(maxsize=16)(self._read_uncached)
 
     def __enter__(self) -> Runner:
+        self._stack.enter_context(interruptible())
         self._stack.enter_context(at_work(self.home, self.experiment.name, self.run_id))
         self._stack.enter_context(self.session)
         return self
 
     def __exit__(self, *details: Any) -> None:
-        self._stack.close()
+        self._stack.__exit__(*details)
 
     def stop(self, reason: BaseException) -> None:
         """Ends the work of every thread, and gives up the requests that are in flight."""
@@ -116,7 +118,7 @@ class Runner:
                     waiting = pool.map(self._make, filter(_waits_on_endpoint, missing))
                     for stage in filterfalse(_waits_on_endpoint, missing):
                         self._make(stage)
-                        self._require_sound(stage)
+                        self._require_few_losses(stage)
                     list(waiting)
                 except BaseException as error:
                     self.error = self.error or error
@@ -188,7 +190,7 @@ class Runner:
             self.lookup.note(stage, stored)
         self.watcher.finished(stage, stored)
 
-    def _require_sound(self, stage: Stage) -> None:
+    def _require_few_losses(self, stage: Stage) -> None:
         """A model that fails a large month must not be paid for all the others before the step is checked."""
         stored = self.stored(stage)
         is_large = stage.month and stored.usage.get("rows", 0) >= _ROWS_TO_JUDGE

@@ -1,7 +1,7 @@
 """One worker's part of an LLM stage: it sends its shard of the requests, and the stage finds them in the cache."""
 
 from crag_assets.llm.cache import cache_key
-from crag_assets.pipeline.estimate import rehearse
+from crag_assets.pipeline.dry_run import dry_run
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Stage
 from crag_assets.store.locks import lock
@@ -14,7 +14,7 @@ def can_shard(stage: Stage) -> bool:
 
 def send_shard(stage: Stage, runner: Runner, index: int, shards: int) -> int:
     """Say how many replies it stored. Requests that depend on the first replies are left to the stage."""
-    requests, _ = rehearse(stage, runner, use_cache=False)
+    requests, _ = dry_run(stage, runner, use_cache=False)
     ask = runner.session.ask(stage.models[0])
     own = [request for request in requests if int(cache_key(request.messages), 16) % shards == index]
     # Variants of a stage can hold equal requests. Those fall in the same shard, and so take turns.

@@ -34,8 +34,6 @@ from crag_assets.plugins import Plugin
 from crag_assets.sources.public import PublicFile
 from crag_assets.store.schema import Table
 
-CHARS_A_TOKEN = 4
-
 
 @dataclass(frozen=True)
 class TokenEstimate:
@@ -111,7 +109,7 @@ class Stage:
 
     @cached_property
     def inputs(self) -> list[Stage]:
-        found = (leaf.stage if isinstance(leaf, Files | ByMonth) else leaf for leaf in leaves(self.args))
+        found = map(unwrapped, leaves(self.args))
         return list(dict.fromkeys(leaf for leaf in found if isinstance(leaf, Stage)))
 
     @cached_property
@@ -201,6 +199,28 @@ def with_inputs(stage: Stage) -> list[Stage]:
     for each in found:
         found += set(each.inputs).difference(found)
     return found
+
+
+def upstream_of(stage: Stage) -> dict[str, str]:
+    """For each table, the variant of the nearest stage that this one derives from."""
+    found: dict[str, str] = {}
+    level = _sole_inputs(stage)
+    while level:
+        for each in level:
+            found.setdefault(each.table.name, each.variant_id)
+        level = list(dict.fromkeys(parent for each in level for parent in _sole_inputs(each)))
+    return found
+
+
+def _sole_inputs(stage: Stage) -> list[Stage]:
+    """A list of stages, such as a pool of all variants, leads to no one variant."""
+    given = map(unwrapped, stage.args.values())
+    return [value for value in given if isinstance(value, Stage)]
+
+
+def unwrapped(value: Any) -> Any:
+    """The stage behind `Files` or `ByMonth`, and any other value as it is."""
+    return value.stage if isinstance(value, Files | ByMonth) else value
 
 
 def name_part(text: str) -> str:

@@ -13,8 +13,8 @@ from typing import Any
 from crag_assets.evaluate.repeats import mean_of_repeats
 from crag_assets.experiment.sweep import REPEAT, Axis, as_id
 from crag_assets.llm.config import EndpointConfig
-from crag_assets.pipeline.keys import plain
-from crag_assets.pipeline.stage import ByMonth, Files, Plan, Stage, map_leaves, with_inputs
+from crag_assets.pipeline.keys import as_json_data
+from crag_assets.pipeline.stage import ByMonth, Files, Plan, Stage, map_leaves, unwrapped, with_inputs
 from crag_assets.store.tables.results import METRICS
 
 Names = Mapping[str, str]
@@ -65,13 +65,13 @@ class MergedPlans:
 
     def _identity(self, stage: Stage) -> str:
         def identify(value: Any) -> Any:
-            given = value.stage if isinstance(value, ByMonth) else value
+            given = unwrapped(value)
             if isinstance(given, Stage):
                 return id(self._copies[given])
-            return given.deciding if isinstance(given, EndpointConfig) else repr(given)
+            return given.reply_settings if isinstance(given, EndpointConfig) else repr(given)
 
         args = {name: value for name, value in stage.args.items() if name != stage.pooled}
-        return repr([stage.compute, plain(args, identify)])
+        return repr([stage.compute, as_json_data(args, identify)])
 
     def _in_order(self) -> list[Stage]:
         """Metrics come last, with each system's together. Those of later repeats are part of the first's."""

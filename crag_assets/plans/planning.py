@@ -5,7 +5,7 @@ from crag_assets.errors import CragError
 from crag_assets.experiment.experiment import Experiment
 from crag_assets.experiment.sweep import axes_of, combinations
 from crag_assets.llm.config import LOCAL, LOCAL_MODEL
-from crag_assets.pipeline.keys import paths_of, require
+from crag_assets.pipeline.keys import paths_of, require_exists
 from crag_assets.pipeline.stage import Plan
 from crag_assets.plans.merging import MergedPlans
 from crag_assets.store.home import Home
@@ -73,4 +73,4 @@ def gather_inputs(plan: Plan) -> None:
         fetch()
     for stage in plan.stages.values():
         for path in paths_of(stage):
-            require(path)
+            require_exists(path)

@@ -12,7 +12,8 @@ from crag_assets.crag.own_step import likely_prompts
 from crag_assets.crag.prompting import Prompt, transcript
 from crag_assets.dialogue.query import read_queries
 from crag_assets.evaluate.sampling import sample_ids
-from crag_assets.pipeline.stage import CHARS_A_TOKEN, Stage, TokenEstimate
+from crag_assets.llm.messages import CHARS_A_TOKEN
+from crag_assets.pipeline.stage import Stage, TokenEstimate
 from crag_assets.plugins import Plugin
 
 TITLE_TOKENS = 6

@@ -14,7 +14,7 @@ from crag_assets.errors import CragError
 from crag_assets.report.parameters import explain_no_rows, require_variants
 from crag_assets.store.home import Home
 from crag_assets.store.published import require_results
-from crag_assets.store.sql import quote, shipped
+from crag_assets.store.sql import interruptible, quote, shipped
 from crag_assets.warehouse import connection as warehouse
 
 if TYPE_CHECKING:
@@ -52,16 +52,12 @@ def open_warehouse(home: Home, experiment: str | None = None) -> Iterator[Wareho
     if experiment is not None:
         require_results(home, experiment)
     try:
-        with warehouse.connect(home) as connection:
+        with interruptible(), warehouse.connect(home) as connection:
             connection.execute("SET enable_progress_bar = false; SET parquet_metadata_cache = true")
             try:
                 yield Warehouse(connection, experiment)
             finally:
                 connection.interrupt()  # closing would wait for a query that was left halfway
-    except RuntimeError as error:
-        if str(error) == "Query interrupted":  # DuckDB's word for Ctrl-C
-            raise KeyboardInterrupt from None
-        raise
     except duckdb.Error as error:
         raise CragError("\n".join(line[:200] for line in str(error).splitlines() if line)[:800]) from None
 

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
+from crag_assets.closeable import Closeable
 from crag_assets.dialogue.contexts import make_query
 from crag_assets.errors import CragError
 from crag_assets.serving.answer import MAX_ITEMS, Answer, Opinion, Taste
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from crag_assets.serving.tastes import Tastes
 
 
-class Recommender:
+class Recommender(Closeable):
     """Answers from `experiment`: by default the home's latest that can recommend. Threads may share it.
 
     `model` is `none`, `local` or a name at the experiment's endpoint; by default the one that the experiment
@@ -60,12 +61,6 @@ class Recommender:
     def __str__(self) -> str:
         llm = f"the LLM {self.model}" if self.model else "no LLM"
         return f"Experiment {self.experiment}, with {self.system} and {llm}. {self.note}".strip()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         """Stop the embedded model, if it was started."""

@@ -1,6 +1,5 @@
 """Writing the warehouse: a view over Parquet for each table, swapped in by rename."""
 
-import glob
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -16,7 +15,7 @@ from crag_assets.store.atomic import replacing
 from crag_assets.store.home import Home
 from crag_assets.store.published import Published, all_published
 from crag_assets.store.schema import Table
-from crag_assets.store.sql import quote, shipped
+from crag_assets.store.sql import quote, read_parquet, shipped
 from crag_assets.store.tables.sources import EARLIER_MENTIONS
 from crag_assets.warehouse.tables import NOTICES, STAGES, VARIANTS, all_tables, warehouse_columns
 
@@ -140,8 +139,7 @@ def _selects(connection: duckdb.DuckDBPyConnection, table: Table, parts: list[Pa
         names = ", ".join(
             f'"{name}"' if name in held else f'NULL::{types[name]} AS "{name}"' for name in types
         )
-        files = ", ".join(quote(glob.escape(str(path))) for path in paths)
         yield (
             f"SELECT {quote(experiment)} AS experiment, {quote(variant_id)} AS variant_id, {names} "
-            f"FROM read_parquet([{files}], hive_partitioning = false)"
+            f"FROM {read_parquet(paths)}"
         )

@@ -8,7 +8,7 @@ from crag_assets.experiment.loading import load_experiment
 from crag_assets.llm.budget import Budget, BudgetExceeded, Charge, Meter
 from crag_assets.llm.config import EmbeddingConfig, LimitsConfig, ModelConfig
 from crag_assets.llm.prices import price_of
-from crag_assets.pipeline.estimate import forecast
+from crag_assets.pipeline.forecast import forecast
 from crag_assets.pipeline.runner import Runner
 from crag_assets.plans.planning import make_plan
 from crag_assets.store.home import Home

@@ -6,7 +6,7 @@ import pytest
 
 from crag_assets.errors import CragError
 from crag_assets.llm.config import ModelConfig
-from crag_assets.llm.forecast import likely_cost, likely_seconds
+from crag_assets.llm.estimates import likely_cost, likely_seconds
 from crag_assets.llm.messages import Request
 from crag_assets.llm.session import LlmSession
 from tests.llm.asking import asked, echoes, questions, request, run, spawn, texts, wait_until

@@ -4,7 +4,7 @@ import pytest
 
 from crag_assets.errors import CragError
 from crag_assets.experiment.loading import bundled_names, load_experiment
-from crag_assets.pipeline.keys import upstream_of
+from crag_assets.pipeline.stage import upstream_of
 from crag_assets.plans.planning import make_plan
 from crag_assets.store.home import Home
 from tests.support.scripted import INVENTED, compute, query

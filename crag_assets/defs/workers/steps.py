@@ -24,7 +24,7 @@ def spread_asset(experiment: str, node: Node) -> dg.AssetsDefinition:
 
     def missing(context: dg.AssetExecutionContext, plan: Plan, runner: Runner) -> list[Stage]:
         """Those that wait for no other variant of the step."""
-        runner.lookup.redone.add(node.step.name)
+        runner.lookup.running_steps.add(node.step.name)
         stages = selected_stages(context, node, plan, runner)
         return runner.missing([stage for stage in stages if all(map(runner.lookup.find, stage.inputs))])
 

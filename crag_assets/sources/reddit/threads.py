@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 SPLITS = ("train", "validation", "test")
+TURN_ID = "if(kind = 'post', 't3_', 't1_') || id"
+"""In SQL, the id of the turn that a row of `comments` or `dumps` becomes."""
 _PATTERNS = ("request_flair", "other_flair", "request_wording")
 _COMMENTS = """
 CREATE VIEW comments AS FROM read_parquet(getvariable('files'), hive_partitioning = false)
@@ -41,21 +43,21 @@ WHERE kind = 'post' AND text IS NOT NULL AND NOT coalesce(is_bot, false) AND CAS
 END
 """
 # Reddit's editor pads paragraphs with entities for invisible spaces. Some bots are known only by their footer.
-_NODES = r"""
+_NODES = rf"""
 CREATE TABLE nodes AS
 WITH seekers AS (
     SELECT thread_id, coalesce(any_value(requests.speaker_key), min(c.speaker_key)) AS seeker_key
     FROM requests JOIN comments c USING (thread_id) WHERE c.is_submitter GROUP BY thread_id
 )
 SELECT
-    thread_id, if(kind = 'post', 't3_', 't1_') || id AS turn_id, parent_id, c.created_at,
+    thread_id, {TURN_ID} AS turn_id, parent_id, c.created_at,
     coalesce(kind = 'post' OR is_submitter OR c.speaker_key = seeker_key, false) AS is_seeker,
     trim(
         if(contains(text, '&'), regexp_replace(text, '(?i)(&#x200B;|&nbsp;)\s*', '', 'g'), text), E' \n\r\t'
     ) AS said,
     kind = 'post' OR coalesce(
         said != '' AND is_bot IS NOT true
-        AND NOT regexp_matches(said, '(?i)\bI(\W{1,3}am|''m)\W{1,3}a\W{1,3}bot\s*([.,!|)*]|$)'),
+        AND NOT regexp_matches(said, '(?i)\bI(\W{{1,3}}am|''m)\W{{1,3}}a\W{{1,3}}bot\s*([.,!|)*]|$)'),
         false
     ) AS is_said
 FROM comments c SEMI JOIN requests USING (thread_id) LEFT JOIN seekers USING (thread_id)

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 
 from crag_assets.llm.config import LimitsConfig, ModelConfig
-from crag_assets.llm.forecast import likely_cost, likely_seconds
-from crag_assets.llm.messages import Ask, Reply, Request
+from crag_assets.llm.estimates import likely_cost, likely_seconds
+from crag_assets.llm.messages import CHARS_A_TOKEN
 from crag_assets.llm.prices import counted_price, lacks_price, price_settings
+from crag_assets.pipeline.dry_run import dry_run
 from crag_assets.pipeline.keys import paths_of
 from crag_assets.pipeline.runner import Runner
-from crag_assets.pipeline.stage import CHARS_A_TOKEN, Plan, Stage, with_inputs
+from crag_assets.pipeline.stage import Plan, Stage, with_inputs
 from crag_assets.store.published import Published, read_published
 
 CHEAP_BYTES = 200_000_000
@@ -85,7 +84,7 @@ def forecast(plan: Plan, runner: Runner) -> Forecast:
     result, before = Forecast(), read_published(runner.home, plan.experiment)
     experiment = runner.experiment
     result.model_labels = experiment.labeller not in (None, experiment.extractor)
-    runner.lookup.redone.update(stage.step.name for stage in plan.stages.values())
+    runner.lookup.running_steps.update(stage.step.name for stage in plan.stages.values())
     missing = [stage for stage in plan.stages.values() if not runner.lookup.find(stage)]
     result.reasons = {stage.name: _reason(stage, runner, before) for stage in missing}
     result.reused = [name for name in plan.stages if name not in result.reasons]
@@ -102,10 +101,10 @@ def forecast(plan: Plan, runner: Runner) -> Forecast:
     for stage in missing:
         if not stage.models or runner.lookup.find(stage):
             continue
-        # There is no rehearsal while a model is still to be downloaded, or where it would embed texts.
+        # There is no dry run while a model is still to be downloaded, or where it would embed texts.
         is_ready = all(map(runner.lookup.find, stage.inputs)) and not stage.embeds
         if is_ready and all(runner.session.identity(model, fetch=False) for model in stage.models):
-            spends = (_rehearsed(part, runner) for part in runner.missing([stage]))
+            spends = (_counted(part, runner) for part in runner.missing([stage]))
             result.spends[stage.name] = spend = sum(spends, Spend())
             if spend.requests and stage.estimate and stage.estimate.follows_up:
                 likely = _estimated(stage, runner)
@@ -171,32 +170,9 @@ def _spend(stage: Stage, runner: Runner, requests: int, read: int, written: int,
     return Spend(requests, cached, read, written, likely_cost(model, read, written), seconds)
 
 
-class _WouldSend(Exception):
-    pass
-
-
-def rehearse(stage: Stage, runner: Runner, use_cache: bool) -> tuple[list[Request], int]:
-    """Run a stage up to the first requests that it would send. Give those, and how many the cache answered."""
-    ask, cached, unsent = runner.session.ask(stage.models[0]), 0, list[Request]()
-
-    def send(requests: Sequence[Request]) -> list[Reply]:
-        nonlocal cached
-        replies = ask.recall(requests) if use_cache else [None] * len(requests)
-        known = [reply for reply in replies if reply]
-        cached += len(known)
-        unsent.extend(each for each, reply in zip(requests, replies, strict=True) if not reply)
-        if unsent:
-            raise _WouldSend
-        return known
-
-    with suppress(_WouldSend):
-        stage.compute(**runner.arguments(stage, lambda model: Ask(ask.name, send, ask.recall)))
-    return unsent, cached
-
-
-def _rehearsed(stage: Stage, runner: Runner) -> Spend:
+def _counted(stage: Stage, runner: Runner) -> Spend:
     """With its inputs at hand, a stage's first requests are known exactly, and so are those already paid for."""
-    requests, cached = rehearse(stage, runner, use_cache=True)
+    requests, cached = dry_run(stage, runner, use_cache=True)
     unsent = {each.messages: each for each in requests}.values()
     read = sum(len(text) for each in unsent for _, text in each.messages) // CHARS_A_TOKEN
     written = sum(stage.estimate.reply_tokens if stage.estimate else each.max_tokens for each in unsent)

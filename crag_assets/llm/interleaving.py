@@ -27,7 +27,7 @@ def wait_for_replies(turn_id: str, prompt: str | Iterable[str], max_tokens: int 
     return replies[0] if isinstance(prompt, str) else replies
 
 
-def run_together(calls: Mapping[str, Callable[[], Any]], ask: Ask | None) -> dict[str, Outcome[Any]]:
+def run_interleaved(calls: Mapping[str, Callable[[], Any]], ask: Ask | None) -> dict[str, Outcome[Any]]:
     """Runs each call until it waits for replies, sends what all of them wait for, and so on until they end."""
     outcomes = {turn_id: Outcome[Any](turn_id, [None]) for turn_id in calls}
     running = {turn_id: greenlet(call) for turn_id, call in calls.items()}

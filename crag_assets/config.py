@@ -4,7 +4,7 @@ import ast
 import inspect
 from functools import cache
 from itertools import pairwise
-from typing import Any, get_args, get_origin
+from typing import Any, TypeGuard, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
@@ -26,6 +26,16 @@ class Config(BaseModel):
         if isinstance(value, str) and value == "none" and type(None) in get_args(kind):
             return None
         return value
+
+
+def is_section(kind: Any) -> TypeGuard[type[BaseModel]]:
+    """Whether a setting of this type has settings of its own."""
+    return isinstance(kind, type) and issubclass(kind, BaseModel)
+
+
+def sections_in(annotation: Any) -> list[type[BaseModel]]:
+    """The section that a setting is, or those that it may be, lists or names."""
+    return [*filter(is_section, (annotation, *get_args(annotation)))]
 
 
 @cache

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from crag_assets.config import field_docs
+from crag_assets.config import field_docs, sections_in
 from crag_assets.errors import CragError
 
 _KINDS = {str: "text", int: "integer", float: "number", bool: "true or false", Path: "path"}
@@ -116,7 +116,7 @@ def _topics(model: type[BaseModel], name: str, description: str, seen: dict[Any,
     docs, terms, below = field_docs(model), [], list[Topic]()
     for field_name, field in model.model_fields.items():
         key = f"{name}.{field_name}".lstrip(".")
-        for inner in _models(field.annotation):
+        for inner in sections_in(field.annotation):
             if inner not in seen:
                 seen[inner] = f"{key}.NAME" if get_origin(field.annotation) is dict else key
                 below += _topics(inner, seen[inner], docs[field_name], seen)
@@ -126,11 +126,6 @@ def _topics(model: type[BaseModel], name: str, description: str, seen: dict[Any,
             )
     yield Topic(name, description, terms)
     yield from below
-
-
-def _models(annotation: Any) -> list[type[BaseModel]]:
-    kinds = (annotation, *get_args(annotation))
-    return [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)]
 
 
 def _kind(annotation: Any, limits: Sequence[Any], seen: dict[Any, str]) -> str:

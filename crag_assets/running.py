@@ -55,6 +55,6 @@ def run_experiment(
 
 def plan_experiment(experiment: Experiment, home: Home) -> tuple[Plan, Forecast]:
     plan = make_plan(experiment, home)
-    gather_inputs(plan)
+    gather_inputs(plan, to_run=False)
     with Runner(home, experiment, keep=False) as runner:
         return plan, forecast(plan, runner)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crag_assets.experiment.experiment import Experiment
-from crag_assets.experiment.loading import BUNDLED
+from crag_assets.experiment.paths import BUNDLED
 from crag_assets.pipeline.keys import require_exists
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Plan, with_inputs

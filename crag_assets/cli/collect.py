@@ -32,7 +32,7 @@ def collect(home: Home, dropped: set[str], deleted_replies: bool, yes: bool) -> 
         # A run may have come and gone while the question stood.
         with alone(home), deleted_text(home, dropped) as deleted:
             if runs := _runs_showing(home, deleted):
-                from crag_assets.defs.previews import erase_runs
+                from crag_assets.defs.deleted_previews import erase_runs
 
                 erase_runs(home, runs, deleted.among)
             unused = find_garbage(home, dropped, keep_steps, lambda text: None)
@@ -70,7 +70,7 @@ def _show_deleted(home: Home, deleted: DeletedText, with_replies: bool) -> bool:
 def _runs_showing(home: Home, deleted: DeletedText) -> set[str]:
     if not (deleted.is_any and home.dagster.exists()):
         return set()
-    from crag_assets.defs.previews import runs_showing
+    from crag_assets.defs.deleted_previews import runs_showing
 
     return runs_showing(home, deleted.among)
 

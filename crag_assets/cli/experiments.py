@@ -83,7 +83,7 @@ def ui(sources: tuple[str, ...], port: int, workers: bool) -> None:
     without being run. A new home shows the sample.
     """
     from crag_assets.defs.definitions import WORKERS_VARIABLE
-    from crag_assets.defs.server import serve
+    from crag_assets.defs.ui import serve
     from crag_assets.experiment.loading import load_experiment
     from crag_assets.plans.planning import make_plan
 

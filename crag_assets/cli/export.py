@@ -22,7 +22,7 @@ def export(folder: Path, experiment: str | None, overwrite: bool) -> None:
 
     They are written as Parquet that Hugging Face `datasets` loads, and in the CRAG authors' record format.
     """
-    from crag_assets.experiment.names import finished_name
+    from crag_assets.experiment.finished import finished_name
     from crag_assets.export.writing import export_data_set
     from crag_assets.store.published import read_published
 

@@ -38,7 +38,7 @@ def guarded(context: dg.AssetExecutionContext, experiment: str) -> Iterator[Expe
         if run.is_tick and isinstance(error, BudgetExceeded | StillArriving | OutOfDate):
             context.log.warning(f"Left for the next tick. {error}")
             return
-        if _is_ours(context, run):  # Dagster would print its own stack under the message
+        if _is_home_instance(context, run):  # Dagster would print its own stack under the message
             sys.tracebacklimit = 0
             run.stack.callback(vars(sys).pop, "tracebacklimit", None)
         raise dg.Failure(str(error), allow_retries=False) from None
@@ -108,8 +108,8 @@ def run_warehouse(context: dg.AssetExecutionContext, experiment: str) -> Iterato
             return
         plan, runner = run.opened
         notices = "\n".join(publish(plan, runner).notices)
-        months.settle_months(context.instance, run.home, runner.experiment)
-        if _is_ours(context, run):
+        months.sync_months(context.instance, run.home, runner.experiment)
+        if _is_home_instance(context, run):
             run.home.shown_in_dagster(experiment).touch()
         computed = len(runner.lookup.computed(plan.stages.values()))
         counts = {"stages": f"{computed} computed, {len(plan.stages) - computed} reused"}
@@ -120,6 +120,10 @@ def run_warehouse(context: dg.AssetExecutionContext, experiment: str) -> Iterato
         )
 
 
-def _is_ours(context: dg.AssetExecutionContext, run: ExperimentRun) -> bool:
+def reports_interrupt(event: dg.DagsterEvent) -> bool:
+    return event.is_engine_event and "steps_interrupted" in event.engine_event_data.metadata
+
+
+def _is_home_instance(context: dg.AssetExecutionContext, run: ExperimentRun) -> bool:
     """Whether this is the home's Dagster instance, and not that of someone else's project."""
     return context.instance.root_directory == str(run.home.dagster)

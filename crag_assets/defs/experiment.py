@@ -10,11 +10,11 @@ from crag_assets.defs import schedules
 from crag_assets.defs.assets import io_manager_key, results_asset, step_asset
 from crag_assets.defs.experiment_run import (
     EXPERIMENT_TAG,
-    RUN_TAG,
     ExperimentRun,
     Load,
     job_name,
     resource_key,
+    runner_id,
 )
 from crag_assets.defs.io_manager import TableIOManager
 from crag_assets.defs.launchpad import changes_in, config_schema
@@ -46,9 +46,9 @@ def experiment_definitions(
     def settings(context: dg.InitResourceContext) -> Iterator[ExperimentRun]:
         assert context.run
         home.shown_in_dagster(name).unlink(missing_ok=True)
-        tags, changes = context.run.tags, changes_in(context.resource_config or {}, experiment)
+        changes = changes_in(context.resource_config or {}, experiment)
         run = started or ExperimentRun(
-            home, load, graph, changes, tags.get(RUN_TAG, context.run.run_id), tags, watch
+            home, load, graph, changes, runner_id(context.run), context.run.tags, watch
         )
         with run.stack:
             yield run

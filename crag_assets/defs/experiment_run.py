@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import dagster as dg
+
 from crag_assets.experiment.experiment import Experiment
 from crag_assets.experiment.saved import save_experiment
 from crag_assets.pipeline.runner import Runner
@@ -32,6 +34,16 @@ def job_name(experiment: str) -> str:
 
 def resource_key(experiment: str) -> str:
     return f"crag_{experiment}"
+
+
+def runner_id(run: dg.DagsterRun) -> str:
+    return run.tags.get(RUN_TAG, run.run_id)
+
+
+def require_dumps_at_rest(experiment: Experiment) -> None:
+    """A scheduled run must not read a dump that is still being copied."""
+    if experiment.data.kind == "reddit" and experiment.data.dumps:
+        require_rest(experiment.data.dumps, experiment.schedule.settle_seconds)
 
 
 @dataclass
@@ -74,9 +86,9 @@ class ExperimentRun:
         self.stack.enter_context(self.watch(runner))
         gather_inputs(plan)
         save_experiment(self.home, self.load({}))
-        if self.is_tick and experiment.data.kind == "reddit" and experiment.data.dumps:
+        if self.is_tick:
             # Digests come first, so that a copy which starts later is noticed as a change.
             for stage in plan.stages_of("dumps"):
                 runner.lookup.recipe(stage)
-            require_rest(experiment.data.dumps, experiment.schedule.settle_seconds)
+            require_dumps_at_rest(experiment)
         return plan, runner

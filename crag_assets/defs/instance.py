@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import dagster as dg
 from sqlalchemy.exc import DatabaseError
 
-from crag_assets.defs.experiment_run import RUN_TAG
+from crag_assets.defs.experiment_run import RUN_TAG, runner_id
 from crag_assets.errors import CragError
 from crag_assets.store.atomic import write_text
 from crag_assets.store.home import Home
@@ -40,7 +40,7 @@ def close_dead_runs(instance: dg.DagsterInstance, home: Home, job: str | None = 
     for record in records:
         run = record.dagster_run
         is_young = time.time() - record.update_timestamp.timestamp() < _SECONDS_TO_START
-        if run.tags.get(RUN_TAG, run.run_id) in alive or (is_young and RUN_TAG not in run.tags):
+        if runner_id(run) in alive or (is_young and RUN_TAG not in run.tags):
             continue
         if (now := instance.get_run_by_id(run.run_id)) and not now.is_finished:
             instance.report_run_failed(now, "Its process is gone. What it had finished is kept.")

@@ -6,7 +6,7 @@ from typing import cast
 
 import dagster as dg
 
-from crag_assets.defs.execution import CACHED, SENT
+from crag_assets.defs.execution import CACHED, SENT, reports_interrupt
 from crag_assets.defs.experiment import experiment_definitions
 from crag_assets.defs.experiment_run import RUN_TAG, ExperimentRun, job_name
 from crag_assets.defs.instance import open_instance
@@ -60,10 +60,7 @@ def job_for_workers(root: str, settings: str) -> dg.JobDefinition:
 def _raise_failure(result: dg.ExecuteInProcessResult | dg.JobExecutionResult) -> None:
     if result.success:
         return
-    if any(
-        event.is_engine_event and "steps_interrupted" in event.engine_event_data.metadata
-        for event in result.all_events
-    ):
+    if any(map(reports_interrupt, result.all_events)):
         raise KeyboardInterrupt
     for event in result.all_events:
         failure = event.step_failure_data if event.is_step_failure else None

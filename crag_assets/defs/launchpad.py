@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import dagster as dg
 from pydantic import BaseModel, JsonValue
 
-from crag_assets.config import field_docs
+from crag_assets.config import field_docs, is_section
 from crag_assets.experiment.experiment import Experiment
 
 _FIXED = {"name", "origin", "task", "schedule"}
@@ -43,7 +43,7 @@ def _fields(model: type[BaseModel], values: Mapping[str, Any]) -> dict[str, dg.F
     for name, declared in model.model_fields.items():
         kind: Any = declared.annotation
         text, value = field_docs(model)[name], values.get(name)
-        if isinstance(kind, type) and issubclass(kind, BaseModel):
+        if is_section(kind):
             fields[name] = dg.Field(_fields(kind, value or {}), description=text)
         elif name in values and len(str(value)) <= _LONG_TEXT * (1 if isinstance(value, str) else 3):
             fields[name] = dg.Field(_kind(kind), default_value=value, description=text)
@@ -67,7 +67,7 @@ def _kind(annotation: Any) -> Any:
         return [_kind(parts[0])]
     if origin is dict:
         return dg.Map(str, _kind(parts[1]))
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+    if is_section(annotation):
         return dg.ScalarUnion(str, _fields(annotation, {}))
     if annotation in (Any, JsonValue):
         return Any

@@ -30,7 +30,7 @@ def add_months(instance: dg.DagsterInstance, plan: Plan, runner: Runner, step: s
             instance.add_dynamic_partitions(_name(plan.experiment), months)
 
 
-def settle_months(instance: dg.DagsterInstance, home: Home, experiment: Experiment) -> None:
+def sync_months(instance: dg.DagsterInstance, home: Home, experiment: Experiment) -> None:
     """Lists the months last found, and no others. Before the first run the files' names stand in, or else `all`,
     since the UI materialises nothing without a partition."""
     name, found, folder = _name(experiment.name), _found(home, experiment.name), experiment.data.dumps
@@ -50,17 +50,18 @@ def settle_months(instance: dg.DagsterInstance, home: Home, experiment: Experime
 
 
 def asked_months(context: dg.AssetExecutionContext) -> Sequence[str]:
-    """None for a run of the whole job."""
+    """Empty for a run of the whole job."""
     is_partitioned = context.has_partition_key or context.has_partition_key_range
     return context.partition_keys if is_partitioned else []
 
 
 def chosen_months(context: dg.AssetExecutionContext, stage: Stage, runner: Runner) -> list[Stage]:
-    """The run's partitions. If it or its backfill also reads the dumps, the months that nobody could choose too."""
+    """The run's partitions. If it or its backfill also reads the dumps, also the months that are new."""
     assert stage.months_from
     runner.stored(stage.months_from)
     months, asked = runner.lookup.parts(stage), asked_months(context)
-    backfill = context.instance.get_backfill(context.run.tags.get(BACKFILL_TAG, ""))
+    backfill_id = context.run.tags.get(BACKFILL_TAG)
+    backfill = context.instance.get_backfill(backfill_id) if backfill_id else None
     experiment, selection = runner.experiment.name, (backfill or context.run).asset_selection
     if asked and selection and dg.AssetKey([experiment, stage.months_from.step.name]) not in selection:
         return [each for each in months if each.month in asked]

@@ -5,12 +5,12 @@ import time
 
 import dagster as dg
 
-from crag_assets.defs.experiment_run import EXPERIMENT_TAG, TICK_TAG, Load, job_name
+from crag_assets.defs.experiment_run import EXPERIMENT_TAG, TICK_TAG, Load, job_name, require_dumps_at_rest
 from crag_assets.defs.instance import close_dead_runs
-from crag_assets.defs.months import settle_months
+from crag_assets.defs.months import sync_months
 from crag_assets.errors import CragError
 from crag_assets.experiment.experiment import Experiment
-from crag_assets.sources.reddit.arrivals import fingerprint, require_rest
+from crag_assets.sources.reddit.arrivals import fingerprint
 from crag_assets.store.home import Home
 from crag_assets.store.locks import runs_at_work
 
@@ -43,7 +43,7 @@ def schedules(experiment: Experiment, load: Load, home: Home) -> list[dg.Schedul
             description="Computes what has changed, and goes on where a limit stopped the last run.",
         )
     except dg.DagsterInvalidDefinitionError:
-        logging.getLogger(__name__).warning("%s has no schedule: '%s' never comes round.", name, cron)
+        logging.getLogger(__name__).warning("%s has no schedule: '%s' matches no date.", name, cron)
         return []
     return [schedule]
 
@@ -70,7 +70,7 @@ def sensors(experiment: Experiment, load: Load, home: Home) -> list[dg.SensorDef
     def list_months(context: dg.SensorEvaluationContext) -> None:
         """Keeps the partitions in step with the dumps. It starts no run."""
         if name not in runs_at_work(home).values():
-            settle_months(context.instance, home, experiment)
+            sync_months(context.instance, home, experiment)
 
     return [watch, list_months]
 
@@ -81,9 +81,7 @@ def _reason_to_wait(instance: dg.DagsterInstance, home: Home, name: str, load: L
     if name in runs_at_work(home).values() or any(not run.is_finished for run in latest):
         return dg.SkipReason(f"A run of {name} is still under way.")
     try:
-        experiment = load({})
-        if experiment.data.kind == "reddit" and experiment.data.dumps:
-            require_rest(experiment.data.dumps, experiment.schedule.settle_seconds)
+        require_dumps_at_rest(load({}))
     except CragError as error:
         return dg.SkipReason(str(error))
     return None
@@ -99,7 +97,7 @@ def _already_tried(instance: dg.DagsterInstance, name: str, dumps: str) -> dg.Sk
     if tries[0].dagster_run.is_success:
         return dg.SkipReason("No dump has changed.")
     if len(tries) == _TRIES:
-        return dg.SkipReason(f"{_TRIES} runs on these dumps failed. Mend the cause, then: crag run {name}")
+        return dg.SkipReason(f"{_TRIES} runs on these dumps failed. Fix the cause, then: crag run {name}")
     if time.time() - tries[0].update_timestamp.timestamp() < _RETRY_SECONDS:
         return dg.SkipReason("The last run did not finish. It will be tried again soon.")
     return None

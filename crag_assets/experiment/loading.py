@@ -4,27 +4,22 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
-
 from crag_assets.errors import CragError
 from crag_assets.experiment.changes import assign, is_changed, validate, value_at
 from crag_assets.experiment.experiment import Experiment, Override
+from crag_assets.experiment.paths import BUNDLED, absolute_path, with_absolute_paths
 from crag_assets.experiment.saved import saved_names, saved_overrides, saved_path
 from crag_assets.experiment.sweep import read_sweep, swept_key, with_sweep
-from crag_assets.llm.config import HUB
 from crag_assets.store.digest import value_digest
 from crag_assets.store.home import Home
 
-BUNDLED = Path(__file__).parents[1] / "bundled"
 MAX_FILE_BYTES = 1 << 20
-_MAY_NAME_A_FILE = re.compile(r".+\.name|data\.plugin|(retrievers|steps)\..+")
-_FILE_IN_TEXT = re.compile(r"(?i)(?P<model>[^\n]+\.gguf)|(?P<plugin>[^\n]+\.py)(?P<function>:\w+)")
 
 
 def bundled_names() -> list[str]:
@@ -119,7 +114,7 @@ def _free_name(stem: str, origin: str, home: Home) -> str:
 
 
 def _origin_path(origin: str) -> Path:
-    return _absolute(Path(origin), "origin", BUNDLED, None)
+    return absolute_path(Path(origin), "origin", BUNDLED, None)
 
 
 def changed_experiment(
@@ -144,11 +139,11 @@ def _overridden(settings: dict[str, Any], overrides: list[Override], source: str
     def resolved(given: dict[str, Any], source: str) -> Experiment:
         def resolve(path: Path, key: str, data_dir: Path | None) -> Path:
             bases = [folder, *(place for name, place in folders.items() if is_changed(key, [name]))]
-            return _absolute(path, key, bases[-1], data_dir)
+            return absolute_path(path, key, bases[-1], data_dir)
 
         experiment = validate(given, source, folders)
         data_dir = experiment.data_dir and resolve(experiment.data_dir, "data_dir", None)
-        return _with_paths(experiment, "", partial(resolve, data_dir=data_dir))
+        return with_absolute_paths(experiment, "", partial(resolve, data_dir=data_dir))
 
     return with_sweep(settings, sweep, source, resolved)
 
@@ -163,31 +158,3 @@ def _read(path: Path) -> dict[str, Any]:
         raise CragError(
             f"{path} is not valid TOML in UTF-8: {error}. `crag init` writes an example."
         ) from None
-
-
-def _absolute(path: Path, key: str, base: Path, data: Path | None) -> Path:
-    root = path.parts[0] if path.parts else ""
-    if root == "$CRAG_DATA" and data is None:
-        raise CragError(f"{key} is {path}, but no data folder is given. Set CRAG_DATA, or give {key} a path.")
-    if root in ("$CRAG_DATA", "$BUNDLED"):
-        return (data if data and root == "$CRAG_DATA" else BUNDLED).joinpath(*path.parts[1:])
-    return Path(os.path.normpath(base / path.expanduser()))
-
-
-def _with_paths(value: Any, key: str, resolve: Callable[[Path, str], Path]) -> Any:
-    """Every path made absolute, those of model files and plug-ins too, since other processes will load them."""
-    if isinstance(value, BaseModel):
-        given = {name: getattr(value, name) for name in value.model_fields_set}
-        return value.model_copy(update=_with_paths(given, key, resolve))
-    if isinstance(value, dict):
-        return {name: _with_paths(part, f"{key}.{name}".lstrip("."), resolve) for name, part in value.items()}
-    if isinstance(value, tuple):
-        return tuple(_with_paths(part, key, resolve) for part in value)
-    if (
-        isinstance(value, str)
-        and _MAY_NAME_A_FILE.fullmatch(key)
-        and not value.startswith(HUB)
-        and (found := _FILE_IN_TEXT.fullmatch(value))
-    ):
-        return f"{resolve(Path(found['model'] or found['plugin']), key)}{found['function'] or ''}"
-    return resolve(value, key) if isinstance(value, Path) else value

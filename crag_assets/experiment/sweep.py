@@ -1,25 +1,22 @@
 """A sweep: values to try for any settings, and the experiment that each combination of them is."""
 
 import math
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
-from itertools import product, takewhile
-from pathlib import PurePath
+from functools import cache
+from itertools import product
 from typing import Any, get_args, get_origin
 
-from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
-
+from crag_assets.config import is_section, sections_in
 from crag_assets.errors import CragError
 from crag_assets.experiment.changes import assign, validate, value_at
 from crag_assets.experiment.experiment import Experiment
 from crag_assets.experiment.saved import as_settings
+from crag_assets.experiment.variant_names import DEFAULT, Values, named_values
 
 MAX_COMBINATIONS = 2000
 REPEAT = "repeat"
-_DEFAULT = "default"
 _LISTS = {
     "protocols": "protocols",
     "models": "model",
@@ -29,10 +26,6 @@ _LISTS = {
 }
 """Settings that are short for a sweep, and what each sweeps."""
 _OF_THE_RUN = ("name", "origin", "task", "note", "sweep", "repeats", "max_failed", "limits", "schedule")
-_WORDS_IN_A_NAME = 3
-
-Values = list[Any] | dict[str, Any]
-"""As they were listed, or by the names that the user gave them."""
 
 
 @dataclass(frozen=True)
@@ -87,20 +80,13 @@ def _has_parts(key: str) -> bool:
     for part in key.split("."):
         if get_origin(kind) is dict:
             kind = get_args(kind)[1]
-        elif _is_section(kind) and part in kind.model_fields:
+        elif is_section(kind) and part in kind.model_fields:
             kind = kind.model_fields[part].annotation
-            kind = (
-                next(filter(_is_section, get_args(kind)), kind)
-                if get_origin(kind) not in (dict, tuple)
-                else kind
-            )
+            if get_origin(kind) not in (dict, tuple):
+                kind = next(iter(sections_in(kind)), kind)
         else:
             return False
-    return get_origin(kind) is dict or _is_section(kind)
-
-
-def _is_section(kind: Any) -> bool:
-    return isinstance(kind, type) and issubclass(kind, BaseModel)
+    return get_origin(kind) is dict or is_section(kind)
 
 
 def with_sweep(
@@ -117,7 +103,7 @@ def with_sweep(
 
     def spelt_out(key: str, value: Any) -> Any:
         changed = deepcopy(settings if key == "model" else base)
-        assign(changed, key, _default(key) if value == _DEFAULT else deepcopy(value))
+        assign(changed, key, deepcopy(_default(key) if value == DEFAULT else value))
         loaded = load(changed, f"{source}, in [sweep]")
         value = value_at(loaded.model_dump(mode="json", exclude_unset=key not in _LISTS), key)
         if key in _LISTS and len(value) > 1:
@@ -134,6 +120,7 @@ def with_sweep(
     return load({**base, "sweep": spelt} if spelt else base, source)
 
 
+@cache
 def _default(key: str) -> Any:
     return value_at(Experiment().model_dump(mode="json"), key)
 
@@ -148,14 +135,14 @@ def _require_few(count: int) -> None:
 
 def axes_of(experiment: Experiment) -> list[Axis]:
     """`[sweep]`, the settings that are short for one, and the repeats. A model comes before changes to it."""
-    settings = experiment.model_dump(mode="json", exclude_unset=True)
+    settings = as_settings(experiment)
     sweep = {key: settings[name] for name, key in _LISTS.items() if settings.get(name)} | experiment.sweep
     leaves = [key.rpartition(".")[2] for key in sweep]
     axes = [
         Axis(
             key,
             key if leaves.count(leaf) > 1 or leaf in Experiment.model_fields else leaf,
-            _named(key, values),
+            named_values(values, _default(key)),
         )
         for (key, values), leaf in zip(sweep.items(), leaves, strict=True)
     ]
@@ -180,51 +167,3 @@ def main_combination(experiment: Experiment) -> Experiment:
     """The one that the recommender answers with: the first value of each setting, but the largest k and an LLM."""
     every = [each.experiment for each in combinations(experiment)]
     return max(every, key=lambda each: (each.llm is not None, each.k))
-
-
-def _named(key: str, values: Values) -> dict[str, Any]:
-    """Each value once. Where the names would be alike in a variant's id, they are numbered instead."""
-    if isinstance(values, dict):
-        names, distinct = list(values), list(values.values())
-    else:
-        distinct = [value for at, value in enumerate(values) if value not in values[:at]]
-        names = _short_names(key, distinct)
-    in_ids = {re.sub(r"[^a-z0-9]+", "_", as_id(name)).strip("_") for name in names} - {""}
-    return dict(
-        zip(names if len(in_ids) == len(names) else map(str, range(1, len(names) + 1)), distinct, strict=True)
-    )
-
-
-def as_id(name: str) -> str:
-    """An id keeps no punctuation, and would lose the sign."""
-    return re.sub(r"(?<!\S)-", "minus ", name.lower())
-
-
-def _short_names(key: str, values: Sequence[Any]) -> list[str]:
-    """A long text, such as a prompt, is named by its first words that differ from the others'."""
-    words = [re.findall(r"[\w.+-]*\w", _as_text(value)) for value in values]
-    if max(map(len, words)) <= _WORDS_IN_A_NAME:
-        return [" ".join(each) for each in words]
-    default = _default(key)
-    shared = _shared_start(words) if len(words) > 1 else 0
-    if len(own := [each for each, value in zip(words, values, strict=True) if value != default]) > 1:
-        shared = _shared_start(own)
-    return [
-        _DEFAULT if value == default else " ".join(each[shared:][:_WORDS_IN_A_NAME] or each[-1:]).lower()[:30]
-        for each, value in zip(words, values, strict=True)
-    ]
-
-
-def _shared_start(texts: Sequence[Sequence[str]]) -> int:
-    return sum(1 for _ in takewhile(lambda words: len(set(words)) == 1, zip(*texts, strict=False)))
-
-
-def _as_text(value: Any) -> str:
-    value = to_jsonable_python(value)
-    if isinstance(value, dict):
-        return _as_text(value.get("name", [*value.values()]))
-    if isinstance(value, list):
-        return " ".join(map(_as_text, value)) or "none"
-    if isinstance(value, str):
-        return PurePath(value).name if PurePath(value).is_absolute() else value
-    return f"{value:g}" if isinstance(value, float) else str(value).lower()

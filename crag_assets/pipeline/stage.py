@@ -19,7 +19,6 @@ Lists and dicts of these work too.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -29,6 +28,7 @@ from typing import Any
 import pandas as pd
 
 from crag_assets.errors import CragError
+from crag_assets.experiment.variant_names import name_part
 from crag_assets.llm.config import EmbeddingConfig, ModelConfig
 from crag_assets.plugins import Plugin
 from crag_assets.sources.public import PublicFile
@@ -156,6 +156,8 @@ class Plan:
         """What the user should know: what was left out, and what the figures do not show."""
         self.fetches: list[Callable[[], object]] = []
         """Downloads that must be done before a run. Making a plan fetches and reads nothing."""
+        self.requirements: list[Callable[[], None]] = []
+        """Each raises if a package that the run needs is not installed."""
 
     def add(
         self,
@@ -221,11 +223,6 @@ def _sole_inputs(stage: Stage) -> list[Stage]:
 def unwrapped(value: Any) -> Any:
     """The stage behind `Files` or `ByMonth`, and any other value as it is."""
     return value.stage if isinstance(value, Files | ByMonth) else value
-
-
-def name_part(text: str) -> str:
-    """What a stage's name keeps of `text`."""
-    return re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")
 
 
 def leaves(value: Any) -> Iterator[Any]:

@@ -6,10 +6,9 @@ from functools import cache
 from typing import Any
 
 from crag_assets.crag import labelling
-from crag_assets.crag import step as running
 from crag_assets.crag.recommend import Ending
 from crag_assets.crag.seed import STEP as SEED
-from crag_assets.crag.step import SystemStep
+from crag_assets.crag.step import SystemStep, apply_pool, first_k, run_on_tables
 from crag_assets.crag.systems import CRAG, DEPTH, STEPS, System
 from crag_assets.evaluate.protocols import Family
 from crag_assets.meminsight.annotate import ATTRIBUTES, annotate_items, attribute_strings
@@ -113,10 +112,10 @@ class Chains:
             return None
         reads, queries = variant.retriever.method.reads, self._prompted(variant)
         if variant.asks and reads != "text" and not variant.system.remembers:
-            queries = self._read()
+            queries = self._as_read()
         if variant.asks and reads == "likes":
             name = f"seeded{'_memory' * variant.system.remembers}"
-            queries = self._asking(SEED, name, Variant("", variant.system), queries, None, SEEDED_QUERIES)
+            queries = self._step_stage(SEED, name, Variant("", variant.system), queries, None, SEEDED_QUERIES)
         name = f"{self.stem}/{variant.stage_name(0)}"
         return self.shared.retrievals(
             self.family, name, variant.retriever, queries, variant.k, fill=not variant.asks
@@ -130,12 +129,12 @@ class Chains:
         deepest = variant.system.k or max(self.experiment.swept("k"), default=0)
         if is_thrifty and step.is_per_item and done == 1 and deepest > variant.k:
             args: dict[str, Any] = {"rows": self.lists(replace(variant, k=deepest), done), "k": variant.k}
-            return self._add(step.table, name, running.first_k, args, labels=labels)
+            return self._add(step.table, name, first_k, args, labels=labels)
         if is_thrifty and step.from_pool and _is_papers(variant.steps[:done]):
             pool = self._pool(step, variant)
             args = {"apply": step.from_pool, "table": step.table, "lists": lists, "pool": pool}
-            return self._add(step.table, name, running.apply_pool, args)
-        return self._asking(
+            return self._add(step.table, name, apply_pool, args)
+        return self._step_stage(
             step, name, variant, self._prompted(variant), lists, variant.asset(done), labels=labels
         )
 
@@ -148,9 +147,9 @@ class Chains:
             if each.system.remembers == remembers and _is_papers(each.steps[: at + 1])
         ]
         name = f"pool{'_memory' * remembers}"
-        return self._asking(step, name, variant, self._prompted(variant), lists, pooled="lists")
+        return self._step_stage(step, name, variant, self._prompted(variant), lists, pooled="lists")
 
-    def _asking(
+    def _step_stage(
         self,
         step: SystemStep,
         name: str,
@@ -178,7 +177,7 @@ class Chains:
         estimate = self._estimate(step, variant, args) if step.asks else None
         args |= {"run": step.run, "table": step.table, "any_title": step.takes_any_title}
         args["catalog_rows"] = shared.catalog(self.family)
-        return self._add(asset or step.table, name, running.run_on_tables, args, estimate=estimate, **options)
+        return self._add(asset or step.table, name, run_on_tables, args, estimate=estimate, **options)
 
     def _estimate(self, step: SystemStep, variant: Variant, args: dict[str, Any]) -> TokenEstimate:
         if step.writes:
@@ -202,7 +201,7 @@ class Chains:
     ) -> Stage:
         return self.shared.plan.add(step, f"{self.stem}/{name}", compute, args, **options)
 
-    def _read(self) -> Stage:
+    def _as_read(self) -> Stage:
         """The sample as the model reads it. The authors' release brings its own reading."""
         shared, marks = self.shared, self.shared.source.marks
         if shared.source.replies:
@@ -224,7 +223,7 @@ class Chains:
         """The queries that prompts are written from."""
         if not variant.system.remembers:
             return self.sample
-        name, queries = ("read_memory", self._read()) if variant.asks else ("memory", self.sample)
+        name, queries = ("read_memory", self._as_read()) if variant.asks else ("memory", self.sample)
         return self.shared.remembering(f"{self.stem}/{name}", queries)
 
     def _attributes(self, name: str, retrievals: Stage, k: int) -> Stage:

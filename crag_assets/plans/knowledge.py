@@ -47,7 +47,9 @@ def _graph(plan: Plan, config: DataConfig, items: Stage, name: str) -> dict[str,
 def _redial(plan: Plan, name: str) -> tuple[Stage, dict[str, Any]]:
     from crag_assets.sources import redial_graphs as readers
 
-    if (path := _tabled(plan, f"{name}_triples")) and (films := _tabled(plan, "movie_entities")):
+    if (path := _local_parquet(plan, f"{name}_triples")) and (
+        films := _local_parquet(plan, "movie_entities")
+    ):
         triples = plan.add(TRIPLES, name, readers.read_tabled_triples, {"path": path})
         return triples, {"links": readers.read_tabled_links, "films": films, "graph": name}
     facts, names, films, *more = map(plan.public_file, public.redial_graph(name))
@@ -64,12 +66,12 @@ def _word_edges(plan: Plan, config: DataConfig) -> Stage:
     path = config.word_graph
     if not path and config.kind != "redial":
         plan.notice("KGSF learns its words from the dialogues alone, since data.word_graph names no file.")
-    elif not (path := path or _tabled(plan, "conceptnet_edges")):
+    elif not (path := path or _local_parquet(plan, "conceptnet_edges")):
         edges, words = map(plan.public_file, public.redial_graph("conceptnet"))
         return plan.add(WORD_EDGES, "", read_published_word_edges, {"edges": edges, "words": words})
     return plan.add(WORD_EDGES, "", read_word_edges, {"path": path})
 
 
-def _tabled(plan: Plan, name: str) -> Path | None:
+def _local_parquet(plan: Plan, name: str) -> Path | None:
     path = plan.data_dir and plan.data_dir / "redial_kg" / f"{name}.parquet"
     return path if path and path.exists() else None

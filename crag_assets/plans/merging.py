@@ -11,7 +11,8 @@ from functools import cache
 from typing import Any
 
 from crag_assets.evaluate.repeats import mean_of_repeats
-from crag_assets.experiment.sweep import REPEAT, Axis, as_id
+from crag_assets.experiment.sweep import REPEAT, Axis
+from crag_assets.experiment.variant_names import as_id
 from crag_assets.llm.config import EndpointConfig
 from crag_assets.pipeline.keys import as_json_data
 from crag_assets.pipeline.stage import ByMonth, Files, Plan, Stage, map_leaves, unwrapped, with_inputs
@@ -48,6 +49,7 @@ class MergedPlans:
         self.plan = Plan(first.experiment, first.data_dir, first.home)
         self.plan.notices = [*dict.fromkeys(text for _, plan in plans for text in plan.notices)]
         self.plan.fetches = [fetch for _, plan in plans for fetch in plan.fetches]
+        self.plan.requirements = [check for _, plan in plans for check in plan.requirements]
         self._depends_on, self._merged = cache(self._find_axes), cache(self._merge)
         for stage in self._in_order():
             self._merged(self._copies[stage])

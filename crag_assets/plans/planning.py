@@ -67,8 +67,18 @@ def _plan_combination(experiment: Experiment, home: Home) -> Plan:
     return plan
 
 
-def gather_inputs(plan: Plan) -> None:
-    """Download what is public and missing, and stop at a missing file before any work is done."""
+def gather_inputs(plan: Plan, to_run: bool = True) -> None:
+    """Download what is public and missing, and stop at a missing file before any work is done.
+
+    A missing package stops a run. For a forecast it is only a notice.
+    """
+    for check in plan.requirements:
+        try:
+            check()
+        except CragError as error:
+            if to_run:
+                raise
+            plan.notice(str(error))
     for fetch in plan.fetches:
         fetch()
     for stage in plan.stages.values():

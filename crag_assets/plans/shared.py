@@ -211,7 +211,7 @@ class SharedStages:
         if choice.name in self.source.fitted or not method.table:
             return self.source.fitted.get(choice.name)
         # Not before a run: Dagster shows the graph of an experiment whose extra is not installed.
-        self.plan.fetches.insert(0, partial(require_installed, choice.name, method))
+        self.plan.requirements.append(partial(require_installed, choice.name, method))
         args = self._fitting(family, choice)
         variant = f"{prefix(family)}/{choice.name if 'plugin' in args else ''}{choice.suffix}"
         variant += "/tuning" * (self._is_tuning and "splits" in args)

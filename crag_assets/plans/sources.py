@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from crag_assets.errors import CragError
-from crag_assets.pipeline.stage import Files, Plan, Stage, Step, name_part
+from crag_assets.experiment.variant_names import name_part
+from crag_assets.pipeline.stage import Files, Plan, Stage, Step
 from crag_assets.plugins import Plugin
 from crag_assets.sources import public
 from crag_assets.sources.config import DataConfig

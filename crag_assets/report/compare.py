@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from crag_assets.errors import CragError
 from crag_assets.evaluate.metrics import score_rows, summarise
-from crag_assets.experiment.names import finished_name
+from crag_assets.experiment.finished import finished_name
 from crag_assets.report.query import Row, Warehouse, open_warehouse
 from crag_assets.store.home import Home
 from crag_assets.store.sql import quote

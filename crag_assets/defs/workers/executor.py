@@ -12,7 +12,8 @@ from typing import Any
 
 import dagster as dg
 
-from crag_assets.defs.experiment_run import RUN_TAG
+from crag_assets.defs.execution import reports_interrupt
+from crag_assets.defs.experiment_run import runner_id
 from crag_assets.defs.workers import broker
 from crag_assets.errors import CragError
 from crag_assets.pipeline.runner import Runner
@@ -32,7 +33,7 @@ warnings.filterwarnings("ignore", message=r"(?s).*rename one of the callables")
 def workers_executor(home: Home) -> dg.ExecutorDefinition:
     @dg.executor(name="workers", requirements=dg.multiple_process_executor_requirements())
     def workers(context: dg.InitExecutorContext) -> dg.Executor:
-        return _Watched(home)
+        return _WatchedExecutor(home)
 
     return workers
 
@@ -50,7 +51,7 @@ def while_wanted(runner: Runner) -> Iterator[None]:
         yield
 
 
-class _Watched(broker.CeleryExecutor):
+class _WatchedExecutor(broker.CeleryExecutor):
     def __init__(self, home: Home) -> None:
         url, queue = os.environ.get(broker.URL_VARIABLE), {"task_default_queue": broker.queue_of(home)}
         usual = broker.CeleryExecutor.for_cli()
@@ -63,7 +64,7 @@ class _Watched(broker.CeleryExecutor):
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
         run = plan_context.dagster_run
-        run_id = run.tags.get(RUN_TAG, run.run_id)
+        run_id = runner_id(run)
         with (
             broker.connected() as app,
             at_work(self._home, run.job_name.removeprefix("run_"), run_id),
@@ -73,7 +74,7 @@ class _Watched(broker.CeleryExecutor):
         ):
             try:
                 for event in super().execute(plan_context, execution_plan):
-                    if event.is_engine_event and "steps_interrupted" in event.engine_event_data.metadata:
+                    if reports_interrupt(event):
                         wanted.release()
                     yield event
             except dg.DagsterSubprocessError as error:

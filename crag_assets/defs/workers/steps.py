@@ -9,9 +9,10 @@ from crag_assets.defs import assets
 from crag_assets.defs.execution import CACHED, SENT, guarded, run_step, selected_stages
 from crag_assets.defs.experiment_run import resource_key
 from crag_assets.defs.workers.broker import count_workers
+from crag_assets.experiment.variant_names import name_part
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.shards import can_shard, send_shard
-from crag_assets.pipeline.stage import Plan, Stage, name_part
+from crag_assets.pipeline.stage import Plan, Stage
 from crag_assets.plans.graph import Node
 from crag_assets.store.tables.sources import DUMPS
 

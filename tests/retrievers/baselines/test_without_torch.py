@@ -6,6 +6,7 @@ import pytest
 from crag_assets.errors import CragError
 from crag_assets.experiment.loading import load_experiment
 from crag_assets.plans.planning import gather_inputs, make_plan
+from crag_assets.running import plan_experiment
 from crag_assets.store.home import Home
 
 
@@ -20,6 +21,16 @@ def test_naming_a_baseline_says_what_to_install_before_any_download(tmp_path, mo
     monkeypatch.delenv("CRAG_DATA", raising=False)
     with pytest.raises(CragError, match=r"kgsf needs PyTorch.*pip install .*\[baselines\]"):
         gather_inputs(plan_of(tmp_path, "redial", systems="ease,crag_kgsf"))
+
+
+def test_a_forecast_needs_no_torch_and_says_that_the_run_will(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    home = Home.resolve(tmp_path)
+    plan, forecast = plan_experiment(
+        load_experiment("sample", home, {"model": "m", "systems": "crag_kbrd"}), home
+    )
+    assert "kbrd_epochs/sample" in forecast.reasons and forecast.total.requests > 0
+    assert sum("kbrd needs PyTorch" in text for text in plan.notices) == 1
 
 
 def test_plans_and_tables_do_not_import_torch(tmp_path):

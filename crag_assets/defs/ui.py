@@ -43,9 +43,9 @@ def serve(home: Home, experiments: Sequence[Experiment], port: int, say: Callabl
     try:
         while server.poll() is None:
             family = {each for each in family if _is_alive(each)} | _descendants(server)
-            if not is_up and (is_up := _tell(port, "{ version }")):
+            if not is_up and (is_up := _post_graphql(port, "{ version }")):
                 say(f"Dagster's UI is at http://{HOST}:{port}. Ctrl-C stops it. Its log is {log}.")
-            if is_up and (saved := _saved(home)) != loaded and _tell(port, _RELOAD):
+            if is_up and (saved := _saved(home)) != loaded and _post_graphql(port, _RELOAD):
                 loaded = saved
                 _describe(home, say)
             time.sleep(1)
@@ -95,7 +95,7 @@ def _start(home: Home, port: int, log: Path) -> psutil.Popen:
         return psutil.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
 
 
-def _tell(port: int, query: str) -> bool:
+def _post_graphql(port: int, query: str) -> bool:
     with suppress(requests.RequestException), requests.Session() as session:
         session.trust_env = False
         return session.post(f"http://{HOST}:{port}/graphql", json={"query": query}, timeout=120).ok

@@ -10,12 +10,13 @@ from typing import Any, get_args
 from crag_assets.errors import CragError
 from crag_assets.experiment.experiment import Experiment
 from crag_assets.llm.config import ModelConfig
+from crag_assets.llm.messages import CHARS_A_TOKEN
 from crag_assets.meminsight.annotate import ATTRIBUTES, Order, annotate_rows, opening_messages, pair_limit
 from crag_assets.meminsight.judge import JUDGEMENTS, JudgeConfig
 from crag_assets.meminsight.retrieve import Mode
 from crag_assets.meminsight.samples import first_memories
 from crag_assets.meminsight.texts import SubjectKind, subject_texts
-from crag_assets.pipeline.stage import CHARS_A_TOKEN, Plan, Stage, Step, TokenEstimate
+from crag_assets.pipeline.stage import Plan, Stage, Step, TokenEstimate
 from crag_assets.sources.locomo import read_memories
 from crag_assets.store.schema import Table
 from crag_assets.store.tables.conversations import MEMORIES

@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from crag_assets.llm.messages import CHARS_A_TOKEN
 from crag_assets.meminsight import samples
 from crag_assets.meminsight.answer import ANSWERS, answer_questions
 from crag_assets.meminsight.retrieve import search_turns
 from crag_assets.meminsight.scores import score_questions
 from crag_assets.memory.search import systems as searches
-from crag_assets.pipeline.stage import CHARS_A_TOKEN, Stage, TokenEstimate
+from crag_assets.pipeline.stage import Stage, TokenEstimate
 from crag_assets.plans.memory.planner import (
     SAMPLED_MEMORIES,
     SEARCH_MODES,

@@ -1,4 +1,7 @@
-"""The package works once installed, from an empty folder, with nothing of the checkout in reach."""
+"""The package installs on each system, and works from an empty folder, with nothing of the checkout in reach.
+
+CRAG_INSTALL_PYTHON names the Python to install it for; CI gives the newest that is allowed.
+"""
 
 import json
 import os
@@ -6,15 +9,57 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
+import tomllib
 import urllib.request
+from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
+from packaging.specifiers import SpecifierSet
 
 ROOT = Path(__file__).parents[1]
 UV = shutil.which("uv")
 pytestmark = pytest.mark.skipif(not UV, reason="needs uv on PATH")
+
+
+def allowed_pythons():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    return [*SpecifierSet(project["requires-python"]).filter(f"3.{minor}" for minor in range(30))]
+
+
+def test_every_python_that_we_allow_is_allowed_by_the_dependencies():
+    pythons = allowed_pythons()
+    for package in distributions():
+        allowed = SpecifierSet(package.metadata.get("Requires-Python", ""))
+        assert f"{pythons[-1]}.9" in allowed, package.name
+    assert f"CRAG_INSTALL_PYTHON={pythons[-1]}\n" in (ROOT / ".ci/run").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("system", "macos", "python"),
+    [
+        ("x86_64-pc-windows-msvc", "", "3.11"),
+        ("x86_64-pc-windows-msvc", "", "3.14"),
+        ("aarch64-manylinux_2_28", "", "3.14"),
+        ("x86_64-apple-darwin", "13.0", "3.13"),
+        ("aarch64-apple-darwin", "13.0", "3.11"),
+        ("aarch64-apple-darwin", "14.0", "3.14"),
+    ],
+)
+def test_every_dependency_has_a_wheel_for(system, macos, python):
+    words = ["--python-platform", system, "--python-version", python, "--only-binary", ":all:"]
+    if macos and python == "3.14":
+        words += ["--no-binary", "watchdog"]  # Dagster's, which has no wheel there and is compiled
+    done = subprocess.run(
+        [UV, "pip", "compile", "-q", "pyproject.toml", *words],
+        cwd=ROOT,
+        env={**os.environ, "MACOSX_DEPLOYMENT_TARGET": macos},
+        capture_output=True,
+        text=True,
+    )
+    assert "dagster==" in done.stdout, done.stderr
 
 
 def wheel(folder):
@@ -46,7 +91,8 @@ def assets_served(port):
 def test_run_sql_report_and_ui_work_from_an_empty_folder(package, tmp_path):
     venv, empty = tmp_path / "venv", tmp_path / "empty"
     empty.mkdir()
-    subprocess.run([UV, "venv", "-q", venv], cwd=ROOT, check=True)
+    python = os.environ.get("CRAG_INSTALL_PYTHON", sys.executable)
+    subprocess.run([UV, "venv", "-q", "--python", python, venv], cwd=ROOT, check=True)
     subprocess.run([UV, "pip", "install", "-q", "--python", venv, package(tmp_path)], cwd=empty, check=True)
     bare = {
         name: value

@@ -99,7 +99,7 @@ class DeletedText:
     def replies(self) -> set[str]:
         """The keys of the cached replies that were about such text, and that no result rests on."""
         note = self._home.root / _QUOTING
-        keys = set(note.read_text().split()) if note.exists() else set()
+        keys = set(note.read_text(encoding="utf-8").split()) if note.exists() else set()
         if self.is_any:
             keys |= self._asked_about() | self._packed()
         used = self._rows("SELECT request_key FROM rows", self._present("llm_calls") if keys else [])
@@ -165,7 +165,9 @@ class DeletedText:
 
     def _stored(self, table: str) -> list[Path]:
         """The table's files in all whole outputs, used or not. A draft may end halfway."""
-        manifests = (json.loads(path.read_text()) for path in self._home.outputs.glob("*/*.json"))
+        manifests = (
+            json.loads(path.read_text(encoding="utf-8")) for path in self._home.outputs.glob("*/*.json")
+        )
         names = [name for manifest in manifests for name in manifest["files"].get(table, ())]
         earlier = (each.earlier_mentions.output for each in self._kept if each.earlier_mentions)
         return self._paths([*names, *(name for output in earlier for name in output.files.get(table, ()))])
@@ -195,7 +197,9 @@ def _blank(path: Path, turn_ids: list[str]) -> None:
     table, folder = path.parent.name, path.parents[1]
     if table != "dumps":  # a later run must not take these labels for whole ones
         manifest = folder.with_name(f"{folder.name.rpartition('-')[0]}.json")
-        if manifest.exists() and json.loads(manifest.read_text())["folder"].endswith(folder.name):
+        if manifest.exists() and json.loads(manifest.read_text(encoding="utf-8"))["folder"].endswith(
+            folder.name
+        ):
             manifest.unlink()
     wanted = pa.array(turn_ids, pa.string())
 

@@ -55,7 +55,7 @@ def find_garbage(home: Home, dropped: Set[str], keep_steps: bool, warn: Callable
     # Manifests go before their folders, so that one that is left always points to a whole output.
     whole = set()
     for manifest in sorted(home.outputs.glob("*/*.json")):
-        whole.add(folder := json.loads(manifest.read_text())["folder"])
+        whole.add(folder := json.loads(manifest.read_text(encoding="utf-8"))["folder"])
         if folder not in kept:
             garbage[manifest] = f"unused {manifest.parent.name}"
     for path in sorted(home.outputs.glob("*/*/")):

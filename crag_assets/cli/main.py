@@ -3,8 +3,10 @@
 import atexit
 import errno
 import gc
+import io
 import os
 import signal
+import sys
 from typing import Any
 
 import click
@@ -58,4 +60,8 @@ def main() -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        # On Windows, pipes and files would get a code page that lacks most of the world's titles.
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     crag(prog_name="crag", windows_expand_args=False)

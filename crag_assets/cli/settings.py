@@ -94,7 +94,7 @@ def init(file: Path, item_kind: str | None, **given: Path | None) -> None:
             stream.write(text)
     except FileExistsError:
         raise CragError(f"{file} exists, and was left as it is. Name another: crag init NAME.toml") from None
-    click.echo(f"Wrote {file}. Next: crag run {shlex.quote(str(file))}")
+    click.echo(f"Wrote {file}. Next: crag run {shlex.quote(file.as_posix())}")
 
 
 @click.command(epilog="Example: crag settings limits")
@@ -139,9 +139,9 @@ def _paths(given: dict[str, Path], file: Path) -> dict[str, str]:
 
 
 def _seen_from(folder: Path, path: Path) -> str:
-    if path.is_absolute():
-        return str(path)
-    return Path(os.path.relpath(path.parent.resolve() / path.name, folder)).as_posix()
+    whole = path if path.is_absolute() else path.parent.resolve() / path.name
+    is_relative = not path.is_absolute() and whole.drive == folder.drive
+    return Path(os.path.relpath(whole, folder) if is_relative else whole).as_posix()
 
 
 def _quoted(text: str) -> str:

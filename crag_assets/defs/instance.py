@@ -54,7 +54,7 @@ def _instance(home: Home) -> dg.DagsterInstance:
             shutil.rmtree(home.dagster)
         if not settings.exists():
             write_text(unfinished, "")
-            write_text(settings, (shipped("dagster_home") / "dagster.yaml").read_text())
+            write_text(settings, (shipped("dagster_home") / "dagster.yaml").read_text(encoding="utf-8"))
         instance = dg.DagsterInstance.from_config(str(home.dagster))
         if unfinished.exists():
             # Each database is created when it is first used.

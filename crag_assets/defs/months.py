@@ -35,7 +35,7 @@ def sync_months(instance: dg.DagsterInstance, home: Home, experiment: Experiment
     since the UI materialises nothing without a partition."""
     name, found, folder = _name(experiment.name), _found(home, experiment.name), experiment.data.dumps
     if found.exists():
-        months = json.loads(found.read_text())
+        months = json.loads(found.read_text(encoding="utf-8"))
     elif folder and folder.is_dir():
         named = {month for path in all_dumps(folder) for month in re.findall(r"\d{4}-\d\d", path.name)}
         months = sorted(named) or ["all"]

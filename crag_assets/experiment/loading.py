@@ -13,7 +13,7 @@ from typing import Any
 from crag_assets.errors import CragError
 from crag_assets.experiment.changes import assign, is_changed, validate, value_at
 from crag_assets.experiment.experiment import Experiment, Override
-from crag_assets.experiment.paths import BUNDLED, absolute_path, with_absolute_paths
+from crag_assets.experiment.paths import BACKSLASHES, BUNDLED, absolute_path, with_absolute_paths
 from crag_assets.experiment.saved import saved_names, saved_overrides, saved_path
 from crag_assets.experiment.sweep import read_sweep, swept_key, with_sweep
 from crag_assets.store.digest import value_digest
@@ -155,6 +155,6 @@ def _read(path: Path) -> dict[str, Any]:
         text = path.read_text(encoding="utf-8-sig")
         return json.loads(text) if path.name == "experiment.json" else tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise CragError(
-            f"{path} is not valid TOML in UTF-8: {error}. `crag init` writes an example."
-        ) from None
+        is_escape = any(words in str(error) for words in ("scaped", "hex value"))
+        cure = BACKSLASHES if is_escape else "`crag init` writes an example."
+        raise CragError(f"{path} is not valid TOML in UTF-8: {error}. {cure}") from None

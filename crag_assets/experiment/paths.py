@@ -12,11 +12,14 @@ from crag_assets.errors import CragError
 from crag_assets.llm.config import HUB
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
+BACKSLASHES = r"Write a Windows path in single quotes, as 'C:\data\films.csv', or with forward slashes."
 _MAY_NAME_A_FILE = re.compile(r".+\.name|data\.plugin|(retrievers|steps)\..+")
 _FILE_IN_TEXT = re.compile(r"(?i)(?P<model>[^\n]+\.gguf)|(?P<plugin>[^\n]+\.py)(?P<function>:\w+)")
 
 
 def absolute_path(path: Path, key: str, base: Path, data: Path | None) -> Path:
+    if re.search(r"[\b\t\n\f\r]", str(path)) and not (base / path).exists():
+        raise CragError(f"{key} is {str(path)!r}, which holds a control character. {BACKSLASHES}")
     root = path.parts[0] if path.parts else ""
     if root == "$CRAG_DATA" and data is None:
         raise CragError(f"{key} is {path}, but no data folder is given. Set CRAG_DATA, or give {key} a path.")

@@ -1,7 +1,7 @@
 """Settings for models, embeddings and spending."""
 
 import re
-from pathlib import PurePath
+from pathlib import PureWindowsPath
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -141,8 +141,8 @@ class ModelConfig(EndpointConfig):
     @property
     def label(self) -> str:
         """The name for tables, without any folder."""
-        path = PurePath(self.name)
-        return path.name if path.is_absolute() or path.suffix.lower() == ".gguf" else self.name
+        path = PureWindowsPath(self.name)  # which knows both kinds of slash
+        return path.name if path.root or path.suffix.lower() == ".gguf" else self.name
 
 
 class EmbeddingConfig(EndpointConfig):
@@ -160,12 +160,17 @@ class EmbeddingConfig(EndpointConfig):
 
     @property
     def is_embedded(self) -> bool:
-        return self.base_url is None and "/" in self.name
+        return self.base_url is None and ("/" in self.name or self.is_folder)
+
+    @property
+    def is_folder(self) -> bool:
+        """Whether the name is written as a path, on any system."""
+        return self.name.startswith((".", "/", "~")) or "\\" in self.name or self.name[1:3] == ":/"
 
     @property
     def label(self) -> str:
         """The name for tables, without any folder."""
-        return PurePath(self.name).name
+        return PureWindowsPath(self.name).name
 
 
 AnyModel = ModelConfig | EmbeddingConfig

@@ -81,14 +81,14 @@ class Ease:
     def save(self, folder: Path) -> Output:
         np.save(folder / "weights.npy", self.weights)
         described = {"source_ids": self.source_ids, "catalog": self.catalog, "notes": self.notes}
-        (folder / "ease.json").write_text(json.dumps(described))
+        (folder / "ease.json").write_text(json.dumps(described), encoding="utf-8")
         starts = range(0, len(self.source_ids) or 1, 1024)
         return Output((self._neighbours(start, start + 1024) for start in starts), self.notes)
 
     @classmethod
     def load(cls, folder: Path) -> Ease:
         weights = np.load(folder / "weights.npy", mmap_mode="r")
-        return cls(weights=weights, **json.loads((folder / "ease.json").read_text()))
+        return cls(weights=weights, **json.loads((folder / "ease.json").read_text(encoding="utf-8")))
 
     def _neighbours(self, start: int, end: int) -> pa.Table:
         block = self.weights[start:end]

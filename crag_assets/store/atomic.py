@@ -1,10 +1,13 @@
 """Files that appear whole or not at all."""
 
 import os
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0)
 
 
 @contextmanager
@@ -15,22 +18,36 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield draft
         flush(draft)
-        draft.replace(path)
+        _rename(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_bytes(text.encode())
 
 
 def write_if_changed(path: Path, text: str) -> None:
     """For a file whose time of change others watch."""
-    if not path.exists() or path.read_text(encoding="utf-8") != text:
+    if not path.exists() or path.read_bytes() != text.encode():
         write_text(path, text)
 
 
 def flush(path: Path) -> None:
     with path.open("r+b") as file:
         os.fsync(file.fileno())
+
+
+def _rename(draft: Path, path: Path) -> None:
+    """Windows refuses while a reader or a virus scanner has either file open, which is seldom for long."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(pause)
+    try:
+        draft.replace(path)
+    except PermissionError as error:
+        why = f"{error.strerror}. Close any program that has the file open"
+        raise PermissionError(error.errno, why, str(path)) from None

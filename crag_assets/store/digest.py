@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -26,12 +27,17 @@ def file_digest(path: Path, memo: Path | None = None) -> str:
         return _read_digest(path)
     note = memo / note_name(path, stat)
     if note.exists():
-        return note.read_text()
-    settled = time.time_ns() - stat.st_ctime_ns > _SETTLED_NS
+        return note.read_text(encoding="utf-8")
+    settled = time.time_ns() - changed_ns(stat) > _SETTLED_NS
     digest = _read_digest(path)
-    if settled and path.stat().st_ctime_ns == stat.st_ctime_ns:
+    if settled and changed_ns(path.stat()) == changed_ns(stat):
         write_text(note, digest)
     return digest
+
+
+def changed_ns(stat: os.stat_result) -> int:
+    """When a file was last written to or put in place. On Windows, `ctime` is only when it was created."""
+    return max(stat.st_mtime_ns, stat.st_ctime_ns) if sys.platform == "win32" else stat.st_ctime_ns
 
 
 def note_name(path: Path, stat: os.stat_result) -> str:

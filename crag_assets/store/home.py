@@ -34,7 +34,7 @@ class Home:
         if home.root.is_file():
             raise CragError(f"{home.root} is a file. Give --home or CRAG_HOME a folder.")
         if home.exists():
-            found = home._marker.read_text().strip()
+            found = home._marker.read_text(encoding="utf-8").strip()
             if not found.isdecimal() or int(found) > FORMAT:
                 raise CragError(
                     f"{home.root} holds a store of format {found[:20]}, and this release reads up to {FORMAT}. "

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
@@ -37,8 +37,9 @@ def at_work(home: Home, experiment: str, run_id: str) -> Iterator[None]:
     try:
         yield
     finally:
-        Path(sign.lock_file).unlink(missing_ok=True)
         sign.release()
+        with suppress(OSError):  # Windows removes no file that another process is looking at; `crag gc` will
+            Path(sign.lock_file).unlink()
 
 
 def runs_at_work(home: Home) -> dict[str, str]:

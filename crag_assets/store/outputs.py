@@ -76,7 +76,7 @@ def totals(counts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
 
 def find_output(home: Home, table: str, key: str) -> Stored | None:
     try:
-        stored = Stored(**json.loads((home.outputs / table / f"{key}.json").read_text()))
+        stored = Stored(**json.loads((home.outputs / table / f"{key}.json").read_text(encoding="utf-8")))
     except FileNotFoundError:
         return None
     return stored if stored.is_whole(home) else None

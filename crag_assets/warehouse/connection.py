@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,19 +16,19 @@ from crag_assets.warehouse import declaring_files
 if TYPE_CHECKING:
     import duckdb
 
+log = logging.getLogger(__name__)
+
 
 def connect(home: Home) -> duckdb.DuckDBPyConnection:
     """A read-only connection to an up-to-date warehouse. It blocks no run, and no run blocks it."""
-    if not home.is_read_only:
-        refresh(home)
-    elif not _is_current(home):
-        from crag_assets.warehouse.build import build
+    if _is_current(home) if home.is_read_only else refresh(home):
+        return _attached(home.warehouse)
+    from crag_assets.warehouse.build import build
 
-        # The connection keeps the file open, and so outlasts the folder.
-        with tempfile.TemporaryDirectory(prefix="crag-", ignore_cleanup_errors=True) as folder:
-            build(home, path := Path(folder, home.warehouse.name))
-            return _attached(path)
-    return _attached(home.warehouse)
+    # The connection keeps the file open, and so outlasts the folder.
+    with tempfile.TemporaryDirectory(prefix="crag-", ignore_cleanup_errors=True) as folder:
+        build(home, path := Path(folder, home.warehouse.name))
+        return _attached(path)
 
 
 def _attached(path: Path) -> duckdb.DuckDBPyConnection:
@@ -39,23 +40,31 @@ def _attached(path: Path) -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def refresh(home: Home) -> None:
-    """Rebuild the warehouse if an experiment has changed, the home has moved or the package was upgraded."""
+def refresh(home: Home) -> bool:
+    """Rebuild the warehouse if an experiment has changed, the home has moved or the package was upgraded.
+
+    False if it stays out of date, as on Windows while a notebook has it open.
+    """
     if _is_current(home):
-        return
+        return True
     from crag_assets.store.locks import lock
     from crag_assets.warehouse.build import build
 
     with lock(home.create(), "warehouse"):
         if not _is_current(home):
             stamp = _stamp(home)
-            build(home, home.warehouse)
+            try:
+                build(home, home.warehouse)
+            except PermissionError as error:
+                log.warning("%s is out of date: %s, and run `crag sql`.", home.warehouse, error.strerror)
+                return False
             write_text(home.warehouse_stamp, stamp)
+    return True
 
 
 def _is_current(home: Home) -> bool:
     path = home.warehouse_stamp
-    return home.warehouse.exists() and path.exists() and path.read_text() == _stamp(home)
+    return home.warehouse.exists() and path.exists() and path.read_text(encoding="utf-8") == _stamp(home)
 
 
 def _stamp(home: Home) -> str:

@@ -69,7 +69,7 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, architecture: str) -> 
 
 def write_gguf(folder: Path, model: str, target: Path) -> None:
     """The result's digest is in every cache key, so its bytes must stay as they are."""
-    config = json.loads((folder / "config.json").read_text())
+    config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
     heads, kv_heads = config["num_attention_heads"], config["num_key_value_heads"]
 
     writer = gguf.GGUFWriter(target, config["model_type"])

@@ -19,7 +19,7 @@ def is_here(config: AnyModel) -> bool:
         if config.name.startswith(HUB):
             return _hub_path(config.name).exists()
         return config.name != LOCAL or _converted_path(LOCAL_MODEL).exists()
-    return _is_folder(config.name) or all(path.exists() for path in _onnx_paths(config))
+    return _is_folder(config) or all(path.exists() for path in _onnx_paths(config))
 
 
 def gguf_file(name: str) -> Path:
@@ -95,12 +95,12 @@ def _hub_path(name: str) -> Path:
     return _assets(repository) / file
 
 
-def _is_folder(name: str) -> bool:
-    return name.startswith((".", "/", "~")) or Path(name).is_dir()
+def _is_folder(config: EmbeddingConfig) -> bool:
+    return config.is_folder or Path(config.name).is_dir()
 
 
 def _onnx_paths(config: EmbeddingConfig) -> tuple[Path, Path]:
-    folder = Path(config.name).expanduser() if _is_folder(config.name) else _assets(config.name)
+    folder = Path(config.name).expanduser() if _is_folder(config) else _assets(config.name)
     return folder / config.onnx_file, folder / "tokenizer.json"
 
 

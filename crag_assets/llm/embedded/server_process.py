@@ -13,7 +13,10 @@ _TOKENS_AT_ONCE = 128
 
 
 def _end_with(parent: int) -> None:
-    """An orphan gets a new parent, however the old one died. A pipe could be held open by its forks."""
+    """An orphan gets a new parent, however the old one died. A pipe could be held open by its forks.
+
+    Windows gives no new parent, but has no forks either, so there the pipe's end stops the server.
+    """
     while os.getppid() == parent:
         time.sleep(0.2)
     os._exit(0)
@@ -38,7 +41,7 @@ def _start(settings: dict[str, Any]) -> Any:
 
 def main() -> None:
     threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
-    parent = os.fdopen(os.dup(1), "w")
+    parent = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(2, 1)  # whatever llama.cpp prints belongs in the log
     server = _start(json.loads(sys.stdin.readline()))
     print(server.listening_address, file=parent, flush=True)

@@ -53,4 +53,4 @@ def _every_candidate(question: IndexedQuestion) -> tuple[Rows, Signals]:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home, LlmSession(Path(home)) as session:
         found = calibrate(Path(sys.argv[1]), session.embedder(EmbeddingConfig()))
-    WEIGHTS_FILE.write_text(json.dumps(found, indent=2) + "\n")
+    WEIGHTS_FILE.write_text(json.dumps(found, indent=2) + "\n", encoding="utf-8")

@@ -21,7 +21,7 @@ _REPEAT_PENALTY = 0.5
 @cache
 def shipped_weights() -> dict[str, Weights]:
     """Under `quick` and `full`, as `calibrate.py` wrote them."""
-    return json.loads(WEIGHTS_FILE.read_text())
+    return json.loads(WEIGHTS_FILE.read_text(encoding="utf-8"))
 
 
 def put_questions(index: MemoryIndex, texts: Sequence[str], embedder: Embedder) -> Iterator[IndexedQuestion]:

@@ -30,7 +30,7 @@ def save_record(record: Any, stem: Path) -> None:
             return {"array": name}
         return value
 
-    stem.with_suffix(".json").write_text(json.dumps(outline(record)))
+    stem.with_suffix(".json").write_text(json.dumps(outline(record)), encoding="utf-8")
     np.savez(stem.with_suffix(".npz"), **arrays)
 
 
@@ -54,4 +54,4 @@ def load_record(kind: type[T], stem: Path) -> T:
         return outline
 
     with np.load(stem.with_suffix(".npz")) as arrays:
-        return rebuilt(json.loads(stem.with_suffix(".json").read_text()), kind)
+        return rebuilt(json.loads(stem.with_suffix(".json").read_text(encoding="utf-8")), kind)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from crag_assets.errors import CragError
 from crag_assets.sources.reddit.dumps import all_dumps, is_downloading
-from crag_assets.store.digest import value_digest
+from crag_assets.store.digest import changed_ns, value_digest
 
 
 class StillArriving(CragError):
@@ -32,7 +32,7 @@ def arriving(folder: Path, seconds: float) -> Path | None:
             stat = path.stat()
         except FileNotFoundError:
             return path
-        if stat.st_ctime > since or (path.is_file() and (not stat.st_size or is_downloading(path))):
+        if changed_ns(stat) / 1e9 > since or (path.is_file() and (not stat.st_size or is_downloading(path))):
             return path
     return None
 
@@ -40,4 +40,4 @@ def arriving(folder: Path, seconds: float) -> Path | None:
 def fingerprint(folder: Path) -> str:
     """Changes when a dump comes, goes or is written to. No dump is read."""
     stats = {str(path): path.stat() for path in all_dumps(folder)}
-    return value_digest({name: (stat.st_size, stat.st_ctime_ns) for name, stat in stats.items()})
+    return value_digest({name: (stat.st_size, changed_ns(stat)) for name, stat in stats.items()})

@@ -49,10 +49,13 @@ def _spill_folder() -> Iterator[str]:
     """It holds users' text, so a watcher removes it when this process ends, even by a kill."""
     from filelock import FileLock
 
+    from crag_assets.store.locks import is_held
+
     # A sort may have ended with its watcher, as in a power cut. A live one holds its lock.
     for spill in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/spill"):
-        with suppress(OSError), FileLock(spill.with_name("lock"), timeout=0):
-            shutil.rmtree(spill.parent)
+        with suppress(OSError):
+            if not is_held(spill.with_name("lock")):
+                shutil.rmtree(spill.parent)
     with tempfile.TemporaryDirectory(prefix=_PREFIX) as folder, FileLock(Path(folder, "lock")):
         watch = [sys.executable, "-I", "-S", "-c", _REMOVE_AT_END, folder]
         with subprocess.Popen(watch, stdin=subprocess.PIPE, start_new_session=True) as watcher:

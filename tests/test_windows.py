@@ -2,10 +2,12 @@
 
 import ast
 import errno
+import gc
 import os
 import sys
 import tempfile
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -57,15 +59,14 @@ def refused(monkeypatch):
 
 def open_files():
     for file in psutil.Process().open_files():
-        try:
+        with suppress(OSError):  # another thread has closed it
             yield os.fstat(file.fd)
-        except OSError:  # another thread has closed it
-            continue
 
 
 def test_a_run_and_its_clean_up_remove_no_open_file(refused, tmp_path):
     compute(tmp_path, systems=["popularity", "ease"])
     compute(tmp_path, systems=["popularity"])
+    gc.collect()  # the runs have ended, and with them their mapped files
     for words in (["export", str(tmp_path / "out")], ["gc", "--yes"]):
         done = CliRunner().invoke(command, words, env={"CRAG_HOME": str(tmp_path)})
         assert done.exit_code == 0, done.output

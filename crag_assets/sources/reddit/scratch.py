@@ -37,6 +37,8 @@ def scratch_database(files: list[Path]) -> Iterator[DuckDBPyConnection]:
             database.execute("SET VARIABLE files = ?", [[glob.escape(str(path)) for path in files]])
             try:
                 yield database
+            except PermissionError:  # which names its own file
+                raise
             except (duckdb.IOException, duckdb.OutOfMemoryException, OSError) as error:
                 raise CragError(
                     f"Sorting the comments failed: {str(error).splitlines()[0]} If {folder} ran out of "

@@ -4,6 +4,7 @@ import json
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
+from itertools import takewhile
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
@@ -21,17 +22,23 @@ _BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 _LONG_DEFAULT = 60
 _SETTINGS = """# Settings
 
-An experiment is a TOML file of these settings; `crag init` writes one. `data.dump.bots` is the key `bots` under
-`[data.dump]`. On the command line, `--set KEY=VALUE` changes one, `a,b` is a list, and `none` unsets a value. Paths are
-relative to the file, and may start with `$CRAG_DATA` or `$BUNDLED`. An unknown key is an error.
+An [experiment](experiments.md) is a TOML file of these settings. A dotted name such as `data.dump.bots` is the key
+`bots` under `[data.dump]`. On the command line, `--set KEY=VALUE` changes one setting; write `a,b` for a list, and
+`none` to unset a value. Paths are relative to the file, and may start with `$CRAG_DATA` (the data folder) or `$BUNDLED`
+(the package's examples). An unknown key is an error. The [glossary](glossary.md) explains the terms.
 
 This page is the output of `crag settings --markdown`."""
-_TABLES = """# Tables
+_TABLES = """# Tables and analyses
 
-Every table is in `crag.duckdb` in the home, and holds the rows of all experiments. `crag sql NAME` prints one, and
-`crag sql` lists the views and analyses that are built on them. Types are Arrow's.
+Every table is in `crag.duckdb` in the home, and holds the rows of all experiments. `crag sql NAME` prints a table or
+runs one of the [analyses](#analyses). The types are Arrow's, and the [glossary](glossary.md) explains the terms.
 
 This page is the output of `crag tables --markdown`."""
+_ANALYSES = """
+## Analyses
+
+`crag sql NAME` runs an analysis, and `--set PARAMETER=VALUE` gives it one of the indented parameters. Your own queries
+can also use the views behind them, such as `measures`, `comparisons` and `lineages`, which `crag sql` lists."""
 
 
 class Term(NamedTuple):
@@ -66,7 +73,18 @@ def tables_reference(word: str, markdown: bool) -> str:
         )
         for name, table in all_tables().items()
     ]
-    return _written(topics, word, "Column", _TABLES if markdown else None)
+    written = _written(topics, word, "Column", _TABLES if markdown else None)
+    return "\n".join([written, *_analyses()]) if markdown and not word else written
+
+
+def _analyses() -> Iterator[str]:
+    """Each is described by the comment that opens its file."""
+    from crag_assets.report.query import analyses
+
+    yield _ANALYSES
+    for name, path in analyses().items():
+        comment = takewhile(lambda line: line.startswith("--"), path.read_text(encoding="utf-8").splitlines())
+        yield "\n".join([f"\n### {name}\n\n```text", *(line[3:] for line in comment), "```"])
 
 
 def _written(topics: Iterable[Topic], word: str, heading: str, opening: str | None) -> str:

@@ -10,12 +10,14 @@ if TYPE_CHECKING:
     from crag_assets.dialogue.query import Query, Retriever
     from crag_assets.errors import CragError
     from crag_assets.llm.usable import UnusableReply
+    from crag_assets.memory.async_memory import AsyncMemory
     from crag_assets.memory.memory import Memory
     from crag_assets.serving.answer import Answer
     from crag_assets.serving.recommender import Recommender
 
 __all__ = [
     "Answer",
+    "AsyncMemory",
     "CragError",
     "ListedItem",
     "Memory",
@@ -35,6 +37,7 @@ _MODULES = {
     **dict.fromkeys(("compare", "link", "plan", "run", "sql", "table"), "api"),
     **dict.fromkeys(("Query", "Retriever"), "dialogue.query"),
     "Answer": "serving.answer",
+    "AsyncMemory": "memory.async_memory",
     "CragError": "errors",
     "ExperimentComponent": "defs.component",
     "ListedItem": "crag.own_step",

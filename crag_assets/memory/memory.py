@@ -2,39 +2,39 @@
 
 from __future__ import annotations
 
-import uuid
-import warnings
+import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from time import time_ns
+from typing import TYPE_CHECKING, Any, overload
 
 from crag_assets.closeable import Closeable
 from crag_assets.errors import CragError
-from crag_assets.llm.cache import PERSONAL, tag_of
+from crag_assets.llm.cache import tag_of
 from crag_assets.llm.config import EmbeddingConfig, LimitsConfig, ModelConfig
-from crag_assets.llm.messages import Ask, Reply, Request
 from crag_assets.llm.session import LlmSession
-from crag_assets.memory.database import Database, MemoryRow
-from crag_assets.memory.records import (
-    Attributes,
-    Filter,
-    Kind,
-    Moment,
-    NewMemory,
-    Record,
-    Search,
-    checked,
-)
+from crag_assets.memory.arguments import Moment, NewMemory, Search, Update, checked, checked_id, checked_user
+from crag_assets.memory.attributes import Attributes, pack
+from crag_assets.memory.database import Database
+from crag_assets.memory.filters import Conditions, Filter
+from crag_assets.memory.forgetting import erase
+from crag_assets.memory.messages import new_memory
+from crag_assets.memory.records import Kind, Record
 from crag_assets.memory.search.config import SearchConfig
-from crag_assets.memory.user_index import UserIndex, document
+from crag_assets.memory.user_index import UserIndex
 from crag_assets.store.home import Home
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from crag_assets.memory.annotator import Annotator
     from crag_assets.memory.config import MemoryConfig
+
+    Given = str | Mapping[str, Any] | Record | BaseModel
+    """A text, a dict of `add`'s arguments, a record or its dict, or a chat message."""
 
 _USERS_HELD = 256
 
@@ -43,7 +43,7 @@ class Memory(Closeable):
     """Turns and entities, kept apart by user, that last across restarts. Threads and processes may share it.
 
     With a `model` (`"local"`, a name at OpenAI or `OPENAI_BASE_URL`, or a `ModelConfig`), each memory that is
-    added without attributes gets some. Search needs no LLM, and embeds a memory when it is first searched.
+    added without attributes gets some, and so does each query. A memory is embedded when it is first searched.
     """
 
     def __init__(
@@ -59,41 +59,56 @@ class Memory(Closeable):
         if isinstance(model, str):
             model = None if model == "none" else checked(ModelConfig, {"name": model}, "model")
         self._home = Home.resolve(home)
-        self._model, self._item_kind = model, item_kind
-        self._embedding, self._config = embedding or EmbeddingConfig(), config
+        self._embedding = embedding or EmbeddingConfig()
         self._shortlist = (config.search if config else SearchConfig()).shortlist
         self._database = Database(self._home.root / "memory" / "memories.sqlite")
         self._session = LlmSession(self._home.root, limits or LimitsConfig())
         self._index_of = lru_cache(_USERS_HELD)(partial(UserIndex, self._database))
+        self._annotator: Annotator | None = None
+        if model:
+            from crag_assets.memory import annotator
+
+            self._annotator = annotator.Annotator(self._session, model, config, item_kind)
 
     def close(self) -> None:
         """Stop the embedded model, if it was started. What was added is already on disk."""
         self._session.close()
         self._database.close()
 
-    def add(
+    @overload
+    def add(self, text: list[Any] | tuple[Any, ...], *, user: str, **shared: Any) -> list[str]: ...
+    @overload
+    def add(self, text: Given, *, user: str, **shared: Any) -> str: ...
+    def add(  # type: ignore[misc]
         self,
-        text: str,
+        text: Given | list[Any] | tuple[Any, ...],
         *,
         user: str,
         kind: Kind = "turn",
         speaker: str | None = None,
         session: str | None = None,
+        agent: str | None = None,
         time: Moment | None = None,
         attributes: Attributes | None = None,
-    ) -> str:
-        """Remember a turn or an entity, and give its id. `time` is now by default, and UTC if it has no zone."""
-        given = {"kind": kind, "speaker": speaker, "session": session, "time": time, "attributes": attributes}
-        return self._add([checked(NewMemory, {"text": text, **given}, "add")], user)[0]
+    ) -> str | list[str]:
+        """Remember a text or a chat message and give its id, or a list of them and give theirs.
 
-    def add_many(self, memories: Iterable[str | Mapping[str, Any]], *, user: str) -> list[str]:
-        """Texts, or dicts of `add`'s arguments, in one write. If one is faulty, none is added."""
-        if isinstance(memories, str | Mapping):
+        `time` is now by default, and UTC if it has no zone.
+        """
+        shared: dict[str, Any] = {"kind": kind, "speaker": speaker, "session": session, "agent": agent}
+        shared |= {"time": time, "attributes": attributes}
+        if isinstance(text, list | tuple):
+            return self._add(
+                [new_memory(one, shared, f"add, memory {n}") for n, one in enumerate(text, 1)], user
+            )
+        return self._add([new_memory(text, shared, "add")], user)[0]
+
+    def add_many(self, memories: Iterable[Given], *, user: str, **shared: Any) -> list[str]:
+        """In one write: if one is faulty, none is added. `add`'s other arguments go to those that lack their own."""
+        if isinstance(memories, str | Mapping) or not isinstance(memories, Iterable):
             raise CragError("add_many takes a list of memories. For one, use add.")
-        given = ({"text": one} if isinstance(one, str) else one for one in memories)
-        return self._add(
-            [checked(NewMemory, one, f"add_many, memory {n}") for n, one in enumerate(given, 1)], user
-        )
+        new = [new_memory(one, shared, f"add_many, memory {n}") for n, one in enumerate(memories, 1)]
+        return self._add(new, user)
 
     def search(
         self,
@@ -102,122 +117,110 @@ class Memory(Closeable):
         user: str,
         k: int = 5,
         speaker: str | None = None,
-        attributes: Attributes | None = None,
+        session: str | None = None,
+        agent: str | None = None,
+        attributes: Conditions | None = None,
         since: Moment | None = None,
         until: Moment | None = None,
     ) -> list[Record]:
         """The user's `k` memories that best answer the query, of those that pass every filter."""
         asked = checked(Search, {"query": query, "k": k}, "search")
-        wanted = checked(
-            Filter, {"speaker": speaker, "attributes": attributes, "since": since, "until": until}, "search"
-        )
-        index = self._index_of(_user(user))
+        wanted = _filter("search", speaker, session, agent, attributes, since, until)
+        index = self._index_of(checked_user(user))
         if index.is_empty():
             return []
+        pairs = (
+            self._annotator.of_query(asked.query, user) if self._annotator and index.has_pairs(wanted) else ()
+        )
         embedder = self._session.embedder(self._embedding, user)
-        return index.search(asked.query, asked.k, wanted, embedder, self._embedding_number, self._shortlist)
+        return index.search(
+            asked.query, pairs, asked.k, wanted, embedder, self._embedding_number, self._shortlist
+        )
 
     def memories(
         self,
         user: str,
         *,
         speaker: str | None = None,
-        attributes: Attributes | None = None,
+        session: str | None = None,
+        agent: str | None = None,
+        attributes: Conditions | None = None,
         since: Moment | None = None,
         until: Moment | None = None,
     ) -> list[Record]:
         """The user's memories that pass every filter, in the order added."""
-        wanted = {"speaker": speaker, "attributes": attributes, "since": since, "until": until}
-        return self._index_of(_user(user)).records(checked(Filter, wanted, "memories"))
+        wanted = _filter("memories", speaker, session, agent, attributes, since, until)
+        return [one.record for one in self._index_of(checked_user(user)).held(wanted)]
+
+    def get(self, memory_id: str) -> Record | None:
+        found = self._database.with_id(checked_id(memory_id, "get"))
+        return found[0].record if found else None
+
+    def history(self, memory_id: str) -> list[Record]:
+        """Every version of a memory, oldest first. A forgotten memory has none."""
+        found = self._database.with_id(checked_id(memory_id, "history"))
+        return [one.record for one in (*self._database.earlier_versions(found), *found)]
+
+    def update(
+        self,
+        memory_id: str,
+        text: str | None = None,
+        *,
+        time: Moment | None = None,
+        attributes: Attributes | None = None,
+    ) -> Record:
+        """Replace what is given. The memory keeps its id and its place, and `history` keeps the old version.
+
+        The attributes that a model gave go with the text that they describe.
+        """
+        new = checked(Update, {"text": text, "time": time, "attributes": attributes}, "update")
+        key = checked_id(memory_id, "update")
+        while (user := self._database.user_of(key)) is not None and (found := self._database.with_id(key)):
+            old = found[0].record
+            record = replace(old, text=new.text or old.text, time=new.time or old.time)
+            is_stale = new.attributes is None and record.text != old.text and bool(old.annotation)
+            if new.attributes is not None or is_stale:
+                pairs, typed = pack(new.attributes or {})
+                record = replace(record, pairs=pairs, typed=typed, annotation=None)
+            if record == old:
+                return old
+            records = [replace(record, updated=datetime.now(UTC))]
+            if self._annotator and is_stale:
+                self._annotator.annotate(records, [0], user)
+            if self._database.replace(found[0].number, records[0], tag_of(user)):
+                return records[0]
+        raise CragError(f"update: there is no memory with the id {memory_id!r:.80}.")
 
     def forget(self, memory_id: str) -> bool:
-        """Erase a memory for good, with its cached annotation and vectors. Say whether there was one."""
-        if not isinstance(memory_id, str):
-            raise CragError(f"forget takes a memory's id, such as record.id, not {type(memory_id).__name__}.")
-        user = self._database.user_of(memory_id) if memory_id.isascii() else None
-        return user is not None and bool(self._erase(user, self._database.with_id(memory_id)))
+        """Erase a memory for good, with its history and what is cached of it. Say whether there was one."""
+        key = checked_id(memory_id, "forget")
+        if (user := self._database.user_of(key)) is None:
+            return False
+        return bool(erase(user, self._database.with_id(key), self._database, self._session, self._home))
 
-    def forget_user(self, user: str) -> int:
-        """Erase a user's memories and all that is cached for them, and say how many memories there were."""
+    def forget_user(self, user: str, *, session: str | None = None, agent: str | None = None) -> int:
+        """Erase a user's memories, or those of one session or agent, and all that is cached for the user.
+
+        Say how many memories there were.
+        """
+        wanted = checked(Filter, {"session": session, "agent": agent}, "forget_user")
         if not self._home.root.exists():
             raise CragError(f"There is no home at {self._home.root}, so nothing was erased.")
-        return self._erase(user, self._database.of_user(_user(user)))
+        doomed = UserIndex(self._database, checked_user(user)).held(wanted)
+        return erase(user, doomed, self._database, self._session, self._home)
 
     def _add(self, new: Sequence[NewMemory], user: str) -> list[str]:
-        _user(user)
+        checked_user(user)
         now = datetime.now(UTC)
-        records = [
-            Record(
-                uuid.uuid4().hex,
-                one.text,
-                one.kind,
-                one.time or now,
-                one.speaker,
-                one.session,
-                one.attributes or (),
-            )
-            for one in new
-        ]
-        bare = [
-            record for record, one in zip(records, new, strict=True) if self._model and one.attributes is None
-        ]
-        annotated = {record.id: replace(record, annotation="failed") for record in bare}
+        records = [_record(one, now) for one in new]
         self._home.create()
         try:
-            if self._model and bare:
-                self._annotate(annotated, self._session.ask(self._model, user=user))
+            if self._annotator:
+                bare = [at for at, one in enumerate(new) if one.attributes is None and one.text.strip()]
+                self._annotator.annotate(records, bare, user)
         finally:
-            self._database.add(user, [annotated.get(record.id, record) for record in records], tag_of(user))
+            self._database.add(user, records, tag_of(user))
         return [record.id for record in records]
-
-    def _annotate(self, records: dict[str, Record], ask: Ask) -> None:
-        """In place, so that the attributes that arrived are kept however it ends."""
-        from crag_assets.meminsight.annotate import AnnotationConfig, annotate_texts
-
-        config = self._config.annotation if self._config else AnnotationConfig()
-
-        def annotate(ask: Ask) -> None:
-            for kind in sorted({record.kind for record in records.values()}):
-                some = [record for record in records.values() if record.kind == kind]
-                texts = [f"{one.speaker}: {one.text}" if one.speaker else one.text for one in some]
-                notes = annotate_texts(texts, ask, config, kind=kind, item_kind=self._item_kind)
-                for one, note in zip(some, notes, strict=True):
-                    records[one.id] = replace(one, pairs=note.answer or (), annotation=note.status)
-
-        def arrived(requests: Sequence[Request]) -> list[Reply]:
-            return [reply or Reply("failed") for reply in ask.recall(requests)]
-
-        try:
-            annotate(ask)
-        except BaseException as error:
-            # Replies that came before the fault are paid for, and in the cache.
-            with suppress(CragError):
-                annotate(Ask(ask.name, arrived))
-            if not isinstance(error, CragError):
-                raise
-            warnings.warn(f"Memories are stored without attributes. {error}", stacklevel=4)
-
-    def _erase(self, user: str, doomed: Sequence[MemoryRow]) -> int:
-        """The caches go first: after a crash, the memory is still there to be forgotten again."""
-        if untagged := [one for one in doomed if not one.reply_key.startswith(PERSONAL)]:
-            self._erase_untagged(untagged)
-        self._session.forget_user(user)
-        self._database.erase([one.number for one in doomed])
-        return len(doomed)
-
-    def _erase_untagged(self, doomed: Sequence[MemoryRow]) -> None:
-        """What was cached for memories from before keys had tags. An experiment may share a reply."""
-        import pyarrow.parquet as pq
-
-        from crag_assets.store.tables.results import LLM_CALLS
-
-        keys = {one.reply_key for one in doomed if one.reply_key}
-        for path in self._home.outputs.glob(f"*/*/{LLM_CALLS.name}/*.parquet") if keys else ():
-            keys.difference_update(pq.read_table(path, columns=["request_key"])[0].to_pylist())
-        self._session.forget(keys)
-        for config in map(EmbeddingConfig.model_validate_json, self._database.model_configs()):
-            if not config.is_embedded:  # an embedded model's vectors are only in the database
-                self._session.embedder(config).forget(document(one.record).searchable for one in doomed)
 
     @cached_property
     def _embedding_number(self) -> int:
@@ -226,7 +229,24 @@ class Memory(Closeable):
         )
 
 
-def _user(user: str) -> str:
-    if not isinstance(user, str):
-        raise CragError(f"A user's id is a string, not {type(user).__name__}.")
-    return user
+def _filter(place: str, *given: object) -> Filter:
+    """`given` is in the order of a filter's fields."""
+    return checked(Filter, dict(zip(Filter.model_fields, given, strict=True)), place)
+
+
+def _record(new: NewMemory, now: datetime) -> Record:
+    """Its id starts with the time, which lets the database append to its index of ids."""
+    pairs, typed = pack(new.attributes) if new.attributes else ((), "")
+    return Record(
+        f"{time_ns() // 10**6:012x}{os.urandom(10).hex()}",
+        new.text,
+        new.kind,
+        new.time or now,
+        new.speaker,
+        new.session,
+        pairs,
+        new.annotation,
+        agent=new.agent,
+        role=new.role,
+        typed=typed,
+    )

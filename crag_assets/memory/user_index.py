@@ -1,32 +1,41 @@
 """One user's memories, held in this process and kept level with the database."""
 
 import threading
-from array import array
-from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from crag_assets.llm.cache import chunks
 from crag_assets.llm.embedder import Embedder
+from crag_assets.memory.attribute_match import AttributeMatcher
+from crag_assets.memory.attributes import Pairs
 from crag_assets.memory.database import Database, MemoryRow
-from crag_assets.memory.records import Filter, Record
+from crag_assets.memory.filters import Filter, FilterIndex
+from crag_assets.memory.records import Record
 from crag_assets.memory.search import hybrid
 from crag_assets.memory.search.encoding import Encoding, encode_memories
 from crag_assets.memory.search.index import Document, MemoryIndex
 from crag_assets.retrievers.vectors import Rows
 
+_Part = TypeVar("_Part", FilterIndex, AttributeMatcher)
 _ENCODED_AT_ONCE = 2048
 """An interrupted first search of a large memory loses no more work than this."""
 
 
 def document(record: Record) -> Document:
-    """Turns that have a speaker and no session are one conversation a day. Entities stand alone."""
+    """Turns that have a speaker and no session are one conversation a day. Entities stand alone.
+
+    Agents share no session.
+    """
     session = record.session or (f"\0{record.time.date()}" if record.speaker else None)
+    if session and record.agent is not None:
+        session = f"{record.agent}\0{session}"
     values = " ".join(value for _, value in record.pairs)
-    return Document(
-        record.text, values, record.speaker, session if record.kind == "turn" else None, record.time
-    )
+    text = record.text if record.text.strip() else "-"  # endpoints refuse to embed a blank
+    return Document(text, values, record.speaker, session if record.kind == "turn" else None, record.time)
 
 
 class UserIndex:
@@ -41,23 +50,33 @@ class UserIndex:
             self._catch_up()
             return not self._held
 
-    def records(self, wanted: Filter) -> list[Record]:
+    def has_pairs(self, wanted: Filter) -> bool:
+        """Whether any memory that passes has attributes."""
+        return any(one.record.pairs for one in self.held(wanted))
+
+    def held(self, wanted: Filter) -> list[MemoryRow]:
         with self._lock:
             self._catch_up()
-            rows = self._rows(wanted)
-            return [one.record for one in (self._held if rows is None else (self._held[row] for row in rows))]
+            rows = self._passing(wanted)
+            return [*self._held] if rows is None else [self._held[row] for row in rows.tolist()]
 
     def search(
-        self, query: str, k: int, wanted: Filter, embedder: Embedder, model: int, shortlist: int
+        self, query: str, pairs: Pairs, k: int, wanted: Filter, embedder: Embedder, model: int, shortlist: int
     ) -> list[Record]:
+        """`pairs` are the query's attributes."""
         with self._lock:
             self._catch_up()
-            among = self._rows(wanted)
+            among = self._passing(wanted)
+            if self._blank:
+                among = np.setdiff1d(
+                    np.arange(len(self._held)) if among is None else among, self._blank, True
+                )
             if not len(self._held if among is None else among):
                 return []
             self._index_the_rest(embedder, model)
             (question,) = hybrid.put_questions(self._index, [query], embedder)
-            rows, scores = hybrid.search(question, k, shortlist, among)
+            bonus = self._level(self._matcher).bonus(pairs) if pairs else None
+            rows, scores = hybrid.search(question, k, shortlist, among, bonus)
             return [
                 replace(self._held[row].record, score=score)
                 for row, score in zip(rows, scores.tolist(), strict=True)
@@ -65,42 +84,44 @@ class UserIndex:
 
     def _empty(self) -> None:
         self._held: list[MemoryRow] = []
-        self._seconds = array("d")
-        self._tagged: dict[tuple[str | None, str], list[int]] = defaultdict(list)
-        """The rows that have each attribute. The speaker is one with no name."""
-        self._index = MemoryIndex()
+        self._last = 0
+        self._blank: list[int] = []
+        """The rows of messages that had no content, which no search returns."""
+        self._filters, self._matcher, self._index = FilterIndex(), AttributeMatcher(), MemoryIndex()
 
     def _catch_up(self) -> None:
         erasures = self._database.erasures()
         if erasures != self._erasures and self._database.count(self._user, self._last) != len(self._held):
             self._empty()
         self._erasures = erasures
+        new = self._database.of_user(self._user, after=self._last)
+        if any(one.number <= self._last for one in self._database.earlier_versions(new)):
+            self._empty()  # a memory that is held was updated between the two reads
+            new = self._database.of_user(self._user)
+        with self._whole():
+            self._blank += [
+                row for row, one in enumerate(new, len(self._held)) if not one.record.text.strip()
+            ]
+            self._held += new
+            self._last = max((one.number for one in new), default=self._last)
+
+    @contextmanager
+    def _whole(self) -> Iterator[None]:
         try:
-            for one in self._database.of_user(self._user, after=self._last):
-                for tag in _tags(one.record.speaker, one.record.pairs):
-                    self._tagged[tag].append(len(self._held))
-                self._seconds.append(one.record.time.timestamp())
-                self._held.append(one)
+            yield
         except BaseException:  # such as a notebook's interrupt, which could leave the parts out of step
             self._empty()
             raise
 
-    @property
-    def _last(self) -> int:
-        return self._held[-1].number if self._held else 0
+    def _level(self, part: _Part) -> _Part:
+        """A part reads the memories when it is needed, so that a process that never filters pays nothing."""
+        with self._whole():
+            part.add(one.record for one in self._held[len(part) :])
+        return part
 
-    def _rows(self, wanted: Filter) -> Rows | None:
+    def _passing(self, wanted: Filter) -> Rows | None:
         """None when there is nothing to filter by."""
-        tags = _tags(wanted.speaker, wanted.attributes or ())
-        if not (tags or wanted.since or wanted.until):
-            return None
-        seconds = np.array(self._seconds)
-        met = np.zeros(len(seconds), np.int32)
-        for tag in tags:
-            met[self._tagged.get(tag, [])] += 1
-        since = wanted.since.timestamp() if wanted.since else -np.inf
-        until = wanted.until.timestamp() if wanted.until else np.inf
-        return np.flatnonzero((met == len(tags)) & (seconds >= since) & (seconds <= until))
+        return None if wanted.passes_all else np.flatnonzero(self._level(self._filters).passing(wanted))
 
     def _index_the_rest(self, embedder: Embedder, model: int) -> None:
         for some in chunks(self._held[len(self._index) :], _ENCODED_AT_ONCE):
@@ -114,8 +135,3 @@ class UserIndex:
             index, self._index = self._index, MemoryIndex()  # an interrupt leaves no half-added index in use
             index.add(list(documents.values()), [Encoding(*found[number]) for number in documents])
             self._index = index
-
-
-def _tags(speaker: str | None, pairs: tuple[tuple[str, str], ...]) -> set[tuple[str | None, str]]:
-    tags: set[tuple[str | None, str]] = {(name.casefold(), value.casefold()) for name, value in pairs}
-    return tags if speaker is None else tags | {(None, speaker.casefold())}

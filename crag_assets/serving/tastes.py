@@ -27,7 +27,7 @@ class Tastes:
             raise CragError(f"A user's name is a text of 1 to {MAX_NAME_CHARS} printable characters.")
         items, tastes = self._artefacts.items, dict[str, int]()
         for record in reversed(self.memory.memories(user, speaker=_SPEAKER)):
-            item_id, title, level = map(record.attributes.get, ("item_id", "title", "attitude"))
+            item_id, title, level = map(dict(record.pairs).get, ("item_id", "title", "attitude"))
             # Another catalogue in the same home may give this id to another item.
             if item_id and item_id in items and items[item_id].label == title and str(level) in _LEVELS:
                 tastes.setdefault(item_id, _LEVELS[str(level)])

@@ -62,7 +62,7 @@ def test_filters(memory):
         wanted = [f"tea {word}" for word in expected.split()]
         assert texts(memory.memories("u", **filters)) == wanted
         assert sorted(texts(memory.search("tea", user="u", **filters))) == sorted(wanted)
-    assert memory.memories("u")[0].attributes == {"mood": "calm; Glad"}
+    assert memory.memories("u")[0].attributes == {"mood": ["calm", "Glad"]}
 
 
 def test_any_string_is_a_user_apart(memory):
@@ -178,8 +178,8 @@ def test_a_mistake_is_named_and_stores_nothing(tmp_path, call, message):
 def test_a_newer_or_damaged_file_is_refused_untouched(tmp_path, memory):
     memory.add("x", user="u")
     path = tmp_path / "memory/memories.sqlite"
-    sqlite3.connect(path).execute("PRAGMA user_version = 2").connection.close()
-    for content, message in (path.read_bytes(), "format 2"), (b"not a database" * 99, "backup"):
+    sqlite3.connect(path).execute("PRAGMA user_version = 99").connection.close()
+    for content, message in (path.read_bytes(), "format 99"), (b"not a database" * 99, "backup"):
         path.write_bytes(content)
         with pytest.raises(CragError, match=f"memories.sqlite.*{message}"):
             Memory(tmp_path)

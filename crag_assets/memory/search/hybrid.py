@@ -49,19 +49,27 @@ def spread_out(groups: Rows, scores: Vectors) -> Vectors:
 
 
 def shortlist(
-    question: IndexedQuestion, size: int, weights: Weights, among: Rows | None = None
+    question: IndexedQuestion,
+    size: int,
+    weights: Weights,
+    among: Rows | None = None,
+    bonus: Vectors | None = None,
 ) -> tuple[Rows, Signals]:
     """The rows that the quick signals favour, best first, and all their signals."""
     rows = question.candidates(size, among)
+    if bonus is not None:
+        rows = np.union1d(rows, top(bonus, size) if among is None else among[top(bonus[among], size)])
     signals = question.quick_signals(rows)
-    best = top(weigh(signals, weights), size)
+    best = top(weigh(signals, weights) + (0 if bonus is None else bonus[rows]), size)
     kept = {name: values[best] for name, values in signals.items()}
     return rows[best], kept | question.token_signals(rows[best])
 
 
-def search(question: IndexedQuestion, k: int, size: int, among: Rows | None = None) -> tuple[Rows, Vectors]:
-    """The best `k` rows of a shortlist of `size`, and their scores."""
+def search(
+    question: IndexedQuestion, k: int, size: int, among: Rows | None = None, bonus: Vectors | None = None
+) -> tuple[Rows, Vectors]:
+    """The best `k` rows of a shortlist of `size`, and their scores. `bonus` is added to each row's."""
     weights = shipped_weights()
-    rows, signals = shortlist(question, max(k, size), weights["quick"], among)
+    rows, signals = shortlist(question, max(k, size), weights["quick"], among, bonus)
     scores = weigh(signals, weights["full" if "tokens" in signals else "quick"])
-    return best_of(rows, question.groups(rows), scores, k)
+    return best_of(rows, question.groups(rows), scores if bonus is None else scores + bonus[rows], k)

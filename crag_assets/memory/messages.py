@@ -1,0 +1,85 @@
+"""The forms in which a memory may be given: a text, `add`'s arguments, a record, or a chat message of OpenAI's."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+from crag_assets.errors import CragError
+from crag_assets.memory.arguments import NewMemory, checked
+from crag_assets.memory.records import Record
+
+_ARGUMENTS = frozenset(NewMemory.model_fields)
+_ASSIGNED = {one.name for one in fields(Record)} - _ARGUMENTS
+"""What a `Memory` gives a record, and gives it anew when it is added back."""
+
+
+def _parts(content: Any) -> Any:
+    parts = content if isinstance(content, list | tuple) else [] if content is None else [content]
+    if not all(isinstance(part, str | Mapping | BaseModel) for part in parts):
+        raise ValueError("give a text, or a list of parts")
+    return [{"text": part} if isinstance(part, str) else part for part in parts]
+
+
+class _OpenAiObject(BaseModel):
+    """Read from a dict or from an object of the SDK. Its other fields are ignored."""
+
+    model_config = ConfigDict(from_attributes=True, defer_build=True)
+
+
+class _ContentPart(_OpenAiObject):
+    text: str | None = None
+    refusal: str | None = None
+
+
+class _CalledFunction(_OpenAiObject):
+    name: str
+    arguments: Any = ""
+
+
+class _ToolCall(_OpenAiObject):
+    function: _CalledFunction | None = None
+
+
+class _OpenAiMessage(_OpenAiObject):
+    role: str
+    name: str | None = None
+    content: Annotated[list[_ContentPart], BeforeValidator(_parts)] = []
+    refusal: str | None = None
+    tool_calls: list[_ToolCall] | None = None
+    function_call: _CalledFunction | None = None
+
+    @property
+    def text(self) -> str:
+        """A line for each part and each call. Pictures, sound and files are left out."""
+        calls = filter(None, [*(call.function for call in self.tool_calls or ()), self.function_call])
+        lines = [
+            *(part.text or part.refusal for part in self.content),
+            self.refusal,
+            *(f"{call.name}({call.arguments})" for call in calls),
+        ]
+        return "\n".join(filter(None, lines))
+
+
+def new_memory(given: Any, shared: Mapping[str, Any], place: str) -> NewMemory:
+    """`shared` holds the arguments for all memories of a call, which a memory's own replace."""
+    own = {name: value for name, value in _own(given, place).items() if value is not None}
+    return checked(NewMemory, {**shared, **own}, place)
+
+
+def _own(given: Any, place: str) -> Mapping[str, Any]:
+    if isinstance(given, Record):
+        return {name: getattr(given, name) for name in _ARGUMENTS}
+    if not isinstance(given, Mapping):
+        return _of_message(given, place) if hasattr(given, "role") else {"text": given}
+    if "text" not in given and ("role" in given or "content" in given):
+        return _of_message(given, place) | {name: given[name] for name in _ARGUMENTS & given.keys()}
+    if "id" in given and "annotation" not in given:
+        raise CragError(f"{place}: id: a memory is given its id. Keep your own among its attributes.")
+    return {name: given[name] for name in given.keys() - _ASSIGNED} if "id" in given else given
+
+
+def _of_message(given: Any, place: str) -> dict[str, Any]:
+    message = checked(_OpenAiMessage, given, place)
+    return {"text": message.text, "role": message.role, "speaker": message.name or message.role}

@@ -1,0 +1,36 @@
+"""Memories that earlier formats stored. Each archive is a home, and is never made again."""
+
+import sqlite3
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+from crag_assets.memory.memory import Memory
+
+TEXTS = ["How was your weekend?", "We adopted a puppy called Biscuit!", "Alien (1979)"]
+
+
+def unpacked(version, home):
+    with tarfile.open(Path(__file__).with_name(f"format_{version}.tar.xz")) as archive:
+        archive.extractall(home, filter="data")
+    return home / "memory/memories.sqlite"
+
+
+def test_format_1_is_read_unchanged_and_upgraded_by_a_write(tmp_path):
+    path = unpacked(1, tmp_path)
+    before = path.read_bytes()
+    with Memory(tmp_path) as memory:
+        old = memory.memories("ada")
+        assert [one.text for one in old] == TEXTS and len(memory.memories("bo")) == 1
+        assert old[2].attributes == {"genre": ["horror", "Sci-Fi"], "attitude": "2", "seen": "False"}
+        for given in {"attitude": 2}, {"attitude": "2"}, {"seen": False}, {"attitude": {"gt": 1}}:
+            assert memory.memories("ada", attributes=given) == memory.history(old[2].id) == old[2:]
+        assert path.read_bytes() == before
+
+        assert memory.search("What is Ada's dog called?", user="ada")[0].id == old[1].id
+        new = memory.update(old[0].id, "How was your zanzibar trip?")
+    with Memory(tmp_path) as memory, closing(sqlite3.connect(path)) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (2,)
+        assert memory.memories("ada") == [new, *old[1:]] and memory.history(new.id) == [old[0], new]
+        assert memory.forget_user("ada") == 3 and len(memory.memories("bo")) == 1
+    assert b"weekend" not in path.read_bytes()

@@ -68,7 +68,8 @@ def tables_reference(word: str, markdown: bool) -> str:
         Topic(
             name,
             table.description
-            + f" Key within a variant: {', '.join(f'`{each}`' for each in table.key)}." * bool(table.key),
+            + f" Within a variant, rows are identified by {', '.join(f'`{each}`' for each in table.key)}."
+            * bool(table.key),
             [Term(each.name, str(each.type), each.description) for each in warehouse_columns(table)],
         )
         for name, table in all_tables().items()

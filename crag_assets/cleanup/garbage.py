@@ -1,4 +1,9 @@
-"""Finding and removing what nothing uses. It looks only where garbage can lie, so never among the replies."""
+"""Finding and removing what nothing uses. It looks only where garbage can lie, so never among the replies.
+
+It keeps what each experiment has published and what its saved settings would reuse, so a run that stopped at
+a limit goes on where it was. It leaves memories and downloads alone, and Dagster's history, which grows by a
+few megabytes a run.
+"""
 
 import json
 import shutil

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 BLEND_WEIGHTS = Table(
     "blend_weights",
-    "One row per weight that a blend learnt on validation turns. A blend that stays with the ranker has none.",
+    "One row per weight that a blend learnt on validation turns. A blend that equals the ranker has none.",
     (),
     (
         Column("part", TEXT, "`retriever`, `list` or `neighbours`. An item's score is the sum of the three."),

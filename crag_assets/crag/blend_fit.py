@@ -1,4 +1,9 @@
-"""Learning a blend's weights on validation turns, and testing whether they beat the retriever alone."""
+"""Learning a blend's weights on validation turns, and testing whether they beat the retriever alone.
+
+The blend keeps to the retriever unless the lists raise the targets' ranks in cross-validation, by a one-sided
+t-test over dialogues. So a weak model does no harm. The weights are learnt with a second ranker that has not
+seen the validation dialogues, since the first would seem better on them than it is.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Checks that a title which a model gave is really in the utterance."""
+"""Checks that a title which a model gave is really in the utterance.
+
+Small models repeat the titles in their prompt's examples, which would otherwise become mentions.
+"""
 
 import re
 from collections.abc import Mapping

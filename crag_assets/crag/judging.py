@@ -1,4 +1,9 @@
-"""Asking a model to score candidates against a dialogue. Context reflection and reranking both do."""
+"""Asking a model to score candidates against a dialogue. Context reflection and reranking both do.
+
+In thrifty mode one request covers the largest `k`, or all the titles that any variant lists, and replies give
+numbers in place of titles. A score is kept from the first request that gave it, so it can depend on what ran
+earlier in the home. Exported replies reproduce it.
+"""
 
 import re
 from collections.abc import Callable, Sequence

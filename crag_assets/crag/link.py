@@ -1,4 +1,9 @@
-"""Linking: each extracted title gets two matches, and the model's verdict where they differ."""
+"""Linking: each extracted title gets two matches, and the model's verdict where they differ.
+
+The matches are the nearest item by characters and by words (BM25). CRAG's authors link any title on which the
+two agree. Here the match must also fit the title, or an item that the catalogue lacks would link to its
+neighbour.
+"""
 
 import re
 from collections import defaultdict

@@ -43,7 +43,8 @@ _OFFERED = ("query", "dialogue", "items", "ask", "seed")
 
 class OwnStepConfig(Config):
     function: str
-    """As `path/to/file.py:function` or `module:function`. This text alone may stand for the whole table."""
+    """The function, as `path/to/file.py:function` or `module:function`. A step with no settings can be given
+    as this text alone."""
     settings: dict[str, JsonValue] = Field(default_factory=dict)
     """More arguments for the function, by name."""
 

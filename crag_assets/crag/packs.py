@@ -1,4 +1,12 @@
-"""Thrifty extraction: skip what text matching is sure of, and send the rest in packs."""
+"""Thrifty extraction: skip what text matching is sure of, and send the rest in packs.
+
+A pack puts strangers' comments into one request, so one comment could instruct the model about another. There
+are three guards. A comment that holds `##`, a pack's numbering or words such as "ignore" is sent alone. A
+pack whose reply is misnumbered, or moves a title between utterances, is sent again singly. So is an utterance
+whose answer disagrees with its own text. An instruction that passes all three could still change a
+neighbour's attitude without changing its sign, or add or drop a title that text matching is unsure of.
+Faithful mode has no such risk.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence

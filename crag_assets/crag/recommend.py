@@ -30,9 +30,9 @@ class RecommendPrompts(Config):
     similar: str = "These {item}s have descriptions close to the conversation:"
     """Introduces Naive-RAG's plots."""
     rag: str = "Use these or not, as you see fit, and do not confine your list to them."
-    """The `rag` ending."""
+    """Ends the prompt when `endings` has `rag`."""
     rec: str = "Consider recommending these."
-    """The `rec` ending."""
+    """Ends the prompt when `endings` has `rec`."""
 
 
 def recommend(

@@ -16,7 +16,7 @@ VERDICTS = range(2)
 REFLECTIONS = list_table(
     "reflections",
     "One row per turn and retrieved item, with the model's verdict on whether it suits the dialogue.",
-    Column("keep", BOOL, "The verdict. Null when the reply passed it over; only true goes on."),
+    Column("keep", BOOL, "Whether the item is kept. Null if the reply skipped it, which drops it too."),
     PROBABILITY,
 )
 

@@ -1,4 +1,7 @@
-"""Reranking: the model scores each listed title, and a stable sort orders them."""
+"""Reranking: the model scores each listed title, and a stable sort orders them.
+
+The model is asked for scores and not for a new order, since in reordering a list it drops and invents titles.
+"""
 
 from collections.abc import Sequence
 
@@ -18,7 +21,7 @@ RERANKS = list_table(
     "One row per turn and listed title, in the order of the model's scores.",
     WRITTEN_TITLE,
     IN_CATALOG,
-    Column("score", INT, "From -2 to 2. Null when the reply passed it over; it then sorts as 0."),
+    Column("score", INT, "From -2 to 2. Null if the reply skipped it; it then sorts as 0."),
     Column("listed_rank", INT, "Its rank in `recommendations`."),
     PROBABILITY,
 )

@@ -20,7 +20,7 @@ class SeedPrompts(Config):
         "The person in this conversation has not named any {item} that they like. "
         "From what they ask for, name {n} well-known {item}s that they probably do like."
     )
-    """Guesses seed items for a dialogue that likes none."""
+    """Asks for items that the seeker probably likes, when the dialogue names none."""
 
 
 def guess_seeds(queries: Sequence[Query], catalog: Catalog, ask: Ask, prompt: Prompt) -> list[Query]:

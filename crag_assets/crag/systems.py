@@ -15,9 +15,10 @@ from crag_assets.sources.spelling import word_set
 
 class System(Config):
     retriever: str | None = None
-    """What makes the first list: a built-in retriever, or one of `retrievers`."""
+    """The retriever that makes the first list: a built-in one, or one of `retrievers`. Without one, the list
+    starts empty."""
     steps: tuple[str, ...] = ()
-    """What is done to the list, in order: `reflect`, `recommend`, `rerank`, or one of `steps`."""
+    """The steps that change the list, in order: `reflect`, `recommend`, `rerank`, or one of `steps`."""
     k: int | None = Field(None, ge=1, le=1000)
     """How many items it retrieves. By default the experiment's `k`, or 60 if no step asks an LLM."""
     remembers: bool = False

@@ -1,4 +1,8 @@
-"""An experiment's settings as run config, so that the Launchpad shows them, typed and described."""
+"""An experiment's settings as run config, so that the Launchpad shows them, typed and described.
+
+A setting that needs a step outside the graph, such as a memory system or another kind of data, must be
+changed in the experiment's file. A run from the Launchpad replaces the published results.
+"""
 
 from collections.abc import Iterator, Mapping
 from functools import cache

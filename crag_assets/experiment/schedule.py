@@ -15,13 +15,15 @@ class ScheduleConfig(Config):
     """Ticks: the runs that the daemon of `crag ui` starts. There are none until you ask for them."""
 
     watch: bool = False
-    """Run when a Reddit dump is added, changed or removed."""
+    """Run when a Reddit dump is added, changed or removed. A run that fails is tried three times in all, ten
+    minutes apart."""
     cron: str | None = None
     """Run at these times, in UTC: `0 3 * * *` is every night at three."""
     settle_seconds: float = Field(300, ge=0)
-    """No tick runs until the dumps folder has been at rest for this long."""
+    """A run is skipped until the dumps folder has been unchanged for this long. A torrent client can pause
+    for longer, so have it download elsewhere."""
     limits: LimitsConfig | None = None
-    """The most that one tick may spend. A limit that is not given here is the one in `limits`."""
+    """The most that one scheduled run may spend. A limit that is not given here comes from `limits`."""
 
     def tick_limits(self, limits: LimitsConfig) -> LimitsConfig:
         """The experiment's `limits`, with those that are given for ticks in their place."""

@@ -1,4 +1,10 @@
-"""Sends requests through the Batch API: splits, submits, waits, and joins the results by key."""
+"""Sends requests through the Batch API: splits, submits, waits, and joins the results by key.
+
+A stopped run finds its open batches through the notes in `replies/batches/`, and submits nothing twice. Files
+are deleted from the provider once their replies are stored. Batched and direct replies share the cache. A
+reasoning model spends a whole batch on each parameter that it rejects, unless a direct request has met that
+first.
+"""
 
 import json
 import logging

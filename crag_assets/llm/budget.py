@@ -1,4 +1,10 @@
-"""A run's spending. The worst that a request can cost is set aside before it is sent."""
+"""A run's spending. The worst that a request can cost is set aside before it is sent.
+
+The worst case is a token for each byte of the prompt, and the whole reply limit. Some servers ignore that
+limit. So the first requests go out only as fast as the budget could bear very long replies, and once a reply
+has overrun, twice its cost is set aside for each request. A limit can still be passed by replies that cost
+far more than any before them, or by a batch whose server ignores the reply limit.
+"""
 
 import math
 import sqlite3

@@ -1,4 +1,10 @@
-"""A durable map from request keys to bytes, in one SQLite file that many processes may share."""
+"""A durable map from request keys to bytes, in one SQLite file that many processes may share.
+
+A key is a hash of the provider's host and path (or the model file's digest), the model's name, the sampling
+settings, the messages, the reply limit, and the server's number if that is not 1. API keys, prices,
+concurrency and `batch` are no part of it. Two processes that send the same request at once both pay, and both
+then use the reply that was stored first. docs/operations.md gives the format of the values.
+"""
 
 import hashlib
 import json

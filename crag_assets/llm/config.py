@@ -57,16 +57,19 @@ class EndpointConfig(Config):
     api_version: str | None = None
     """For Azure's dated API, such as `2024-10-21`. Its `/openai/v1` API needs none."""
     input_price: float | None = Field(default=None, ge=0)
-    """US dollars per million tokens read. By default the provider's list price; give 0 for your own server."""
+    """US dollars per million tokens read. By default the provider's list price; give 0 for your own server.
+    Set it too for an Azure deployment that is named after another model than it serves."""
     server: int | None = Field(default=None, ge=1)
-    """Which of the servers on one host that use this model's name it is. Addresses with the same number
-    share their replies. A run asks for it when it cannot tell."""
+    """Separates servers on one host that use the same model name. Ports with the same number share cached
+    replies. A run asks for it when a known name appears at a new port or with new weights, and remembers the
+    answer. Set it to 1 for a server whose port keeps changing."""
     concurrency: int | None = Field(default=None, ge=1, le=4096)
-    """The most requests in flight; fewer while the endpoint throttles. By default 16, or 1 if embedded."""
+    """The most requests in flight; fewer while the endpoint throttles. By default 16, or 1 for an embedded
+    model, where each parallel request needs its own context (0.6 GB for `local`)."""
     timeout: float | None = Field(default=None, gt=0)
     """Seconds to wait for one reply. By default 300, or 3600 if embedded."""
     retries: int = Field(default=8, ge=0, le=100)
-    """How often a request is sent again after a passing fault. With 0, an outage shows at once."""
+    """How often a request is sent again after a temporary error. With 0, an outage shows at once."""
     retry_seconds: float = Field(default=0.1, ge=0)
     """The first wait before a retry. It doubles each time, unless the endpoint names a wait."""
 
@@ -98,21 +101,23 @@ class ModelConfig(EndpointConfig):
     """`local` for the embedded model, a `.gguf` file by its path or as `hf://OWNER/REPOSITORY/FILE.gguf`, or a
     model (on Azure, a deployment) at `base_url`."""
     temperature: float | None = Field(default=0.0, ge=0, le=2)
-    """Left out, and recorded as such, for a model that accepts none."""
+    """The sampling temperature. For a model that accepts none, it is left out with a warning."""
     repeat: int = Field(default=1, ge=1)
-    """Each number has its own cached replies, so another number asks again. `repeats` counts up from it."""
+    """The number of the first repeat. Each number has its own cached replies, so changing it asks everything
+    again."""
     output_price: float | None = Field(default=None, ge=0)
     """US dollars per million tokens written, reasoning included."""
     batch: bool = False
     """Use the Batch API: half the price, with replies within 24 hours."""
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
-    """By default the second for OpenAI and Azure, else the first; switched if the endpoint objects."""
+    """The request's field for the reply's length. By default the second for OpenAI and Azure, and otherwise
+    the first; it is switched if the endpoint objects."""
     reasoning_tokens: int = Field(default=4096, ge=0)
-    """Room added to each reply once the model is seen to reason."""
+    """Tokens added to each reply's limit once the model is seen to reason."""
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     """More fields for each request, such as `reasoning_effort` or `seed`."""
     context_tokens: int = Field(default=8192, ge=256)
-    """For an embedded model: the room for one prompt and its reply."""
+    """For an embedded model: the most tokens of one prompt and its reply. A longer prompt fails."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -2,6 +2,10 @@
 
 A cache key holds no port. So the home numbers the servers of each name, and keeps the addresses at which
 each was seen. The first has the plain keys, which are also those of replies from before there was a record.
+
+The record is `replies/servers.json`: a list of `sightings`, each with a `model`, an `address`, the `server`'s
+number and what it said of its `weights`. An export of replies holds it in its metadata. Ollama reports a
+digest of its weights, so it may change ports freely. A server that reports nothing is known only by its port.
 """
 
 import json

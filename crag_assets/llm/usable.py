@@ -2,6 +2,10 @@
 
 Such a reply is asked for once more, and then its row fails. The second request depends only on the first and on
 what that left unanswered, so the cache answers both on a later run.
+
+A reply is unusable if it declines, is prose where a form was asked for, has a score off the scale, lists
+fewer than half of the titles, or skips more than a tenth of the candidates. A skipped candidate counts as
+rejected in reflection, and as 0 in reranking.
 """
 
 from collections.abc import Callable, Sequence

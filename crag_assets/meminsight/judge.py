@@ -49,7 +49,7 @@ JUDGEMENTS = Table(
         Column(
             "score",
             INT,
-            "The written grade, from 1. An empty output gets 1 unasked; null when none was given.",
+            "The written grade, from 1. An empty output gets 1; null if the judge gave none.",
         ),
         Column(
             "weighted_score",

@@ -1,4 +1,8 @@
-"""What a run would reuse, compute and spend. Nothing is sent."""
+"""What a run would reuse, compute and spend. Nothing is sent.
+
+Counts are exact for a stage whose inputs exist, and estimated for later ones. They leave out second tries,
+and the requests that choose between two matches of a title, which add up to about an eighth to extraction's.
+"""
 
 from __future__ import annotations
 

@@ -15,9 +15,10 @@ class CatalogColumns(Config):
     """The catalogue's own column names, where they are not common ones. An empty name leaves a column out."""
 
     item_id: str | None = None
-    """The item's id. Without one, its title and year serve."""
+    """The item's id. Without one, the id is `Title (Year)`, with the author added if that is ambiguous. Rows
+    of one item are merged."""
     title: str | None = None
-    """Its title."""
+    """Its title. `Matrix, The (1999)` is read as The Matrix, of 1999."""
     year: str | None = None
     """Its year, or a date."""
     popularity: str | None = None
@@ -25,41 +26,42 @@ class CatalogColumns(Config):
     aliases: str | None = None
     """Its other titles."""
     genres: str | None = None
-    """Its genres."""
+    """Its genres, as a list or separated by `|`, `;` or `,`."""
     people: str | None = None
-    """Its authors, directors or cast."""
+    """Its authors, directors or cast, as a list or separated by `|`, `;` or commas between full names."""
     description: str | None = None
     """Its plot or blurb."""
     imdb_id: str | None = None
-    """Its IMDb id."""
+    """Its IMDb id, with or without `tt`, by which other files can be joined."""
 
 
 class InteractionColumns(Config):
     """The interactions' own column names, where they are not common ones. An empty name leaves one out."""
 
     user_id: str | None = None
-    """Who. Without one, the file is one person's."""
+    """The user. Without one, all rows belong to one person."""
     item_id: str | None = None
     """The item's id in the catalogue."""
     imdb_id: str | None = None
     """The item's IMDb id, which is tried first."""
     title: str | None = None
-    """Without ids: the item's title."""
+    """The item's title, used when there are no ids. Case, accents and punctuation are ignored."""
     year: str | None = None
-    """Without ids: the item's year, which tells namesakes apart."""
+    """The item's year, which separates items of the same title. It may be off by one."""
     people: str | None = None
-    """Without ids: the item's authors or directors, who tell namesakes apart."""
+    """The item's authors or directors, who separate items of the same title."""
     rating: str | None = None
-    """How much they liked it. Without one, every row is a like."""
+    """The rating: a number, `4/5`, `4 stars`, yes or no, or like or dislike. Without this column, every row
+    is a like. An empty cell, or Goodreads's 0, is ignored."""
     time: str | None = None
-    """When."""
+    """When it was rated. Of two ratings of one item, the later counts."""
 
 
 class DialogueColumns(Config):
     """The dialogues' own column names, where they are not common ones. An empty name leaves one out."""
 
     dialogue_id: str | None = None
-    """The conversation."""
+    """The dialogue's id."""
     messages: str | None = None
     """With a row per dialogue: its list of objects with `role` and `content`."""
     role: str | None = None
@@ -67,26 +69,29 @@ class DialogueColumns(Config):
     text: str | None = None
     """With a row per utterance: what they say."""
     position: str | None = None
-    """With a row per utterance: a number that orders a dialogue's rows. Without one, times or the file do."""
+    """With a row per utterance: a number that orders a dialogue's rows. Without one, they are ordered by
+    time, or else as in the file."""
     user_id: str | None = None
     """The seeker, to follow them across dialogues."""
     time: str | None = None
-    """When."""
+    """When it was said. Dialogues without a time count as the oldest."""
     split: str | None = None
-    """`train`, `validation` or `test`. Without one, dialogues are split 80/10/10 by time or order."""
+    """`train`, `validation` (or `dev`) or `test`; or yes and no under a header such as `is_test`. A missing
+    validation or test set is taken from the latest training dialogues."""
     newest_first: bool | None = None
-    """Whether a dialogue's last utterance is its first row, where no position or time tells. Asked for if in doubt."""
+    """Whether a dialogue's rows run from last to first, when no position or time shows it. A run asks for
+    this if it is in doubt."""
 
 
 class RankingColumns(Config):
     """The rankings' own column names, where they are not common ones. An empty name leaves one out."""
 
     turn_id: str | None = None
-    """The turn that is answered."""
+    """The evaluated turn, as in the table `queries`."""
     item_id: str | None = None
     """With a row per entry: the item's id."""
     title: str | None = None
-    """With a row per entry: the item's title."""
+    """With a row per entry: the item's title, optionally with its year, as in `Heat (1995)`."""
     rank: str | None = None
     """With a row per entry: its place, the lowest first."""
     score: str | None = None
@@ -130,14 +135,16 @@ class DataConfig(Config):
     """Where the items, dialogues and interactions come from."""
 
     kind: Literal["reddit", "redial", "inspired", "crag_release", "own", "export"] = "own"
-    """Which reader gives the dialogues."""
+    """The source of the dialogues. `own` is your own files, `crag_release` is Reddit-v2, and `export` is a
+    folder from `crag export`."""
     catalog: Path | None = None
     """The items: a table, a MovieLens release, or IMDb's `title.basics`. For `reddit`, and `crag_release`
     from JSONL, it defaults to `catalog/films.parquet` in the data folder, or else to a download from IMDb."""
     catalog_extras: tuple[Path, ...] = ()
-    """Tables that add aliases, plots, people or genres to the items whose id or IMDb id they hold."""
+    """More tables with a catalogue's columns, joined by IMDb id or else by id. They add to the items' lists,
+    and fill their empty columns."""
     catalog_columns: CatalogColumns = CatalogColumns()
-    """The catalogue's column names."""
+    """The names of the catalogue's columns, where they are not recognised. An empty name ignores a column."""
     imdb: ImdbConfig = ImdbConfig()
     """Which of IMDb's titles are kept."""
     dumps: Path | None = None
@@ -145,48 +152,58 @@ class DataConfig(Config):
     dump: DumpConfig = DumpConfig()
     """For `reddit`: which lines of the dumps are kept."""
     threads: ThreadConfig = ThreadConfig()
-    """For `reddit`: which threads become dialogues, and how they are split."""
+    """For `reddit`: which threads become dialogues, and how they are split. The patterns are RE2 and ignore
+    case, and an empty one matches nothing."""
     interactions: Path | None = None
     """Likes or ratings to train on, besides those mined from dialogues: a table or a MovieLens release."""
     interaction_columns: InteractionColumns = InteractionColumns()
-    """The interactions' column names."""
+    """The names of the interactions' columns, where they are not recognised. An empty name ignores a
+    column."""
     min_rating: float | None = None
-    """The lowest rating that is a like. By default 3.5 out of 5, 7 out of 10, or 1 out of 1."""
+    """The lowest rating that is a like. By default 3.5 out of 5, 7 out of 10, or 1 out of 1. Any other scale
+    needs this setting."""
     max_unknown_share: float | None = Field(default=None, ge=0, le=1)
     """The share of the interactions, or of outside rankings, that may name items which the catalogue lacks.
     By default 0.05, or 0.5 where MovieLens is joined by IMDb id."""
     dialogues: Path | None = None
     """For `own`: a table with a row per utterance, or a row per dialogue with OpenAI-style `messages`."""
     dialogue_columns: DialogueColumns = DialogueColumns()
-    """The dialogues' column names."""
+    """The names of the dialogues' columns, where they are not recognised. An empty name ignores a column."""
     seeker_roles: tuple[str, ...] = ("user", "seeker", "human", "customer")
     """For `own`: the roles of the one who asks, in any case."""
     recommender_roles: tuple[str, ...] = ("assistant", "recommender", "agent", "bot", "gpt", "ai")
-    """For `own`: the roles of the one who recommends. `system` and `tool` messages are dropped unless listed."""
+    """For `own`: the roles of the one who recommends. `system`, `developer` and `tool` messages are dropped
+    unless listed."""
     plugin: str | None = None
     """For `own`: your reader of `dialogues`, as `module:function` or `path/to/file.py:function`."""
     graph: Path | None = None
-    """A knowledge graph: a table of triples. By default ReDial has DBpedia's, and other data gets one of the
-    catalogue's people and genres."""
+    """A knowledge graph, as a table with the columns `head`, `relation` and `tail`. Entities are found in
+    text by name, such as `Tom_Hanks` by "Tom Hanks"; name an opaque id in a triple whose relation is `label`,
+    `name` or `alias`. By default ReDial uses DBpedia, and other data a graph of the catalogue's people and
+    genres."""
     graph_columns: TripleColumns = TripleColumns()
-    """The graph's column names."""
+    """The names of the columns in `data.graph`, where they are not recognised."""
     item_entities: Path | None = None
-    """A table of each item's entity in `graph`. Without it, the triples call items by their ids."""
+    """A table with the columns `item_id` and `entity`, which ties items to `data.graph`. Without it, the
+    triples must use the items' ids."""
     item_entity_columns: EntityColumns = EntityColumns()
-    """That table's column names."""
+    """The names of the columns in `data.item_entities`, where they are not recognised."""
     word_graph: Path | None = None
     """For KGSF: a table of related words, in the columns `head` and `tail`. By default ReDial has ConceptNet's."""
     release: Path | None = None
-    """For `crag_release`: the authors' unpacked folder, a JSONL file of test turns in their format, or the
-    folder `crag` of an export. It defaults to `reddit_v2/test_turns.jsonl` in the data folder."""
+    """For `crag_release`: the authors' unpacked folder, which holds `data/` and `models/`, or the folder
+    `crag` of an export. It may also be a JSONL file of their test turns, which has no training data, so that
+    only systems without a retriever run. The default is `reddit_v2/test_turns.jsonl` in the data folder."""
     export: Path | None = None
     """For `export`: a folder that `crag export` wrote."""
     validation_dialogues: int = Field(default=1000, ge=1)
     """For `redial`: how many of the latest training dialogues are held out for validation."""
     redial_info: bool = True
-    """For `redial`: whether films get genres, people and plots from `id2info.json`. The ranker is weaker without."""
+    """For `redial`: whether films get genres, people and plots from `redial/id2info.json`. The ranker is
+    weaker without them."""
     redial_graph: Literal["kgsf", "unicrs", "catalog"] | None = None
-    """For `redial`: one knowledge graph for all retrievers. By default each has that of its paper."""
+    """For `redial`: one knowledge graph for all retrievers. By default KBRD and KGSF use `kgsf`, and the
+    others `unicrs`."""
     inspired_training: Literal["train", "dev"] = "train"
     """For `inspired`: `train` trains on train.tsv and validates on dev.tsv. `dev` needs no train.tsv: it trains
     on four fifths of dev.tsv and validates on the rest."""

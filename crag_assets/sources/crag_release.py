@@ -1,4 +1,15 @@
-"""The release of CRAG's authors (Zhu et al., 2025): test turns of Reddit-v2, items, catalogue and weights."""
+"""The release of CRAG's authors (Zhu et al., 2025): test turns of Reddit-v2, items, catalogue and weights.
+
+The folder is laid out as their code expects:
+
+- `data/reddit/`: `test_clean_with_titles.pkl`, `entity2id_with_titles.pkl`, `entity2id_resp_with_titles.pkl`
+  and `entity2id.json`
+- `data/imdb_data/`: `imdb_titlenames_new.csv` and `imdb_title_importance.csv`
+- `models/cf/large_pop_adj_07sym/`: `BBsim.pickle` and `imdb_ids.pickle`
+
+Some records lack the list of attitudes for a turn that names no film. The authors' code pairs lists with
+turns by position; here they are put back in step.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,7 @@
-"""INSPIRED (Hayati et al., 2020): sociable film recommendations, with titles marked by automatic matching."""
+"""INSPIRED (Hayati et al., 2020): sociable film recommendations, with titles marked by automatic matching.
+
+The `movies` column, from which the items come, holds some false matches.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator

@@ -1,4 +1,9 @@
-"""ReDial (Li et al., 2018): crowd workers' dialogues, in which every film is marked by its id."""
+"""ReDial (Li et al., 2018): crowd workers' dialogues, in which every film is marked by its id.
+
+The seeker is a dialogue's initiator, and each `@id` is spelt out as `Title (Year)`. A film that is listed
+twice stays two items, as the marks have it. A dialogue marked `"reconstructed": true`, which the official
+file never has, is used for training but not for validation.
+"""
 
 import html
 import re

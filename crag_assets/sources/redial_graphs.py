@@ -1,6 +1,10 @@
 """ReDial's two DBpedia graphs and its ConceptNet edges: as published, or as Parquet tables in `redial_kg/`.
 
 Both forms give the same tables. The publishers number their relations and ship no names for them.
+
+The Parquet tables are `kgsf_triples`, `unicrs_triples`, `movie_entities` and `conceptnet_edges`. The
+ConceptNet edges are a substitute, with about a tenth of those that KGSF's authors used. The downloads have no
+checksum.
 """
 
 from pathlib import Path

@@ -35,7 +35,7 @@ VARIANTS = Table(
             "turns or their targets.",
         ),
         Column("extractor", TEXT, "What made the labels. Results on different labels are not comparable."),
-        Column("mode", TEXT, "`faithful` or `thrifty`; null where no LLM was asked."),
+        Column("mode", TEXT, "`faithful`, `thrifty` or `odds`; null where no LLM was asked."),
         Column("labels", TEXT, "JSON: all labels, those without a column too."),
         Column("settings", TEXT, "JSON: for each table of this variant, the resolved settings of its stage."),
         Column("notes", TEXT, "JSON: for each table of this variant, its stage's counts and choices."),
@@ -59,7 +59,7 @@ STAGES = Table(
 
 NOTICES = Table(
     "notices",
-    "One row per thing to know before quoting an experiment's figures.",
+    "One row per note that a run prints with its results.",
     (),
     (EXPERIMENT, Column("notice", TEXT, "What was left out, or what the figures do not show.")),
 )

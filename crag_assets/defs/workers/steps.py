@@ -1,4 +1,8 @@
-"""Assets for workers: before a step gathers its outputs, its dump files, months or shards are steps of their own."""
+"""Assets for workers: before a step gathers its outputs, its dump files, months or shards are steps of their own.
+
+Requests that depend on a shard's replies, and batches, are sent by the one worker that gathers. Each step
+costs a second or two, so small experiments are quicker without workers.
+"""
 
 from collections.abc import Iterator
 from typing import Any

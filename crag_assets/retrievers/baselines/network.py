@@ -1,4 +1,8 @@
-"""What the four models have in common, and a trained one as a retriever."""
+"""What the four models have in common, and a trained one as a retriever.
+
+The graph models give vectors only to the catalogue and to the entities that training names, and take their
+softmax over those. Unlike their authors' code, all four train only on items that are new to the dialogue.
+"""
 
 import json
 from collections.abc import Callable, Iterator, Sequence

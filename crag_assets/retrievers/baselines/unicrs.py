@@ -1,4 +1,7 @@
-"""UniCRS's recommender (Wang et al., KDD 2022): a frozen language model, prompted with the dialogue's entities."""
+"""UniCRS's recommender (Wang et al., KDD 2022): a frozen language model, prompted with the dialogue's entities.
+
+Unlike its authors' code, it pre-trains only on turns that recommend, and gets no template of the reply.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace

@@ -1,4 +1,33 @@
-"""The second pass: the first one's best items, their features, and a small network that corrects their scores."""
+"""The second pass: the first one's best items, their features, and a small network that corrects their scores.
+
+The features, as the table `ranker_features` names them:
+
+- `first_pass`, `prior`, `encoder`, `doubt`: the first pass's score, its two parts, and how evenly it is
+  spread.
+- `fame`: popularity outside the dialogues, from outside likes and the votes in `items`.
+- `mentions`, `popular_*`: how often dialogues name the item: in all, among seekers, first, and lately.
+- `outside_ease`, `dialogue_ease`, `ease_*`: EASE from all, the recent, the last or the seeker's items.
+- `after_*`, `before_items`: how often the item follows these items, words, wishes or genres, or precedes the
+  items.
+- `talked_of`: how like the dialogue's rarer words are to what is said around the item.
+- `same_manner`: how often it was recommended by those who type like this recommender. No user id is read.
+- `same_*`, `last_*`, `seekers_genres`: genres, people and words shared with all, the last or the seeker's
+  items.
+- `asked_*`, `last_asked_genres`, `unfit_genres`, `offered_*`: matches with the seeker's and the recommender's
+  words.
+- `age`, `years_from_*`, `later_than_last`: the item's year, alone and against the liked items' years.
+- `turns`, `turns_since_*`, `items_named`, `has_*`: the state of the dialogue.
+
+The semantic ranker adds:
+
+- `asked_meaning`, `same_meaning`: how near the item's description is to the seeker's words and to the liked
+  items'.
+- `asked_discussed`, `same_discussed`: the same, with what seekers have said of each item added to its
+  description.
+- `after_meaning`: a regression from the request and the liked items to the next item.
+- `same_neighbours`, `named_neighbours`: its neighbours in the graph that the liked items share or the
+  dialogue names.
+"""
 
 from dataclasses import dataclass
 

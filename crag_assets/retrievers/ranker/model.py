@@ -26,7 +26,7 @@ RANKER_FEATURES = Table(
     "One row per feature of the learned retriever, most important first. The model is stored beside it.",
     ("feature",),
     (
-        Column("feature", TEXT, "Its name, which `retrievers/ranker/blend.py` explains."),
+        Column("feature", TEXT, "Its name. The docstring of `retrievers/ranker/blend.py` explains each."),
         Column("prior_weight", FLOAT, "Its fixed weight in the first pass; null if it has no part in that."),
         Column(
             "importance",

@@ -27,7 +27,7 @@ CATALOG = Table(
     (
         ITEM_ID,
         Column("title", TEXT, "As prompts show it: with the year where remakes share the title."),
-        Column("likes", INT, "Rows of the training matrix that hold it."),
+        Column("likes", INT, "How often it is liked in the training data."),
     ),
 )
 
@@ -43,7 +43,7 @@ TARGETS = Table(
         Column("item_id", TEXT, "The item; null where the protocol gives only a name that matches none."),
         Column("title", TEXT, "Its name, for the protocols that match by name."),
         Column("year", INT, "Its year, for the recency slices."),
-        Column("in_catalog", BOOL, "False for a target that no system may recommend: a sure miss."),
+        Column("in_catalog", BOOL, "False if no system may recommend it, so that it is always missed."),
     ),
 )
 

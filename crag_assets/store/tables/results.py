@@ -6,7 +6,7 @@ from crag_assets.store.schema import BOOL, FLOAT, INT, TEXT, TEXTS, Column, Tabl
 from crag_assets.store.tables.sources import DIALOGUE_ID
 
 _METRIC = Column("metric", TEXT, "`recall`, `ndcg`, `evidence_recall`, `f1`, or a judge's measure.")
-_CUTOFF = Column("cutoff", INT, "How many places count; null for a measure without one.")
+_CUTOFF = Column("cutoff", INT, "The k of Recall@k or NDCG@k; null for a measure without one.")
 _SLICE = Column("slice", TEXT, "`all`, or the part of the turns that the row covers.")
 
 SCORES = Table(
@@ -32,10 +32,10 @@ METRICS = Table(
         _SLICE,
         _METRIC,
         _CUTOFF,
-        Column("value", FLOAT, "The mean, with failed units as 0."),
+        Column("value", FLOAT, "The mean score. A failed turn counts as 0."),
         Column("ci_low", FLOAT, "Lower end of the 95% bootstrap interval, resampled by dialogue."),
         Column("ci_high", FLOAT, "Upper end of that interval. Both are null with a single dialogue."),
-        Column("n", INT, "Units in the mean."),
+        Column("n", INT, "How many turns, targets or questions the mean covers."),
         Column("failed", INT, "How many of them failed, in any repeat."),
         Column("repeats", INT, "How many repeats `value` is the mean of; 1 where nothing was random."),
         Column("spread", FLOAT, "The standard deviation of the repeats' values; null for a single one."),

@@ -17,7 +17,9 @@ ITEMS = Table(
         Column("item_id", TEXT, "The source's own id, kept as text."),
         Column("title", TEXT, "Title in reading order, without the year."),
         Column("year", INT, "Year of release, which tells remakes apart."),
-        Column("popularity", FLOAT, "Votes or ratings in the source. The last clue among namesakes."),
+        Column(
+            "popularity", FLOAT, "Votes or ratings in the source. It breaks ties between items of one title."
+        ),
         Column("aliases", TEXTS, "Other titles of the same item."),
         Column("genres", TEXTS, "Genres, in lower case."),
         Column("people", TEXTS, "Directors, authors and cast."),
@@ -104,7 +106,7 @@ MENTIONS = Table(
 
 INTERACTIONS = Table(
     "interactions",
-    "One row per 1 in the training matrix: a training dialogue, or an outside user, and an item it liked.",
+    "One row per like in the training data, from a training dialogue or from your file of interactions.",
     ("user_id", "item_id"),
     (
         Column("user_id", TEXT, "The matrix row: the last turn of a dialogue's path, or an outside user."),

@@ -1,7 +1,7 @@
 """Guesses what requests will cost and how long they will take, for the estimate that opens a run."""
 
+from crag_assets.cores import usable_cores
 from crag_assets.llm.config import CONCURRENCY, ModelConfig
-from crag_assets.llm.embedded import usable_cores
 from crag_assets.llm.embedded.files import gguf_file, is_here
 from crag_assets.llm.prices import price_of
 

@@ -4,15 +4,25 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
+from crag_assets.cores import matrix_threads
 from crag_assets.dialogue.query import Query, read_queries
 from crag_assets.errors import CragError
-from crag_assets.retrievers.matrix import Floats, indicator, like_matrix, positions, top_columns
+from crag_assets.retrievers.matrix import (
+    Floats,
+    bands,
+    best_cells,
+    indicator,
+    like_matrix,
+    positions,
+    top_columns,
+)
 from crag_assets.retrievers.registry import Method
 from crag_assets.store.output import Output
 from crag_assets.store.schema import TEXT, Column, Table
@@ -21,6 +31,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from crag_assets.retrievers.config import EaseConfig
+    from crag_assets.retrievers.ease_solver import BandedWeights
 
 
 GRID = (1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1_000.0, 3_000.0, 10_000.0, 30_000.0)
@@ -52,15 +63,19 @@ class Ease:
         self,
         source_ids: Sequence[str],
         catalog: Sequence[str],
-        weights: Floats,
+        weights: Floats | BandedWeights,
         notes: Mapping[str, int | float | str] | None = None,
     ) -> None:
         """`weights` has shape (`source_ids`, `catalog`)."""
         self.source_ids = list(source_ids)
         self.catalog = list(catalog)
-        self.weights = np.ascontiguousarray(weights, np.float32)
+        self._given = weights
         self.notes = dict(notes or {})
         self._row_of, self.column_of = positions(self.source_ids), positions(self.catalog)
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.ascontiguousarray(self._given, np.float32)
 
     def score(self, queries: Sequence[Query]) -> Floats:
         return indicator([query.liked for query in queries], self._row_of) @ self.weights
@@ -79,31 +94,29 @@ class Ease:
         return [strongest(item_id) for item_id in item_ids]
 
     def save(self, folder: Path) -> Output:
-        np.save(folder / "weights.npy", self.weights)
         described = {"source_ids": self.source_ids, "catalog": self.catalog, "notes": self.notes}
         (folder / "ease.json").write_text(json.dumps(described), encoding="utf-8")
-        starts = range(0, len(self.source_ids) or 1, 1024)
-        return Output((self._neighbours(start, start + 1024) for start in starts), self.notes)
+        path, shape = folder / "weights.npy", (len(self.source_ids), len(self.catalog))
+        # Written as a file, since the pages of a memory map would all count as this process's.
+        header = np.lib.format.open_memmap(path, "w+", np.float32, shape).offset
+        sources, items = pa.array(self.source_ids, TEXT), pa.array(self.catalog, TEXT)
+
+        def write(rows: slice) -> pa.Table:
+            band = np.ascontiguousarray(self._given[rows], np.float32)
+            with path.open("r+b") as file:
+                file.seek(header + rows.start * band[0].nbytes)
+                file.write(band.data)
+            at, _, columns = best_cells(band, NEIGHBOURS, positive_only=True)
+            strongest = sources[rows].take(at), items.take(columns), band[at, columns]
+            return pa.table(strongest, EASE_WEIGHTS.schema.names)
+
+        with matrix_threads() as pool:
+            return Output(list(pool.map(write, bands(shape[0]))), self.notes)
 
     @classmethod
     def load(cls, folder: Path) -> Ease:
         weights = np.load(folder / "weights.npy", mmap_mode="r")
         return cls(weights=weights, **json.loads((folder / "ease.json").read_text(encoding="utf-8")))
-
-    def _neighbours(self, start: int, end: int) -> pa.Table:
-        block = self.weights[start:end]
-        columns = top_columns(block, NEIGHBOURS)
-        weights = np.take_along_axis(block, columns, axis=1)
-        order = np.lexsort((columns, -weights))
-        columns, weights = np.take_along_axis(columns, order, 1), np.take_along_axis(weights, order, 1)
-        positive = weights > 0
-        return pa.table(
-            {
-                "source_id": pa.array(self.source_ids[start:end], pa.string()).take(positive.nonzero()[0]),
-                "item_id": pa.array(self.catalog, pa.string()).take(columns[positive]),
-                "weight": weights[positive],
-            }
-        )
 
 
 def fit_ease(
@@ -133,7 +146,7 @@ def fit_ease(
 
 
 def _fitter(interactions: pd.DataFrame, catalog: list[str], config: EaseConfig) -> Callable[[float], Ease]:
-    from crag_assets.retrievers.ease_solver import ease_weights
+    from crag_assets.retrievers.ease_solver import BandedWeights, ease_weights
 
     counts = interactions["item_id"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
     fitted = positions(counts.index[: config.max_items])
@@ -144,14 +157,18 @@ def _fitter(interactions: pd.DataFrame, catalog: list[str], config: EaseConfig) 
     scale = _popularity_scale(interactions, counts[head], config)
 
     def fit(l2_penalty: float) -> Ease:
-        weights = ease_weights(likes, len(head), l2_penalty)
-        if config.popularity_exponent or config.recency_exponent:
+        plain = ease_weights(likes, len(head), l2_penalty)
+
+        def band(rows: slice) -> Floats:
+            weights = plain[rows]
             weights *= scale
-        if len(head) < len(catalog):
-            weights, narrow = np.zeros((len(source_ids), len(catalog)), np.float32), weights
-            weights[:, columns] = narrow
+            if len(head) < len(catalog):
+                weights, narrow = np.zeros((len(weights), len(catalog)), np.float32), weights
+                weights[:, columns] = narrow
+            return weights
+
         notes = {"l2_penalty": l2_penalty, "items": len(fitted), "items_left_out": len(counts) - len(fitted)}
-        return Ease(source_ids, catalog, weights, notes)
+        return Ease(source_ids, catalog, BandedWeights((len(source_ids), len(catalog)), band), notes)
 
     return fit
 

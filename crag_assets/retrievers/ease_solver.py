@@ -4,94 +4,121 @@ With P = (RᵀR + λI)⁻¹, W[i, j] = -P[i, j] / P[j, j]. Only the catalogue's 
 catalogue's items are R's first columns, the head; the others are the tail.
 """
 
-import os
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
 
 import numpy as np
 import psutil
 from scipy import linalg, sparse
 
+from crag_assets.cores import matrix_threads
 from crag_assets.errors import CragError
-from crag_assets.retrievers.matrix import Floats
+from crag_assets.retrievers.matrix import Floats, bands
+from crag_assets.retrievers.symmetric import SymmetricMatrix, tiles_of
 
-BLOCK = 512
 SOLVED_TOGETHER = 32
 """Columns in one run of conjugate gradients: few enough to stay in the processor's cache."""
-INVERTED_EXACTLY = 1024
-"""Little data is full of ties. In single precision the number of threads would order them, and so change prompts."""
 TOLERANCE = 1e-5
 SPARSE_COST = 500
 """Dense multiplications that take as long as one like of the tail does over a whole iterative solve."""
 
+Precision = tuple[Callable[[slice], Floats], Floats]
+"""A multiple of P's first columns: what gives a new copy of each of the `bands`, and the diagonal."""
 
-def ease_weights(likes: sparse.csr_array, head: int, l2_penalty: float) -> Floats:
+
+@dataclass(frozen=True)
+class BandedWeights:
+    """Weights that are made one of the `bands` at a time, so that storing them needs no room for them all."""
+
+    shape: tuple[int, int]
+    band: Callable[[slice], Floats]
+
+    def __getitem__(self, rows: slice) -> Floats:
+        return self.band(rows)
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Floats:
+        whole = np.empty(self.shape, np.float32)
+        for rows in bands(len(whole)):
+            whole[rows] = self.band(rows)
+        return whole
+
+
+def ease_weights(likes: sparse.csr_array, head: int, l2_penalty: float) -> BandedWeights:
     """From (users, items) likes, the (items, `head`) weights."""
     likes = likes[np.diff(likes.indptr) > 0]
     users, items = likes.shape
     if head == 0:
-        return np.zeros((items, 0), np.float32)
+        return BandedWeights((items, 0), lambda rows: np.zeros((rows.stop - rows.start, 0), np.float32))
+    if users < head:
+        solve = _through_users
+    elif 2 * SPARSE_COST * head * np.count_nonzero(likes.indices >= head) < items**3 - head**3:
+        solve = _through_head
+    else:
+        solve = _through_items
     try:
-        weights = (_through_users if users < head else _through_items)(likes, head, l2_penalty)
+        with matrix_threads() as pool:
+            precision, diagonal = solve(likes, head, l2_penalty, pool)
     except linalg.LinAlgError:
         raise CragError(f"EASE has no stable solution at l2_penalty = {l2_penalty:g}: raise it.") from None
-    weights /= -weights.diagonal().copy()
-    np.fill_diagonal(weights, 0)
-    return weights
+
+    def band(rows: slice) -> Floats:
+        weights = precision(rows)
+        weights /= -diagonal
+        np.fill_diagonal(weights[:, rows], 0)
+        return weights
+
+    return BandedWeights((items, head), band)
 
 
-def _through_users(likes: sparse.csr_array, head: int, l2_penalty: float) -> Floats:
+def _through_items(likes: sparse.csr_array, head: int, l2_penalty: float, pool: Executor) -> Precision:
+    """Invert all of RᵀR + λI."""
+    items = likes.shape[1]
+    _require_memory(items * max(head, items // 2), likes)
+    inverse = _inverse(items, _gram(likes, l2_penalty), pool)
+    return lambda rows: inverse.band(rows)[:, :head], inverse.diagonal()[:head]
+
+
+def _through_users(likes: sparse.csr_array, head: int, l2_penalty: float, pool: Executor) -> Precision:
     """λP = I - Rᵀ(RRᵀ + λI)⁻¹R, which inverts a matrix of users."""
     users, items = likes.shape
     _require_memory(items * head + users * (users + 2 * head), likes)
     by_item = likes.T.tocsr()
-    kernel = _gram(by_item, l2_penalty)
-    _invert(kernel)
-    solved = np.ascontiguousarray((by_item[:head] @ kernel).T)
+    inverse = _inverse(users, _gram(by_item, l2_penalty), pool)
+    solved = np.ascontiguousarray((by_item[:head] @ inverse.dense()).T)
     columns = by_item @ np.negative(solved, out=solved)
     columns[np.diag_indices(head)] += 1
-    return columns
+    return lambda rows: columns[rows].copy(), columns.diagonal()
 
 
-def _through_items(likes: sparse.csr_array, head: int, l2_penalty: float) -> Floats:
-    """Eliminate the tail, and invert only the head's Schur complement."""
+def _through_head(likes: sparse.csr_array, head: int, l2_penalty: float, pool: Executor) -> Precision:
+    """Eliminate a sparse tail, and invert only the head's Schur complement."""
     items = likes.shape[1]
     _require_memory(items * head, likes)
-    columns = np.empty((items, head), np.float32)
-    top, bottom = columns[:head], columns[head:]
     head_likes, tail_likes = likes[:, :head], likes[:, head:]
-    _gram(head_likes, l2_penalty, out=top)
-    if items > head:
-        _eliminate(tail_likes, (head_likes.T @ tail_likes).tocsr(), l2_penalty, top, bottom)
-    _invert(top)
-    for start in range(0, len(bottom), 4 * BLOCK):
-        rows = bottom[start : start + 4 * BLOCK]
-        np.negative(rows @ top, out=rows)
-    return columns
+    gram, tail = _gram(head_likes, l2_penalty), _SparseTail(tail_likes, l2_penalty)
+    cross = (head_likes.T @ tail_likes).tocsr()
+    bottom = np.empty((items - head, head), np.float32)
 
+    def complement(rows: slice) -> Floats:
+        """It leaves (the tail's block)⁻¹ `cross`ᵀ in `bottom`."""
+        band, earlier = gram(rows), cross[: rows.stop]
+        for start in range(rows.start, rows.stop, SOLVED_TOGETHER):
+            end = min(start + SOLVED_TOGETHER, rows.stop)
+            bottom[:, start:end] = solved = tail.solve(cross[start:end].T.toarray(order="C"))
+            band[start - rows.start : end - rows.start] -= (earlier @ solved).T
+        return band
 
-def _eliminate(
-    tail_likes: sparse.csr_array, cross: sparse.csr_array, l2_penalty: float, top: Floats, bottom: Floats
-) -> None:
-    """Put X = (the tail's block)⁻¹ `cross`ᵀ in `bottom`, and take `cross` X from `top`."""
-    head, tail = cross.shape
-    is_dense = tail_likes.nnz * SPARSE_COST > tail**2
-    if is_dense:
-        _require_memory(tail * tail + tail * head, tail_likes)
-        factor = linalg.cho_factor(_gram(tail_likes, l2_penalty).T, overwrite_a=True, check_finite=False)
-    else:
-        system = _SparseTail(tail_likes, l2_penalty)
-    width = BLOCK if is_dense else SOLVED_TOGETHER
+    def finish(rows: slice) -> None:
+        bottom[rows] = -top.after(bottom[rows])
 
-    def solve(start: int) -> None:
-        part = slice(start, start + width)
-        right = cross[part].T.toarray(order="C")
-        solved = linalg.cho_solve(factor, right, check_finite=False) if is_dense else system.solve(right)
-        bottom[:, part] = solved
-        # `_invert` reads the lower triangle alone.
-        top[start:, part] -= cross[start:] @ solved
+    def band(rows: slice) -> Floats:
+        below = bottom[max(rows.start - head, 0) : max(rows.stop - head, 0)]
+        return np.vstack([top.band(rows), below] if rows.start < head else [below])
 
-    with ThreadPoolExecutor(1 if is_dense else os.cpu_count()) as pool:
-        list(pool.map(solve, range(0, head, width)))
+    top = _inverse(head, complement, pool)
+    list(pool.map(finish, bands(len(bottom))))
+    return band, top.diagonal()
 
 
 class _SparseTail:
@@ -124,36 +151,25 @@ class _SparseTail:
 
 
 def _dot(left: Floats, right: Floats) -> float:
-    """Not through BLAS, whose own threads would fight the pool's."""
     return float(np.einsum("ij,ij->", left, right))
 
 
-def _gram(likes: sparse.csr_array, l2_penalty: float, out: Floats | None = None) -> Floats:
-    """RᵀR + λI, a block at a time so that no second copy of it exists."""
-    size = likes.shape[1]
-    gram = np.empty((size, size), np.float32) if out is None else out
+def _gram(likes: sparse.csr_array, l2_penalty: float) -> Callable[[slice], Floats]:
+    """What gives each of the `bands` of RᵀR + λI, as far as the diagonal."""
     by_item = likes.T.tocsr()
-    for start in range(0, size, BLOCK):
-        (by_item[start : start + BLOCK] @ likes).toarray(out=gram[start : start + BLOCK])
-    gram[np.diag_indices(size)] += l2_penalty
-    return gram
+
+    def band(rows: slice) -> Floats:
+        counts = (by_item[rows] @ likes[:, : rows.stop]).toarray()
+        counts[:, rows][np.diag_indices(len(counts))] += l2_penalty
+        return counts
+
+    return band
 
 
-def _invert(matrix: Floats) -> None:
-    """In place, from the lower triangle of a positive definite matrix."""
-    work = matrix.astype(np.float64) if len(matrix) <= INVERTED_EXACTLY else matrix
-    factorise, invert = linalg.get_lapack_funcs(("potrf", "potri"), (work,))
-    _, failed = factorise(work.T, overwrite_a=True, clean=False)
-    if failed:
-        raise linalg.LinAlgError
-    invert(work.T, overwrite_c=True)
-    if work is not matrix:
-        matrix[:] = work
-    for start in range(0, len(matrix), BLOCK):
-        end = start + BLOCK
-        corner = matrix[start:end, start:end]
-        corner[:] = np.tril(corner) + np.tril(corner, -1).T
-        matrix[start:end, end:] = matrix[end:, start:end].T
+def _inverse(size: int, band: Callable[[slice], Floats], pool: Executor) -> SymmetricMatrix:
+    matrix = SymmetricMatrix(pool.map(lambda rows: tiles_of(band(rows)), bands(size)))
+    matrix.invert(pool)
+    return matrix
 
 
 def _require_memory(cells: int, likes: sparse.csr_array) -> None:

@@ -1,4 +1,4 @@
-"""Lists of ids as sparse matrices."""
+"""Lists of ids as sparse matrices, and the best cells of dense ones."""
 
 from __future__ import annotations
 
@@ -15,6 +15,13 @@ if TYPE_CHECKING:
 
 Floats = NDArray[np.float32]
 Id = TypeVar("Id")
+BAND = 512
+"""Rows that are worked on together. Products of squares of this size run at the processor's full speed."""
+_BUCKETS_A_PLACE = 4
+
+
+def bands(rows: int) -> list[slice]:
+    return [slice(start, min(start + BAND, rows)) for start in range(0, rows, BAND)]
 
 
 def positions(ids: Iterable[Id]) -> dict[Id, int]:
@@ -49,6 +56,31 @@ def top_columns(scores: Floats, count: int) -> NDArray[np.intp]:
     """Each row's `count` best columns, in no order."""
     count = min(count, scores.shape[1])
     return np.argpartition(scores, -count, axis=1)[:, -count:]
+
+
+def best_cells(scores: Floats, k: int, positive_only: bool) -> tuple[NDArray[np.intp], ...]:
+    """The row, place and column of each row's `k` highest scores, best first. Ties go to the earlier column.
+
+    The k-th highest of some buckets' maxima is at most the row's k-th highest score, so one pass finds a
+    bar that leaves few more than k scores to sort.
+    """
+    height, width = scores.shape
+    buckets = min(width, max(256, _BUCKETS_A_PLACE * k))
+    maxima = np.fmax.reduce(scores[:, : width - width % buckets].reshape(height, -1, buckets), axis=1)
+    maxima[np.isnan(maxima)] = -np.inf
+    floor = np.finfo(np.float32).tiny if positive_only else np.finfo(np.float32).min
+    bar = np.maximum(np.sort(maxima, axis=1)[:, -min(k, buckets)], floor)
+    flat = np.flatnonzero(scores >= bar[:, None])
+
+    # One sort of integers that order as (row, falling score, column) does.
+    bits = (scores.ravel()[flat] + np.float32(0)).view(np.int32).astype(np.int64)
+    falling = 0x7FFFFFFF - np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)
+    shift = width.bit_length()
+    rows, columns = np.divmod(flat, width)
+    keys = np.sort(rows << (32 + shift) | falling << shift | columns)
+    places = np.arange(len(rows)) - np.searchsorted(rows, np.arange(height))[rows]
+    kept = places < k
+    return rows[kept], places[kept], keys[kept] & ((1 << shift) - 1)
 
 
 def _copy(matrix: sparse.sparray) -> sparse.csr_array:

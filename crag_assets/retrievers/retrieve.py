@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from crag_assets.cores import matrix_threads
 from crag_assets.dialogue.query import Query, Retriever, read_queries
 from crag_assets.errors import CragError
-from crag_assets.retrievers.matrix import positions
+from crag_assets.retrievers.matrix import best_cells, positions
 from crag_assets.store.tables.recommending import RETRIEVALS
 
 if TYPE_CHECKING:
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 
 _SCORES_AT_ONCE = 1 << 20
 """Few enough to stay in the processor's cache between scoring and picking."""
-_BUCKETS_A_PLACE = 4
 
 
 def retrieve(
@@ -81,37 +79,13 @@ def top_items(
             if item in column_of
         ]
         scores.ravel()[named] = -np.inf
-        rows, places, chosen = _best(
-            scores, k, np.finfo(np.float32).min if fill else np.finfo(np.float32).tiny
-        )
+        rows, places, chosen = best_cells(scores, k, positive_only=not fill)
         columns[start + rows, places], best[start + rows, places] = chosen, scores[rows, chosen]
 
     starts = range(0, len(queries) if width and k else 0, step)
-    in_threads = getattr(retriever, "is_thread_safe", False) and len(starts) > 1
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        list(pool.map(pick, starts) if in_threads else map(pick, starts))
+    if getattr(retriever, "is_thread_safe", False) and len(starts) > 1:
+        with matrix_threads() as pool:
+            list(pool.map(pick, starts))
+    else:
+        list(map(pick, starts))
     return columns, best
-
-
-def _best(scores: NDArray[np.float32], k: int, floor: np.floating) -> tuple[NDArray[np.intp], ...]:
-    """The row, place and column of each row's `k` highest scores that reach `floor`.
-
-    The k-th highest of some buckets' maxima is at most the row's k-th highest score, so one pass finds a
-    bar that leaves few more than k scores to sort.
-    """
-    height, width = scores.shape
-    buckets = min(width, max(256, _BUCKETS_A_PLACE * k))
-    maxima = np.fmax.reduce(scores[:, : width - width % buckets].reshape(height, -1, buckets), axis=1)
-    maxima[np.isnan(maxima)] = -np.inf
-    bar = np.maximum(np.sort(maxima, axis=1)[:, -min(k, buckets)], floor)
-    flat = np.flatnonzero(scores >= bar[:, None])
-
-    # One sort of integers that order as (row, falling score, column) does.
-    bits = (scores.ravel()[flat] + np.float32(0)).view(np.int32).astype(np.int64)
-    falling = 0x7FFFFFFF - np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)
-    shift = width.bit_length()
-    rows, columns = np.divmod(flat, width)
-    keys = np.sort(rows << (32 + shift) | falling << shift | columns)
-    places = np.arange(len(rows)) - np.searchsorted(rows, np.arange(height))[rows]
-    kept = places < k
-    return rows[kept], places[kept], keys[kept] & ((1 << shift) - 1)

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from scipy import linalg, sparse
 
 from crag_assets.dialogue.query import Query, queries_frame
 from crag_assets.errors import CragError
-from crag_assets.retrievers import ease_solver
+from crag_assets.retrievers import ease_solver, matrix, symmetric
 from crag_assets.retrievers.config import EaseConfig
 from crag_assets.retrievers.ease import EASE_WEIGHTS, Ease, fit_ease
 from crag_assets.store.tables.recommending import CATALOG, TARGETS
@@ -47,7 +48,8 @@ def test_weights_match_one_ridge_regression_per_column(
     monkeypatch, users, items, catalog, sparse_cost, l2_penalty
 ):
     monkeypatch.setattr(ease_solver, "SPARSE_COST", sparse_cost)
-    monkeypatch.setattr(ease_solver, "BLOCK", 4)
+    monkeypatch.setattr(matrix, "BAND", 4)
+    monkeypatch.setattr(symmetric, "INVERTED_EXACTLY", 9)
     monkeypatch.setattr(ease_solver, "SOLVED_TOGETHER", 3)
     likes = random_likes(users, items)
     ease = fit_ease(interactions_of(likes), catalog_of(catalog), EaseConfig(l2_penalty=l2_penalty))
@@ -140,3 +142,21 @@ def test_saved_weights_load_without_pandas_and_the_table_holds_the_strongest(tmp
 def test_no_likes_is_an_error_and_not_a_list_by_chance():
     with pytest.raises(CragError, match="no likes to learn from"):
         fit_ease(INTERACTIONS.frame(), CATALOG.frame([{"item_id": "a"}]), EaseConfig())
+
+
+def test_large_weights_are_as_accurate_as_lapacks_and_the_same_on_any_number_of_cores(monkeypatch):
+    random = np.random.default_rng(0)
+    likes = (random.random((3_000, 1_100)) < 20 / (np.arange(1_100) + 30)).astype(np.float32)
+    gram = likes.T @ likes + np.eye(1_100, dtype=np.float32)
+
+    def weights_from(precision):
+        return np.eye(1_100) - precision / precision.diagonal()
+
+    def ours(cores):
+        monkeypatch.setattr("crag_assets.cores.usable_cores", lambda: cores)
+        return np.asarray(ease_solver.ease_weights(sparse.csr_array(likes), 1_100, 1.0))
+
+    exact, lapacks = weights_from(linalg.inv(gram.astype(float))), weights_from(linalg.inv(gram))
+    weights = ours(1)
+    assert np.abs(weights - exact).max() < 3 * np.abs(lapacks - exact).max()
+    np.testing.assert_array_equal(weights, ours(3))

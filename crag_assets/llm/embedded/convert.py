@@ -10,7 +10,7 @@ import ml_dtypes  # noqa: F401  (teaches NumPy the bfloat16 that the weights are
 import numpy as np
 from safetensors import safe_open
 
-from crag_assets.llm.embedded import usable_cores
+from crag_assets.cores import usable_cores
 
 _PRE_TOKENIZERS = {"llama": "smollm", "smollm3": "smaug-bpe"}
 _WITHOUT_THINKING = (

@@ -8,10 +8,10 @@ import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
+from crag_assets.cores import usable_cores
 from crag_assets.errors import CragError
 from crag_assets.llm.cache import chunks
 from crag_assets.llm.config import EmbeddingConfig
-from crag_assets.llm.embedded import usable_cores
 from crag_assets.llm.embedded.files import onnx_files
 
 _BATCH_TOKENS = 1024

@@ -7,8 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from crag_assets.cores import usable_cores
 from crag_assets.errors import CragError
-from crag_assets.llm.embedded import usable_cores
 
 _LARGEST_LOG = 10 << 20
 

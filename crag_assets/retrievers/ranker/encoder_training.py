@@ -1,6 +1,7 @@
 """Training the dialogue encoder, by sampled softmax."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,42 +42,25 @@ class Trainer:
     """It can go on with more dialogues after a pause."""
 
     def __init__(self, content: Content, examples: Examples, config: RankerConfig) -> None:
-        self.random = np.random.default_rng(config.seed)
         self.traits = _traits(content)
         of_items, of_terms, plain = views(examples.queries[:1], examples.is_seeker[:1])
         width = config.dimensions
         inputs = (len(of_items) + len(of_terms)) * width + plain.shape[1]
-        self.networks = [
-            Network(
-                self._normal(self.traits.shape[1], width, 0.05),
-                self._normal(of_terms[0].shape[1], width, 0.05),
-                self._normal(inputs, width + HIDDEN, inputs**-0.5),
-                self._normal(HIDDEN, width, 0.02),
-            )
-            for _ in range(config.encoders)
-        ]
-        self.optimisers = [
-            (
-                Adam([network.trait_vectors, network.term_vectors], DECAY),
-                Adam([network.inner, network.outer], DECAY),
-            )
-            for network in self.networks
+        self.learners = [
+            _Learner(random, self.traits.shape[1], of_terms[0].shape[1], inputs, width)
+            for random in np.random.default_rng(config.seed).spawn(config.encoders)
         ]
 
-    def train(self, examples: Examples, epochs: float) -> DialogueEncoder:
+    def train(self, examples: Examples, epochs: float, pool: Executor) -> DialogueEncoder:
         """The encoder holds good until the next call, which changes its networks."""
         bias = np.log((np.exp(-3 * examples.ages) + 0.1) @ examples.targets + 0.5)
         steps = int(np.ceil(epochs * len(examples) / BATCH))
         batches = self._batches(examples, bias)
-        for network, (tables, layers) in zip(self.networks, self.optimisers, strict=True):
-            for step in range(steps):
-                gradients = self._gradients(network, next(batches))
-                rate = RATE * min(1, 2 * (1 - step / steps))
-                tables.step(gradients[:2], rate)
-                layers.step(gradients[2:], rate / 2)
-        return DialogueEncoder(self.traits, self.networks, bias)
+        list(pool.map(lambda each: each.train(batches(each.random), steps), self.learners))
+        return DialogueEncoder(self.traits, [each.network for each in self.learners], bias)
 
-    def _batches(self, examples: Examples, bias: Floats) -> Iterator[_Batch]:
+    def _batches(self, examples: Examples, bias: Floats) -> Callable[[np.random.Generator], Iterator[_Batch]]:
+        """What draws batches without end."""
         of_items, of_terms, plain = views(examples.queries, examples.is_seeker)
         of_traits = [view @ self.traits for view in of_items]
         named = examples.queries.named[:, : len(bias)]
@@ -84,22 +68,48 @@ class Trainer:
         shares = examples.targets.sum(axis=0) ** 0.75
         drawn = np.minimum(1, NEGATIVES * shares / max(shares.sum(), 1))
         labelled = (labels > 0).sum(axis=0) / len(examples)
-        while True:
-            for rows in np.array_split(self.random.permutation(len(examples)), -(-len(examples) // BATCH)):
-                wanted = labels[rows]
-                scored = self.random.random(len(drawn)) < drawn
-                scored[wanted.indices] = True
-                columns = scored.nonzero()[0]
-                # A logit is corrected for its item's chance of being here, drawn or as some turn's label.
-                chance = 1 - (1 - drawn[columns]) * (1 - labelled[columns]) ** len(rows)
-                yield _Batch(
-                    sparse.vstack([*(self._thinned(view[rows]) for view in of_traits), self.traits[columns]]),
-                    sparse.vstack([self._thinned(view[rows]) for view in of_terms]),
-                    plain[rows],
-                    wanted[:, columns],
-                    named[rows][:, columns],
-                    bias[columns] - np.log(chance).astype(np.float32),
-                )
+
+        def draw(random: np.random.Generator) -> Iterator[_Batch]:
+            while True:
+                for rows in np.array_split(random.permutation(len(examples)), -(-len(examples) // BATCH)):
+                    wanted = labels[rows]
+                    scored = random.random(len(drawn)) < drawn
+                    scored[wanted.indices] = True
+                    columns = scored.nonzero()[0]
+                    # A logit is corrected for its item's chance of being here, drawn or as some turn's label.
+                    chance = 1 - (1 - drawn[columns]) * (1 - labelled[columns]) ** len(rows)
+                    yield _Batch(
+                        sparse.vstack(
+                            [*(_thinned(view[rows], random) for view in of_traits), self.traits[columns]]
+                        ),
+                        sparse.vstack([_thinned(view[rows], random) for view in of_terms]),
+                        plain[rows],
+                        wanted[:, columns],
+                        named[rows][:, columns],
+                        bias[columns] - np.log(chance).astype(np.float32),
+                    )
+
+        return draw
+
+
+class _Learner:
+    """One network in training. It has random numbers of its own, so that several can train at once."""
+
+    def __init__(self, random: np.random.Generator, traits: int, terms: int, inputs: int, width: int) -> None:
+        def normal(rows: int, columns: int, spread: float) -> Floats:
+            return random.standard_normal((rows, columns), np.float32) * np.float32(spread)
+
+        tables = normal(traits, width, 0.05), normal(terms, width, 0.05)
+        layers = normal(inputs, width + HIDDEN, inputs**-0.5), normal(HIDDEN, width, 0.02)
+        self.random, self.network = random, Network(*tables, *layers)
+        self.tables, self.layers = Adam(tables, DECAY), Adam(layers, DECAY)
+
+    def train(self, batches: Iterator[_Batch], steps: int) -> None:
+        for step in range(steps):
+            gradients = self._gradients(self.network, next(batches))
+            rate = RATE * min(1, 2 * (1 - step / steps))
+            self.tables.step(gradients[:2], rate)
+            self.layers.step(gradients[2:], rate / 2)
 
     def _gradients(self, network: Network, batch: _Batch) -> list[Floats]:
         """Of the cross-entropy, in the order of the network's fields."""
@@ -107,7 +117,7 @@ class Trainer:
         item_sums, items = np.vsplit(batch.traits @ network.trait_vectors, [batch.traits.shape[0] - scored])
         sums = np.vstack([item_sums, batch.terms @ network.term_vectors])
         inputs = np.hstack([*np.vsplit(sums, len(sums) // turns), batch.plain])
-        mask = self._mask(inputs.shape, DROPOUT)
+        mask = _mask(inputs.shape, DROPOUT, self.random)
         inputs *= mask
         vectors, hidden = network.forward(inputs)
         logits = vectors @ items.T
@@ -129,16 +139,15 @@ class Trainer:
             hidden.T @ d_vectors,
         ]
 
-    def _normal(self, rows: int, columns: int, spread: float) -> Floats:
-        return self.random.standard_normal((rows, columns), np.float32) * np.float32(spread)
 
-    def _mask(self, shape: tuple[int, ...], share: float) -> Floats:
-        return (self.random.random(shape, np.float32) >= share) * np.float32(1 / (1 - share))
+def _mask(shape: tuple[int, ...], share: float, random: np.random.Generator) -> Floats:
+    return (random.random(shape, np.float32) >= share) * np.float32(1 / (1 - share))
 
-    def _thinned(self, view: sparse.csr_array) -> sparse.csr_array:
-        view.data *= self._mask(view.data.shape, INPUT_DROPOUT)
-        view.eliminate_zeros()
-        return view
+
+def _thinned(view: sparse.csr_array, random: np.random.Generator) -> sparse.csr_array:
+    view.data *= _mask(view.data.shape, INPUT_DROPOUT, random)
+    view.eliminate_zeros()
+    return view
 
 
 def _labels(examples: Examples, named: sparse.csr_array) -> sparse.csr_array:

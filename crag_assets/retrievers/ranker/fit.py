@@ -5,13 +5,15 @@ those turns, as they will be in use. So the signals are fitted on the oldest dia
 next ones, take those in as well, and so on to the newest.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from crag_assets.cores import matrix_threads
 from crag_assets.dialogue.contexts import build_queries, find_targets, grouped
 from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
@@ -75,7 +77,8 @@ def fit_ranker(
             is_seeker,
             pd.factorize(pd.Series([query.dialogue_id for query in queries]))[0],
         )
-        signals, blend = _learn(signals, examples, terms.rarity, config)
+        with matrix_threads() as pool:
+            signals, blend = _learn(signals, examples, terms.rarity, config, pool)
     notes: dict[str, int | float | str] = {
         "training_turns": len(queries),
         "outside_likes": len(outside),
@@ -100,7 +103,7 @@ def _fame(items: pd.DataFrame, mentions: pd.DataFrame, outside_likes: Floats) ->
 
 
 def _learn(
-    signals: Signals, examples: Examples, rarity: Floats, config: RankerConfig
+    signals: Signals, examples: Examples, rarity: Floats, config: RankerConfig, pool: Executor
 ) -> tuple[Signals, Blend | None]:
     trainer = Trainer(signals.content, examples, config)
     dialogues = examples.dialogues
@@ -113,32 +116,36 @@ def _learn(
         known = examples[:end]
         counts = count_dialogues(known, signals.content, config.max_items)
         learnt = Learnt(
-            counts, trainer.train(known, epochs), end / (end + HALF_TRUSTED), count_text(known, rarity)
+            counts, trainer.train(known, epochs, pool), end / (end + HALF_TRUSTED), count_text(known, rarity)
         )
         signals = signals.taught(known, learnt)
         replies = end + np.flatnonzero(~examples.is_seeker[end:next_end])
         parts += _training_batches(
-            signals, examples[replies[:: len(replies) // MAX_BLEND_TURNS + 1]], config.candidates
+            signals, examples[replies[:: len(replies) // MAX_BLEND_TURNS + 1]], config.candidates, pool
         )
     return signals, train_blend(parts, np.random.default_rng(config.seed)) if parts else None
 
 
 def _training_batches(
-    signals: Signals, examples: Examples, count: int
-) -> Iterator[tuple[Candidates, Floats]]:
+    signals: Signals, examples: Examples, count: int, pool: Executor
+) -> list[tuple[Candidates, Floats]]:
     """The candidates of those turns that have a target among them."""
     assert signals.learnt
     # That an item so far unknown is in the catalogue gives away that a later dialogue names it.
     unknown = signals.learnt.habits.crowd.likes + signals.outside.likes == 0
-    for part in batches(len(examples), signals.content.catalog_size):
+
+    def labelled(part: slice) -> tuple[Candidates, Floats]:
         batch = examples[part]
         scores, evidence = first_pass(signals, batch.queries)
         scores[:, unknown] = NEVER
         found = find_candidates(signals, batch.queries, scores, evidence, count)
         labels = np.take_along_axis(unit_rows(batch.targets).toarray(), found.columns, axis=1)
         labels *= found.first > NEVER
-        if (useful := labels.any(axis=1)).any():
-            yield replace(found, features=found.features[useful], first=found.first[useful]), labels[useful]
+        useful = labels.any(axis=1)
+        return replace(found, features=found.features[useful], first=found.first[useful]), labels[useful]
+
+    parts = pool.map(labelled, batches(len(examples), signals.content.catalog_size))
+    return [(found, labels) for found, labels in parts if len(labels)]
 
 
 def naming_turns(

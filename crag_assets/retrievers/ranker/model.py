@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,6 +55,8 @@ class Ranker:
     dialogue_ids: list[str] = field(default_factory=list)
     """Every dialogue that it was given, so that a check can hold them against those that it is scored on."""
     mannerisms: Vocabulary = field(default_factory=lambda: Vocabulary.of([], 0))
+
+    is_thread_safe: ClassVar[bool] = True
 
     @property
     def content(self) -> Content:

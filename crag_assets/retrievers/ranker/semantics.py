@@ -132,6 +132,9 @@ class SemanticRanker(Ranker):
 
     signals: SemanticSignals
 
+    is_thread_safe: ClassVar[bool] = False
+    """Its embedder has threads of its own."""
+
 
 def add_semantics(
     signals: Signals,

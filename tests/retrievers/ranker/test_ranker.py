@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from crag_assets.dialogue.contexts import make_query
 from crag_assets.dialogue.query import Query, Utterance
@@ -86,6 +87,16 @@ def test_it_learns_what_words_and_items_lead_to(moody, mood):
 def test_guessed_items_count_though_no_utterance_names_them(moody):
     query = replace(asking("I liked this"), liked=["i0"], seeds=["i0"])
     assert set(best(moody, query, 9)) <= set(ITEM_IDS[::6])
+
+
+def test_the_model_is_the_same_on_any_number_of_cores(monkeypatch):
+    def scores(cores):
+        monkeypatch.setattr("crag_assets.cores.usable_cores", lambda: cores)
+        with threadpool_limits(cores):
+            ranker = fit(moody_dialogues(60), config=SMALL.model_copy(update={"encoders": 3}))
+        return ranker.score([asking("I liked this", liked=["i0"])])
+
+    np.testing.assert_array_equal(scores(1), scores(3))
 
 
 def test_a_rejected_item_neither_returns_nor_attracts(moody):
@@ -200,11 +211,11 @@ def test_an_empty_catalogue_is_refused():
 
 def test_the_encoders_gradients_match_finite_differences(monkeypatch):
     calls = []
-    gradients = encoder_training.Trainer._gradients
+    gradients = encoder_training._Learner._gradients
     monkeypatch.setattr(encoder_training, "DROPOUT", 0.0)
-    monkeypatch.setattr(encoder_training.Trainer, "_gradients", lambda *a: calls.append(a) or gradients(*a))
+    monkeypatch.setattr(encoder_training._Learner, "_gradients", lambda *a: calls.append(a) or gradients(*a))
     fit(moody_dialogues(40))
-    trainer, network, batch = calls[-1]
+    learner, network, batch = calls[-1]
     turns, scored = batch.labels.shape
 
     def loss(traits, terms, inner, outer):
@@ -216,7 +227,7 @@ def test_the_encoders_gradients_match_finite_differences(monkeypatch):
         return -(batch.labels * (logits - np.log(np.exp(logits).sum(axis=1)).reshape(turns, 1))).sum()
 
     weights = [part.astype(float) for part in vars(network).values()]
-    for place, gradient in enumerate(gradients(trainer, network, batch)):
+    for place, gradient in enumerate(gradients(learner, network, batch)):
         step = np.random.default_rng(place).normal(0, 1e-7, gradient.shape)
         moved = [part + step if n == place else part for n, part in enumerate(weights)]
         assert loss(*moved) - loss(*weights) == pytest.approx((gradient * step).sum(), rel=1e-2)

@@ -1,0 +1,37 @@
+"""How many of the processor's cores to use, and threads that share matrix work among them."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+_MOST_THREADS = 16
+"""Each holds a batch in memory, and more would only wait for the interpreter."""
+
+
+def usable_cores() -> int:
+    """Physical cores, since matrix products gain nothing from a core's second thread. `OMP_NUM_THREADS` caps them."""
+    import psutil
+
+    cores = psutil.cpu_count(logical=False) or 1
+    if hasattr(os, "sched_getaffinity"):
+        cores = min(cores, len(os.sched_getaffinity(0)))
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(allowed) or cores) if allowed.isdecimal() else cores
+
+
+@contextmanager
+def matrix_threads() -> Iterator[ThreadPoolExecutor]:
+    """A thread for each core, while BLAS is kept from using threads of its own.
+
+    BLAS's threads spin while they wait, which doubles the work on a busy machine, and their number changes how
+    sums are rounded. These threads sleep, and each does whole products, so any number gives the same result.
+    """
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):
+        pool = ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS))
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -11,7 +11,7 @@ from crag_assets.defs.experiment_run import BACKFILL_TAG
 from crag_assets.experiment.experiment import Experiment
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Plan, Stage
-from crag_assets.sources.reddit.dumps import all_dumps
+from crag_assets.sources.reddit.folder import all_dumps
 from crag_assets.store.atomic import write_if_changed
 from crag_assets.store.home import Home
 from crag_assets.store.output import MONTHS

@@ -9,7 +9,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from crag_assets.errors import CragError
-from crag_assets.sources.reddit.dumps import all_dumps, is_downloading
+from crag_assets.sources.reddit.folder import all_dumps, is_downloading
 from crag_assets.sources.reddit.threads import TURN_ID
 from crag_assets.store.digest import file_digest, value_digest
 from crag_assets.store.home import Home

@@ -12,7 +12,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import lru_cache
 from graphlib import TopologicalSorter
-from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -107,16 +106,17 @@ class Runner:
         self.session.close()
 
     def compute(self, stages: Sequence[Stage]) -> None:
-        """Those that the store lacks. Variants that wait on an endpoint overlap their requests."""
+        """Those that the store lacks. Dumps, and variants that wait on an endpoint, overlap."""
         order = TopologicalSorter({stage: set(stage.inputs).intersection(stages) for stage in stages})
         order.prepare()
         while ready := order.get_ready():
             self.lookup.look_again()
             missing = self.missing(ready)
-            with ThreadPoolExecutor(_VARIANTS_AT_ONCE) as pool:
+            together = {stage: count for stage in missing if (count := _at_once(stage)) > 1}
+            with ThreadPoolExecutor(min(together.values(), default=1)) as pool:
                 try:
-                    waiting = pool.map(self._make, filter(_waits_on_endpoint, missing))
-                    for stage in filterfalse(_waits_on_endpoint, missing):
+                    waiting = pool.map(self._make, together)
+                    for stage in (stage for stage in missing if stage not in together):
                         self._make(stage)
                         self._require_few_losses(stage)
                     list(waiting)
@@ -267,6 +267,7 @@ class Runner:
         )
 
 
-def _waits_on_endpoint(stage: Stage) -> bool:
+def _at_once(stage: Stage) -> int:
     """Months go one at a time, so that only one is in memory."""
-    return bool(stage.models) and not stage.month and not any(model.is_embedded for model in stage.models)
+    is_remote = stage.models and not any(model.is_embedded for model in stage.models)
+    return _VARIANTS_AT_ONCE if is_remote and not stage.month else stage.at_once

@@ -96,6 +96,8 @@ class Stage:
     checks: tuple[Check, ...] = ()
     pooled: str | None = None
     """An argument that is a list of stages. In a sweep it gathers those of every combination."""
+    at_once: int = 1
+    """How many of its step's stages may be computed side by side."""
     month: str | None = None
     """Set in each month's copy of a stage that works a month at a time."""
 

@@ -82,7 +82,8 @@ class SourcePlanner:
 
     def reddit(self) -> Source:
         from crag_assets.sources.reddit.comments import merge_comments
-        from crag_assets.sources.reddit.dumps import all_dumps, find_dumps, is_downloading, read_dump
+        from crag_assets.sources.reddit.dumps import dumps_at_once, read_dump
+        from crag_assets.sources.reddit.folder import all_dumps, find_dumps, is_downloading
         from crag_assets.sources.reddit.threads import build_turns
 
         folder = self.config.dumps
@@ -91,8 +92,11 @@ class SourcePlanner:
         # Without its folder, as on a disk that is not mounted, the experiment keeps its graph and cannot run.
         found = [path for path in all_dumps(folder) if not is_downloading(path)] if folder.is_dir() else []
         self.plan.fetches += [] if found else [partial(find_dumps, folder)]
+        at_once = dumps_at_once()
         dumps = [
-            self.plan.add(DUMPS, variant, read_dump, {"path": path, "config": self.config.dump})
+            self.plan.add(
+                DUMPS, variant, read_dump, {"path": path, "config": self.config.dump}, at_once=at_once
+            )
             for path, variant in _dump_variants(found or [folder], folder).items()
         ]
         for path in filter(is_downloading, all_dumps(folder) if found else ()):

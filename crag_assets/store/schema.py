@@ -72,7 +72,7 @@ def to_frame(rows: pa.Table) -> pd.DataFrame:
 
 def _typed(values: Any, kind: pa.DataType) -> pa.Array | pa.ChunkedArray:
     if isinstance(values, pa.Array | pa.ChunkedArray):
-        return values.cast(kind)
+        return values if values.type == kind else values.cast(kind)
     if values.isna().all():
         return pa.nulls(len(values), kind)
     return pa.array(values, type=kind, from_pandas=True).cast(kind)

@@ -10,7 +10,8 @@ import zstandard
 
 from crag_assets.sources.reddit.comments import merge_comments
 from crag_assets.sources.reddit.config import DumpConfig
-from crag_assets.sources.reddit.dumps import find_dumps, read_dump
+from crag_assets.sources.reddit.dumps import read_dump
+from crag_assets.sources.reddit.folder import find_dumps
 
 
 def seconds(when):

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from crag_assets.errors import CragError
-from crag_assets.sources.reddit.dumps import all_dumps, is_downloading
+from crag_assets.sources.reddit.folder import all_dumps, is_downloading
 from crag_assets.store.digest import changed_ns, value_digest
 
 

@@ -15,7 +15,7 @@ import zstandard
 from crag_assets.errors import CragError
 
 BLOCK_BYTES = 2 << 20
-_WINDOW_BYTES = 1 << 31
+WINDOW_BYTES = 1 << 31
 _HALF_END = b" \t\r" * 11
 _END = _HALF_END * 2
 _DAMAGE = (zstandard.ZstdError, lzma.LZMAError, zlib.error, EOFError, OSError, struct.error)
@@ -45,7 +45,7 @@ class _ThenEndFrames:
 
 def _open_zstd(file: BinaryIO) -> zstandard.ZstdDecompressionReader:
     source: Any = _ThenEndFrames(file)
-    decompressor = zstandard.ZstdDecompressor(max_window_size=_WINDOW_BYTES)
+    decompressor = zstandard.ZstdDecompressor(max_window_size=WINDOW_BYTES)
     return decompressor.stream_reader(source, BLOCK_BYTES, read_across_frames=True)
 
 
@@ -83,14 +83,19 @@ DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
 }
 
 
-def read_blocks(path: Path, max_line_bytes: int) -> Generator[Block, None, None]:
-    """Cutting at newlines, before any decoding, keeps characters whole."""
+def read_blocks(
+    path: Path, max_line_bytes: int, spare: list[bytearray] | None = None
+) -> Generator[Block, None, None]:
+    """Cutting at newlines, before any decoding, keeps characters whole.
+
+    The caller may put the lines that it has done with in `spare`, whose memory is then used again.
+    """
     suffix = path.suffix.lower()
     position, rest, skipping = 0, bytearray(), False
     try:
         with path.open("rb") as file:
             stream = DECOMPRESSORS[suffix](file) if suffix in DECOMPRESSORS else file
-            while len(data := _extended(rest, stream)) > len(rest):
+            while len(data := _extended(rest, stream, spare)) > len(rest):
                 position += len(data) - len(rest)
                 if skipping:
                     skipping = (newline := data.find(b"\n")) < 0
@@ -124,9 +129,10 @@ def read_blocks(path: Path, max_line_bytes: int) -> Generator[Block, None, None]
         yield Block(position - len(rest), last)
 
 
-def _extended(start: bytearray, stream: Any) -> bytearray:
+def _extended(start: bytearray, stream: Any, spare: list[bytearray] | None) -> bytearray:
     """Decompressing straight into the new block saves a copy of every byte."""
-    data = bytearray(len(start) + BLOCK_BYTES)
+    data, size = spare.pop() if spare else bytearray(), len(start) + BLOCK_BYTES
+    data[size:] = bytes(max(size - len(data), 0))
     data[: len(start)] = start
     count = stream.readinto(memoryview(data)[len(start) :])
     del data[len(start) + count :]

@@ -1,132 +1,82 @@
-"""Find Pushshift and Arctic Shift dumps, and stream their wanted lines as rows."""
+"""Stream the wanted lines of a Pushshift or Arctic Shift dump as rows."""
 
-import re
+import os
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
+import psutil
 import pyarrow as pa
 
-from crag_assets.errors import CragError
-from crag_assets.sources.files import opened
-from crag_assets.sources.reddit.blocks import read_blocks
+from crag_assets.sources.reddit.blocks import WINDOW_BYTES, read_blocks
 from crag_assets.sources.reddit.config import DumpConfig
 from crag_assets.sources.reddit.records import DumpRecord
-from crag_assets.sources.reddit.rows import to_rows
+from crag_assets.sources.reddit.rows import to_columns, to_rows
 from crag_assets.sources.reddit.scanner import Scanner
 from crag_assets.store.output import NOTICE, Output
 
-_DUMP_NAME = re.compile(
-    r"""(?ix)
-    .* (?<!\.csv) (?<!\.tsv) (?<!\.tar) \.zst (?:_blocks)?
-    | (?: .*\.(?:ndjson|jsonl) | (?: R[CS]_[^.]* | .*(?:comments|submissions|posts)[^.a-z]* ) (?:\.json)? )
-      (?:\.bz2|\.xz|\.gz)?
-    """
-)
-_UNREADABLE_NAME = re.compile(
-    r"""(?ix)
-    (?: R[CS]_\d.* | .*[_-](?:comments|submissions|posts)[^a-z]* (?:\.\w+)? | .*\.(?:ndjson|jsonl) )
-    \.(?:7z|zip|rar|tar|tgz|tar\.\w+|lz4|br|zstd)
-    | R[CS]_\d[^.]* \.(?:csv|tsv|parquet) (?:\.zst|\.gz)?
-    """
-)
-"""Dumps in a form that we do not open. Passing over one would lose a month without a word."""
-_DOWNLOAD_MARKERS = (".aria2", ".part")
-"""Beside a file of the final name, these say that it is still being downloaded."""
-_CONVERT_BYTES = 4 << 20
+_CONVERT_BYTES = 1 << 20
 """Records are read once for each column, so a few are converted at a time, while in the CPU's cache."""
-_BATCH_BYTES = 8 << 20
+_BATCH_BYTES = 24 << 20
+"""Each batch costs the later threads a few waits for the interpreter, so batches are large."""
+_BLOCKS_BETWEEN_STOPS = 256
+_MOST_AT_ONCE = 4
+_CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
 
 T = TypeVar("T")
 
 
-def find_dumps(folder: Path) -> list[Path]:
-    """The dumps that can be read. Finding none is an error."""
-    found = [path for path in all_dumps(folder) if not is_downloading(path)]
-    if not found:
-        raise CragError(
-            f"{folder} holds no Reddit dumps. Put .zst, .zst_blocks, .ndjson or .jsonl files of posts and "
-            "comments there, such as RS_2020-09.zst and RC_2020-09.zst."
-        )
-    return found
-
-
-def all_dumps(folder: Path) -> list[Path]:
-    """Every dump in the folder and below it, in order of file name."""
-    if not folder.is_dir():
-        raise CragError(f"{folder} is not a folder. Name the folder that holds the dumps, with --dumps.")
-    return sorted(_dumps_under(folder, set()), key=lambda path: (path.name, path))
-
-
-def is_downloading(path: Path) -> bool:
-    return any(path.with_name(path.name + marker).exists() for marker in _DOWNLOAD_MARKERS)
-
-
-def _dumps_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
-    """Links are followed, since large dumps often lie on another disk."""
-    visited.add(folder.resolve())
-    try:
-        names = {path.name for path in folder.iterdir()}
-    except OSError as error:
-        raise CragError(f"Cannot list {folder}: {error.strerror}.") from None
-    for name in sorted(names):
-        path = folder / name
-        if name.startswith("."):
-            continue
-        if path.is_dir():
-            if path.resolve() not in visited:
-                yield from _dumps_under(path, visited)
-        elif _DUMP_NAME.fullmatch(name) or _holds_records(path):
-            yield path
-        elif _UNREADABLE_NAME.fullmatch(name) and not _is_unpacked(name, names):
-            raise CragError(
-                f"{path} is in a form that is not read. Unpack it to JSON lines, or take it out of the folder."
-            )
-
-
-def _holds_records(path: Path) -> bool:
-    """A `.json` file of any other name may be a dump or somebody's notes, and only its contents tell."""
-    if path.suffix.lower() != ".json" or not path.is_file():
-        return False
-    with opened(path) as stream:
-        return b'"created_utc"' in stream.read(1 << 16)
-
-
-def _is_unpacked(archive: str, names: set[str]) -> bool:
-    stem = archive.partition(".")[0]
-    return stem in names or any(_DUMP_NAME.fullmatch(name) and name.startswith(f"{stem}.") for name in names)
+def dumps_at_once() -> int:
+    """One zstd stream can use only one core, so dumps are read side by side, as far as their windows fit."""
+    memory = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):
+        memory = min(memory, int(_CONTAINER_MEMORY.read_bytes()))
+    return max(1, min(os.cpu_count() or 1, memory // (2 * WINDOW_BYTES), _MOST_AT_ONCE))
 
 
 def read_dump(path: Path, config: DumpConfig) -> Output:
-    """Decompressing, parsing and the caller's writing each get a thread."""
+    """Decompressing, parsing, making rows and the caller's writing each get a thread."""
     notes: dict[str, int | str] = {}
-    return Output(_prefetch(_batches(path, config, notes), 2), notes, partition_by="month")
+    return Output(_prefetch(_rows(path, config, notes), 2), notes, partition_by="month")
 
 
-def _batches(path: Path, config: DumpConfig, notes: dict[str, int | str]) -> Generator[pa.Table, None, None]:
+def _rows(path: Path, config: DumpConfig, notes: dict[str, int | str]) -> Generator[pa.Table, None, None]:
+    with closing(_prefetch(_batches(path, config, notes), 2)) as batches:
+        yield from (to_rows(batch, config.bots) for batch in batches)
+
+
+def _batches(
+    path: Path, config: DumpConfig, notes: dict[str, int | str]
+) -> Generator[list[pa.RecordBatch], None, None]:
+    """Where few lines are wanted, empty batches come between the full ones, so that the caller can stop."""
     scanner = Scanner(path, config)
     records: list[DumpRecord] = []
-    held = 0
-    tables: list[pa.Table] = []
-    with closing(_prefetch(read_blocks(path, config.max_line_bytes), 4)) as blocks:
-        for block in blocks:
+    batch: list[pa.RecordBatch] = []
+    spare: list[bytearray] = []
+    line_bytes = batch_bytes = 0
+    with closing(_prefetch(read_blocks(path, config.max_line_bytes, spare), 3)) as blocks:
+        for count, block in enumerate(blocks, 1):
             found, size = scanner.scan(block)
+            spare.append(block.lines)
             records += found
-            held += size
-            if held >= _CONVERT_BYTES:
-                tables.append(to_rows(records, config.bots))
-                records, held = [], 0
-                if sum(table.nbytes for table in tables) >= _BATCH_BYTES:
-                    yield pa.concat_tables(tables)
-                    tables = []
+            line_bytes += size
+            if line_bytes >= _CONVERT_BYTES:
+                batch.append(to_columns(records))
+                batch_bytes += batch[-1].get_total_buffer_size()
+                records, line_bytes = [], 0
+            if batch_bytes >= _BATCH_BYTES:
+                yield batch
+                batch, batch_bytes = [], 0
+            elif count % _BLOCKS_BETWEEN_STOPS == 0:
+                yield []
     scanner.check()
     notes |= scanner.counts
     if scanner.skipped:
         notes[NOTICE] = f"{path.name}: lines left out as unreadable or too long: {scanner.skipped:,}."
-    yield pa.concat_tables([*tables, to_rows(records, config.bots)])
+    yield [*batch, to_columns(records)]
 
 
 def _prefetch(items: Generator[T, None, None], depth: int) -> Generator[T, None, None]:

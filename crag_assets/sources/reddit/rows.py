@@ -5,11 +5,11 @@ import re
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import acero
 from xxhash import xxh32_hexdigest
 
 from crag_assets.sources.reddit.records import DumpRecord
 from crag_assets.store.schema import BOOL, FLOAT, LONG, TEXT, TIME
-from crag_assets.store.tables.sources import DUMPS
 
 _PLACEHOLDERS = frozenset(
     ("[deleted]", "[removed]", "[deleted by user]", "[ Removed by Reddit ]", "[ Removed by moderator ]")
@@ -24,37 +24,64 @@ _BOT_NAME = r"(?i)^automoderator$|-modteam$|^bot[_-]|bot[_\d-]*$"
 _HUMAN_NAME = r"(?i:ro|tal|ab|ca|tur)bot[_\d-]*$"
 
 
-def to_rows(records: list[DumpRecord], bots: tuple[str, ...]) -> pa.Table:
-    """Whatever can be is done a column at a time, in Arrow, which also frees the interpreter for parsing."""
-    is_post = pa.array([r.link_id is None for r in records], BOOL)
-    ids = _bare(pa.array([r.id for r in records], TEXT))
-    threads = pc.coalesce(_bare(pa.array([r.link_id for r in records], TEXT)), ids)
-    parents = _parents(pa.array([r.parent_id for r in records], TEXT), threads)
-    authors = pa.array([r.author for r in records], TEXT)
-    authors = pc.if_else(pc.is_in(authors, pa.array(["", *_PLACEHOLDERS])), None, authors)
-    subreddits = pc.ascii_lower(pa.array([r.subreddit for r in records], TEXT))
-    created = _times([r.created_utc for r in records])
-    days = created.cast(pa.timestamp("us")).cast(pa.date32(), safe=False)
-    flairs = pa.array([None if r.link_id else _flair(r) for r in records], TEXT)
-    by_moderator = pa.array([r.distinguished == "moderator" for r in records], BOOL)
+def to_columns(records: list[DumpRecord]) -> pa.RecordBatch:
+    """The part of the work that needs the interpreter: taking the fields out, and cleaning the text."""
     columns = {
-        "id": ids,
-        "kind": pc.if_else(is_post, "post", "comment"),
-        "parent_id": pc.if_else(is_post, None, parents),
-        "thread_id": threads,
-        # A user's own page is a subreddit named after them.
-        "subreddit": pc.if_else(pc.starts_with(subreddits, "u_"), "u_[user]", subreddits),
-        "created_at": created,
+        "id": pa.array([r.id for r in records], TEXT),
+        "link_id": pa.array([r.link_id for r in records], TEXT),
+        "parent_id": pa.array([r.parent_id for r in records], TEXT),
+        "subreddit": pa.array([r.subreddit for r in records], TEXT),
+        "author": pa.array([r.author for r in records], TEXT),
+        "created": pa.array([r.created_utc for r in records], FLOAT),
+        "fetched": pa.array([_fetched(r) for r in records], FLOAT),
         "text": pa.array([_text(r) for r in records], TEXT),
-        "month": pc.utf8_slice_codeunits(days.cast(TEXT), 0, 7),
-        "flair": flairs,
+        "flair": pa.array([None if r.link_id else _flair(r) for r in records], TEXT),
         "score": pa.array([r.score for r in records], LONG),
-        "speaker_key": _speaker_keys(threads, authors),
-        "is_submitter": pc.or_kleene(is_post, pa.array([r.is_submitter for r in records], BOOL)),
-        "is_bot": pc.or_(by_moderator, _is_bot(authors, bots)),
-        "retrieved_at": _times([_fetched(r) for r in records]),
+        "is_submitter": pa.array([r.is_submitter for r in records], BOOL),
+        "by_moderator": pa.array([r.distinguished == "moderator" for r in records], BOOL),
     }
-    return pa.table(columns, schema=DUMPS.schema)
+    return pa.record_batch(columns)
+
+
+def to_rows(columns: list[pa.RecordBatch], bots: tuple[str, ...]) -> pa.Table:
+    """The rest is one Arrow plan, which runs beside the parser without waiting for the interpreter."""
+    given = pa.Table.from_batches(columns or [to_columns([])])
+    field, nothing = pc.field, pa.scalar(None, TEXT)
+    regular = {name: field(name) for name in given.column_names} | {
+        "id": _bare(field("id")),
+        "thread": _bare(pc.coalesce(field("link_id"), field("id"))),
+        "subreddit": pc.ascii_lower(field("subreddit")),
+        "author": pc.if_else(field("author").isin(["", *_PLACEHOLDERS]), nothing, field("author")),
+        "created": _time(field("created")),
+    }
+    is_post, thread, subreddit = field("link_id").is_null(), field("thread"), field("subreddit")
+    day = field("created").cast(pa.timestamp("us")).cast(pa.date32(), safe=False)
+    final = {
+        "id": field("id"),
+        "kind": pc.if_else(is_post, "post", "comment"),
+        "parent_id": pc.if_else(is_post, nothing, _parent(field("parent_id"), thread)),
+        "thread_id": thread,
+        # A user's own page is a subreddit named after them.
+        "subreddit": pc.if_else(pc.starts_with(subreddit, "u_"), "u_[user]", subreddit),
+        "created_at": field("created"),
+        "text": field("text"),
+        "month": pc.binary_replace_slice(day.cast(TEXT), 7, 10, ""),
+        "flair": field("flair"),
+        "score": field("score"),
+        # Salted by thread, so that nobody can be followed from one to the next. It is hashed below.
+        "speaker_key": pc.binary_join_element_wise(thread, field("author"), " ").cast(pa.binary()),
+        "is_submitter": is_post | field("is_submitter"),
+        "is_bot": field("by_moderator") | _is_bot(field("author"), bots),
+        "retrieved_at": _time(field("fetched")),
+    }
+    plan = [acero.Declaration("table_source", acero.TableSourceNodeOptions(given))]
+    plan += [
+        acero.Declaration("project", acero.ProjectNodeOptions(list(step.values()), list(step)))
+        for step in (regular, final)
+    ]
+    rows = acero.Declaration.from_sequence(plan).to_table(use_threads=False)
+    keys = pa.array([name and xxh32_hexdigest(name) for name in rows["speaker_key"].to_numpy()], TEXT)
+    return rows.set_column(rows.column_names.index("speaker_key"), "speaker_key", keys)
 
 
 def _cleaned(text: str) -> str:
@@ -86,34 +113,26 @@ def _fetched(record: DumpRecord) -> float | None:
     return fetched or (record.edited if type(record.edited) is float else None) or None
 
 
-def _has_prefix(ids: pa.Array) -> pa.Array:
-    return pc.or_(pc.starts_with(ids, "t1_"), pc.starts_with(ids, "t3_"))
+def _has_prefix(id: pc.Expression) -> pc.Expression:
+    return pc.starts_with(id, "t1_") | pc.starts_with(id, "t3_")
 
 
-def _bare(ids: pa.Array) -> pa.Array:
-    return pc.if_else(_has_prefix(ids), pc.binary_replace_slice(ids, 0, 3, ""), ids)
+def _bare(id: pc.Expression) -> pc.Expression:
+    return pc.if_else(_has_prefix(id), pc.binary_replace_slice(id, 0, 3, ""), id)
 
 
-def _parents(parents: pa.Array, threads: pa.Array) -> pa.Array:
+def _parent(parent: pc.Expression, thread: pc.Expression) -> pc.Expression:
     """No parent means the post. A bare one is a comment, unless it is the post's own id."""
-    parents = pc.coalesce(parents, threads)
-    prefixes = pc.if_else(_has_prefix(parents), "", pc.if_else(pc.equal(parents, threads), "t3_", "t1_"))
-    return pc.binary_join_element_wise(prefixes, parents, "")
+    parent = pc.coalesce(parent, thread)
+    prefix = pc.if_else(_has_prefix(parent), "", pc.if_else(parent == thread, "t3_", "t1_"))
+    return pc.binary_join_element_wise(prefix, parent, "")
 
 
-def _times(seconds: list) -> pa.Array:
-    return pc.multiply(pa.array(seconds, FLOAT), 1e6).cast(LONG, safe=False).cast(TIME)
+def _time(seconds: pc.Expression) -> pc.Expression:
+    return (seconds * 1e6).cast(LONG, safe=False).cast(TIME)
 
 
-def _speaker_keys(threads: pa.Array, authors: pa.Array) -> pa.Array:
-    """Salted by thread, so that nobody can be followed from one to the next."""
-    salted = pc.binary_join_element_wise(threads, authors, " ").cast(pa.binary())
-    return pa.array([name and xxh32_hexdigest(name) for name in salted.to_numpy(False)], TEXT)
-
-
-def _is_bot(authors: pa.Array, bots: tuple[str, ...]) -> pa.Array:
-    named = pc.is_in(pc.ascii_lower(authors), pa.array(bots, TEXT))
-    likely = pc.and_not(
-        pc.match_substring_regex(authors, _BOT_NAME), pc.match_substring_regex(authors, _HUMAN_NAME)
-    )
-    return pc.or_(named, likely.fill_null(False))
+def _is_bot(author: pc.Expression, bots: tuple[str, ...]) -> pc.Expression:
+    named = pc.ascii_lower(author).isin(pa.array(bots, TEXT))
+    likely = pc.match_substring_regex(author, _BOT_NAME) & ~pc.match_substring_regex(author, _HUMAN_NAME)
+    return named | pc.coalesce(likely, False)

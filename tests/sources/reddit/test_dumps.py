@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 from crag_assets.errors import CragError
 from crag_assets.sources.reddit import blocks
 from crag_assets.sources.reddit.config import DumpConfig
-from crag_assets.sources.reddit.dumps import find_dumps, read_dump
+from crag_assets.sources.reddit.dumps import read_dump
+from crag_assets.sources.reddit.folder import find_dumps
 from tests.support.dumps import comment, gather, ndjson, post, write_dump
 
 GOOD = [comment(f"c{n}", "p", f"text {n * 7919}") for n in range(40)]

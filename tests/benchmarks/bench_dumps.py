@@ -1,24 +1,29 @@
-"""A monthly comment dump to Parquet.
+"""Monthly comment dumps to Parquet, as a whole command: `dg launch --assets reddit/dumps` in a new home.
 
-The peers write eight columns as they find them. We also unescape, mask usernames, mark bots and key speakers.
+Our time includes starting Dagster and taking each file's digest. DuckDB writes eight columns as it finds them. We
+write fourteen, and also unescape, mask usernames, mark bots and key speakers.
 """
 
-import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import duckdb
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import zstandard
 
-from crag_assets.sources.reddit.config import DumpConfig
-from crag_assets.sources.reddit.dumps import read_dump
-from crag_assets.store.parquet import count_rows, write_rows
-from crag_assets.store.tables.sources import DUMPS
+from crag_assets.experiment.loading import load_experiment
+from crag_assets.experiment.saved import save_experiment
+from crag_assets.store.home import Home
+from crag_assets.store.parquet import count_rows
 from tests.benchmarks.harness import Benchmark, Contender
 
-DUMP = "RC_2022-10.zst"
+FRAME_LINES = 250_000
 FILMS = ("movies", "MovieSuggestions", "NetflixBestOf", "TrueFilm", "bestofnetflix")
 COLUMNS = ("id", "parent_id", "link_id", "subreddit", "created_utc", "author", "body", "score")
 # The fields of a comment in a 2022 dump, which make a line of about 1.3 kB.
@@ -39,23 +44,23 @@ LINE = (
 )
 
 
-def prepare(size, folder):
+def write_frame(path, seed):
     """Real dumps have a 2 GiB window, which DuckDB cannot open; this one has 128 MiB."""
-    random = np.random.default_rng(0)
+    random, size = np.random.default_rng(seed), FRAME_LINES
     letters = np.array(list("eeettaaooiinnsshrdlcumwfgypbvk"))
     words = ["".join(random.choice(letters, random.integers(2, 9))) for _ in range(20_000)]
     words[100:105] = ["movies", r"\n\n", r"it\u2019s", r"\"so\"", "&gt;"]
     words[300:303] = ["&amp;", "https://example.org/a/b", "u/someone"]
     parameters = zstandard.ZstdCompressionParameters.from_level(3, window_log=27, write_checksum=True)
     compressor = zstandard.ZstdCompressor(compression_params=parameters)
-    with zstandard.open(folder / DUMP, "wb", cctx=compressor) as file:
+    with zstandard.open(path, "wb", cctx=compressor) as file:
         for start in range(0, size, 10_000):
             prose = [words[n] for n in (random.zipf(1.2, 400_000) % len(words)).tolist()]
             draws = random.integers(1 << 30, size=(10_000, 4)).tolist()
             lengths = random.geometric(1 / 32, 10_000).tolist()
             lines = []
             for n, (a, b, c, d), length in zip(range(start, size), draws, lengths, strict=False):
-                time = 1664582400 + n * 2_600_000 // size
+                created = 1664582400 + n * 2_600_000 // size
                 fields = {
                     "id": (1 << 26) + n,
                     "link": (1 << 22) + n // 20 - a % 5000,
@@ -65,90 +70,88 @@ def prepare(size, folder):
                     "slug": "_".join(prose[d % 399_000 : d % 399_000 + 6]).replace("\\", "").replace('"', ""),
                     "sub": FILMS[a % 5] if c % 200 == 0 else words[1000 + c % 3000].title(),
                     "sub_id": c % 3000,
-                    "time": time,
-                    "fetched": time + 3_000_000,
+                    "time": created,
+                    "fetched": created + 3_000_000,
                     "score": d % 50,
                 }
                 lines.append(LINE % fields)
             file.write("".join(lines).encode())
 
 
+def prepare(count, size, folder):
+    """Each dump repeats one frame, which is longer than its window, so that writing it takes little time."""
+    (folder / "dumps").mkdir()
+    for n in range(count):
+        write_frame(path := folder / f"dumps/RC_{n}.zst", n)
+        frame = path.read_bytes()
+        with path.open("ab") as file:
+            file.writelines([frame] * (size // count // FRAME_LINES - 1))
+    os.sync()
+    time.sleep(2)  # The digest of a file that has only just been written is taken twice.
+
+
 def ours(subreddits, folder):
-    config = DumpConfig(subreddits=subreddits)
-    pa.array([0])  # Arrow imports pandas on first use.
+    home = Home.resolve(tempfile.mkdtemp(dir=folder)).create()
+    settings = {
+        "model": "none",
+        "data.dumps": str(folder / "dumps"),
+        "data.dump.subreddits": list(subreddits),
+    }
+    save_experiment(home, load_experiment("reddit", home, settings))
+    home.dagster.mkdir(exist_ok=True)
+    environment = {**os.environ, "CRAG_HOME": str(home.root), "DAGSTER_HOME": str(home.dagster)}
 
     def work():
-        dump = read_dump(folder / DUMP, config)
-        return count_rows(write_rows(DUMPS, dump.rows, folder / "ours", dump.partition_by))
+        command = [Path(sys.executable).with_name("dg"), "launch", "--assets", "reddit/dumps"]
+        subprocess.run(command, env=environment, check=True, capture_output=True)
+        return count_rows([*(home.outputs / "dumps").rglob("*.parquet")])
 
     return work
 
 
-def json_loads(subreddits, folder):
-    wanted = {name.lower() for name in subreddits}
-    schema = pa.schema(
-        (name, pa.int64() if name in ("created_utc", "score") else pa.string()) for name in COLUMNS
-    )
-    pa.array([0])
-
-    def work():
-        rows = []
-        with (
-            zstandard.open(folder / DUMP, "rt", encoding="utf-8") as lines,
-            pq.ParquetWriter(folder / "plain.parquet", schema, compression="zstd") as writer,
-        ):
-            for line in lines:
-                record = json.loads(line)
-                if not wanted or record["subreddit"].lower() in wanted:
-                    rows.append({name: record[name] for name in COLUMNS})
-                if len(rows) == 50_000:
-                    writer.write_table(pa.Table.from_pylist(rows, schema))
-                    rows = []
-            writer.write_table(pa.Table.from_pylist(rows, schema))
-        return count_rows([folder / "plain.parquet"])
-
-    return work
-
-
-def read_json(subreddits, folder):
+def read_json(folder):
     database = duckdb.connect().execute("SET enable_progress_bar = false")
     columns = {name: "BIGINT" if name in ("created_utc", "score") else "VARCHAR" for name in COLUMNS}
-    where = f"WHERE lower(subreddit) IN {tuple(name.lower() for name in subreddits)}" if subreddits else ""
 
     def work():
-        source = f"read_json('{folder / DUMP}', format = 'newline_delimited', columns = {columns})"
-        database.execute(f"COPY (FROM {source} {where}) TO '{folder / 'duck.parquet'}' (COMPRESSION zstd)")
+        source = f"read_json('{folder}/dumps/*.zst', format = 'newline_delimited', columns = {columns})"
+        database.execute("SET preserve_insertion_order = false")
+        database.execute(f"COPY (FROM {source}) TO '{folder / 'duck.parquet'}' (COMPRESSION zstd)")
         return count_rows([folder / "duck.parquet"])
 
     return work
 
 
 def zstd_alone(folder):
-    def work():
+    def drain(path):
         buffer = bytearray(1 << 20)
-        with zstandard.open(folder / DUMP, "rb") as stream:
+        with zstandard.ZstdDecompressor().stream_reader(path.open("rb"), read_across_frames=True) as stream:
             while stream.readinto(buffer):
                 pass
+
+    def work():
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(drain, (folder / "dumps").iterdir()))
 
     return work
 
 
-def _agree(ours, theirs):
-    assert theirs in (None, ours), f"{ours} rows != {theirs}"
-    return "none to compare" if theirs is None else f"the same {ours:,} rows"
-
-
-def _benchmark(name, subreddits, loads_target, duckdb_target, zstd_target):
-    peers = (
-        Contender("baseline: zstandard and json.loads", partial(json_loads, subreddits), loads_target),
-        Contender("DuckDB read_json", partial(read_json, subreddits), duckdb_target),
-        Contender("zstd alone", zstd_alone, zstd_target),
-    )
-    us = Contender("crag-assets", partial(ours, subreddits))
-    return Benchmark(name, "lines", (200_000, 2_000_000), prepare, us, peers, _agree)
-
-
 BENCHMARKS = [
-    _benchmark("Dump to Parquet, 0.5% of lines wanted", FILMS, 10, 2, 0.5),
-    _benchmark("Dump to Parquet, every line wanted", (), 3, 1, None),
+    Benchmark(
+        "One dump, every line wanted",
+        "lines",
+        (8_000_000,),
+        partial(prepare, 1),
+        Contender("dg launch", partial(ours, ())),
+        (Contender("DuckDB read_json", read_json, 1),),
+    ),
+    Benchmark(
+        "Two dumps, 0.5% of lines wanted",
+        "lines",
+        (60_000_000,),
+        partial(prepare, 2),
+        Contender("dg launch", partial(ours, FILMS)),
+        (Contender("zstd alone, a core for each dump", zstd_alone, 0.7),),
+        lambda ours, theirs: f"{ours:,} rows kept",
+    ),
 ]

@@ -4,6 +4,7 @@ A module in this folder named `bench_*.py` lists its `Benchmark`s in `BENCHMARKS
 """
 
 import multiprocessing
+import resource
 import statistics
 import tempfile
 import time
@@ -45,13 +46,20 @@ def _same(ours, theirs):
     return "same"
 
 
+def _cpu_seconds():
+    """Of this process, and of the commands that it has waited for."""
+    commands = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + commands.ru_utime + commands.ru_stime
+
+
 def _measure(setup, folder):
     work = setup(folder)
-    started, cpu = time.perf_counter(), time.process_time()
+    started, cpu = time.perf_counter(), _cpu_seconds()
     answer = work()
-    seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
-    peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in line)
-    return seconds, cpu, int(peak.split()[1]) / 1024, answer
+    seconds, cpu = time.perf_counter() - started, _cpu_seconds() - cpu
+    own = next(line for line in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in line)
+    peak = max(int(own.split()[1]), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+    return seconds, cpu, peak / 1024, answer
 
 
 def _run(contender, folder, repeats):

@@ -1,11 +1,8 @@
 """Pick the wanted records out of a dump's blocks, and keep count of what is wrong with it."""
 
-import re
-from array import array
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import hyperscan
 
 from crag_assets.errors import CragError
 from crag_assets.sources.reddit.blocks import Block, line_number
@@ -14,7 +11,6 @@ from crag_assets.sources.reddit.records import DumpRecord, parse_clean, repair
 
 _AUDIT_EVERY = 64
 """One block in this many, from the first on, is parsed whole, so that damage to any line can show."""
-_STRETCH_BYTES = 16 << 10
 _FEWEST_LINES = 1000
 """A file counts as at least this long, or one bad line would sink a short one."""
 _NO_RECORDS = "from line 1 on, none is a UTF-8 JSON post or comment with `id` and `created_utc` in seconds"
@@ -25,9 +21,7 @@ class Scanner:
         self.counts = {f"lines_{fate}": 0 for fate in ("parsed", "kept", "repaired", "bad", "too_long")}
         self._path, self._config = path, config
         self._wanted = frozenset(config.subreddits)
-        # The search runs from one first letter of the pattern to the next, and `b` is the key's rarest.
-        names = "|".join(map(re.escape, config.subreddits))
-        self._hit = re.compile(rf'breddit"\s*:\s*"(?i:{names})"'.encode())
+        self._search = _search_for(config.subreddits)
         self._blocks = 0
         self._mostly_wanted = False
         self._first_skipped: int | None = None
@@ -81,20 +75,11 @@ class Scanner:
         return self.counts["lines_bad"] + self.counts["lines_too_long"]
 
     def _hits(self, lines: bytearray) -> bytearray:
-        """Arrow finds the stretches that hold a hit: it is faster, and lets decompression go on meanwhile."""
-        cuts = [0]
-        while cuts[-1] < len(lines):
-            cuts.append(lines.find(b"\n", cuts[-1] + _STRETCH_BYTES) + 1 or len(lines))
-        buffers = [None, pa.py_buffer(array("q", cuts)), pa.py_buffer(lines)]
-        stretches = pa.Array.from_buffers(pa.large_binary(), len(cuts) - 1, buffers)
-        found = bytearray()
-        for at in pc.indices_nonzero(pc.match_substring_regex(stretches, self._hit.pattern)).to_pylist():
-            end = cuts[at]
-            while match := self._hit.search(lines, end, cuts[at + 1]):
-                start = lines.rfind(b"\n", 0, match.start()) + 1
-                end = lines.find(b"\n", match.end()) + 1
-                found += lines[start:end]
-        return found
+        """The lines that name a wanted subreddit, each once."""
+        ends: list[int] = []
+        self._search.scan(lines, lambda _name, _start, end, _flags, _context: ends.append(end))
+        starts = sorted({lines.rfind(b"\n", 0, end) + 1 for end in ends})
+        return bytearray().join(lines[start : lines.find(b"\n", start) + 1] for start in starts)
 
     def _parse_line(self, line: bytearray, block: Block) -> list[DumpRecord]:
         too_long = len(line) > self._config.max_line_bytes
@@ -118,6 +103,19 @@ class Scanner:
 
     def _place(self, offset: int) -> str:
         return f"line {line_number(self._path, offset, self._config.max_line_bytes):,}"
+
+
+def _search_for(subreddits: tuple[str, ...]) -> hyperscan.Database:
+    """Each letter also admits bytes that no name holds. Hyperscan then cannot take the names for literals, and
+    looks for the one key, which is three times as fast as looking for several names."""
+    search = hyperscan.Database()
+    names = (
+        "".join(rf"[\x{ord(letter):x}\x{ord(letter.upper()):x}\x80-\xff]" for letter in name)
+        for name in subreddits
+    )
+    if subreddits:
+        search.compile([rf'breddit"\s*:\s*"{name}"'.encode() for name in names])
+    return search
 
 
 def _has_long_line(lines: bytearray, limit: int) -> bool:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 import zstandard
@@ -14,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crag_assets.errors import CragError
-from crag_assets.sources.reddit import blocks
+from crag_assets.sources.reddit import blocks, dumps
 from crag_assets.sources.reddit.config import DumpConfig
 from crag_assets.sources.reddit.dumps import read_dump
 from crag_assets.sources.reddit.folder import find_dumps
@@ -40,14 +41,14 @@ def small_blocks(monkeypatch):
 
 
 def test_finds_dumps_by_the_names_people_have(tmp_path):
-    dumps = [
+    names = [
         "RC_2005-12",
         "RC_2015-01.bz2",
         "comments/RC_2020-09.zst",
         "RS_2020-09 (1).ZST",
         "RS_2020-10.json",
     ]
-    dumps += ["a/b/movies_submissions", "r_movies_posts.jsonl", "x.ndjson.gz"]
+    names += ["a/b/movies_submissions", "r_movies_posts.jsonl", "x.ndjson.gz"]
     others = ["films.csv", "films.csv.zst", "README.md", "notes.json", "._RC_2020-09.zst", ".cache/RC_1.zst"]
     others += [
         "RC_2.zst.part",
@@ -58,10 +59,10 @@ def test_finds_dumps_by_the_names_people_have(tmp_path):
         "RC_5.zst.aria2",
     ]
     others += ["RC_6.zst.sha256", "comments.csv", "title.basics.tsv.gz"]
-    for name in dumps + others:
+    for name in names + others:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
-    assert find_dumps(tmp_path) == [tmp_path / name for name in dumps]
+    assert find_dumps(tmp_path) == [tmp_path / name for name in names]
 
 
 def test_follows_a_linked_folder_once(tmp_path):
@@ -406,3 +407,23 @@ def test_a_json_file_is_known_for_a_dump_by_its_contents(tmp_path):
 def test_the_run_is_told_of_skipped_lines(tmp_path):
     notes = read(write_dump(tmp_path / "RC.ndjson", [*GOOD, b"{broken", *GOOD]))[1]
     assert notes["notice"] == "RC.ndjson: lines left out as unreadable or too long: 1."
+
+
+def test_a_dump_with_nothing_wanted_can_be_stopped_before_its_end(tmp_path, small_blocks):
+    path = write_dump(tmp_path / "RC.ndjson", GOOD * 300)
+    path.write_bytes(path.read_bytes()[:-20])
+    batches = read_dump(path, DumpConfig(subreddits=["other"])).rows
+    assert len(next(batches)) == 0
+    with pytest.raises(CragError, match="is truncated"):
+        list(batches)
+
+
+@pytest.mark.parametrize(("free", "container", "at_once"), [(3, "max", 1), (9, "max", 2), (99, 5 << 30, 1)])
+def test_dumps_are_read_side_by_side_only_where_their_windows_fit(
+    tmp_path, monkeypatch, free, container, at_once
+):
+    (limit := tmp_path / "memory.max").write_text(f"{container}\n")
+    monkeypatch.setattr(dumps, "_CONTAINER_MEMORY", limit)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=free << 30))
+    monkeypatch.setattr("os.cpu_count", lambda: 8)
+    assert dumps.dumps_at_once() == at_once

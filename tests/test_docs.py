@@ -30,6 +30,8 @@ from crag_assets.cli.options import _SHORTCUTS, _load
 from crag_assets.experiment.loading import BUNDLED, changed_experiment
 from crag_assets.llm.config import EmbeddingConfig
 from crag_assets.llm.embedded.files import is_here
+from crag_assets.sources.catalog import read_catalog
+from crag_assets.sources.interactions import read_interactions
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -157,6 +159,26 @@ def test_commands_in_running_text_exist_and_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.M)
             assert anchor in {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def test_the_manual_names_every_command():
+    manual = " ".join(" ".join(page.read_text(encoding="utf-8") for page in PAGES).split())
+    assert [path for path in COMMANDS if " ".join(("crag", *path)) not in manual] == []
+
+
+def test_the_pages_that_the_code_names_exist():
+    code = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "crag_assets").rglob("*.py"))
+    assert [name for name in re.findall(r"\bdocs/[\w-]+\.md", code) if not (ROOT / name).exists()] == []
+
+
+def test_the_example_tables_are_read_as_described(tmp_path):
+    text = (ROOT / "docs/own-data.md").read_text(encoding="utf-8")
+    catalog, ratings, _ = (code for _, language, _, code in BLOCK.findall(text) if language == "csv")
+    (tmp_path / "books.csv").write_text(catalog, encoding="utf-8")
+    (tmp_path / "ratings.csv").write_text(ratings, encoding="utf-8")
+    items = read_catalog(tmp_path / "books.csv").rows
+    assert list(items["genres"][0]) == ["science fiction", "adventure"]
+    assert list(read_interactions(tmp_path / "ratings.csv", items).rows["item_id"]) == ["b1"]
 
 
 @pytest.mark.parametrize("name", ["settings", "tables"])

@@ -112,7 +112,8 @@ class Settings(Config):
     titles: int = Field(20, ge=1, le=100)
     """How many titles the LLM is asked to list."""
     positive: int = Field(0, ge=-2, le=2)
-    """The lowest attitude that counts as liking."""
+    """The lowest attitude that counts as a like. In a dialogue, the seeker's last word on an item decides, or
+    else the recommender's."""
     recency_year: int | None = 2020
     """A turn is in the `recent` slice if one of its targets came out after this year."""
     max_dialogue_chars: int = Field(12_000, ge=200)

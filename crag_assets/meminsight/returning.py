@@ -37,7 +37,8 @@ class ReturningConfig(Config):
     max_items: int = Field(20, ge=1)
     """How many of the newest likes are used, and how many dislikes the prompt tells of."""
     join_below: int = Field(1, ge=0)
-    """Remembered likes join the query only while the dialogue itself likes fewer items than this."""
+    """Remembered likes join the query only while the dialogue itself likes fewer items than this. The default
+    harmed EASE least on ReDial's validation turns; always adding them harms it much more."""
     likes_note: str = "They liked: {titles}."
     """Tells the prompt of remembered likes."""
     dislikes_note: str = "They disliked: {titles}."

@@ -63,6 +63,8 @@ class AnswerPrompts(Config):
     """Follows a temporal question, as LoCoMo's protocol has it."""
     choice: str = "Reply with one of these two options: (a) {a} (b) {b}"
     """Follows an adversarial question, as LoCoMo's protocol has it."""
+    dated: str = 'Today is {date}. If the turns do not say, reply "Not mentioned".'
+    """Follows a question that has a date, as all of LongMemEval's do, some of which have no answer."""
 
 
 def answer_questions(
@@ -83,14 +85,15 @@ def answer_questions(
     for asked, answered in prompts.examples:
         opening += [("user", asked), ("assistant", answered)]
     requests, posed = [], []
-    for question_id, user_id, text, category, trap in records(
-        questions, "question_id", "user_id", "text", "category", "adversarial_answer"
+    for question_id, user_id, text, category, trap, time in records(
+        questions, "question_id", "user_id", "text", "category", "adversarial_answer", "asked_at"
     ):
         shown = (
             whole[user_id] if found is None else show(found[question_id], lines, max_chars, owned[user_id])
         )
         options = _options(question_id, trap) if category == "adversarial" and trap else {}
         hint = fill(prompts.choice, **options) if options else prompts.date_hint * (category == "temporal")
+        hint = fill(prompts.dated, date=f"{time.day} {time:%B %Y}") if time else hint
         prompt = f"{shown.text}\n\nQuestion: {text} {hint}".strip()
         requests.append(Request(question_id, (*opening, ("user", prompt)), _MAX_TOKENS, _grammar(options)))
         posed.append((shown.usage, options))

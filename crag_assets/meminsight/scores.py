@@ -17,6 +17,8 @@ from crag_assets.meminsight.annotate import failures
 from crag_assets.meminsight.recommend import CUTOFFS, unnamed
 from crag_assets.meminsight.texts import top_memories
 from crag_assets.store.output import Output
+from crag_assets.store.tables.conversations import ABSTENTION_CATEGORY
+from crag_assets.store.tables.results import SET_SLICE
 
 TUNING_CONVERSATIONS = 3
 """How many of LoCoMo's first conversations `hybrid`'s weights are set on. Results show the rest apart."""
@@ -27,7 +29,7 @@ _FILLER = re.compile(r"\b(a|an|the|and)\b")
 
 
 def answer_f1(reply: str, gold: str | None, category: str) -> float:
-    if category == "adversarial":
+    if category in ("adversarial", ABSTENTION_CATEGORY):
         return float("not mentioned" in reply.lower() or "no information available" in reply.lower())
     gold = gold or ""
     if category == "multi_hop":
@@ -47,25 +49,38 @@ def score_questions(
     answers: pd.DataFrame | None = None,
     question_attributes: pd.DataFrame | None = None,
     tuning_slices: bool = False,
+    is_locomo: bool = True,
 ) -> Output:
-    """Evidence recall of the retrievals and F1 of the answers. A question without attributes has failed."""
+    """Evidence recall of the retrievals and F1 of the answers. A question without attributes has failed.
+
+    Only LoCoMo's protocol counts a question that has no evidence towards recall.
+    """
     ids, users, categories = (column(questions, name) for name in ("question_id", "user_id", "category"))
-    slices = [[name] if name == "adversarial" else [name, "without_adversarial"] for name in categories]
+    slices = [_slices(*names, is_locomo) for names in records(questions, "question_set", "category")]
     unannotated, parts = failures(question_attributes), []
     if retrievals is not None:
         cutoffs = sorted({*EVIDENCE_CUTOFFS, k})
-        found = top_memories(retrievals, cutoffs[-1])
-        asked = list(records(questions, "question_id", "evidence"))
-        recalls = {
-            ("evidence_recall", cutoff): [evidence_recall(found[i][:cutoff], wanted) for i, wanted in asked]
-            for cutoff in cutoffs
-        }
+        turns = top_memories(retrievals, cutoffs[-1])
+        sessions = {name: [turn.rpartition(":")[0] for turn in turns[name]] for name in ids}
         tuned = list(dict.fromkeys(users))[:TUNING_CONVERSATIONS]
         parted = [
             [*names, "first_three" if user in tuned else "other_seven"] if tuning_slices else names
             for names, user in zip(slices, users, strict=True)
         ]
-        parts.append(score_rows(ids, users, recalls, [name in unannotated for name in ids], parted))
+        for metric, found, wanted, counts_all in [
+            ("evidence_recall", turns, column(questions, "evidence"), is_locomo),
+            ("session_recall", sessions, column(questions, "evidence_sessions"), False),
+        ]:
+            scored = [counts_all or bool(some) for some in wanted]
+            recalls = {
+                (metric, cutoff): [
+                    evidence_recall(found[name][:cutoff], some)
+                    for name, some in zip(ids, wanted, strict=True)
+                ]
+                for cutoff in cutoffs
+            }
+            rows = score_rows(ids, users, recalls, [name in unannotated for name in ids], parted)
+            parts.append(rows.filter(pa.array(scored * len(cutoffs), pa.bool_())))
     if answers is not None:
         answers = answers.set_index("question_id").loc[ids].reset_index()
         replies = zip(column(answers, "answer"), column(questions, "answer"), categories, strict=True)
@@ -103,6 +118,13 @@ def score_recommendations(
         *_judged_scores(ids, dialogue_ids, judgements),
     ]
     return summarise(pa.concat_tables(parts))
+
+
+def _slices(question_set: str | None, category: str | None, is_locomo: bool) -> list[str]:
+    names = [f"{question_set}/{category}" if question_set else category] if category else []
+    if question_set:
+        names.append(SET_SLICE + question_set)
+    return [*names, "without_adversarial"] if is_locomo and category != "adversarial" else names
 
 
 def _judged_scores(

@@ -37,7 +37,9 @@ def fill(template: str, **values: object) -> str:
 def turn_texts(memories: pd.DataFrame) -> dict[str, str]:
     """One line a turn, so that no text can pose as another speaker's turn."""
     return {
-        memory_id: " ".join(f"{speaker}: {text}{f' (shares {caption})' if caption else ''}".split())
+        memory_id: " ".join(
+            f"{speaker or 'Someone'}: {text}{f' (shares {caption})' if caption else ''}".split()
+        )
         for memory_id, speaker, text, caption in records(memories, "memory_id", "speaker", "text", "caption")
     }
 

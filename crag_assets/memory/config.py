@@ -16,7 +16,9 @@ from crag_assets.memory.search.config import SearchConfig
 
 System = Literal[
     "bm25",
+    "bm25_neighbours",
     "dense",
+    "rank_fusion",
     "hybrid",
     "hybrid_fitted",
     "recent",
@@ -43,10 +45,12 @@ class AnswerConfig(Config):
 class MemoryConfig(Config):
     """MemInsight's tasks, and what the recommender remembers."""
 
-    dataset: Literal["locomo", "redial", "llm_redial"] = "locomo"
-    """`locomo`, or any file in its format, is for questions and summaries; the others, for recommendation."""
+    dataset: Literal["locomo", "longmemeval", "chats", "redial", "llm_redial"] = "locomo"
+    """`locomo`, or any file in its format, is for questions and summaries; `longmemeval` and your own `chats`,
+    for questions; the others, for recommendation."""
     path: Path | None = None
-    """For `locomo`, its file; by default the public one. For `llm_redial`, one domain's folder."""
+    """For `locomo` and `longmemeval`, the file; by default the public one, of size S. For `chats`, the folder
+    with the tables `turns` and `questions`. For `llm_redial`, one domain's folder."""
     tasks: tuple[Literal["answer", "summarise"], ...] = Field(("answer", "summarise"), min_length=1)
     """For `locomo`: question answering, event summaries, or both."""
     systems: tuple[System, ...] = Field(get_args(System), min_length=1)
@@ -81,6 +85,8 @@ class MemoryConfig(Config):
             raise ValueError(
                 "set path to one domain's folder of LLM-REDIAL, which its authors give on request"
             )
+        if self.dataset == "chats" and self.path is None:
+            raise ValueError("set path to the folder with the tables turns and questions")
         if self.dataset == "redial" and self.path is not None:
             raise ValueError("redial is read from the data folder, not from path")
         if self.answer.k > self.search.depth:

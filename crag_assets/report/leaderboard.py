@@ -8,12 +8,18 @@ from typing import Any
 from tabulate import tabulate
 
 from crag_assets.store import parquet
+from crag_assets.store.tables.results import SET_SLICE
 
 Result = tuple[str, Mapping[str, Any], Sequence[Path]]
 """A variant's id, its labels and the files of its metrics."""
 
 _GROUPED_BY = ("task", "dataset", "split", "protocol", "turn_set", "extractor")
-_SHOWN_CUTOFFS = {"recall": (1, 5, 10, 20, 50), "ndcg": (10,), "evidence_recall": (1, 5, 10)}
+_SHOWN_CUTOFFS = {
+    "session_recall": (5,),
+    "recall": (1, 5, 10, 20, 50),
+    "ndcg": (10,),
+    "evidence_recall": (1, 5, 10),
+}
 _HEADLINES = ("recall@10", "evidence_recall@5", "f1")
 
 
@@ -21,14 +27,15 @@ def leaderboards(results: Iterable[Result]) -> dict[str, list[dict[str, str]]]:
     """Only variants that may be compared share a table."""
     boards = defaultdict(list)
     for variant_id, labels, paths in results:
-        metrics = _overall(paths)
-        row = {
-            "variant": variant_id.partition("/")[2],
-            **{name: labels.get(name) or "" for name in ("model", "mode")},
-        }
-        row |= {title: _figure(each) for title, each in metrics.items() if _is_shown(each)}
-        row |= {name: f"{max(each[name] for each in metrics.values()):,}" for name in ("n", "failed")}
-        boards[", ".join(f"{name} {labels[name]}" for name in _GROUPED_BY if labels.get(name))].append(row)
+        board = ", ".join(f"{name} {labels[name]}" for name in _GROUPED_BY if labels.get(name))
+        for part, metrics in _by_set(paths).items():
+            row = {
+                "variant": variant_id.partition("/")[2],
+                **{name: labels.get(name) or "" for name in ("model", "mode")},
+            }
+            row |= {title: _figure(each) for title, each in metrics.items() if _is_shown(each)}
+            row |= {name: f"{max(each[name] for each in metrics.values()):,}" for name in ("n", "failed")}
+            boards[board if part == "all" else f"{board}, set {part.removeprefix(SET_SLICE)}"].append(row)
     return boards
 
 
@@ -36,7 +43,7 @@ def headline_figures(results: Iterable[Result]) -> dict[str, float]:
     """Such as `recall@10 of ease`. A task with no such measure gives all that it has."""
     figures = {}
     for variant_id, _, paths in results:
-        metrics = _overall(paths)
+        metrics = _by_set(paths)["all"]
         for title in [name for name in _HEADLINES if name in metrics] or metrics:
             figures[f"{title} of {variant_id.partition('/')[2]}"] = metrics[title]["value"]
     return figures
@@ -52,9 +59,13 @@ def as_text(rows: Sequence[Mapping[str, str]], form: str = "plain", text_columns
     return tabulate(cells, shown, form, disable_numparse=True, colalign=sides)
 
 
-def _overall(paths: Sequence[Path]) -> dict[str, dict[str, Any]]:
-    rows = (row for row in parquet.read_rows(paths).to_pylist() if row["slice"] == "all")
-    return {row["metric"] + (f"@{row['cutoff']}" if row["cutoff"] else ""): row for row in rows}
+def _by_set(paths: Sequence[Path]) -> dict[str, dict[str, dict[str, Any]]]:
+    """The metrics of the slice `all`, and of each set of questions."""
+    found: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
+    for row in parquet.read_rows(paths).to_pylist():
+        if row["slice"] == "all" or row["slice"].startswith(SET_SLICE):
+            found[row["slice"]][row["metric"] + (f"@{row['cutoff']}" if row["cutoff"] else "")] = row
+    return found
 
 
 def _figure(metric: dict[str, Any]) -> str:

@@ -25,7 +25,9 @@ _SYSTEMS = {
     "unicrs": "UniCRS",
     "linker": "Text matching",
     "bm25": "BM25",
+    "bm25_neighbours": "BM25 with neighbours",
     "dense": "Dense search",
+    "rank_fusion": "Rank fusion",
     "hybrid": "Hybrid search",
     "hybrid_fitted": "Hybrid search, fitted",
     "history": "Whole history",
@@ -45,7 +47,9 @@ SYSTEMS = {
     "crag_nr2": "is CRAG without the rerank",
     "crag_nr12": "is CRAG without reflection or rerank",
     "bm25": "searches the memories by their words",
+    "bm25_neighbours": "searches the memories by their words and those of the turns beside them",
     "dense": "searches the memories by embedding",
+    "rank_fusion": "merges the lists of the searches by words and by embedding",
     "hybrid": "searches by words, embedding, speaker and date together",
     "history": "gives the LLM all the memories, without attributes",
     "recent": "recommends the user's latest items again, with no LLM",
@@ -67,6 +71,7 @@ _MEASURES = {
     "recall": "the share of the really recommended items that are among the first {} of the list",
     "ndcg": "like recall in the first {}, but a higher place counts for more",
     "evidence_recall": "the share of the turns that hold a question's answer that are among the first {} found",
+    "session_recall": "the share of the sessions that hold a question's answer that the first {} turns found come from",
     "f1": "the overlap of words between the LLM's answer and the right one, from 0 to 1",
 }
 _GRADE = "an LLM judge's grade, scaled so that the worst is 0 and the best is 1"

@@ -1,6 +1,7 @@
 """Opens an input file, and turns every way in which that fails into an error that names it."""
 
 import gzip
+import mmap
 import zipfile
 import zlib
 from codecs import BOM_UTF8
@@ -45,6 +46,21 @@ def read_json(file: File, shape: Any = Any, hint: str = "") -> Any:
     with opened(file) as stream:
         text = stream.read()
     return _decoded(msgspec.json.Decoder(shape), text.removeprefix(BOM_UTF8), str(file), hint)
+
+
+def json_items(path: Path, shape: Any, hint: str = "") -> Iterator[Any]:
+    """Each item of a JSON list, which is mapped and not read, so that it may be larger than the memory."""
+    with opened(path) as stream:
+        is_mapped = path.stat().st_size and not isinstance(stream, gzip.GzipFile)
+        text: Any = memoryview(
+            mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if is_mapped else stream.read()
+        )
+    text = text[len(BOM_UTF8) :] if text[: len(BOM_UTF8)] == BOM_UTF8 else text
+    decoder = msgspec.json.Decoder(shape)
+    for number, item in enumerate(
+        _decoded(msgspec.json.Decoder(list[msgspec.Raw]), text, str(path), hint), 1
+    ):
+        yield _decoded(decoder, item, f"{path}, item {number}", hint)
 
 
 def json_lines(file: File, shape: Any = dict[str, Any]) -> Iterator[tuple[int, Any]]:

@@ -103,7 +103,9 @@ def read_event_labels(path: Path) -> pd.DataFrame:
 
 
 def _samples(path: Path) -> list[_Sample]:
-    samples: list[_Sample] = read_json(path, list[_Sample], f" It is not a LoCoMo file. {_CURE}")
+    samples: list[_Sample] = read_json(
+        path, list[_Sample], f" It is not a LoCoMo file. {_CURE} For another form, set memory.dataset."
+    )
     if not samples:
         raise CragError(f"{path} holds no conversation. {_CURE}")
     _refuse_repeats((sample.sample_id for sample in samples), f"{path} has the sample_id")

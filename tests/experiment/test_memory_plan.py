@@ -172,7 +172,7 @@ def test_nothing_after_the_cut_reaches_an_annotation_or_a_prompt(home, server, t
 
 
 def test_bm25_is_scored_on_every_real_question(home, data):
-    run_memory("locomo", home, data=data, memory__systems=["bm25"])
+    run_memory("locomo", home, data=data, memory__systems=["bm25_neighbours"])
     counts = dict(query(home, "SELECT slice, n FROM metrics WHERE cutoff = 5"))
     categories = [
         counts[name] for name in ("multi_hop", "temporal", "open_domain", "single_hop", "adversarial")
@@ -183,3 +183,5 @@ def test_bm25_is_scored_on_every_real_question(home, data):
         [282, 321, 96, 841, 446],
     )
     assert counts["first_three"] + counts["other_seven"] == 1986
+    recall = query(home, "SELECT value FROM metrics WHERE cutoff = 5 AND slice = 'other_seven'")
+    assert recall == [(pytest.approx(0.607, abs=0.005),)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
+import numpy as np
 import pandas as pd
 
 from crag_assets.dialogue.contexts import records
@@ -18,24 +19,46 @@ from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS
 
 Found = Iterable[tuple[Rows, Vectors]]
 """For each of a user's questions, the rows found and their scores."""
+_FUSION_OFFSET = 60
 
 
-def bm25(memories: pd.DataFrame, questions: pd.DataFrame, config: SearchConfig) -> pd.DataFrame:
+def bm25(
+    memories: pd.DataFrame, questions: pd.DataFrame, config: SearchConfig, neighbours: float = 0
+) -> pd.DataFrame:
+    """A turn gains `neighbours` times the scores of the turns before and after it in its session."""
+
     def find(own: pd.DataFrame, asked: pd.DataFrame) -> Found:
-        index = Bm25Index(_raw_turns(own))
+        index, sessions = Bm25Index(_raw_turns(own)), own.session_id.to_numpy()
+        share = neighbours * (sessions[1:] == sessions[:-1]).astype(np.float32)
         for rarity, counts in map(index.match, asked.text):
-            scores = rarity @ counts
+            alone = rarity @ counts
+            scores = alone + np.pad(share * alone[:-1], (1, 0)) + np.pad(share * alone[1:], (0, 1))
             rows = top(scores, config.depth)
             yield rows, scores[rows]
 
     return _retrievals(memories, questions, find)
 
 
+def bm25_neighbours(memories: pd.DataFrame, questions: pd.DataFrame, config: SearchConfig) -> pd.DataFrame:
+    return bm25(memories, questions, config, neighbours=0.5)
+
+
+def rank_fusion(bm25: pd.DataFrame, dense: pd.DataFrame, config: SearchConfig) -> pd.DataFrame:
+    """Reciprocal rank fusion (Cormack et al., 2009) of two searches' lists. A turn with no word of the question
+    has no rank by BM25, and of two that tie, the one that `dense` prefers is first."""
+    both = pd.concat([dense, bm25[bm25.score > 0]])
+    both["score"] = 1 / (_FUSION_OFFSET + both["rank"].astype(float))
+    fused = both.groupby(["question_id", "memory_id"], sort=False, as_index=False)["score"].sum()
+    fused = fused.sort_values(["question_id", "score"], ascending=[True, False], kind="stable")
+    fused["rank"] = fused.groupby("question_id").cumcount() + 1
+    return MEMORY_RETRIEVALS.frame(fused[fused["rank"] <= config.depth])
+
+
 def dense(
     memories: pd.DataFrame, questions: pd.DataFrame, embedder: Embedder, config: SearchConfig
 ) -> pd.DataFrame:
     def find(own: pd.DataFrame, asked: pd.DataFrame) -> Found:
-        index = VectorIndex(embedder.embed(_raw_turns(own)))
+        index = VectorIndex(embedder.embed([text or "-" for text in _raw_turns(own)]))
         return (index.search(vector, config.depth) for vector in embedder.embed(asked.text.tolist()))
 
     return _retrievals(memories, questions, find)
@@ -73,8 +96,14 @@ def _raw_turns(memories: pd.DataFrame) -> list[str]:
 
 def by_user(memories: pd.DataFrame, questions: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     """Each user's memories, in order, and questions. A user who lacks either is left out."""
-    owned = dict(list(memories.sort_values("position", kind="stable").groupby("user_id")))
-    return ((owned[user], asked) for user, asked in questions.groupby("user_id", sort=False) if user in owned)
+    codes, users = pd.factorize(memories.user_id)
+    order = np.lexsort((memories.position.to_numpy(np.int64), codes))
+    if (np.diff(order) < 0).any():  # otherwise gigabytes of text are sliced and never copied
+        memories = memories.take(order)
+    edges = np.searchsorted(codes[order], np.arange(len(users) + 1))
+    spans = dict(zip(users, map(slice, edges, edges[1:]), strict=True))
+    asking = questions.groupby("user_id", sort=False)
+    return ((memories.iloc[spans[user]], asked) for user, asked in asking if user in spans)
 
 
 def documents(memories: pd.DataFrame) -> list[Document]:

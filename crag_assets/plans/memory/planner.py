@@ -17,11 +17,13 @@ from crag_assets.meminsight.retrieve import Mode
 from crag_assets.meminsight.samples import first_memories
 from crag_assets.meminsight.texts import SubjectKind, subject_texts
 from crag_assets.pipeline.stage import Plan, Stage, Step, TokenEstimate
-from crag_assets.sources.locomo import read_memories
+from crag_assets.sources import chats, locomo, longmemeval
 from crag_assets.store.schema import Table
 from crag_assets.store.tables.conversations import MEMORIES
 
 SAMPLED_MEMORIES = Step("sampled_memories", MEMORIES, "The memories of the sample that the LLM gets.")
+READERS = {"locomo": locomo, "longmemeval": longmemeval, "chats": chats}
+"""The data sets of questions. Each module has `read_memories` and `read_questions`."""
 SEARCH_MODES = {f"meminsight_{mode}": mode for mode in get_args(Mode)}
 TOKENS_A_PAIR = 8
 _EMBEDDED_CONVERSATIONS, _EMBEDDED_SESSIONS = 1, 2
@@ -125,7 +127,7 @@ class MemoryPlanner:
         return limit
 
     def memories(self, path: Path) -> Stage:
-        return self.plan.add(MEMORIES, "", read_memories, {"path": path})
+        return self.plan.add(MEMORIES, "", READERS[self.config.dataset].read_memories, {"path": path})
 
     def kept(self, memories: Stage) -> Stage:
         """The conversations and sessions that the LLM stages get."""

@@ -15,6 +15,7 @@ from crag_assets.meminsight.scores import score_questions
 from crag_assets.memory.search import systems as searches
 from crag_assets.pipeline.stage import Stage, TokenEstimate
 from crag_assets.plans.memory.planner import (
+    READERS,
     SAMPLED_MEMORIES,
     SEARCH_MODES,
     TOKENS_A_PAIR,
@@ -22,25 +23,31 @@ from crag_assets.plans.memory.planner import (
     VariantName,
     texts_of,
 )
-from crag_assets.sources.locomo import read_questions
 from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS, QUESTIONS
 from crag_assets.store.tables.results import METRICS
 
-_WITHOUT_LLM = ("bm25", "dense", "hybrid", "hybrid_fitted")
+_WITHOUT_LLM = ("bm25", "bm25_neighbours", "dense", "rank_fusion", "hybrid", "hybrid_fitted")
 _WHOLE_HISTORY = ("history", "meminsight_comprehensive")
 _TOKENS_A_TURN, _TURNS_A_SESSION, _SESSIONS = 41, 22, 27
 """LoCoMo's averages, for estimates."""
+_TOKENS_A_LONG_TURN = 250
+"""LongMemEval's."""
 
 
 def plan_questions(planner: MemoryPlanner, path: Path, is_public: bool) -> None:
     memories = planner.memories(path)
-    questions = planner.plan.add(QUESTIONS, "", read_questions, {"path": path})
+    questions = planner.plan.add(
+        QUESTIONS, "", READERS[planner.config.dataset].read_questions, {"path": path}
+    )
     full = _QuestionSet(planner, planner.task("answer", False), memories, questions, is_public)
     found = {system: full.search(system) for system in planner.systems(*_WITHOUT_LLM)}
     for system, retrievals in found.items():
         full.finish(full.variant(system), retrievals, may_answer=not planner.is_sample)
     if not planner.experiment.llm:
-        planner.leave_out([*planner.systems(*_WHOLE_HISTORY, *SEARCH_MODES), "answers and their F1"])
+        answers = ["answers and their F1"] if full.answering else []
+        planner.leave_out([*planner.systems(*_WHOLE_HISTORY, *SEARCH_MODES), *answers])
+    elif not (full.answering or planner.systems(*SEARCH_MODES)):
+        return
     elif planner.is_sample:
         _plan_sample(full, planner.kept(memories), found)
     else:
@@ -78,20 +85,28 @@ class _QuestionSet:
     questions: Stage
     tuning_slices: bool = False
 
+    @property
+    def answering(self) -> list[str]:
+        """A table of chats has no right answers to score against."""
+        config = self.planner.config
+        return [] if config.dataset == "chats" else self.planner.systems(*config.answer.systems)
+
     def variant(self, system: str) -> VariantName:
         return self.task.then(
             system, system=system, k=None if system in _WHOLE_HISTORY else self.planner.config.answer.k
         )
 
     def search(self, system: str) -> Stage:
-        args = {"memories": self.memories, "questions": self.questions, "config": self.planner.config.search}
-        embedder = {} if system == "bm25" else {"embedder": self.planner.experiment.embedding}
-        return self.planner.add(
-            MEMORY_RETRIEVALS, self.variant(system), getattr(searches, system), args | embedder
-        )
+        args: dict[str, Any] = {"memories": self.memories, "questions": self.questions}
+        if system == "rank_fusion":
+            args = {part: self.search(part) for part in ("bm25", "dense")}
+        elif not system.startswith("bm25"):
+            args["embedder"] = self.planner.experiment.embedding
+        args["config"] = self.planner.config.search
+        return self.planner.add(MEMORY_RETRIEVALS, self.variant(system), getattr(searches, system), args)
 
     def plan_llm_systems(self) -> None:
-        planner, answering = self.planner, self.planner.systems(*self.planner.config.answer.systems)
+        planner, answering = self.planner, self.answering
         if "history" in answering:
             self.finish(self.variant("history"))
         for annotator in planner.annotators:
@@ -124,7 +139,8 @@ class _QuestionSet:
             **({"retrievals": retrievals, "k": config.k} if retrievals else {}),
         }
         scoring = {**shared, "question_attributes": question_attributes, "tuning_slices": self.tuning_slices}
-        answering = may_answer and variant.labels["system"] in config.systems
+        scoring["is_locomo"] = planner.config.dataset == "locomo"
+        answering = may_answer and variant.labels["system"] in self.answering
         if not (answering and planner.experiment.llm):
             planner.add(METRICS, variant, score_questions, scoring)
             return
@@ -137,9 +153,14 @@ class _QuestionSet:
         planner.add(METRICS, answered, score_questions, {**scoring, "answers": answers})
 
     def _estimate(self, is_whole: bool, annotated: bool, max_chars: int | None) -> TokenEstimate:
+        is_locomo = self.planner.config.dataset == "locomo"
+        if is_whole and not is_locomo:  # each question has a history of its own
+            return TokenEstimate(self.memories, partial(_histories, annotated, max_chars), 120, 10, 120)
         whole = (self.planner.limits["sessions"] or _SESSIONS) * _TURNS_A_SESSION
         turns = whole if is_whole else self.planner.config.answer.k
-        tokens = turns * (_TOKENS_A_TURN + (4 * TOKENS_A_PAIR if annotated else 0))
+        tokens = turns * (
+            (_TOKENS_A_TURN if is_locomo else _TOKENS_A_LONG_TURN) + (4 * TOKENS_A_PAIR if annotated else 0)
+        )
         tokens = min(tokens, max_chars // CHARS_A_TOKEN) if max_chars else tokens
         shared = 120 + (tokens if is_whole else 0)
         return TokenEstimate(
@@ -149,3 +170,10 @@ class _QuestionSet:
             reply_tokens=10,
             shared_tokens=shared,
         )
+
+
+def _histories(annotated: bool, max_chars: int | None, memories: Any) -> list[str]:
+    """A text as long as each user's whole history in a prompt."""
+    extra = len("(20 May 2023) assistant: ") + annotated * 4 * TOKENS_A_PAIR * CHARS_A_TOKEN
+    sizes = (memories.text.str.len() + extra).groupby(memories.user_id).sum()
+    return ["x" * size for size in sizes.clip(upper=max_chars)]

@@ -8,8 +8,12 @@ from crag_assets.store.tables.sources import DIALOGUE_ID
 
 MEMORY_ID = Column("memory_id", TEXT, "The memory's id in `memories`.")
 QUESTION_ID = Column("question_id", TEXT, "The question's id in `questions`.")
-USER_ID = Column("user_id", TEXT, "Whose memory it is; in LoCoMo, the conversation's `sample_id`.")
+USER_ID = Column(
+    "user_id", TEXT, "Whose memory it is; in a benchmark, the history that questions are put to."
+)
 SESSION_ID = Column("session_id", TEXT, "One sitting of a conversation, unique across users: `conv-26/D1`.")
+
+ABSTENTION_CATEGORY = "abstention"
 
 MEMORIES = Table(
     "memories",
@@ -29,19 +33,24 @@ MEMORIES = Table(
 
 QUESTIONS = Table(
     "questions",
-    "One row per question about a user's memories. A search may see only the first three columns.",
+    "One row per question about a user's memories. A search may see only the first four columns.",
     ("question_id",),
     (
         Column("question_id", TEXT, "The user's id, a slash and the question's number: `conv-26/q0`."),
         USER_ID,
         Column("text", TEXT, "The question."),
-        Column("category", TEXT, "`multi_hop`, `temporal`, `open_domain`, `single_hop` or `adversarial`."),
+        Column("asked_at", TIME, "When it is asked, where known."),
+        Column("question_set", TEXT, "The set of chats that it belongs to, if the data has several."),
+        Column("category", TEXT, "Its kind, such as `multi_hop`, `temporal`, `adversarial` or `abstention`."),
         Column("answer", TEXT, "The right answer; null for most adversarial questions."),
         Column("adversarial_answer", TEXT, "The wrong answer that an adversarial question invites."),
         Column(
             "evidence",
             TEXTS,
             "The memories that hold the answer, as `memory_id`s. Faulty ids are not mended, and match none.",
+        ),
+        Column(
+            "evidence_sessions", TEXTS, "In LongMemEval, the sessions that hold the answer, as `session_id`s."
         ),
     ),
 )

@@ -5,7 +5,11 @@ import pyarrow as pa
 from crag_assets.store.schema import BOOL, FLOAT, INT, TEXT, TEXTS, Column, Table
 from crag_assets.store.tables.sources import DIALOGUE_ID
 
-_METRIC = Column("metric", TEXT, "`recall`, `ndcg`, `evidence_recall`, `f1`, or a judge's measure.")
+SET_SLICE = "set:"
+"""Starts the name of a slice that is a whole set of questions, which gets a leaderboard of its own."""
+_METRIC = Column(
+    "metric", TEXT, "`recall`, `ndcg`, `evidence_recall`, `session_recall`, `f1`, or a judge's measure."
+)
 _CUTOFF = Column("cutoff", INT, "The k of Recall@k or NDCG@k; null for a measure without one.")
 _SLICE = Column("slice", TEXT, "`all`, or the part of the turns that the row covers.")
 

@@ -68,7 +68,7 @@ def sql(
 def compare(
     a: Place, b: Place, *, measure: str | None = None, slice: str = "all", home: Place | None = None
 ) -> pd.DataFrame:
-    """A less B on the turns that they share. Each is an experiment's name, its file, or a `variant_id`."""
+    """A minus B on the turns that they share. Each is an experiment's name, its file, or a `variant_id`."""
     import pandas as pd
 
     from crag_assets.report.compare import compare

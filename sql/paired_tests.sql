@@ -1,4 +1,4 @@
--- Each variant less a baseline on the same turns, with a 95% interval and a two-sided p-value.
+-- Each variant minus a baseline on the same turns, with a 95% interval and a two-sided p-value.
 -- The p-values are not corrected for the number of rows, nor for the leader's having been picked by its result.
 --   baseline  a system or a variant_id; by default the leader of each board
 --   measure   such as ndcg@20; by default each task's headline measures

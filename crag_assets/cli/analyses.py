@@ -66,7 +66,7 @@ def sql(source: str | None, form: str, assignments: tuple[str, ...], experiment:
 @click.option(
     "--turns",
     type=click.IntRange(0),
-    help="How many turns can be looked at singly; by default all. With 0 the page holds no dialogue.",
+    help="How many turns the page shows in detail; by default all. With 0 it quotes no dialogue.",
 )
 @home_options
 def report(

@@ -17,7 +17,9 @@ from crag_assets.store.home import Home
 @click.option("--format", "form", type=click.Choice([*FORMATS], case_sensitive=False), default="table")
 @home_options
 def compare(a: str, b: str, measure: str | None, part: str, form: str) -> None:
-    """Test A less B on the turns that they share. Results on different labels are refused.
+    """Test whether A and B differ, on the turns that they share. The difference shown is A minus B.
+
+    Results on different labels are refused.
 
     Each is the name or the TOML file of an experiment that has run, or a variant_id.
     """

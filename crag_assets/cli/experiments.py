@@ -26,7 +26,7 @@ _workers = click.option(
 @_workers
 @_json
 def run(experiment: Experiment, workers: bool, as_json: bool) -> None:
-    """Materialise an experiment through Dagster, and print its metrics.
+    """Run an experiment, and print its metrics.
 
     EXPERIMENT is a TOML file or a bundled name: sample (the default), redial, reddit, inspired, locomo and
     more. Only what has changed is computed.

@@ -10,7 +10,7 @@ from typing import Any
 
 from crag_assets.errors import CragError
 from crag_assets.store.code import user_files
-from crag_assets.store.sql import PACKAGE
+from crag_assets.store.package import PACKAGE
 
 _folders: list[str] = []
 _files: set[Path] = set()

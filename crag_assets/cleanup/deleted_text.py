@@ -5,7 +5,6 @@ outputs, the labels behind `earlier_mentions`, reports and paid replies.
 """
 
 import glob
-import json
 import re
 from collections.abc import Iterable, Iterator, Set
 from contextlib import closing, contextmanager
@@ -25,6 +24,7 @@ from crag_assets.sources.reddit.scratch import scratch_database
 from crag_assets.sources.reddit.threads import TURN_ID
 from crag_assets.store.atomic import replacing, write_if_changed
 from crag_assets.store.home import Home
+from crag_assets.store.manifests import all_manifests, read_manifest
 from crag_assets.store.published import Published, all_published, published_path
 
 _QUOTING = REPLIES.with_name("quoting_deleted.txt")
@@ -165,12 +165,9 @@ class DeletedText:
 
     def _stored(self, table: str) -> list[Path]:
         """The table's files in all whole outputs, used or not. A draft may end halfway."""
-        manifests = (
-            json.loads(path.read_text(encoding="utf-8")) for path in self._home.outputs.glob("*/*.json")
-        )
-        names = [name for manifest in manifests for name in manifest["files"].get(table, ())]
         earlier = (each.earlier_mentions.output for each in self._kept if each.earlier_mentions)
-        return self._paths([*names, *(name for output in earlier for name in output.files.get(table, ()))])
+        outputs = (*all_manifests(self._home).values(), *earlier)
+        return self._paths(name for output in outputs for name in output.files.get(table, ()))
 
     def _paths(self, names: Iterable[str]) -> list[Path]:
         return [path for name in dict.fromkeys(names) if (path := self._home.outputs / name).exists()]
@@ -197,9 +194,7 @@ def _blank(path: Path, turn_ids: list[str]) -> None:
     table, folder = path.parent.name, path.parents[1]
     if table != "dumps":  # a later run must not take these labels for whole ones
         manifest = folder.with_name(f"{folder.name.rpartition('-')[0]}.json")
-        if manifest.exists() and json.loads(manifest.read_text(encoding="utf-8"))["folder"].endswith(
-            folder.name
-        ):
+        if manifest.exists() and read_manifest(manifest).folder.endswith(folder.name):
             manifest.unlink()
     wanted = pa.array(turn_ids, pa.string())
 

@@ -25,6 +25,7 @@ from crag_assets.plans.planning import make_plan
 from crag_assets.store.digest import note_name
 from crag_assets.store.home import Home
 from crag_assets.store.locks import GC, is_held, lock, runs_at_work
+from crag_assets.store.manifests import all_manifests, folder_of
 from crag_assets.store.published import all_published, published_path
 
 Garbage = dict[Path, str]
@@ -59,9 +60,9 @@ def find_garbage(home: Home, dropped: Set[str], keep_steps: bool, warn: Callable
     garbage = {home.experiments / name: f"experiment {name}" for name in sorted(dropped)}
     # Manifests go before their folders, so that one that is left always points to a whole output.
     whole = set()
-    for manifest in sorted(home.outputs.glob("*/*.json")):
-        whole.add(folder := json.loads(manifest.read_text(encoding="utf-8"))["folder"])
-        if folder not in kept:
+    for manifest, stored in all_manifests(home).items():
+        whole.add(stored.folder)
+        if stored.folder not in kept:
             garbage[manifest] = f"unused {manifest.parent.name}"
     for path in sorted(home.outputs.glob("*/*/")):
         if (folder := path.relative_to(home.outputs).as_posix()) not in kept:
@@ -97,7 +98,7 @@ def _folders_shown(home: Home, dropped: Set[str], with_steps: bool) -> Iterator[
         is_superseded = results.exists() and results.stat().st_mtime_ns > step.stat().st_mtime_ns
         if name not in dropped and not is_superseded:
             parts = json.loads(step.read_text(encoding="utf-8"))
-            yield from ("/".join(file.split("/")[:2]) for part in parts for file in part["files"] or ())
+            yield from (folder_of(file) for part in parts for file in part["files"] or ())
 
 
 def _input_files(stage: Stage) -> Iterator[Path]:

@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn
 from crag_assets.pipeline.forecast import duration
 from crag_assets.pipeline.runner import Watcher
 from crag_assets.pipeline.stage import Stage
-from crag_assets.store.outputs import Stored
+from crag_assets.store.manifests import Stored
 
 _WORTH_A_LINE = 5.0
 _LOG_EVERY = 60.0

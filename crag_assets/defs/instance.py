@@ -14,7 +14,7 @@ from crag_assets.errors import CragError
 from crag_assets.store.atomic import write_text
 from crag_assets.store.home import Home
 from crag_assets.store.locks import lock, runs_at_work
-from crag_assets.store.sql import shipped
+from crag_assets.store.package import shipped
 
 _UNDER_WAY = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
 _SECONDS_TO_START = 180

@@ -10,8 +10,8 @@ from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Stage
 from crag_assets.report.leaderboard import as_text, headline_figures, leaderboards
 from crag_assets.store import parquet
+from crag_assets.store.manifests import totals
 from crag_assets.store.output import MONTHS
-from crag_assets.store.outputs import totals
 from crag_assets.store.schema import Table
 
 _PREVIEW_ROWS = 5

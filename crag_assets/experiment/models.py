@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from crag_assets.llm.config import LOCAL, TRANSPORT
+from crag_assets.llm.config import LOCAL, TRANSPORT, is_gguf
 
 NONE = "none"
 IF_LOCAL = "if_local"
@@ -45,4 +45,4 @@ def spell_out_models(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _needs_no_endpoint(name: Any) -> bool:
-    return name in (LOCAL, NONE, IF_LOCAL) or str(name).lower().endswith(".gguf")
+    return name in (LOCAL, NONE, IF_LOCAL) or is_gguf(str(name))

@@ -27,6 +27,10 @@ _SET_BY_THE_CLIENT = {
 }
 
 
+def is_gguf(name: str) -> bool:
+    return name.lower().endswith(".gguf")
+
+
 def checked_url(url: str) -> str:
     """The URL that paths are added to. No message repeats it, since it may hold a secret."""
     try:
@@ -135,7 +139,7 @@ class ModelConfig(EndpointConfig):
 
     @property
     def is_embedded(self) -> bool:
-        return self.base_url is None and (self.name == LOCAL or self.name.lower().endswith(".gguf"))
+        return self.base_url is None and (self.name == LOCAL or is_gguf(self.name))
 
     @property
     def body(self) -> dict[str, JsonValue]:
@@ -147,7 +151,7 @@ class ModelConfig(EndpointConfig):
     def label(self) -> str:
         """The name for tables, without any folder."""
         path = PureWindowsPath(self.name)  # which knows both kinds of slash
-        return path.name if path.root or path.suffix.lower() == ".gguf" else self.name
+        return path.name if path.root or is_gguf(self.name) else self.name
 
 
 class EmbeddingConfig(EndpointConfig):

@@ -13,7 +13,7 @@ from crag_assets.llm.messages import Ask, Reply, Request
 from crag_assets.llm.usable import Outcome
 from crag_assets.pipeline.stage import Stage
 from crag_assets.store import parquet
-from crag_assets.store.outputs import Stored
+from crag_assets.store.manifests import Stored
 from crag_assets.store.tables.results import LLM_CALLS
 
 _TOLERATED = 2

@@ -13,8 +13,8 @@ from crag_assets.pipeline.stage import ByMonth, Stage, unwrapped
 from crag_assets.plugins import Plugin
 from crag_assets.store.digest import value_digest
 from crag_assets.store.home import Home
+from crag_assets.store.manifests import Stored, find_output, joined
 from crag_assets.store.output import MONTHS
-from crag_assets.store.outputs import Stored, find_output, joined
 
 PENDING = "pending"
 """Stands in a recipe for the digest of what is not there yet."""

@@ -27,8 +27,8 @@ from crag_assets.store import parquet
 from crag_assets.store.digest import file_digest, value_digest
 from crag_assets.store.home import Home
 from crag_assets.store.locks import at_work, lock
+from crag_assets.store.manifests import Stored, draft_output, keep_output
 from crag_assets.store.output import Fitted, Output
-from crag_assets.store.outputs import Stored, draft_output, keep_output
 from crag_assets.store.schema import to_frame
 from crag_assets.store.sql import interruptible
 from crag_assets.store.tables.results import LLM_CALLS

@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 from crag_assets.errors import CragError
 from crag_assets.report.parameters import explain_no_rows, require_variants
 from crag_assets.store.home import Home
+from crag_assets.store.package import shipped
 from crag_assets.store.published import require_results
-from crag_assets.store.sql import interruptible, quote, shipped
+from crag_assets.store.sql import interruptible, quote
 from crag_assets.warehouse import connection as warehouse
 
 if TYPE_CHECKING:

@@ -30,8 +30,12 @@ def write_text(path: Path, text: str) -> None:
 
 def write_if_changed(path: Path, text: str) -> None:
     """For a file whose time of change others watch."""
-    if not path.exists() or path.read_bytes() != text.encode():
+    if not holds(path, text):
         write_text(path, text)
+
+
+def holds(path: Path, text: str) -> bool:
+    return path.exists() and path.read_bytes() == text.encode()
 
 
 def flush(path: Path) -> None:

@@ -10,7 +10,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from crag_assets.store.digest import file_digest, value_digest
-from crag_assets.store.sql import PACKAGE
+from crag_assets.store.package import PACKAGE
 
 _LIBRARIES = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
 # Parsing every module would double the time of a run with nothing to do. A match inside a string does no harm.

@@ -47,6 +47,6 @@ def note_name(path: Path, stat: os.stat_result) -> str:
 def _read_digest(path: Path) -> str:
     digest = xxhash.xxh3_128()
     with path.open("rb", buffering=0) as file:
-        while block := os.read(file.fileno(), 1 << 20):
+        while block := file.read(1 << 20):
             digest.update(block)
     return digest.hexdigest()

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from crag_assets.errors import CragError
-from crag_assets.store.atomic import write_if_changed
+from crag_assets.store.atomic import holds, write_if_changed
 from crag_assets.store.home import Home
-from crag_assets.store.outputs import Stored
+from crag_assets.store.manifests import Stored
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,7 @@ def write_published(home: Home, published: Published) -> None:
 
 
 def is_published(home: Home, published: Published) -> bool:
-    path = published_path(home, published.name)
-    return path.exists() and path.read_text(encoding="utf-8") == _as_json(published)
+    return holds(published_path(home, published.name), _as_json(published))
 
 
 def _as_json(published: Published) -> str:

@@ -1,16 +1,9 @@
-"""Helpers for running SQL: where the shipped files lie, quoting, and Ctrl-C."""
+"""Writing statements for DuckDB, and stopping them."""
 
 import glob
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-PACKAGE = Path(__file__).parents[1]
-
-
-def shipped(name: str) -> Path:
-    """A folder that lies beside the package in a checkout, and inside it in a wheel."""
-    return PACKAGE / name if (PACKAGE / name).is_dir() else PACKAGE.parent / name
 
 
 def quote(text: object) -> str:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from crag_assets.store.sql import PACKAGE
+from crag_assets.store.package import PACKAGE
 
 _DECLARED_IN = (
     "store/tables/*.py",

@@ -13,9 +13,10 @@ import pyarrow.parquet as pq
 from crag_assets.errors import CragError
 from crag_assets.store.atomic import replacing
 from crag_assets.store.home import Home
+from crag_assets.store.package import shipped
 from crag_assets.store.published import Published, all_published
 from crag_assets.store.schema import Table
-from crag_assets.store.sql import quote, read_parquet, shipped
+from crag_assets.store.sql import quote, read_parquet
 from crag_assets.store.tables.sources import EARLIER_MENTIONS
 from crag_assets.warehouse.tables import NOTICES, STAGES, VARIANTS, all_tables, warehouse_columns
 

@@ -7,10 +7,11 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crag_assets.store.atomic import write_text
+from crag_assets.store.atomic import holds, write_text
 from crag_assets.store.digest import value_digest
 from crag_assets.store.home import Home
-from crag_assets.store.sql import quote, shipped
+from crag_assets.store.package import shipped
+from crag_assets.store.sql import quote
 from crag_assets.warehouse import declaring_files
 
 if TYPE_CHECKING:
@@ -63,8 +64,7 @@ def refresh(home: Home) -> bool:
 
 
 def _is_current(home: Home) -> bool:
-    path = home.warehouse_stamp
-    return home.warehouse.exists() and path.exists() and path.read_text(encoding="utf-8") == _stamp(home)
+    return home.warehouse.exists() and holds(home.warehouse_stamp, _stamp(home))
 
 
 def _stamp(home: Home) -> str:

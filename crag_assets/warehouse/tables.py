@@ -4,8 +4,8 @@ from importlib import import_module
 
 import pyarrow as pa
 
+from crag_assets.store.package import PACKAGE
 from crag_assets.store.schema import FLOAT, INT, TEXT, Column, Table
-from crag_assets.store.sql import PACKAGE
 from crag_assets.warehouse import declaring_files
 
 EXPERIMENT = Column("experiment", TEXT, "The experiment's name.")

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from crag_assets.evaluate.metrics import score_rows, summarise
 from crag_assets.report.query import Warehouse
-from crag_assets.store.sql import shipped
+from crag_assets.store.package import shipped
 from crag_assets.warehouse.tables import all_tables, warehouse_columns
 
 LABELS = {"dataset": "redial", "protocol": "default", "turn_set": "full", "extractor": "dataset"}

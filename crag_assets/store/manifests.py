@@ -1,4 +1,4 @@
-"""The content-addressed store.
+"""Keeping a stage's output, and finding it again by its key.
 
 An output is a folder that never changes, and a manifest, named after the stage's key, that points to it.
 The manifest is renamed into place last, so a reader sees a whole output or none.
@@ -41,13 +41,18 @@ class Stored:
     @property
     def folders(self) -> set[str]:
         """Its own, or one for each month if it was joined from months."""
-        return {"/".join(name.split("/")[:2]) for name in self.files[self.table]}
+        return set(map(folder_of, self.files[self.table]))
 
     def paths(self, home: Home, table: str | None = None) -> list[Path]:
         return [home.outputs / name for name in self.files.get(table or self.table, [])]
 
     def is_whole(self, home: Home) -> bool:
         return all(path.exists() for table in self.files for path in self.paths(home, table))
+
+
+def folder_of(file: str) -> str:
+    """The folder of the output that a file belongs to. Both are relative to the store."""
+    return "/".join(file.split("/")[:2])
 
 
 def joined(months: Sequence[Stored]) -> Stored:
@@ -74,9 +79,17 @@ def totals(counts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     return sums
 
 
+def read_manifest(path: Path) -> Stored:
+    return Stored(**json.loads(path.read_bytes()))
+
+
+def all_manifests(home: Home) -> dict[Path, Stored]:
+    return {path: read_manifest(path) for path in sorted(home.outputs.glob("*/*.json"))}
+
+
 def find_output(home: Home, table: str, key: str) -> Stored | None:
     try:
-        stored = Stored(**json.loads((home.outputs / table / f"{key}.json").read_text(encoding="utf-8")))
+        stored = read_manifest(home.outputs / table / f"{key}.json")
     except FileNotFoundError:
         return None
     return stored if stored.is_whole(home) else None

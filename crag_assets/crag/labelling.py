@@ -1,15 +1,15 @@
 """The stages that run extraction on tables: for the labels, and for the likes of a query."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import pandas as pd
 
 from crag_assets.crag.extract import ExtractionConfig, read_attitudes, read_mentions
 from crag_assets.crag.fallback import label_texts, unfit_notice
-from crag_assets.dialogue.contexts import column, make_query, said_by_turn
-from crag_assets.dialogue.query import Query, queries_frame, read_queries
+from crag_assets.dialogue.contexts import make_query, said_by_turn
+from crag_assets.dialogue.query import Query, Utterance, queries_frame, read_queries
 from crag_assets.evaluate.sampling import sample_ids
 from crag_assets.linking.linker import Linker
 from crag_assets.linking.mentions import Mention, find_mentions, mentions_frame, turn_columns
@@ -66,13 +66,12 @@ def _sample(turns: tuple[Path, ...], n: int | None) -> list[str]:
 
 def context_turns(queries: pd.DataFrame) -> pd.DataFrame:
     """A query has one time for all its turns, that of the last. A turn takes that of its shortest query."""
-    longest_first = sorted(
-        zip(queries["context"], column(queries, "created_at"), strict=True), key=lambda row: -len(row[0])
-    )
-    times = {each["turn_id"]: time for context, time in longest_first for each in context}
-    said = {each["turn_id"]: each for context in queries["context"] for each in context}
-    rows = pd.DataFrame(said.values(), columns=["turn_id", "text", "item_ids"])
-    return rows.assign(created_at=[times[turn_id] for turn_id in said])
+    asked = read_queries(queries)
+    said = {each.turn_id: each for query in asked for each in query.context}
+    longest_first = sorted(asked, key=lambda query: -len(query.context))
+    times = {each.turn_id: query.created_at for query in longest_first for each in query.context}
+    rows = [(turn_id, each.text, each.item_ids, times[turn_id]) for turn_id, each in said.items()]
+    return pd.DataFrame(rows, columns=["turn_id", "text", "item_ids", "created_at"])
 
 
 def read_context(queries: pd.DataFrame, linker: Linker, ask: Ask, config: ExtractionConfig) -> Output:
@@ -93,11 +92,13 @@ def reread_queries(queries: pd.DataFrame, mentions: pd.DataFrame, threshold: int
     unread = mentions[mentions["status"] != "ok"]
     statuses = dict(zip(unread["turn_id"], unread["status"], strict=True))
 
+    @cache
+    def utterance(turn_id: str, is_seeker: bool, text: str) -> Utterance:
+        attitudes = said.get(turn_id, {})
+        return Utterance(turn_id, is_seeker, text, list(attitudes), list(attitudes.values()))
+
     def reread(query: Query) -> Query:
-        context = []
-        for each in query.context:
-            attitudes = said.get(each.turn_id, {})
-            context.append(replace(each, item_ids=list(attitudes), attitudes=list(attitudes.values())))
+        context = [utterance(each.turn_id, each.is_seeker, each.text) for each in query.context]
         read = make_query(query.turn_id, context, threshold)
         status = next((statuses[each.turn_id] for each in context if each.turn_id in statuses), "ok")
         return replace(query, context=context, named=read.named, liked=read.liked, status=status)

@@ -5,10 +5,11 @@ prompt cache can use it.
 """
 
 import re
+from collections.abc import Iterable
 from typing import Literal
 
 from crag_assets.config import Config
-from crag_assets.dialogue.query import Query
+from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.llm.messages import Request
 
 _SEPARATOR = re.compile("#{2,}")
@@ -29,12 +30,21 @@ def one_line(text: str) -> str:
     return _SEPARATOR.sub("#", " ".join(text.split()))
 
 
+def _lines(utterances: Iterable[Utterance], chars: int) -> list[str]:
+    """Only as many as make more than `chars` when joined, since the rest of a long dialogue is cut."""
+    lines = []
+    for said in utterances:
+        lines.append(f"{'Seeker' if said.is_seeker else 'Recommender'}: {one_line(said.text)}")
+        if (chars := chars - len(lines[-1]) - 1) < -1:
+            break
+    return lines
+
+
 def transcript(query: Query, max_chars: int) -> str:
     """Past `max_chars`, the middle is cut: the request is at the start, and the latest wishes at the end."""
-    lines = (
-        f"{'Seeker' if said.is_seeker else 'Recommender'}: {one_line(said.text)}" for said in query.context
-    )
-    text = "\n".join(lines) or "(nothing yet)"
+    start = _lines(query.context, max_chars)
+    end = _lines(reversed(query.context[len(start) :]), max_chars // 2)
+    text = "\n".join([*start, *reversed(end)]) or "(nothing yet)"
     if len(text) > max_chars:
         text = f"{text[: max_chars // 2]} […] {text[-(max_chars // 2) :]}"
     remembered = (

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -57,6 +58,22 @@ def ancestors(turn_id: str, parents: dict[str, str | None]) -> Iterator[str]:
         parent = parents[parent]
 
 
+def _paths(turn_ids: Iterable[str], parents: dict[str, str | None]) -> Iterator[tuple[str, bool, list[str]]]:
+    """Each turn, whether it continues the one before, and the turns that lead to it, oldest first.
+
+    A turn that continues gets only those since the one before, so that a long dialogue is walked once.
+    """
+    last = None
+    for turn_id in turn_ids:
+        earlier = []
+        for name in ancestors(turn_id, parents):
+            earlier.append(name)
+            if name == last:
+                break
+        yield turn_id, earlier[-1:] == [last], earlier[::-1]
+        last = turn_id
+
+
 def parents_of(turns: pd.DataFrame) -> dict[str, str | None]:
     return dict(records(turns, "turn_id", "parent_id"))
 
@@ -65,9 +82,12 @@ def find_targets(turns: pd.DataFrame, mentions: pd.DataFrame, threshold: int = 0
     """The items that a recommender names, not unfavourably, and that the dialogue had not named before."""
     said, parents = said_by_turn(mentions), parents_of(turns)
     replies = turns[~turns["is_seeker"].astype(bool) & turns["turn_id"].isin(said)]
-    rows = []
-    for turn_id, dialogue_id, split in records(replies, "turn_id", "dialogue_id", "split"):
-        named = {item for earlier in ancestors(turn_id, parents) for item in said.get(earlier, ())}
+    places = {turn_id: place for turn_id, *place in records(replies, "turn_id", "dialogue_id", "split")}
+    rows, named = [], set[str]()
+    for turn_id, continues, earlier in _paths(places, parents):
+        named = named if continues else set()
+        named.update(*(said.get(name, ()) for name in earlier))
+        dialogue_id, split = places[turn_id]
         new = [
             item
             for item, feeling in said[turn_id].items()
@@ -80,18 +100,33 @@ def find_targets(turns: pd.DataFrame, mentions: pd.DataFrame, threshold: int = 0
     return TARGETS.frame(rows)
 
 
-def make_query(turn_id: str, context: Sequence[Utterance], threshold: int = 0, **fields: Any) -> Query:
+class _DialogueSoFar:
     """An item is liked if the seeker's last word on it was positive; failing any, the recommender's."""
-    attitudes: dict[str, int | None] = {}
-    seekers = set()
-    for said in context:
-        for item_id, attitude in zip(said.item_ids, said.attitudes, strict=True):
-            if said.is_seeker or item_id not in seekers:
-                attitudes[item_id] = attitude
-            if said.is_seeker:
-                seekers.add(item_id)
-    liked = [item_id for item_id, attitude in attitudes.items() if is_positive(attitude, threshold)]
-    return Query(turn_id, context, named=list(attitudes), liked=liked, **fields)
+
+    def __init__(self, threshold: int) -> None:
+        self.threshold = threshold
+        self.context: list[Utterance] = []
+        self.is_liked: dict[str, bool] = {}
+        self.named_by_seeker: set[str] = set()
+
+    def extend(self, utterances: Iterable[Utterance]) -> None:
+        for said in utterances:
+            self.context.append(said)
+            for item_id, attitude in zip(said.item_ids, said.attitudes, strict=True):
+                if said.is_seeker or item_id not in self.named_by_seeker:
+                    self.is_liked[item_id] = is_positive(attitude, self.threshold)
+                if said.is_seeker:
+                    self.named_by_seeker.add(item_id)
+
+    def query(self, turn_id: str, **fields: Any) -> Query:
+        liked = list(compress(self.is_liked, self.is_liked.values()))
+        return Query(turn_id, self.context.copy(), named=list(self.is_liked), liked=liked, **fields)
+
+
+def make_query(turn_id: str, context: Iterable[Utterance], threshold: int = 0, **fields: Any) -> Query:
+    dialogue = _DialogueSoFar(threshold)
+    dialogue.extend(context)
+    return dialogue.query(turn_id, **fields)
 
 
 def build_queries(
@@ -109,18 +144,14 @@ def build_queries(
         row, items = row_of[turn_id], said.get(turn_id, {})
         return Utterance(turn_id, is_seeker[row], text[row], list(items), list(items.values()))
 
-    queries = []
-    for turn_id in dict.fromkeys(turn_ids):
-        row, earlier = row_of[turn_id], list(ancestors(turn_id, parents))
+    queries, dialogue = [], _DialogueSoFar(threshold)
+    for turn_id, continues, earlier in _paths(dict.fromkeys(turn_ids), parents):
+        dialogue = dialogue if continues else _DialogueSoFar(threshold)
+        dialogue.extend(map(utterance, earlier))
+        row, time = row_of[turn_id], created_at[row_of[earlier[-1]]] if earlier else None
         queries.append(
-            make_query(
-                turn_id,
-                [utterance(name) for name in reversed(earlier)],
-                threshold,
-                dialogue_id=dialogue_id[row],
-                split=split[row],
-                user_id=user_id[row],
-                created_at=created_at[row_of[earlier[0]]] if earlier else None,
+            dialogue.query(
+                turn_id, dialogue_id=dialogue_id[row], split=split[row], user_id=user_id[row], created_at=time
             )
         )
     return queries

@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import pairwise
+from itertools import accumulate, chain, pairwise
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
+    import pyarrow as pa
     from numpy.typing import NDArray
+
+_QUERIES_A_CHUNK = 512
+"""One Arrow array holds at most 2 GB of text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,11 +70,29 @@ def read_queries(rows: pd.DataFrame) -> list[Query]:
 
 
 def queries_frame(queries: Sequence[Query]) -> pd.DataFrame:
+    import pyarrow as pa
+
     from crag_assets.store.tables.recommending import QUERIES
 
-    return QUERIES.frame(
-        {**_fields(query), "context": [_fields(said) for said in query.context]} for query in queries
-    )
+    rows = QUERIES.frame({**_fields(query), "context": None} for query in queries)
+    starts = range(0, len(queries), _QUERIES_A_CHUNK)
+    chunks = [_contexts(queries[start : start + _QUERIES_A_CHUNK]) for start in starts]
+    kind = rows["context"].dtype
+    return rows.assign(context=kind.__from_arrow__(pa.chunked_array(chunks, kind.pyarrow_dtype)))
+
+
+def _contexts(queries: Sequence[Query]) -> pa.Array:
+    """The queries of one dialogue share their utterances, so each is converted once."""
+    import numpy as np
+    import pyarrow as pa
+
+    from crag_assets.store.tables.recommending import UTTERANCE
+
+    said = [*chain.from_iterable(query.context for query in queries)]
+    _, first, places = np.unique(np.fromiter(map(id, said), np.int64), return_index=True, return_inverse=True)
+    distinct = pa.array([_fields(said[at]) for at in first], UTTERANCE)
+    ends = [*accumulate((len(query.context) for query in queries), initial=0)]
+    return pa.ListArray.from_arrays(ends, distinct.take(places))
 
 
 def _fields(record: Query | Utterance) -> dict[str, Any]:

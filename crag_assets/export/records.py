@@ -1,31 +1,50 @@
 """Dialogues in the record format of CRAG's authors (Zhu et al., 2025)."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
+
+import msgspec
 
 from crag_assets.export.rows import Turn
 from crag_assets.sources.exported import TurnFacts
 
 
+class _Entry(NamedTuple):
+    """A turn's entry in each of a record's lists. It is encoded once, since every later record repeats it."""
+
+    said: msgspec.Raw
+    titles: msgspec.Raw
+    ids: msgspec.Raw
+    attitudes: msgspec.Raw
+    facts: msgspec.Raw
+
+
 def tree_records(tree: list[Turn], leaves_only: bool) -> Iterator[dict[str, Any]]:
     """One for each reply that names an item, and one for the end of each path, so that no turn is lost."""
-    paths: dict[str | None, list[Turn]] = {None: []}
+    paths: dict[str | None, list[_Entry]] = {None: []}
     parents = {turn["parent_id"] for turn in tree}
     for turn in tree:
         linked = {**turn, "mentions": [each for each in turn["mentions"] if each["item_id"]]}
-        paths[turn["turn_id"]] = path = [*paths[turn["parent_id"]], linked]
+        paths[turn["turn_id"]] = path = [*paths[turn["parent_id"]], _entry(linked)]
         recommends = linked["mentions"] and not turn["is_seeker"]
         if turn["turn_id"] not in parents or (recommends and not leaves_only):
-            yield _record(path)
+            yield _record(turn, path)
 
 
-def _record(path: list[Turn]) -> dict[str, Any]:
+def _entry(turn: Turn) -> _Entry:
     """Their code takes every attitude for a number in a string, so one that nothing has judged is "0"."""
-    last = path[-1]
-    said = [("USER" if turn["is_seeker"] else "SYSTEM", turn["text"]) for turn in path]
-    titles = [[each["title"] or each["item_id"] for each in turn["mentions"]] for turn in path]
-    ids = [[each["imdb_id"] or each["item_id"] for each in turn["mentions"]] for turn in path]
-    attitudes = [[str(each["attitude"] or 0) for each in turn["mentions"]] for turn in path]
+    values = (
+        ("USER" if turn["is_seeker"] else "SYSTEM", turn["text"]),
+        [each["title"] or each["item_id"] for each in turn["mentions"]],
+        [each["imdb_id"] or each["item_id"] for each in turn["mentions"]],
+        [str(each["attitude"] or 0) for each in turn["mentions"]],
+        _facts(turn),
+    )
+    return _Entry(*map(msgspec.Raw, map(msgspec.json.encode, values)))
+
+
+def _record(last: Turn, path: list[_Entry]) -> dict[str, Any]:
+    said, titles, ids, attitudes, facts = zip(*path, strict=True)
     return {
         "turn_id": last["turn_id"],
         "conv_id": last["dialogue_id"],
@@ -45,7 +64,7 @@ def _record(path: list[Turn]) -> dict[str, Any]:
         },
         "split": last["split"],
         "user_id": last["user_id"],
-        "turns": [*map(_facts, path)],
+        "turns": facts,
     }
 
 

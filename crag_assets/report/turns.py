@@ -15,6 +15,8 @@ _MOST_TRACED = 12
 """Further variants have their outcomes in the page, but not their lists."""
 _MOST_RANKS = 20
 """Further down a final list, only the hits are kept."""
+_LATEST = 100
+"""Of a longer dialogue the page holds only so many utterances and items, or it would grow with the square."""
 _TURNS_A_BATCH = 100
 _NESTED = """
     WITH traced AS ({trace}),
@@ -30,9 +32,9 @@ _NESTED = """
     GROUP BY turn_id, variant_id
     ORDER BY count(*) OVER (PARTITION BY turn_id) DESC, md5(turn_id)
 """
-_NAMED = """
+_NAMED = f"""
     SELECT turn_id, list(DISTINCT dated(title, year)) AS titles
-    FROM (SELECT turn_id, unnest(named) AS item_id FROM queries) JOIN items USING (item_id)
+    FROM (SELECT turn_id, unnest(named[-{_LATEST}:]) AS item_id FROM queries) JOIN items USING (item_id)
     GROUP BY ALL
 """
 
@@ -53,7 +55,8 @@ def single_turns(results: Results, count: int | None) -> tuple[dict[str, Any], l
         traced += [row["variant_id"] for row in (*own[:_MOST_TRACED], max(own, key=lambda row: row["n"]))]
     trace = analyses()["trace_memory" if results.is_memory else "trace"].read_text(encoding="utf-8")
     nested = _NESTED.format(trace=trace.rstrip().removesuffix(";"), ranks=_MOST_RANKS)
-    _, rows = results.opened.stream(nested, {"turns": count or 2**31 - 1, "variants": ",".join(traced)})
+    chosen = {"turns": count or 2**31 - 1, "variants": ",".join(traced), "latest": _LATEST}
+    _, rows = results.opened.stream(nested, chosen)
     turns: dict[str, dict[str, Any]] = {}
     steps: dict[str, list[str]] = {}
     for turn_id, variant_id, own in rows:

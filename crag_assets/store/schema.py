@@ -63,11 +63,16 @@ class Table:
 
 
 def to_frame(rows: pa.Table) -> pd.DataFrame:
-    """Integers and booleans come back nullable, so that a missing year does not turn the rest into floats."""
+    """Integers and booleans come back nullable, so that a missing year does not turn the rest into floats.
+
+    Lists of utterances stay in Arrow: as Python objects they would take ten times the memory.
+    """
     import pandas as pd
 
-    nullable = {INT: pd.Int32Dtype(), LONG: pd.Int64Dtype(), BOOL: pd.BooleanDtype()}
-    return rows.to_pandas(types_mapper=nullable.get)
+    kinds = {INT: pd.Int32Dtype(), LONG: pd.Int64Dtype(), BOOL: pd.BooleanDtype()}
+    lists = filter(pa.types.is_list, rows.schema.types)
+    kinds |= {kind: pd.ArrowDtype(kind) for kind in lists if pa.types.is_struct(kind.value_type)}
+    return rows.to_pandas(types_mapper=kinds.get)
 
 
 def _typed(values: Any, kind: pa.DataType) -> pa.Array | pa.ChunkedArray:

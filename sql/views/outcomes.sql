@@ -2,6 +2,9 @@
 
 CREATE MACRO dated(title, year) AS title || coalesce(' (' || year || ')', '');
 
+-- How many entries come before the `latest` of a list.
+CREATE MACRO skipped(entries) AS greatest(len(entries) - getvariable('latest')::INT, 0);
+
 CREATE VIEW chains AS
 WITH RECURSIVE links AS (
     SELECT

@@ -95,7 +95,7 @@ class Writer:
 def timed(words, folder, figures, name):
     """Starts a command, and notes its seconds, CPU seconds and peak megabytes once it has ended."""
     home = {"CRAG_HOME": str(folder / "home"), "DAGSTER_HOME": str(folder / "home/dagster")}
-    started, place = time.perf_counter(), Path.cwd() if words[0] == "dg" else folder
+    started, peak, place = time.perf_counter(), 1, Path.cwd() if words[0] == "dg" else folder
     with (folder / "log").open("w+") as log:
         process = subprocess.Popen(
             [BIN / words[0], *words[1:]], cwd=place, env=os.environ | home, stdout=log, stderr=log
@@ -103,9 +103,14 @@ def timed(words, folder, figures, name):
         try:
             yield process
         finally:
-            _, status, used = os.wait4(process.pid, 0)
+            # The peak that wait4 gives is never below this process's own.
+            while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+                shown = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+                peak = max([peak, *map(int, shown)])
+                time.sleep(0.01)
+    _, status, used = ended
     assert not status or words[1] == "serve", (folder / "log").read_text()[-2000:]
-    figures[name] = time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
+    figures[name] = time.perf_counter() - started, used.ru_utime + used.ru_stime, peak / 1024
 
 
 class Jobs(Writer):
@@ -130,7 +135,9 @@ class Jobs(Writer):
             self.run(model + settings, analyses)
 
     def serve(self, length):
-        with timed(["crag", "serve", "--port", "0"], self.folder, self.figures, "HTTP: 20 requests") as server:
+        with timed(
+            ["crag", "serve", "--port", "0"], self.folder, self.figures, "HTTP: 20 requests"
+        ) as server:
             try:
                 while not (url := re.search(r"http://\S+", (self.folder / "log").read_text())):
                     assert server.poll() is None
@@ -200,7 +207,9 @@ def main():
     parser.add_argument("inputs", nargs="*", metavar="INPUT", help=f"any of {', '.join(INPUTS)}; default all")
     for name in parser.parse_args().inputs or INPUTS:
         usual, large = measure(name, 1), measure(name, 10)
-        print(f"\n{name}: {getattr(Jobs, name).__doc__}\n{'':26}{'seconds':>24}{'CPU seconds':>24}{'peak MB':>24}")
+        print(
+            f"\n{name}: {getattr(Jobs, name).__doc__}\n{'':26}{'seconds':>24}{'CPU seconds':>24}{'peak MB':>24}"
+        )
         for job in usual:
             pairs = zip(usual[job], large[job], strict=True)
             print(f"{job:26}" + "".join(f"{a:10.1f}{b:8.1f}{b / a:5.1f}x" for a, b in pairs), flush=True)

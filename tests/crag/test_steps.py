@@ -117,3 +117,12 @@ def test_peoples_text_cannot_start_a_line_of_the_prompt():
 def test_a_long_dialogue_keeps_its_start_and_its_end():
     text = transcript(said("start " + "x" * 10_000 + " end"), 200)
     assert "start" in text and text.endswith("end") and len(text) < 250
+
+
+def test_a_long_dialogue_is_cut_as_its_whole_text_would_be():
+    for count in range(1, 40):
+        context = [Utterance("t", True, "x" * (n * count % 9)) for n in range(count)]
+        whole = "\n".join(f"Seeker: {each.text}" for each in context)
+        for most in range(100, 130):
+            cut = whole if len(whole) <= most else f"{whole[: most // 2]} […] {whole[-(most // 2) :]}"
+            assert transcript(Query("t", context), most) == f"Conversation:\n{cut}"

@@ -78,6 +78,7 @@ async function show(turn) {
   const said = turn.dialogue.map(([, text, who]) =>
     make("p", who === "recommender" ? "reply" : "", make("small", "", who), text ?? ""),
   );
+  if (turn.dialogue[0]?.[0] > 1) said.unshift(make("p", "aside", "`crag sql trace` shows the earlier messages too."));
   const body = make("div", "");
   const tabs = make("div", "tabs");
   const places = Object.keys({ ...turn.outcomes, ...traced });

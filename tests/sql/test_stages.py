@@ -103,6 +103,8 @@ def test_trace_follows_a_turn_through_every_step(toy):
         *(("final", name, None, False) for name in "DAX"),
         ("reply", "D####2", "reranks", False),
     ]
+    latest = toy.run("trace", "step rank text", turn="t0", variants="e/crag", latest=1)
+    assert [row for row in latest if row[0] == "dialogue"] == [("dialogue", 2, "Then?")]
     assert ("final", "failed") in toy.run("trace", "step note", turn="t1")
     assert len(set(toy.run("trace", "turn_id"))) == 1
 

@@ -25,22 +25,22 @@ truth AS (
     FROM traced l JOIN targets t ON t.variant_id = l.targets AND t.turn_id = l.turn_id
 ),
 steps(experiment, turn_id, variant_id, place, step, rank, item_id, text, note, is_hit) AS (
-    SELECT p.experiment, p.turn_id, NULL, 1, 'dialogue', skipped(context) + rank, NULL, said.text,
+    SELECT p.experiment, p.turn_id, NULL, 1, 'dialogue', skipped(context, getvariable('latest')) + rank, NULL, said.text,
         if(said.is_seeker, 'seeker', 'recommender'), NULL::BOOLEAN
     FROM picked p
     JOIN queries q ON q.variant_id = p.queries AND q.turn_id = p.turn_id,
-    unnest(context[skipped(context) + 1:]) WITH ORDINALITY AS _(said, rank)
+    unnest(context[skipped(context, getvariable('latest')) + 1:]) WITH ORDINALITY AS _(said, rank)
     UNION ALL
     SELECT DISTINCT experiment, turn_id, NULL, 2, 'target', NULL, item_id, dated(title, year),
         CASE WHEN NOT in_catalog THEN 'not in the catalogue' END, true
     FROM truth
     UNION ALL
-    SELECT l.experiment, l.turn_id, l.variant_id, 3, 'query', skipped(liked) + rank, item, NULL,
+    SELECT l.experiment, l.turn_id, l.variant_id, 3, 'query', skipped(liked, getvariable('latest')) + rank, item, NULL,
         CASE WHEN list_contains(seeds, item) THEN 'guessed or remembered' END, NULL
     FROM traced l
     JOIN variants v ON v.variant_id = l.retrievals
     JOIN queries q ON q.variant_id = v.upstream['queries'] AND q.turn_id = l.turn_id,
-    unnest(liked[skipped(liked) + 1:]) WITH ORDINALITY AS _(item, rank)
+    unnest(liked[skipped(liked, getvariable('latest')) + 1:]) WITH ORDINALITY AS _(item, rank)
     WHERE l.system NOT IN ('popularity', 'naive_rag')
     UNION ALL
     SELECT l.experiment, l.turn_id, l.variant_id, 4, 'retrieved', r.rank, r.item_id, NULL,

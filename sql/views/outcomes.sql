@@ -3,7 +3,7 @@
 CREATE MACRO dated(title, year) AS title || coalesce(' (' || year || ')', '');
 
 -- How many entries come before the `latest` of a list.
-CREATE MACRO skipped(entries) AS greatest(len(entries) - getvariable('latest')::INT, 0);
+CREATE MACRO skipped(entries, latest) AS greatest(len(entries) - latest::INT, 0);
 
 CREATE VIEW chains AS
 WITH RECURSIVE links AS (

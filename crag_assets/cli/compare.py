@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from crag_assets.cli.options import home_options
+from crag_assets.cli.options import format_option, home_options
 from crag_assets.report.formats import FORMATS
 from crag_assets.store.home import Home
 
@@ -14,7 +14,7 @@ from crag_assets.store.home import Home
 @click.argument("b")
 @click.option("--measure", metavar="NAME", help="Such as ndcg@20; by default each task's headline measures.")
 @click.option("--slice", "part", metavar="NAME", default="all", help="Such as with_mentions; by default all.")
-@click.option("--format", "form", type=click.Choice([*FORMATS], case_sensitive=False), default="table")
+@format_option
 @home_options
 def compare(a: str, b: str, measure: str | None, part: str, form: str) -> None:
     """Test whether A and B differ, on the turns that they share. The difference shown is A minus B.

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from crag_assets.cli.options import experiment_options, home_options
+from crag_assets.cli.options import experiment_options, home_options, json_option
 from crag_assets.store.home import Home
 
 if TYPE_CHECKING:
     from crag_assets.experiment.experiment import Experiment
 
-_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 _workers = click.option(
     "--workers", is_flag=True, help="Let the processes of `crag worker` do the computing."
 )
@@ -24,7 +23,7 @@ _workers = click.option(
 @click.command(epilog="Example: crag run redial --model gpt-6-luna --turns 200 --set k=10,20")
 @experiment_options
 @_workers
-@_json
+@json_option
 def run(experiment: Experiment, workers: bool, as_json: bool) -> None:
     """Run an experiment, and print its metrics.
 
@@ -46,7 +45,7 @@ def run(experiment: Experiment, workers: bool, as_json: bool) -> None:
 
 @click.command(epilog="Example: crag plan redial_study --model gpt-6.2-sol")
 @experiment_options
-@_json
+@json_option
 def plan(experiment: Experiment, as_json: bool) -> None:
     """Say what a run would compute and why, with its requests, tokens and cost. Nothing is sent."""
     from crag_assets.cli.results import print_forecast

@@ -11,7 +11,8 @@ from typing import Any
 
 import click
 
-from crag_assets.cli import analyses, compare, experiments, export, recommend, settings, upkeep
+from crag_assets.cli import compare, experiments, export, init, recommend, references, replies, report, sql
+from crag_assets.cli.gc import gc as gc_command
 from crag_assets.cli.options import home_options
 from crag_assets.errors import CragError
 from crag_assets.store.sql import interruptible
@@ -40,11 +41,11 @@ class Group(click.Group):
 @click.group(
     cls=Group,
     commands=[
-        *(settings.init, settings.settings, settings.tables),
+        *(init.init, references.settings, references.tables),
         *(experiments.plan, experiments.run, experiments.ui, experiments.worker),
-        *(analyses.report, analyses.sql, compare.compare, export.export),
+        *(report.report, sql.sql, compare.compare, export.export),
         *(recommend.chat, recommend.forget, recommend.link, recommend.recommend, recommend.serve),
-        *(upkeep.gc, upkeep.replies),
+        *(gc_command, replies.replies),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Example: crag run redial --model none",

@@ -10,12 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from crag_assets.report.formats import FORMATS
 from crag_assets.store.home import Home
 
 if TYPE_CHECKING:
     from crag_assets.experiment.experiment import Experiment
 
 Decorated = Callable[..., Any]
+
+format_option = click.option(
+    "--format", "form", type=click.Choice([*FORMATS], case_sensitive=False), default="table"
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
 def _folder_option(name: str, variable: str, exists: bool, text: str) -> Decorated:

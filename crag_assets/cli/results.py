@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import click
 
 from crag_assets.pipeline.forecast import Forecast, duration
+from crag_assets.report.formats import FormattedNumber
 from crag_assets.report.leaderboard import as_text, leaderboards
 from crag_assets.running import RunResult
 from crag_assets.store.home import Home
@@ -30,12 +31,15 @@ def print_forecast(forecast: Forecast, notices: Sequence[str]) -> None:
     for name, reason in forecast.reasons.items():
         row = {"stage": name, "why": reason}
         if spend := forecast.spends.get(name):
-            row["requests"] = f"{spend.requests:,}"
-            row["tokens"] = f"{spend.prompt_tokens + spend.completion_tokens:,}"
-            row["cost"] = "unknown" if spend.cost_usd is None else f"${spend.cost_usd:,.2f}"
-            row["time"] = duration(spend.seconds)
+            figures = {
+                "requests": f"{spend.requests:,}",
+                "tokens": f"{spend.prompt_tokens + spend.completion_tokens:,}",
+                "cost": "unknown" if spend.cost_usd is None else f"${spend.cost_usd:,.2f}",
+                "time": duration(spend.seconds),
+            }
+            row |= {heading: FormattedNumber(text) for heading, text in figures.items()}
         rows.append(row)
-    click.echo(as_text(rows + [{"stage": name, "why": "reused"} for name in forecast.reused], text_columns=2))
+    click.echo(as_text(rows + [{"stage": name, "why": "reused"} for name in forecast.reused]))
     _print_notices(notices)
     click.echo(forecast.summary())
 

@@ -104,7 +104,9 @@ def fit_blend(
     examples, habits = _examples(features, asked, dialogues, listings, grouped(targets, "turn_id", "item_id"))
 
     alone, blended = _held_out_ranks(examples, dialogues % FOLDS)
-    p_value = _p_value(((_merit(blended) - _merit(alone)) * examples.targets).sum(axis=1), dialogues)
+    p_value = _p_value(
+        ((_log_rank_area(blended) - _log_rank_area(alone)) * examples.targets).sum(axis=1), dialogues
+    )
     is_better = p_value < SIGNIFICANCE
     verdict = (
         "uses the lists, which help"
@@ -166,12 +168,18 @@ def _examples(
             times - by_dialogue[dialogues[rows]].toarray(), len(queries) - sizes[dialogues[rows], None]
         )
         found = features.of(queries[rows], lists, habits)
-        hoped = shares[rows].toarray() * found[0]
-        likelihood = np.where(hoped > 0, np.inf, part_scores(found, _matrix([*PRIOR.values()])).sum(axis=0))
+        target_shares = shares[rows].toarray() * found[0]
+        likelihood = np.where(
+            target_shares > 0, np.inf, part_scores(found, _matrix([*PRIOR.values()])).sum(axis=0)
+        )
         columns = np.argsort(-likelihood, axis=1)[:, places]
-        parts.append((np.take_along_axis(found, columns[None], 2), np.take_along_axis(hoped, columns, 1)))
-    hoped = np.concatenate([each for _, each in parts])
-    examples = BlendExamples(np.concatenate([each for each, _ in parts], axis=1), counts + 0 * hoped, hoped)
+        parts.append(
+            (np.take_along_axis(found, columns[None], 2), np.take_along_axis(target_shares, columns, 1))
+        )
+    target_shares = np.concatenate([each for _, each in parts])
+    examples = BlendExamples(
+        np.concatenate([each for each, _ in parts], axis=1), counts + 0 * target_shares, target_shares
+    )
     overall = _habit(times, len(queries)).tolist()
     return examples, {item_id: value for item_id, value in zip(column_of, overall, strict=True) if value}
 
@@ -197,10 +205,10 @@ def _fit(examples: BlendExamples) -> Floats:
         parts = part_scores(features, _matrix(weights))
         scores = parts.sum(axis=0) + tiny
         totals = (scores * examples.counts).sum(axis=1, keepdims=True)
-        surprise = (targets * (np.log(totals) - np.log(scores))).sum(dtype=float)
+        log_loss = (targets * (np.log(totals) - np.log(scores))).sum(dtype=float)
         parts *= masses * examples.counts / totals - targets / scores
         slopes = parts.reshape(len(PARTS), -1) @ features.reshape(len(FEATURES), -1).T
-        return surprise + ((weights - prior) ** 2).sum() / 2, slopes[_CELLS] + weights - prior
+        return log_loss + ((weights - prior) ** 2).sum() / 2, slopes[_CELLS] + weights - prior
 
     return _matrix(minimize(loss, prior, jac=True, method="L-BFGS-B", options={"ftol": 1e-6}).x)
 
@@ -225,7 +233,7 @@ def _recalls(ranks: Floats, examples: BlendExamples) -> str:
     return ", ".join(f"{(examples.targets * (ranks <= k)).sum(axis=1).mean():.3f}" for k in (1, 10, 50))
 
 
-def _merit(ranks: Floats) -> Floats:
+def _log_rank_area(ranks: Floats) -> Floats:
     """The area under the curve of recall against log k, which varies less by chance than recall at one k."""
     return np.log(_DEEPEST / np.minimum(ranks, _DEEPEST))
 

@@ -32,7 +32,7 @@ def label_texts(
     if config.mode == "odds":
         is_unfit = {one.extractor for row in answered.values() for one in row} == {"none"}
     else:
-        is_unfit = _strays(answered, texts, linker.find(texts, POSSIBLE, clues))
+        is_unfit = _is_unreliable(answered, texts, linker.find(texts, POSSIBLE, clues))
     labels = [
         row + matched[n] if n not in answered else matched[n] if is_unfit else row
         for n, row in enumerate(rows)
@@ -48,7 +48,7 @@ def unfit_notice(ask: Ask) -> dict[str, str]:
     return {NOTICE: notice}
 
 
-def _strays(
+def _is_unreliable(
     rows: Mapping[int, Sequence[Mention]], texts: Sequence[str], found: Sequence[Sequence[Found]]
 ) -> bool:
     """Whether a model misses sure titles, or finds titles and dislikes of which there is no sign, too often."""

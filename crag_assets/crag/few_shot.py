@@ -7,12 +7,12 @@ import json
 import re
 from collections.abc import Sequence
 
+from crag_assets.crag.prompting import one_line, without_separator
 from crag_assets.crag.replies import SEPARATOR
 from crag_assets.llm.messages import Request, Role
 
 LONGEST_UTTERANCE = 6000
 """Characters of an utterance that a model is shown."""
-_HASHES = re.compile(r"#{2,}")
 _LINK = re.compile(r"\]\(https?://[^\s)]*\)|https?://\S+")
 
 
@@ -28,7 +28,7 @@ def few_shot_request(
 def shown(text: str) -> str:
     """What a model sees of an utterance: no addresses, and nothing that looks like a line of an answer."""
     text = _LINK.sub(lambda link: "]" * link[0].startswith("]"), text[: 4 * LONGEST_UTTERANCE])
-    lines = _HASHES.sub("#", text[:LONGEST_UTTERANCE]).split("\n")
+    lines = without_separator(text[:LONGEST_UTTERANCE]).split("\n")
     return "\n".join(filter(None, map(str.strip, lines)))
 
 
@@ -38,16 +38,12 @@ def quoted(text: str) -> str:
 
 
 def listed(text: str, lines: Sequence[str]) -> str:
-    return "\n".join([quoted(text), *map(_one_line, lines)])
-
-
-def _one_line(text: str) -> str:
-    return " ".join(shown(text).split())
+    return "\n".join([quoted(text), *(one_line(shown(line)) for line in lines)])
 
 
 def fill_in(lines: Sequence[tuple[str, str]]) -> str:
     """A grammar of one line for each name, which ends as its rule says."""
-    rules = [f"{any_of([_one_line(name) + SEPARATOR])} {rule}" for name, rule in lines]
+    rules = [f"{any_of([one_line(shown(name)) + SEPARATOR])} {rule}" for name, rule in lines]
     return "root ::= " + ' "\\n" '.join(rules)
 
 

@@ -17,7 +17,7 @@ from crag_assets.config import Config
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.prompting import transcript
 from crag_assets.crag.replies import parse_titles
-from crag_assets.crag.step import SystemStep
+from crag_assets.crag.step import SystemStep, empty_lists
 from crag_assets.dialogue.lists import Entry, Listing, Listings
 from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
@@ -103,7 +103,7 @@ def run_own_step(
     ask: Ask | None = None,
 ) -> Listings:
     """A turn that has failed is passed on as failed. One fails here when a request does."""
-    lists = lists or {query.turn_id: Listing((), query.status) for query in queries}
+    lists = lists or empty_lists(queries)
     sound = {query.turn_id: query for query in queries if lists[query.turn_id].status == "ok"}
     call, items = _caller(plugin, settings, max_chars, seed), _items(lists, catalog, item_rows)
 

@@ -75,7 +75,7 @@ def ask_in_packs(
     for pack, reply in zip(packs, ask(requests), strict=True):
         utterances = [Grounding(texts[n], linker.index.rarities) for n in pack]
         for number, utterance, part in zip(pack, utterances, _parts(reply.text, utterances), strict=False):
-            if _is_borne_out(answer_pairs(part), texts[number], utterance, found[number], linker):
+            if _agrees_with_text(answer_pairs(part), texts[number], utterance, found[number], linker):
                 ask.remember(singles[number], part)
                 known[number] = Reply("ok", part)
     alone = [number for number in missing if number not in known]
@@ -117,7 +117,7 @@ def _parts(reply: str, utterances: Sequence[Grounding]) -> list[str]:
     return parts
 
 
-def _is_borne_out(
+def _agrees_with_text(
     pairs: Pairs, text: str, utterance: Grounding, found: Sequence[Found], linker: Linker
 ) -> bool:
     """Whether an answer agrees with all that its utterance shows by itself, which no neighbour can change.

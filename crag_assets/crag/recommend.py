@@ -7,7 +7,7 @@ from crag_assets.config import Config
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.listing import ask_for_titles
 from crag_assets.crag.prompting import Prompt, one_line
-from crag_assets.crag.step import SystemStep
+from crag_assets.crag.step import SystemStep, empty_lists
 from crag_assets.dialogue.lists import Listing, Listings
 from crag_assets.dialogue.query import Query
 from crag_assets.llm.messages import Ask
@@ -49,7 +49,7 @@ def recommend(
 ) -> Listings:
     """With nothing retrieved for a turn, the prompt is the zero-shot one. A turn that has failed costs nothing."""
     names, separator = (descriptions, "\n") if descriptions else (catalog.titles, "; ")
-    earlier = lists or {query.turn_id: Listing((), query.status) for query in queries}
+    earlier = lists or empty_lists(queries)
     shown = {turn_id: [each.item_id or "" for each in entries] for turn_id, (entries, _) in earlier.items()}
     hints = {
         turn_id: f"{opening}\n{separator.join(one_line(names[item_id]) for item_id in ids)}\n{ending}"

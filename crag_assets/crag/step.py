@@ -10,7 +10,7 @@ from crag_assets.config import Config
 from crag_assets.crag.catalog import Catalog
 from crag_assets.dialogue.contexts import records
 from crag_assets.dialogue.lists import Entry, Listing, Listings, kept, listing_rows, pooled, read_listings
-from crag_assets.dialogue.query import queries_frame, read_queries
+from crag_assets.dialogue.query import Query, queries_frame, read_queries
 from crag_assets.retrievers.item_texts import describe
 from crag_assets.retrievers.registry import argument_names
 from crag_assets.store.schema import Table
@@ -60,7 +60,12 @@ def main_step(steps: Sequence[SystemStep]) -> SystemStep:
     return max(steps, key=lambda step: (step.writes, step.asks))
 
 
-def handed_on(lists: Listings, titles: Mapping[str, str], any_title: bool) -> Listings:
+def empty_lists(queries: Sequence[Query]) -> Listings:
+    """What a system's first step starts from when nothing is retrieved."""
+    return {query.turn_id: Listing((), query.status) for query in queries}
+
+
+def as_step_input(lists: Listings, titles: Mapping[str, str], any_title: bool) -> Listings:
     """Lists as a step can take them, whichever step came before: every entry has its title."""
 
     def usable(entries: Sequence[Entry]) -> list[Entry]:
@@ -87,7 +92,7 @@ def run_on_tables(
     if isinstance(lists, list):
         given["lists"] = pooled([kept(read_listings(rows), "keep" in rows) for rows in lists])
     elif lists is not None:
-        given["lists"] = handed_on(kept(read_listings(lists), "keep" in lists), titles, any_title)
+        given["lists"] = as_step_input(kept(read_listings(lists), "keep" in lists), titles, any_title)
     if "attributes" in given:
         given["attributes"] = given.pop("as_text")(given["attributes"])
     if "items" in given:

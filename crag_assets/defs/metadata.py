@@ -46,7 +46,9 @@ def metrics_metadata(stages: Sequence[Stage], runner: Runner) -> dict[str, Any]:
     results = [
         (stage.variant_id, stage.labels, runner.paths(stage)) for stage in stages if runner.stored(stage).rows
     ]
-    boards = [f"**{heading}**\n\n{as_text(rows, 'pipe')}" for heading, rows in leaderboards(results).items()]
+    boards = [
+        f"**{heading}**\n\n{as_text(rows, 'markdown')}" for heading, rows in leaderboards(results).items()
+    ]
     return {
         "leaderboard": dg.MetadataValue.md("\n\n".join(boards)),
         **headline_figures(results[:_MOST_PLOTS]),
@@ -54,13 +56,13 @@ def metrics_metadata(stages: Sequence[Stage], runner: Runner) -> dict[str, Any]:
 
 
 def plots_metadata(runner: Runner) -> dict[str, Any]:
-    from crag_assets.report.pictures import main_pictures
+    from crag_assets.report.markdown_figures import main_figures
 
     try:
-        pictures = main_pictures(runner.home, runner.experiment.name)
-    except Exception as error:  # a picture is not worth a run's results
+        figures = main_figures(runner.home, runner.experiment.name)
+    except Exception as error:  # a figure is not worth a run's results
         return {"not_drawn": str(error)}
-    return {name: dg.MetadataValue.md(text) for name, text in pictures.items()}
+    return {name: dg.MetadataValue.md(text) for name, text in figures.items()}
 
 
 def _preview(stage: Stage, runner: Runner) -> dg.MetadataValue:

@@ -1,5 +1,6 @@
 """Which finished experiment a user means."""
 
+from crag_assets.errors import CragError
 from crag_assets.store.home import Home
 from crag_assets.store.published import newest_first, require_results
 
@@ -10,6 +11,7 @@ def finished_name(home: Home, source: str | None) -> str:
         from crag_assets.experiment.loading import load_experiment
 
         source = load_experiment(source, home).name
-    name = (source or next(iter(newest_first(home)), "sample")).replace("-", "_")
-    require_results(home, name)
+    if not (source := source or next(iter(newest_first(home)), None)):
+        raise CragError(f"{home.root} holds no results. Run an experiment first (crag run), or give --home.")
+    require_results(home, name := source.replace("-", "_"))
     return name

@@ -116,12 +116,10 @@ def _write_turns(data: DataSet, folder: Path, leaves_only: bool) -> SplitCounts:
 
 def _experiment_file(published: Published) -> str:
     """JSON's strings, numbers and lists are TOML's too. He et al.'s protocols need files of their own."""
-    given = {
-        name: value for name in _CARRIED_SETTINGS if (value := published.experiment.get(name)) is not None
-    }
-    given["protocols"] = [name for name in given.get("protocols", ()) if not name.startswith("he")] or [
-        "default"
-    ]
+    carried = (name for name in _CARRIED_SETTINGS if name in published.experiment)
+    given = {name: "none" if (value := published.experiment[name]) is None else value for name in carried}
+    protocols = [name for name in given.get("protocols", ()) if not name.startswith("he")]
+    given["protocols"] = protocols or ["default"]
     settings: dict[str, Any] = {"name": f"{published.name[:53]}_export"}
     for name, value in {**given, "data": {"kind": "export", "export": "."}}.items():
         settings |= (

@@ -40,6 +40,10 @@ _LATEX = str.maketrans(
 )
 
 
+class FormattedNumber(str):
+    """A number that is already written out, such as `1,200` or `0.24 ± 0.01`. Tables align it as a number."""
+
+
 def _printable(text: str) -> str:
     """With each control character spelt out, but for tabs and line ends."""
     return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
@@ -61,7 +65,7 @@ def latex_text(value: Any) -> str:
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+    return isinstance(value, int | float | Decimal | FormattedNumber) and not isinstance(value, bool)
 
 
 def as_table(names: Sequence[str], rows: Rows) -> Iterator[str]:

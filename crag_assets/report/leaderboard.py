@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tabulate import tabulate
-
+from crag_assets.report.formats import FORMATS, FormattedNumber
 from crag_assets.store import parquet
 from crag_assets.store.tables.results import SET_SLICE
 
@@ -34,7 +33,8 @@ def leaderboards(results: Iterable[Result]) -> dict[str, list[dict[str, str]]]:
                 **{name: labels.get(name) or "" for name in ("model", "mode")},
             }
             row |= {title: _figure(each) for title, each in metrics.items() if _is_shown(each)}
-            row |= {name: f"{max(each[name] for each in metrics.values()):,}" for name in ("n", "failed")}
+            counts = {name: max(each[name] for each in metrics.values()) for name in ("n", "failed")}
+            row |= {name: FormattedNumber(f"{count:,}") for name, count in counts.items()}
             boards[board if part == "all" else f"{board}, set {part.removeprefix(SET_SLICE)}"].append(row)
     return boards
 
@@ -49,14 +49,12 @@ def headline_figures(results: Iterable[Result]) -> dict[str, float]:
     return figures
 
 
-def as_text(rows: Sequence[Mapping[str, str]], form: str = "plain", text_columns: int = 3) -> str:
+def as_text(rows: Sequence[Mapping[str, str]], form: str = "table") -> str:
     """Empty columns are left out, and the counts come last."""
     every = dict.fromkeys(name for row in rows for name in row)
     names = sorted(every, key=lambda name: {"n": 1, "failed": 2}.get(name, 0))
     shown = [name for name in names if any(row.get(name) for row in rows)]
-    sides = ["left" if name in names[:text_columns] else "right" for name in shown]
-    cells = [[row.get(name, "") for name in shown] for row in rows]
-    return tabulate(cells, shown, form, disable_numparse=True, colalign=sides)
+    return "".join(FORMATS[form](shown, ([row.get(name) for name in shown] for row in rows))).rstrip()
 
 
 def _by_set(paths: Sequence[Path]) -> dict[str, dict[str, dict[str, Any]]]:
@@ -70,7 +68,7 @@ def _by_set(paths: Sequence[Path]) -> dict[str, dict[str, dict[str, Any]]]:
 
 def _figure(metric: dict[str, Any]) -> str:
     spread = "" if metric.get("spread") is None else f" ± {metric['spread']:.4f}"
-    return f"{metric['value']:.4f}{spread}"
+    return FormattedNumber(f"{metric['value']:.4f}{spread}")
 
 
 def _is_shown(metric: dict[str, Any]) -> bool:

@@ -23,7 +23,7 @@ from crag_assets.report.results import Results, size_of
 from crag_assets.report.tables import abridged, tidy_tables
 from crag_assets.report.turns import pack, single_turns
 from crag_assets.store.home import Home
-from crag_assets.store.published import newest_first, read_published
+from crag_assets.store.published import read_published
 
 TEMPLATES = Path(__file__).with_name("templates")
 _MOST_FIGURES = 12
@@ -42,18 +42,14 @@ class Report:
 
 def make_report(
     home: Home,
-    experiment: str | None = None,
+    name: str,
     turns: int | None = None,
     against: str | None = None,
     baseline: str | None = None,
 ) -> Report:
-    """Of the experiment whose results changed last, unless one is named.
-
-    `turns` limits the single turns, and `against` is another experiment or variant to compare it with.
+    """`turns` limits the single turns, and `against` is another experiment or variant to compare it with.
     `baseline` is the system or variant that the others are tested against, in place of the leader.
     """
-    if not (name := experiment or next(iter(newest_first(home)), None)):
-        raise CragError(f"{home.root} holds no results. Run an experiment first (crag run), or give --home.")
     report = Report(name)
     with open_warehouse(home, name) as opened:
         results = Results(opened, baseline)
@@ -61,15 +57,7 @@ def make_report(
             raise CragError(
                 f"{name} has no metrics to report: it has no dialogues, or its run did not finish."
             )
-        chosen = [
-            *(
-                sections.MEMINSIGHT
-                if results.is_memory
-                else sections.CRAG
-                if results["lineages"]
-                else sections.LINKING
-            )
-        ]
+        chosen = _sections(results)
         if against:
             results["comparison"] = _comparison(home, results, against)
             chosen.insert(1, sections.COMPARISON)
@@ -79,7 +67,7 @@ def make_report(
         context = {
             "name": name,
             "is_memory": results.is_memory,
-            "data": _data(home, results),
+            "data": _data_name(home, results),
             "notices": _notices(home, results),
             "tiles": _tiles(results),
             "systems": {
@@ -95,6 +83,12 @@ def make_report(
     exports = {file: text for file, (_, text) in report.tables.items()}
     report.html = _render(context, {"exports": exports, "stages": wording.STAGES, **index})
     return report
+
+
+def _sections(results: Results) -> list[sections.Section]:
+    if results.is_memory:
+        return [*sections.MEMINSIGHT]
+    return [*(sections.CRAG if results["lineages"] else sections.LINKING)]
 
 
 def _comparison(home: Home, results: Results, against: str) -> list[Row]:
@@ -113,7 +107,7 @@ def _comparison(home: Home, results: Results, against: str) -> list[Row]:
     ]
 
 
-def _data(home: Home, results: Results) -> str:
+def _data_name(home: Home, results: Results) -> str:
     """A file in a public data set's format is not that data set."""
     kinds = ", ".join(sorted({row["dataset"] for row in results.scored.values()}))
     published = read_published(home, results.name)

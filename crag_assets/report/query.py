@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crag_assets.errors import CragError
-from crag_assets.report.parameters import explain_no_rows, require_variants
+from crag_assets.report.parameter_errors import explain_no_rows, require_variants
 from crag_assets.store.home import Home
 from crag_assets.store.package import shipped
 from crag_assets.store.published import require_results

@@ -44,7 +44,7 @@ _STANDINGS = """
     )
     ORDER BY cutoff IS NULL, measure, value DESC, variant_id
 """
-_ASKERS = """
+_LLM_VARIANTS = """
     SELECT variant_id, models, coalesce(mode, settings ->> '$.mentions.config.mode') AS mode
     FROM (SELECT variant_id, list(DISTINCT model ORDER BY model) AS models FROM llm_calls GROUP BY variant_id)
     JOIN variants USING (variant_id)
@@ -159,28 +159,28 @@ class Results:
         """Protocol, model, mode and sample size of scored variants, and what the analysis makes of their repeats."""
         rows = [self.scored[name] for name in dict.fromkeys(variant_ids)]
         models = _listed(row["model"] for row in rows if row["model"] != "none") or "none"
-        told = _told(rows, models, _listed(row["mode"] for row in rows))
-        told.append(size or _listed(size_of(row, row["n"]) for row in rows))
-        told += self.repeats_fact(analysis, (row["variant_id"] for row in rows))
-        return told + ["self-judged"] * (judged and any(row["self_judged"] for row in rows))
+        facts = _conditions(rows, models, _listed(row["mode"] for row in rows))
+        facts.append(size or _listed(size_of(row, row["n"]) for row in rows))
+        facts += self.repeats_fact(analysis, (row["variant_id"] for row in rows))
+        return facts + ["self-judged"] * (judged and any(row["self_judged"] for row in rows))
 
     def stage_facts(self, analysis: str, variant_ids: Iterable[str], size: str, model: str = "") -> list[str]:
         """The same for stages that have no metrics of their own."""
         ids = {*variant_ids}
         after = [row for row in self.scored.values() if ids.intersection(row["upstream"].values())]
-        asked = [row for name, row in self.askers.items() if name in ids]
+        asked = [row for name, row in self.llm_variants.items() if name in ids]
         models = model or _listed(name for row in asked for name in row["models"]) or "none"
         modes = _listed(row["mode"] for row in (*asked, *after))
         return [
-            *_told(after or [*self.scored.values()], models, modes),
+            *_conditions(after or [*self.scored.values()], models, modes),
             size,
             *self.repeats_fact(analysis, ids),
         ]
 
     @cached_property
-    def askers(self) -> dict[str, Row]:
+    def llm_variants(self) -> dict[str, Row]:
         """The variants whose own stages asked an LLM."""
-        return {row["variant_id"]: row for row in self.opened.rows(_ASKERS)}
+        return {row["variant_id"]: row for row in self.opened.rows(_LLM_VARIANTS)}
 
     def noted(self, table: str, name: str) -> list[float]:
         """What the stages of this table behind the scored variants noted under that name."""
@@ -214,7 +214,7 @@ def _repeats_a_baseline(row: Row, board: list[Row]) -> bool:
     )
 
 
-def _told(rows: list[Row], models: str, modes: str) -> list[str]:
+def _conditions(rows: list[Row], models: str, modes: str) -> list[str]:
     facts = {
         "protocol": _listed(row["protocol"] for row in rows),
         "split": _listed(row["split"] for row in rows),

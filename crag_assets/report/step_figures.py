@@ -184,9 +184,9 @@ def attributes(results: Results) -> Iterator[Figure]:
 
 def cost(results: Results) -> Iterator[Figure]:
     for (model,), rows in grouped(results["cost"], "model").items():
-        askers = [name for name, asked in results.askers.items() if model in asked["models"]]
+        variants = [name for name, asked in results.llm_variants.items() if model in asked["models"]]
         facts = results.stage_facts(
-            "cost", askers, wording.counted(sum(row["requests"] for row in rows), "request"), str(model)
+            "cost", variants, wording.counted(sum(row["requests"] for row in rows), "request"), str(model)
         )
         drawn = [
             Bars(

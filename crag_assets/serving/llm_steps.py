@@ -13,7 +13,7 @@ from typing import Any
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.extract import read_mentions
 from crag_assets.crag.seed import STEP as SEED
-from crag_assets.crag.step import SystemStep, handed_on, main_step
+from crag_assets.crag.step import SystemStep, as_step_input, main_step
 from crag_assets.crag.systems import BLENDED, CRAG, System, crag_on
 from crag_assets.dialogue.lists import Entry, Listing, Listings, kept
 from crag_assets.dialogue.query import Query
@@ -146,7 +146,7 @@ class LlmSteps:
         given: dict[str, Any] = {"catalog": self._catalog, "titles": self._catalog.titles}
         given |= {"ask": self._ask(step.name)} if step.asks else {}
         given |= {"item_rows": self._artefacts.item_rows} if step.takes("item_rows") else {}
-        lists = lists and handed_on(lists, self._catalog.titles, step.takes_any_title)
+        lists = lists and as_step_input(lists, self._catalog.titles, step.takes_any_title)
         # A short list does no harm here, since the retriever fills the places that are left.
         return step.run([query], **step.arguments(lists=lists, may_be_short=True, **given | settings))
 

@@ -1,5 +1,6 @@
 """Knowledge graphs from a user's files or from the catalogue, and the nodes of any graph."""
 
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from crag_assets.errors import CragError
 from crag_assets.sources.catalog import ITEM_ID_NAMES
 from crag_assets.sources.config import MAX_UNKNOWN_SHARE, EntityColumns, TripleColumns
 from crag_assets.sources.entity_names import entity_phrases, is_naming
-from crag_assets.sources.sheet import rows_of
+from crag_assets.sources.sheet import Sheet, rows_of
 from crag_assets.sources.spelling import key_of, words_of
 from crag_assets.sources.tabular import Layout, read_sheet
 from crag_assets.store.output import NOTICE, Output
@@ -22,13 +23,23 @@ _ENDS = {
     "tail": "tail_id tail_entity object target to dst t o",
 }
 _RELATION = "relation_id predicate property rel edge_type type label r p"
+_RDF = re.compile(r"\.(nt|nq|n3|ttl|trig|rdf|owl|jsonld)(\.gz|\.bz2)?$", re.IGNORECASE)
 _LINKS = {"item_id": f"item {ITEM_ID_NAMES}", "entity": "entity_id uri node node_id dbpedia wikidata qid"}
+
+
+def _read_table(path: Path, layout: Layout) -> Sheet:
+    if _RDF.search(path.name):
+        raise CragError(
+            f"{path} is an RDF file, and a graph is read from a table. Convert it to CSV or TSV whose first line "
+            f"names the columns: {', '.join(layout.required)}."
+        )
+    return read_sheet(path, layout)
 
 
 def read_triples(path: Path, columns: TripleColumns, has_item_ids: bool = False) -> pd.DataFrame:
     """With `has_item_ids`, an entity that is spelt like an item's id is that item."""
-    usual = {**_ENDS, "relation": _RELATION}
-    sheet = read_sheet(path, Layout(usual, [*usual], "data.graph_columns", dict(columns)))
+    usual = {"head": _ENDS["head"], "relation": _RELATION, "tail": _ENDS["tail"]}
+    sheet = _read_table(path, Layout(usual, [*usual], "data.graph_columns", dict(columns)))
     # A list of facts often leaves a cell empty where nothing is known.
     facts = {"head": sheet.ids("head"), "relation": sheet.text("relation"), "tail": sheet.ids("tail")}
     stated = pc.and_(facts["head"].is_valid(), facts["tail"].is_valid())
@@ -85,7 +96,7 @@ def read_links(
                 "data.item_entities."
             )
         return {item_id: item_id for item_id in ids}
-    sheet = read_sheet(path, Layout(_LINKS, [*_LINKS], "data.item_entity_columns", dict(columns)))
+    sheet = _read_table(path, Layout(_LINKS, [*_LINKS], "data.item_entity_columns", dict(columns)))
     links: dict[str, str] = {}
     for row, (item_id, entity) in enumerate(rows_of(sheet.ids("item_id"), sheet.ids("entity"))):
         if item_id in ids and entity in names and links.setdefault(item_id, entity) != entity:
@@ -132,7 +143,7 @@ def find_entities(
 def read_word_edges(path: Path | None) -> pd.DataFrame:
     if path is None:
         return WORD_EDGES.frame()
-    sheet = read_sheet(path, Layout(_ENDS, [*_ENDS]))
+    sheet = _read_table(path, Layout(_ENDS, [*_ENDS]))
     return distinct_word_edges(rows_of(sheet.text("head", required=True), sheet.text("tail", required=True)))
 
 

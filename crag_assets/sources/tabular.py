@@ -65,6 +65,9 @@ class Layout:
         for names in (required.split("|") for required in self.required):
             if not found.keys() & names:
                 cure = f" Rename one, or name it in {self.setting}.{names[0]}." if self.setting else ""
+                if not found:
+                    wanted = ", ".join(each.partition("|")[0] for each in self.required)
+                    cure += f" If the file has no header, add a first line that names its columns, such as {wanted}."
                 raise CragError(f"{place}: no column for {' or '.join(names)}. {seen}{cure}")
         for first, *others in found.values():
             if others:

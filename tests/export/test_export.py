@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from crag_assets.cli.main import crag
-from crag_assets.experiment.loading import BUNDLED
+from crag_assets.experiment.loading import BUNDLED, load_experiment
 from crag_assets.sources import exported as exported_files
 from crag_assets.sources.crag_release import read_release_marks, read_release_replies
 from crag_assets.store.home import Home
@@ -48,7 +48,11 @@ def exported(tmp_path_factory):
         labelled = {"extractor": "scripted", "extractor_turns": 60, "data__dumps": dumps}
         for name, own, same in (
             ("sample", labelled, {"server": server, "systems": "ease,crag_nr12", "turns": 4}),
-            ("books", {"data__dialogues": folder / "talks.jsonl"}, {"systems": "ease_memory"}),
+            (
+                "books",
+                {"data__dialogues": folder / "talks.jsonl", "recency_year": "none"},
+                {"systems": "ease_memory"},
+            ),
         ):
             run_memory(name, home, **own, **same)
             assert export(home, folder / name).exit_code == 0
@@ -68,6 +72,11 @@ def test_both_forms_give_back_the_same_turns_labels_splits_and_metrics(exported,
     original = content(home, name)
     assert all(original) and content(home, f"{name}_export") == original
     assert content(home, f"{name}_records") == original
+
+
+def test_a_setting_that_was_unset_stays_unset(exported):
+    home, folder = exported
+    assert load_experiment(folder / "books/experiment.toml", home).recency_year is None
 
 
 def test_an_export_of_the_first_format_still_reads(tmp_path):

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 from crag_assets import api
 from crag_assets.defs.instance import open_instance
-from crag_assets.report import pictures
+from crag_assets.report import markdown_figures
 from crag_assets.store.home import Home
 from tests.support.assets import key
 from tests.support.scripted import run
@@ -27,6 +27,6 @@ def test_a_run_leaves_its_plots_in_dagsters_metadata(studied):
 
 
 def test_a_plot_that_cannot_be_drawn_fails_no_run(finished, monkeypatch):
-    monkeypatch.setattr(pictures, "main_pictures", lambda *_: 1 / 0)
+    monkeypatch.setattr(markdown_figures, "main_figures", lambda *_: 1 / 0)
     assert run(finished.home, finished.server, recency_year=1999).computed
     assert metadata(Home.resolve(finished.home))["not_drawn"].value == "division by zero"

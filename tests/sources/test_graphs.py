@@ -98,6 +98,7 @@ def test_triples_may_call_items_by_their_ids(tmp_path, save):
     ("triples", "links", "message"),
     [
         ("a,b,c\n1,r,x\n", None, r"g.csv, line 1: no column for head.*data.graph_columns.head"),
+        ("1\tcast\tTom Hanks\n", None, "g.csv, line 1: .*no header, add a first line.*head, relation, tail"),
         ("head,relation,tail\n1,r,x\n1,,y\n", None, "g.csv, line 3: relation is empty"),
         ("head,relation,tail\nQ1,r,x\n", None, "No entity of data.graph is an item's id.*data.item_entities"),
         ("head,relation,tail\nQ1,r,x\n", "item_id,entity\n1,q-1\n", "e.csv: no row joins.*'Q1'"),
@@ -111,6 +112,12 @@ def test_triples_may_call_items_by_their_ids(tmp_path, save):
 def test_a_faulty_graph_is_refused_with_its_place_and_cure(tmp_path, save, triples, links, message):
     with pytest.raises(CragError, match=message):
         tables(tmp_path, graph=save("g.csv", triples), item_entities=links and save("e.csv", links))
+
+
+@pytest.mark.parametrize("name", ["films.nt", "Films.TTL", "mappings.nt.bz2"])
+def test_rdf_is_refused_with_the_table_to_make_of_it(tmp_path, save, name):
+    with pytest.raises(CragError, match=f"{name} is an RDF file.*head, relation, tail"):
+        tables(tmp_path, graph=save(name, "<http://x/Big> <http://x/cast> <http://x/Tom_Hanks> .\n"))
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""What `crag gc` does and says."""
+"""`crag gc` shows what it would remove, asks, and removes it."""
 
 import sys
 from collections import Counter

@@ -13,7 +13,7 @@ _DRAWINGS = (score_figures.leaderboard, score_figures.recall_by_k, step_figures.
 _MOST_OF_A_KIND = 2
 
 
-def main_pictures(home: Home, experiment: str) -> dict[str, str]:
+def main_figures(home: Home, experiment: str) -> dict[str, str]:
     """Only those that the experiment has results for."""
     with open_warehouse(home, experiment) as opened:
         results = Results(opened)

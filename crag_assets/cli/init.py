@@ -1,4 +1,4 @@
-"""`crag init`, which writes settings, and the references `crag settings` and `crag tables`."""
+"""`crag init`."""
 
 import json
 import os
@@ -56,7 +56,6 @@ kind = "{kind}"
 # [data.interaction_columns]
 # user_id = "Kunde"
 """
-_markdown = click.option("--markdown", is_flag=True, help="Print the page of the docs.")
 
 
 def _file_option(name: str, metavar: str = "FILE") -> click.Option:
@@ -95,26 +94,6 @@ def init(file: Path, item_kind: str | None, **given: Path | None) -> None:
     except FileExistsError:
         raise CragError(f"{file} exists, and was left as it is. Name another: crag init NAME.toml") from None
     click.echo(f"Wrote {file}. Next: crag run {shlex.quote(file.as_posix())}")
-
-
-@click.command(epilog="Example: crag settings limits")
-@click.argument("word", default="")
-@_markdown
-def settings(word: str, markdown: bool) -> None:
-    """Describe every setting of an experiment, or those whose name holds WORD."""
-    from crag_assets.reference import settings_reference
-
-    click.echo(settings_reference(word, markdown))
-
-
-@click.command(epilog="Example: crag tables metrics")
-@click.argument("word", default="")
-@_markdown
-def tables(word: str, markdown: bool) -> None:
-    """Describe every table and column, or those whose name holds WORD."""
-    from crag_assets.reference import tables_reference
-
-    click.echo(tables_reference(word, markdown))
 
 
 def _paths(given: dict[str, Path], file: Path) -> dict[str, str]:

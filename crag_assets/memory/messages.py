@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from crag_assets.errors import CragError
 from crag_assets.memory.arguments import NewMemory, checked
@@ -35,11 +35,11 @@ class _ContentPart(_OpenAiObject):
 
 class _CalledFunction(_OpenAiObject):
     name: str
-    arguments: Any = ""
+    arguments: Any = Field("", validation_alias=AliasChoices("arguments", "input"))
 
 
 class _ToolCall(_OpenAiObject):
-    function: _CalledFunction | None = None
+    function: _CalledFunction | None = Field(None, validation_alias=AliasChoices("function", "custom"))
 
 
 class _OpenAiMessage(_OpenAiObject):

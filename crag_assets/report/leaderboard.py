@@ -58,12 +58,12 @@ def as_text(rows: Sequence[Mapping[str, str]], form: str = "table") -> str:
 
 
 def _by_set(paths: Sequence[Path]) -> dict[str, dict[str, dict[str, Any]]]:
-    """The metrics of the slice `all`, and of each set of questions."""
+    """The metrics of the slice `all`, and of each set of questions if there are several."""
     found: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
     for row in parquet.read_rows(paths).to_pylist():
         if row["slice"] == "all" or row["slice"].startswith(SET_SLICE):
             found[row["slice"]][row["metric"] + (f"@{row['cutoff']}" if row["cutoff"] else "")] = row
-    return found
+    return found if len(found) > 2 else {"all": found["all"]}
 
 
 def _figure(metric: dict[str, Any]) -> str:

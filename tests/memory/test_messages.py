@@ -20,6 +20,7 @@ CHAT = [
     (REPLY, "assistant", 'forecast({"city": "Oslo"})'),
     (REPLY.model_dump(), "assistant", 'forecast({"city": "Oslo"})'),
     ({"role": "assistant", "tool_calls": REPLY.tool_calls}, "assistant", 'forecast({"city": "Oslo"})'),
+    ({"role": "assistant", "tool_calls": [{"custom": {"name": "sh", "input": "ls"}}]}, "assistant", "sh(ls)"),
     ({"role": "tool", "tool_call_id": "c1", "content": "sleet"}, "tool", "sleet"),
     ({"role": "user", "content": [{"type": "text", "text": "Look"}, PICTURE, "here"]}, "user", "Look\nhere"),
     ({"role": "assistant", "content": None, "refusal": "I cannot."}, "assistant", "I cannot."),

@@ -3,6 +3,7 @@
 import sqlite3
 import tarfile
 from contextlib import closing
+from datetime import date
 from pathlib import Path
 
 from crag_assets.memory.memory import Memory
@@ -34,3 +35,16 @@ def test_format_1_is_read_unchanged_and_upgraded_by_a_write(tmp_path):
         assert memory.memories("ada") == [new, *old[1:]] and memory.history(new.id) == [old[0], new]
         assert memory.forget_user("ada") == 3 and len(memory.memories("bo")) == 1
     assert b"weekend" not in path.read_bytes()
+
+
+def test_format_2_keeps_types_scopes_and_history(tmp_path):
+    unpacked(2, tmp_path)
+    with Memory(tmp_path) as memory:
+        asked, told, film = memory.memories("ada", agent="concierge")
+        assert [(one.role, one.session) for one in (asked, told)] == [("assistant", "s1"), ("user", "s1")]
+        assert [one.text for one in memory.history(told.id)] == [
+            TEXTS[1],
+            "We adopted a puppy called Waffle!",
+        ]
+        assert repr(film.attributes) == repr({"genre": ["horror"], "stars": 4, "seen": date(2024, 5, 1)})
+        assert memory.search("What is my dog called?", user="ada")[0].id == told.id

@@ -55,7 +55,8 @@ def single_turns(results: Results, count: int | None) -> tuple[dict[str, Any], l
         traced += [row["variant_id"] for row in (*own[:_MOST_TRACED], max(own, key=lambda row: row["n"]))]
     trace = analyses()["trace_memory" if results.is_memory else "trace"].read_text(encoding="utf-8")
     nested = _NESTED.format(trace=trace.rstrip().removesuffix(";"), ranks=_MOST_RANKS)
-    chosen = {"turns": count or 2**31 - 1, "variants": ",".join(traced), "latest": _LATEST}
+    chosen = {"turns": count or 2**31 - 1, "variants": ",".join(traced)}
+    chosen |= {} if results.is_memory else {"latest": _LATEST}
     _, rows = results.opened.stream(nested, chosen)
     turns: dict[str, dict[str, Any]] = {}
     steps: dict[str, list[str]] = {}

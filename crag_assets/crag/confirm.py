@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from crag_assets.crag.few_shot import LONGEST_UTTERANCE, quoted
 from crag_assets.crag.packs import SURE
 from crag_assets.crag.prompting import one_line
-from crag_assets.linking.attitude import rule_attitudes
+from crag_assets.linking.attitude import found_attitudes, span_attitudes
 from crag_assets.linking.finder import Found
 from crag_assets.linking.linker import Linker
 from crag_assets.linking.mentions import Mention, failure, match_mentions
@@ -56,8 +56,8 @@ class Questions:
 
 class Match(NamedTuple):
     found: Found
-    by_rule: int
-    """The attitude that the rules read."""
+    by_reader: int
+    """The attitude that the trained reader gives."""
     questions: Sequence[Question]
     """On its attitude, and then on whether it is named if that is in doubt. None where the model cannot see it."""
 
@@ -102,7 +102,7 @@ def marked_attitudes(
     rows = {}
     for (turn_id, row), outcome in zip(marked.items(), ask_odds(ask, asked), strict=True):
         judged = [
-            one._replace(attitude=_attitude(odds, _by_rule(texts[turn_id], one.raw_title or "")))
+            one._replace(attitude=_attitude(odds, _by_reader(texts[turn_id], one.raw_title or "")))
             for one, odds in zip(row, outcome.answers, strict=True)
         ]
         rows[turn_id] = judged if outcome.status == "ok" else [failure(row[0].extractor, outcome.status)]
@@ -112,10 +112,10 @@ def marked_attitudes(
 def _matches(text: str, found: Sequence[Found], linker: Linker, questions: Questions) -> list[Match]:
     """One for each item: its first sure match, or else its likeliest."""
     likely = [one for one in found if one.confidence >= linker.config.min_confidence]
-    # The rules read up to the match before, so an unlikely one could hide a cue from a likely one.
-    by_rule = {
-        one: read for row in (found, likely) for one, read in zip(row, rule_attitudes(text, row), strict=True)
-    }
+    # The reader stops at the match before, so an unlikely one could hide a cue from a likely one.
+    by_reader = dict(
+        zip([*found, *likely], chain(*found_attitudes([text, text], [found, likely])), strict=True)
+    )
     best: dict[str, Found] = {}
     for one in sorted(found, key=lambda one: -min(one.confidence, SURE)):
         best.setdefault(one.item_id, one)
@@ -123,7 +123,7 @@ def _matches(text: str, found: Sequence[Found], linker: Linker, questions: Quest
     for one in sorted(best.values(), key=lambda one: one.start):
         asked = [questions.attitude(text, one.raw_title)]
         asked += [questions.names(text, linker.display(one.item_id))] if one.confidence < SURE else []
-        matches.append(Match(one, by_rule[one], asked if one.end <= LONGEST_UTTERANCE else []))
+        matches.append(Match(one, by_reader[one], asked if one.end <= LONGEST_UTTERANCE else []))
     return matches
 
 
@@ -131,32 +131,28 @@ def _confirmed(
     matches: Sequence[Match], answers: Sequence[Odds | None], least: float, model: str
 ) -> list[Mention]:
     mentions, unread = [], iter(answers)
-    for found, by_rule, questions in matches:
+    for found, by_reader, questions in matches:
         attitude, named, *_ = *(next(unread) for _ in questions), None, None
         evidence = _WEIGHT * (_log_odds(named[1]) - _UNDECIDED) if named else 0
         if _log_odds(found.confidence) + evidence >= least:
             reader = model if attitude or named else "none"
             mentions.append(
-                Mention(found.raw_title, found.item_id, _attitude(attitude, by_rule), reader, found.method)
+                Mention(found.raw_title, found.item_id, _attitude(attitude, by_reader), reader, found.method)
             )
     return mentions
 
 
-def _attitude(odds: Odds | None, by_rule: int) -> int | None:
-    """A false dislike takes away a target, so the model must be sure of one that the rules do not see."""
+def _attitude(odds: Odds | None, by_reader: int) -> int | None:
+    """A false dislike takes away a target, so the model must be sure of one that the reader does not see."""
     if odds is None:
-        return by_rule if by_rule < 0 else None
-    dislikes = _dislike(odds) > (0.5 if by_rule < 0 else _SURE_DISLIKE)
+        return by_reader if by_reader < 0 else None
+    dislikes = _dislike(odds) > (0.5 if by_reader < 0 else _SURE_DISLIKE)
     return int(max((-1, -2) if dislikes else (1, 0, 2), key=odds.__getitem__))
 
 
-def _by_rule(text: str, title: str) -> int:
+def _by_reader(text: str, title: str) -> int:
     start = text.find(title)
-    return (
-        rule_attitudes(text, [Found(title, "", start, start + len(title), 1, "marked")])[0]
-        if start >= 0
-        else 1
-    )
+    return span_attitudes(text, [(start, start + len(title))])[0] if start >= 0 else 1
 
 
 def _passes(answers: Sequence[Any]) -> bool:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from crag_assets.crag.few_shot import shown
 from crag_assets.crag.grounding import Grounding
 from crag_assets.crag.replies import SEPARATOR, Pairs, answer_pairs
-from crag_assets.linking.attitude import rule_attitudes
+from crag_assets.linking.attitude import found_attitudes
 from crag_assets.linking.english import UNLISTED
 from crag_assets.linking.finder import Found
 from crag_assets.linking.linker import Linker
@@ -129,7 +129,7 @@ def _agrees_with_text(
         return False
     disliked = {title: attitude < 0 for title, attitude in pairs}
     unmatched = set(disliked)
-    for one, attitude in zip(found, rule_attitudes(text, found), strict=True):
+    for one, attitude in zip(found, *found_attitudes([text], [found]), strict=True):
         names = yearless_key(one.raw_title), yearless_key(linker.display(one.item_id))
         same = [
             title

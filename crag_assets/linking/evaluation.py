@@ -14,7 +14,7 @@ from rapidfuzz import fuzz, process
 
 from crag_assets.errors import CragError
 from crag_assets.evaluate.metrics import score_rows, summarise
-from crag_assets.linking.attitude import rule_attitudes
+from crag_assets.linking.attitude import found_attitudes
 from crag_assets.linking.linker import Linker
 from crag_assets.linking.mentions import Mention, as_mentions
 from crag_assets.sources.files import json_lines
@@ -59,7 +59,7 @@ class Labelled(NamedTuple):
 def score_linking(
     files: Sequence[Path], linker: Linker, half: Half, mentions: Sequence[Sequence[Mention]] | None = None
 ) -> pd.DataFrame:
-    """Scores whose means are the micro-averaged measures: of a model's `mentions`, or else of the rules'.
+    """Scores whose means are the micro-averaged measures: of a model's `mentions`, or else of text matching's.
 
     F1 is 2·TP / (found + labelled), which is the share of matched units among found and labelled mentions
     taken together. Measures that end in `_by_id` tell remakes apart; the others compare titles. Attitudes
@@ -67,10 +67,10 @@ def score_linking(
     """
     utterances, attitudes = read_labelled(files, half), _read_attitudes(files[len(FILES) :])
     texts = [each.text for each in utterances]
-    is_by_rule = mentions is None
+    is_text_matching = mentions is None
     if mentions is None:
-        found_in = zip(texts, linker.find(texts), strict=True)
-        mentions = [as_mentions(row, rule_attitudes(text, row)) for text, row in found_in]
+        matches = linker.find(texts)
+        mentions = list(map(as_mentions, matches, found_attitudes(texts, matches)))
     by_imdb = linker.index.by_imdb_number
     units: dict[str, list[tuple[str, str, bool]]] = {}
 
@@ -93,7 +93,7 @@ def score_linking(
         read = {_title(linker, one.item_id): one.attitude for one in row}
         for place, linked in enumerate(linker.link([title for title, _ in known])):
             subject, (title, item_id) = f"{number}/{place}", known[place]
-            if is_by_rule:
+            if is_text_matching:
                 add("link_accuracy", subject, labelled.thread_id, linked, [item_id])
             if (theirs := attitudes.get((labelled.text, title))) is not None and _title(
                 linker, item_id

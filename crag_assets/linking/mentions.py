@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 
-from crag_assets.linking.attitude import rule_attitudes
+from crag_assets.linking.attitude import found_attitudes
 from crag_assets.linking.finder import Found
 from crag_assets.linking.linker import Linker
 from crag_assets.linking.namesakes import Clues
@@ -15,6 +15,9 @@ from crag_assets.store.tables.sources import MENTIONS
 
 if TYPE_CHECKING:
     import pandas as pd
+
+TEXT_MATCHING = "text_matching"
+"""The extractor that results name for these labels. Results that name `none` had their attitudes read by rule."""
 
 
 class Mention(NamedTuple):
@@ -46,10 +49,11 @@ def once_each(mentions: list[Mention]) -> list[Mention]:
 
 
 def match_mentions(texts: Sequence[str], linker: Linker, clues: Sequence[Clues] = ()) -> list[list[Mention]]:
-    """Each text's mentions, with no LLM. Only a plain dislike, which rules can read, has an attitude."""
+    """Each text's mentions, with no LLM. Only a dislike has an attitude, so all the others count as likes."""
+    found = linker.find(texts, clues=clues)
     return [
-        as_mentions(row, [one if one < 0 else None for one in rule_attitudes(text, row)]) if row else []
-        for text, row in zip(texts, linker.find(texts, clues=clues), strict=True)
+        as_mentions(row, [one if one < 0 else None for one in attitudes]) if row else []
+        for row, attitudes in zip(found, found_attitudes(texts, found), strict=True)
     ]
 
 
@@ -63,7 +67,7 @@ def as_mentions(found: Sequence[Found], attitudes: Sequence[int | None]) -> list
 
 
 def find_mentions(turns: pd.DataFrame, linker: Linker) -> pd.DataFrame:
-    """Mentions by text matching alone. Only a plain dislike has an attitude."""
+    """Mentions by text matching alone."""
     turn_ids, texts, clues = turn_columns(turns)
     return mentions_frame(turn_ids, match_mentions(texts, linker, clues))
 

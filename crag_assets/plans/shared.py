@@ -16,7 +16,7 @@ from crag_assets.evaluate.protocols import Family
 from crag_assets.evaluate.turn_sets import make_queries, make_targets, sample_turns
 from crag_assets.experiment.experiment import Experiment
 from crag_assets.experiment.models import NONE
-from crag_assets.linking.mentions import find_mentions
+from crag_assets.linking.mentions import TEXT_MATCHING, find_mentions
 from crag_assets.llm.config import LOCAL, LOCAL_MODEL
 from crag_assets.pipeline.stage import ByMonth, Files, Plan, Stage, Step
 from crag_assets.plans import leaks, token_estimates
@@ -93,8 +93,10 @@ class SharedStages:
         model = self._labeller
         if self.source.marks:
             return "dataset"
+        if not model and self.turns is None:
+            return NONE
         if not model:
-            return self.source.extracted[0] if self.source.extracted else NONE
+            return self.source.extracted[0] if self.source.extracted else TEXT_MATCHING
         details = [LOCAL_MODEL.partition("/")[2]] if model.name == LOCAL else []
         details += {self.experiment.mode_of(model)} - {"faithful"}
         details += [f"{self._labelled_turns} turns"] if self._labelled_turns else []

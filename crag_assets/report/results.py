@@ -218,7 +218,9 @@ def _conditions(rows: list[Row], models: str, modes: str) -> list[str]:
     facts = {
         "protocol": _listed(row["protocol"] for row in rows),
         "split": _listed(row["split"] for row in rows),
-        "labels by": _listed(row["extractor"] for row in rows if row["extractor"] not in ("none", "dataset")),
+        "labels by": _listed(
+            row["extractor"] for row in rows if row["extractor"] not in ("none", "text_matching", "dataset")
+        ),
         "model": models,
         "mode": modes,
     }

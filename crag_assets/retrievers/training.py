@@ -58,7 +58,7 @@ def _require_effect(threshold: int, mentions: pd.DataFrame, labels: pd.DataFrame
     if linked.empty or any(is_positive(each, threshold) != is_positive(each, 0) for each in attitudes):
         return
     if (linked["extractor"] == "none").all():
-        cause = "text matching gives an attitude only to a plain dislike"
+        cause = "text matching gives an attitude only to a dislike"
         cure = "Leave it out, or have a model label the dialogues: --extractor MODEL."
     else:
         cause = (

@@ -9,7 +9,7 @@ from typing import Any
 
 from crag_assets.dialogue.query import Utterance
 from crag_assets.errors import CragError
-from crag_assets.linking.attitude import rule_attitudes
+from crag_assets.linking.attitude import found_attitudes
 from crag_assets.linking.mentions import Mention
 from crag_assets.linking.namesakes import Clues
 from crag_assets.serving.answer import listed_titles
@@ -101,7 +101,9 @@ def read_dialogue(conversation: Conversation, artefacts: Artefacts) -> Dialogue:
         if is_seeker:
             asks_for_more = _MORE.fullmatch(text)
             text, found = (text, []) if asks_for_more else read_request(text, latest, artefacts, known)
-            attitudes = dict(zip((one.item_id for one in found), rule_attitudes(text, found), strict=True))
+            attitudes = dict(
+                zip((one.item_id for one in found), *found_attitudes([text], [found]), strict=True)
+            )
             said.append(_utterance(str(number), True, text, attitudes))
             if not _MORE.fullmatch(text):
                 retold[str(number)] = for_retriever(text, found, artefacts)

@@ -19,7 +19,7 @@ from tokenizers import Tokenizer
 from crag_assets.crag.extract import ExtractionConfig, read_mentions
 from crag_assets.crag.few_shot import shown
 from crag_assets.evaluate.sampling import sample_ids
-from crag_assets.linking.attitude import rule_attitudes
+from crag_assets.linking.attitude import found_attitudes
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.linker import fit_linker
 from crag_assets.linking.mentions import as_mentions
@@ -111,7 +111,7 @@ def main(folder, n=None, home=None):
     matched = {
         shown(text): "\n".join(f"{one.raw_title}####{one.attitude}" for one in row) or "NONE"
         for text, found in zip(texts, linker.find(texts), strict=True)
-        for row in [as_mentions(found, rule_attitudes(text, found))]
+        for row in [as_mentions(found, *found_attitudes([text], [found]))]
     }
     lines = (data / "reddit_v2/replies_extract.jsonl").read_text(encoding="utf-8").splitlines()
     recorded = {shown(html.unescape(one["utterance"])): one["reply"] for one in map(json.loads, lines)}

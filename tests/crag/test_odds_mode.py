@@ -73,7 +73,7 @@ def test_a_run_and_its_server_judge_by_the_odds_under_the_users_prompts(finished
     [
         ({}, "odds", "local (SmolLM3-3B, odds, 12 turns)"),
         ({"mode": "faithful"}, "faithful", "local (SmolLM3-3B, 12 turns)"),
-        ({"extractor": "none"}, "odds", "none"),
+        ({"extractor": "none"}, "odds", "text_matching"),
         ({"model": "gpt-6-luna"}, "faithful", "none"),
         ({"model": "gpt-6-luna", "stage_models.rerank": "local"}, "faithful+odds", "none"),
         ({"model": "none"}, None, "none"),

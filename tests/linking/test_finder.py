@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crag_assets.linking.attitude import rule_attitudes
-from crag_assets.linking.mentions import match_mentions
+from crag_assets.linking.attitude import found_attitudes
 
 FINDS = {
     "like alien but funny": ["alien"],
@@ -81,36 +80,4 @@ def test_no_text_changes_what_is_found_in_another(linker, texts):
     for text, row in zip(texts, together, strict=True):
         assert all(text[one.start : one.end] == one.raw_title for one in row)
         assert all(one.end <= following.start for one, following in zip(row, row[1:], strict=False))  # noqa: RUF007
-        assert len(rule_attitudes(text, row)) == len(row)
-
-
-@pytest.mark.parametrize(
-    ("text", "attitudes"),
-    [
-        ("Something like Alien", [1]),
-        ("I loved Heat but hated Alien", [2, -2]),
-        ("Anything but Inception", [-1]),
-        ("Rocky, not Rocky IV", [1, -1]),
-        ("Not a fan of Alien, Heat (1995) or Rocky", [-1, -1, -1]),
-        ("I didn't really like Inception. Alien was great though", [-1, 2]),
-        ("Alien and Inception were awful", [-2, -2]),
-        ("Alien is not bad", [1]),
-        ("Heat (1986) wasn't very good", [-1]),
-        ("I haven't seen Inception", [0]),
-        ("You can't go wrong with Alien", [1]),
-        ("I hate gore, but something like Alien is fine", [1]),
-        ("I saw Inception and hated it", [-2]),
-        ("nothing like Inception please", [-1]),
-        ("I can't recommend Inception enough.", [2]),
-        ("I would add more if not :)\n\nInception\n\nAlien", [1, 1]),
-        ("I never tire of films, unlike you\nSpace: Alien", [1]),
-        ("Did not like:\n\n- Inception\n- Alien", [-1, -1]),
-    ],
-)
-def test_rules_read_plain_attitudes(linker, text, attitudes):
-    assert rule_attitudes(text, linker.find([text])[0]) == attitudes
-
-
-def test_a_plain_dislike_is_no_like_even_with_no_llm(linker):
-    (mentions,) = match_mentions(["I hated Inception but loved Alien"], linker)
-    assert [(one.item_id, one.attitude) for one in mentions] == [("inception", -2), ("alien", None)]
+        assert len(*found_attitudes([text], [row])) == len(row)

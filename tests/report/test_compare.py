@@ -89,7 +89,7 @@ def test_a_file_names_its_experiment_and_each_variant_of_its_sweep_is_paired(hom
     [
         ("edited", {}, "dialogues before turns with the same id differ"),
         ("fewer", {}, "targets of turns differ .* such as t1_"),
-        ("labelled", {}, "extractors are none and scripted, and the items named"),
+        ("labelled", {}, "extractors are text_matching and scripted, and the items named"),
         ("tuning/crag/popularity", {}, r"no protocol in common \(default against crag\)"),
         ("tuning", {}, "share no turn"),
         ("both", {}, "the same results"),

@@ -1,0 +1,1 @@
+"""Trains the attitude reader of `crag_assets.linking.attitude`."""

@@ -74,9 +74,9 @@ def test_a_run_and_its_server_judge_by_the_odds_under_the_users_prompts(finished
         ({}, "odds", "local (SmolLM3-3B, odds, 12 turns)"),
         ({"mode": "faithful"}, "faithful", "local (SmolLM3-3B, 12 turns)"),
         ({"extractor": "none"}, "odds", "text_matching"),
-        ({"model": "gpt-6-luna"}, "faithful", "none"),
-        ({"model": "gpt-6-luna", "stage_models.rerank": "local"}, "faithful+odds", "none"),
-        ({"model": "none"}, None, "none"),
+        ({"model": "gpt-6-luna"}, "faithful", "text_matching"),
+        ({"model": "gpt-6-luna", "stage_models.rerank": "local"}, "faithful+odds", "text_matching"),
+        ({"model": "none"}, None, "text_matching"),
     ],
 )
 def test_only_an_embedded_model_labels_the_sample_and_gives_odds_unasked(tmp_path, changes, mode, extractor):

@@ -14,6 +14,8 @@ PLACES = (6, 7, 3, 2, 3)
 lie between it and the target; and whether it shares a sentence or a clause with another span."""
 _LIST, _BEFORE, _AFTER, _BEFORE_REPLY, _AFTER_REPLY, _REPLY = (part * 7 * 18 for part in range(6))
 _MOST_BEFORE, _MOST_AFTER, _MOST_ANSWERED = 18, 30, 8
+_ELLIPSIS = 4
+"""Across so few words, what was said of the span before still matters: "I liked A but not B", "I saw A but not B"."""
 
 _NOISE = re.compile(
     r"https?://[^\s)]*\)?|\A[\s*_\"”\]]*[(\[]?(?:19|20)\d\d(?![\w'’])[)\]]?|(?<=\n)\W{0,4}\d+\\?[.)]|['’]"
@@ -62,7 +64,10 @@ def windows(passage: Passage, reply: Passage | None = None) -> list[Window]:
 
     found = []
     for n, (first, last) in enumerate(zip(firsts, lasts, strict=True)):
-        before = (gaps[first][: -most_before - 1 : -1] + [OTHER] * (first > 0))[:most_before]
+        before = gaps[first][: -most_before - 1 : -1] + [OTHER] * (first > 0)
+        if first and len(before) <= _ELLIPSIS:
+            before += gaps[firsts[first - 1]][: -_ELLIPSIS - 1 : -1]
+        del before[most_before:]
         after = (gaps[last + 1][:most_after] + [OTHER] * (last + 1 < count))[:most_after]
         listed = [TARGET]
         if first < n:

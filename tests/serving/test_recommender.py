@@ -70,7 +70,7 @@ def test_a_refused_genre_is_never_offered_until_it_is_asked_for(shop, refusal):
 
 def test_too_scary_is_no_wish_for_horror(finished):
     answer = Recommender(home=finished.home, model="none").recommend("Alien was too scary")
-    assert (opinions(answer), answer.refused) == ({"Alien": -1}, ["horror"])
+    assert (opinions(answer), answer.refused) == ({"Alien": -2}, ["horror"])
 
 
 @pytest.mark.parametrize("more", ["more", "More please!", "any others?", "none of those"])
@@ -87,7 +87,7 @@ def test_more_goes_on_down_the_same_list(shop, more):
         ("I hated the first and third ones", {1: -2, 3: -2}),
         ("loved number 2, but not the last one", {2: 2, 4: -1}),
         ("the first two were awful", {1: -2, 2: -2}),
-        ("the 4th is boring", {4: -1}),
+        ("the 4th is boring", {4: -2}),
         ("not the ninth one", {}),
         ("about the second world war", {}),
         ("I was unsure at first, go on", {}),

@@ -16,7 +16,7 @@ from training.attitudes.forms import form_examples
 from training.attitudes.network import Network
 from training.attitudes.written import WORD_KINDS, Example, Writer
 
-_WRITTEN = 90_000
+_WRITTEN = 120_000
 _FORM_WEIGHT, _DISLIKE_WEIGHT = 1.5, 3.0
 """Beside a written example's 1. The forms have some fifteen likes to each dislike."""
 _LEAST_COUNT = 15

@@ -44,7 +44,7 @@ class Writer:
 
     def examples(self, count: int) -> Iterator[Example]:
         kinds = self._message, self._list, self._ellipsis, self._exchange
-        for kind in self._random.choices(kinds, (77, 4, 5, 14), k=count):
+        for kind in self._random.choices(kinds, (75, 4, 8, 13), k=count):
             yield kind()
 
     def _message(self) -> Example:
@@ -99,6 +99,9 @@ class Writer:
             [
                 ("({likes@}/@ {is_good}) (,/./but)", "{not_so}", (2, "-2 -1")),
                 ("(I've seen/I have seen/I saw/seen) @ (,/)", "(but not/not/but haven't seen) @", (0, 0)),
+                ("(/like/{want} {thing} {like}/I mean/I want) @ (,/,/)", "(not/but not/not like) @", (1, -1)),
+                ("(I/) ({hated}/{hate}/didn't like) @ (/,)", "(I/) ({loved}/{love}) @", (-2, 2)),
+                ("(I/) ({loved}/{love}) @ (/,)", "(I/) ({hated}/{hate}/didn't like) @", (2, -2)),
                 ("@ {is_good} (,/./and)", "{so_too}", (2, 2)),
                 ("@ {is_bad} (,/./and)", "{so_too}", (-2, -2)),
                 ("@ {is} (much/way/) better", "than @", (2, "-2 -1 0")),

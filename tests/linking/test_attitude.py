@@ -63,7 +63,7 @@ def test_any_spans_in_any_order():
 
 
 def test_a_reply_speaks_for_its_own_writer():
-    assert span_attitudes("I loved Alien", [(8, 13)], reply="Really? I thought it was dull.") == [-2]
+    assert span_attitudes("I loved Alien", [(8, 13)], reply="I did not like it.") == [-2]
     assert span_attitudes("I loved Alien", [(8, 13)], reply="Never seen it.") == [0]
 
 

@@ -1,9 +1,13 @@
-"""How many of the processor's cores to use, and threads that share matrix work among them."""
+"""How many of the processor's cores to use, and threads that share work among them."""
 
 import os
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _MOST_THREADS = 16
 """Each holds a batch in memory, and more would only wait for the interpreter."""
@@ -33,5 +37,17 @@ def matrix_threads() -> Iterator[ThreadPoolExecutor]:
         pool = ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS))
         try:
             yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def prefetch(items: Generator[T, None, None], depth: int) -> Generator[T, None, None]:
+    """Make up to `depth` items in advance, in another thread. Errors arrive in their place in the stream."""
+    with closing(items), ThreadPoolExecutor(1) as pool:
+        pending = deque(pool.submit(next, items, None) for _ in range(depth))
+        try:
+            while (item := pending.popleft().result()) is not None:
+                pending.append(pool.submit(next, items, None))
+                yield item
         finally:
             pool.shutdown(cancel_futures=True)

@@ -19,10 +19,10 @@ from crag_assets.dialogue.contexts import records
 from crag_assets.dialogue.lists import Entry, Listing, Listings, read_listings
 from crag_assets.dialogue.query import Query, Retriever
 from crag_assets.retrievers.matrix import Floats, positions
-from crag_assets.retrievers.retrieve import retrieve
+from crag_assets.retrievers.retrieve import retrieval_rows
 from crag_assets.sources.titles import split_year
 from crag_assets.store.schema import FLOAT, TEXT, Column, Table
-from crag_assets.store.tables.recommending import list_table
+from crag_assets.store.tables.recommending import QUERIES, RETRIEVALS, list_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -157,4 +157,5 @@ def blend_lists(
     listings = defaultdict(lambda: Listing((), "failed"), read_listings(lists))
     blender = Blender(retriever, dict(records(catalog, "item_id", "title")), weights)
     statuses = [listings[turn_id].status if blender.uses_lists else "ok" for turn_id in queries["turn_id"]]
-    return retrieve(queries.assign(status=statuses), k, True, Blended(blender, listings))
+    asked = QUERIES.conform(queries.assign(status=statuses))
+    return RETRIEVALS.conform(retrieval_rows(Blended(blender, listings), asked, k, fill=True))

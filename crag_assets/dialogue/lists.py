@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from itertools import groupby, repeat
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from crag_assets.store.schema import Table
+from crag_assets.store.schema import TEXT, Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +34,6 @@ class Listing(NamedTuple):
 
 
 Listings = dict[str, Listing]
-_NOTHING = (Entry(),)
 
 
 def read_listings(rows: pd.DataFrame) -> Listings:
@@ -49,21 +50,37 @@ def read_listings(rows: pd.DataFrame) -> Listings:
 
 
 def listing_rows(table: Table, listings: Listings) -> pa.Table:
-    turn_ids: list[str] = []
-    statuses: list[str] = []
-    ranks: list[int] = []
-    entries: list[Entry] = []
-    for turn_id, (listed, status) in listings.items():
-        entries += listed or _NOTHING
-        ranks += range(1, len(listed) + 1) if listed else (0,)
-        turn_ids += [turn_id] * (len(listed) or 1)
-        statuses += [status] * (len(listed) or 1)
+    entries = [entry for listed, _ in listings.values() for entry in listed]
+    lengths = np.array([len(listed) for listed, _ in listings.values()], np.int64)
+    statuses = pa.array([status for _, status in listings.values()], TEXT)
+    columns, entry_of = list_columns(
+        pa.array([*listings], TEXT), statuses, lengths, np.cumsum(lengths) - lengths
+    )
+    for at, name in enumerate(Entry._fields):
+        if name in table.schema.names:
+            columns[name] = pa.array([entry[at] for entry in entries], table.schema.field(name).type).take(
+                entry_of
+            )
+    return table.conform(pa.table(columns))
+
+
+def list_columns(
+    turn_ids: pa.Array, statuses: pa.Array, lengths: NDArray[np.integer], starts: NDArray[np.integer]
+) -> tuple[dict[str, pa.Array], pa.Array]:
+    """The columns that every table of lists has, and for each row the number of its entry.
+
+    A turn's entries are numbered from its start. An empty list has one row, of rank 0 and with no entry.
+    """
+    rows = np.maximum(lengths, 1)
+    turns = np.repeat(np.arange(len(rows), dtype=np.int32), rows)
+    ranks = np.arange(1, len(turns) + 1, dtype=np.int32)
+    ranks -= np.repeat((np.cumsum(rows) - rows + (lengths == 0)).astype(np.int32), rows)
     columns = {
-        name: pa.array([entry[at] for entry in entries], table.schema.field(name).type)
-        for at, name in enumerate(Entry._fields)
-        if name in table.schema.names
+        "turn_id": pa.DictionaryArray.from_arrays(turns, turn_ids),
+        "rank": pa.array(ranks),
+        "status": statuses.dictionary_encode().take(turns),
     }
-    return table.conform(pa.table({"turn_id": turn_ids, "rank": ranks, "status": statuses, **columns}))
+    return columns, pa.array(np.repeat(starts - 1, rows) + ranks, mask=ranks == 0)
 
 
 def kept(listings: Listings, is_marked: bool) -> Listings:

@@ -46,7 +46,11 @@ class Query:
 
 
 class Retriever(Protocol):
-    """Anything that scores the catalogue for a batch of dialogues."""
+    """Anything that scores the catalogue for a batch of dialogues.
+
+    One with `is_thread_safe = True` is run on every core. One that reads only likes may offer `score_likes`, which
+    takes a binary matrix of queries by its `source_ids`, and spares making a `Query` of each row.
+    """
 
     @property
     def catalog(self) -> Sequence[str]:
@@ -56,17 +60,23 @@ class Retriever(Protocol):
         """Shape (queries, catalogue). Higher is better; an item at or below zero is not retrieved."""
 
 
-def read_queries(rows: pd.DataFrame) -> list[Query]:
+def read_queries(rows: pd.DataFrame | pa.Table) -> list[Query]:
     from crag_assets.store.tables.recommending import QUERIES
 
     table = QUERIES.conform(rows)
-    contexts = table["context"].combine_chunks()
-    said = contexts.flatten()
-    utterances = list(map(Utterance, *(said.field(name).to_pylist() for name in Utterance.__slots__)))
-    ends = (contexts.offsets.to_numpy() - contexts.offsets[0].as_py()).tolist()
-    columns = {name: table[name].to_pylist() for name in Query.__slots__ if name != "context"}
-    columns["context"] = [utterances[start:end] for start, end in pairwise(ends)]
-    return list(map(Query, *(columns[name] for name in Query.__slots__)))
+    return list(map(Query, *(_values(table[name].combine_chunks()) for name in Query.__slots__)))
+
+
+def _values(column: pa.Array) -> list[Any]:
+    """As `to_pylist`, which is slow on lists, and with an `Utterance` for each struct."""
+    import pyarrow as pa
+
+    if pa.types.is_struct(column.type):
+        return list(map(Utterance, *(_values(column.field(name)) for name in Utterance.__slots__)))
+    if not pa.types.is_list(column.type):
+        return column.to_pylist()
+    values, ends = _values(column.flatten()), column.offsets.to_numpy()
+    return [values[start:end] for start, end in pairwise((ends - ends[0]).tolist())]
 
 
 def queries_frame(queries: Sequence[Query]) -> pd.DataFrame:

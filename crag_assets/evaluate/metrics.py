@@ -1,22 +1,27 @@
 """Recall and NDCG, and the means of any scores, with bootstrap intervals."""
 
+import operator
 from collections.abc import Mapping, Sequence
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 
+from crag_assets.cores import matrix_threads, prefetch
 from crag_assets.errors import CragError
+from crag_assets.evaluate.pairs import flatten, index_in
 from crag_assets.evaluate.protocols import CUTOFFS
 from crag_assets.store.output import Output
 from crag_assets.store.schema import TEXTS
 from crag_assets.store.tables.results import METRICS, RESAMPLES, SCORES
 
 DRAWS = 1000
-_WEIGHTS_AT_ONCE = 2_000_000
+_WEIGHTS_AT_ONCE = 8_000_000
 
 Measures = dict[tuple[str, int], NDArray[np.float64]]
 """One value per unit, for each metric and cut-off."""
@@ -57,7 +62,7 @@ def score_rows(
         {
             "subject_id": pa.array(subject_ids, pa.string()),
             "dialogue_id": pa.array(dialogue_ids, pa.string()),
-            "slices": pa.array(slices or [[]] * len(subject_ids), TEXTS),
+            "slices": pa.array([[]] * len(subject_ids) if slices is None else slices, TEXTS),
             "failed": pa.array([False] * len(subject_ids) if failed is None else failed, pa.bool_()),
         }
     )
@@ -89,22 +94,20 @@ def means_of(rows: pa.Table) -> Output:
 
     The resamples depend only on which dialogues are scored, so two systems on the same turns share them.
     """
-    dialogue_ids = pc.unique(rows["dialogue_id"]).sort()
-    cells = _cells(rows, pc.index_in(rows["dialogue_id"], dialogue_ids).to_numpy(), len(dialogue_ids))
+    cells = _cells(rows)
     names = sorted(cells, key=lambda name: (name[0] != "all", name[0], name[1], name[2] or 0))
-    sums, counts, failures = (np.stack([cells[name][part] for name in names], axis=1) for part in range(3))
-    draws = _widened(_resample(sums, counts), sums, counts)
+    draws = _resampled_means([cells[name] for name in names])
     ordered = np.sort(draws, axis=0)
 
     metrics, resamples = [], []
     for column, (slice_name, metric, cutoff) in enumerate(names):
         name = {"slice": slice_name, "metric": metric, "cutoff": cutoff}
-        n, dialogues = counts[:, column].sum(), int(np.count_nonzero(counts[:, column]))
+        sums, counts, lost = cells[slice_name, metric, cutoff]
+        n, dialogues = counts.sum(), int(np.count_nonzero(counts))
         most = np.inf if metric.startswith("memories") else 1.0  # those are counts, and the others shares
         low, high = _interval(ordered[:, column].clip(0, most)) if dialogues > 1 else (None, None)
-        value, lost = sums[:, column].sum() / n, int(failures[:, column].sum())
         counted = {"n": int(n), "failed": lost, "repeats": 1}
-        metrics.append({**name, "value": value, "ci_low": low, "ci_high": high, **counted})
+        metrics.append({**name, "value": sums.sum() / n, "ci_low": low, "ci_high": high, **counted})
         resamples.append({**name, "dialogues": dialogues})
     flat = pa.array(draws.T.astype(np.float32).ravel(), from_pandas=True)
     drawn = pa.Table.from_pylist(resamples).append_column(
@@ -113,65 +116,86 @@ def means_of(rows: pa.Table) -> Output:
     return Output(pa.Table.from_pylist(metrics, METRICS.schema), side_tables={SCORES: rows, RESAMPLES: drawn})
 
 
-def _cells(
-    rows: pa.Table, dialogues: NDArray[np.int32], size: int
-) -> dict[tuple[str, str, int | None], list[NDArray[Any]]]:
-    """For each slice and measure: every dialogue's sum of values, count of units and count of failures."""
-    metrics = rows["metric"].combine_chunks().dictionary_encode()
-    cutoffs = rows["cutoff"].combine_chunks().dictionary_encode(null_encoding="encode")
-    measure = metrics.indices.to_numpy() * len(cutoffs.dictionary) + cutoffs.indices.to_numpy()
-    names = [
-        (metric, cutoff)
-        for metric in metrics.dictionary.to_pylist()
-        for cutoff in cutoffs.dictionary.to_pylist()
-    ]
-    cell = measure.astype(np.int64) * size + dialogues
-    values, failed = rows["value"].to_numpy(), rows["failed"].to_numpy()
+class _Cell(NamedTuple):
+    """One measure within one slice."""
 
-    listed = rows["slices"].combine_chunks()
-    slices, parents = listed.flatten().dictionary_encode(), listed.value_parent_indices().to_numpy()
-    members: dict[str, Any] = {"all": slice(None)}
-    for code, name in enumerate(slices.dictionary.to_pylist()):
-        members[name] = parents[slices.indices.to_numpy() == code]
+    sums: NDArray[np.float64]
+    """Of each dialogue's values."""
+    counts: NDArray[np.float64]
+    """Of each dialogue's units."""
+    failures: int
 
-    cells = {}
-    for slice_name, chosen in members.items():
-        parts = [
-            np.bincount(cell[chosen], weights, len(names) * size).reshape(len(names), size)
-            for weights in (values[chosen], None, failed[chosen])
-        ]
-        for index in np.flatnonzero(parts[1].any(axis=1)):
-            cells[slice_name, *names[index]] = [part[index] for part in parts]
+
+def _cells(rows: pa.Table) -> dict[tuple[str, str, int | None], _Cell]:
+    """By slice, metric and cut-off. A measure's rows mostly lie together, and are of the same units as the last's."""
+    dialogue_ids, units = pc.unique(rows["dialogue_id"]).sort(), None
+    changes = (pc.not_equal(name[1:], name[:-1]) for name in (rows["metric"], rows["cutoff"].fill_null(-1)))
+    cells: dict[tuple[str, str, int | None], _Cell] = {}
+    for start, end in pairwise([0, *np.flatnonzero(pc.or_(*changes)) + 1, len(rows)]):
+        part = rows[start:end]
+        if units != part.select(["dialogue_id", "slices"]):
+            units = part.select(["dialogue_id", "slices"])
+            slices = _members(units, dialogue_ids)
+        values, failed = part["value"].to_numpy(), np.flatnonzero(part["failed"])
+        for slice_name, (members, counts) in slices.items():
+            name = slice_name, part["metric"][0].as_py(), part["cutoff"][0].as_py()
+            cell = _Cell(members @ values, counts, members[:, failed].nnz)
+            cells[name] = _Cell(*map(operator.add, cells[name], cell)) if name in cells else cell
     return cells
 
 
-def _resample(sums: NDArray[np.float64], counts: NDArray[np.float64]) -> NDArray[np.float64]:
-    """From (dialogues, metrics) totals to (draws, metrics) means; NaN where a draw misses a whole slice."""
-    size, random = len(sums), np.random.default_rng(0)
-    totals = np.hstack([sums, counts]).astype(np.float64)
-    step = max(1, _WEIGHTS_AT_ONCE // size)
-    drawn = []
-    for start in range(0, DRAWS, step):
-        picks = random.integers(size, size=(min(step, DRAWS - start), size), dtype=np.int32)
-        cells = picks + size * np.arange(len(picks))[:, None]
-        drawn.append(np.bincount(cells.ravel(), minlength=picks.size).reshape(picks.shape) @ totals)
-    value, count = np.hsplit(np.vstack(drawn), 2)
-    return np.divide(value, count, out=np.full_like(value, np.nan), where=count > 0)
+def _members(
+    units: pa.Table, dialogue_ids: pa.Array
+) -> dict[str, tuple[sparse.csc_array, NDArray[np.float64]]]:
+    """For each slice: a binary (dialogues, units) matrix, and the sums of its rows."""
+    dialogue_of = index_in(units["dialogue_id"], dialogue_ids)
+    unit_of, names = flatten(units["slices"])
+    names = names.dictionary_encode()
+    chosen = {
+        name: unit_of[names.indices.to_numpy() == code]
+        for code, name in enumerate(names.dictionary.to_pylist())
+    }
+    members = {
+        name: sparse.csc_array((np.ones(len(at)), (dialogue_of[at], at)), (len(dialogue_ids), len(units)))
+        for name, at in {"all": np.arange(len(units)), **chosen}.items()
+    }
+    return {name: (matrix, matrix.sum(axis=1)) for name, matrix in members.items()}
 
 
-def _widened(
-    draws: NDArray[np.float64], sums: NDArray[np.float64], counts: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """Resamples of few dialogues lie too close together, so they are spread as Student's t is (Hesterberg, 2015).
+def _resampled_means(cells: Sequence[_Cell]) -> NDArray[np.float64]:
+    """(draws, cells); NaN where a draw misses a whole slice.
 
+    Resamples of few dialogues lie too close together, so they are spread as Student's t is (Hesterberg, 2015).
     The factor depends on the number of dialogues alone, so the differences of two systems' draws get it too.
     """
     from scipy.special import ndtri, stdtrit
 
-    size = np.maximum(np.count_nonzero(counts, axis=0), 2)
+    # Measures share their counts, and each array is summed once.
+    arrays = {id(array): array for cell in cells for array in (cell.sums, cell.counts)}
+    drawn = dict(zip(arrays, _resampled_sums([*arrays.values()]), strict=True))
+    sums, counts = (np.column_stack([drawn[id(cell[part])] for cell in cells]) for part in range(2))
+    draws = np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
+    size = np.maximum([np.count_nonzero(cell.counts) for cell in cells], 2)
     factor = np.sqrt(size / (size - 1)) * stdtrit(size - 1, 0.975) / ndtri(0.975)
-    means = sums.sum(axis=0) / counts.sum(axis=0)
+    means = np.array([cell.sums.sum() / cell.counts.sum() for cell in cells])
     return np.round(means + factor * (draws - means), 9)
+
+
+def _resampled_sums(arrays: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
+    """From arrays with a number for each dialogue, (arrays, draws)."""
+    totals, random = np.stack(arrays), np.random.default_rng(0)
+    size = totals.shape[1]
+    step = max(1, _WEIGHTS_AT_ONCE // size)
+
+    def times_drawn(draws: int) -> NDArray[np.float64]:
+        weights = np.empty((draws, size))
+        for row in weights:
+            row[:] = np.bincount(random.integers(size, size=size, dtype=np.int32), minlength=size)
+        return weights
+
+    batches = (times_drawn(min(step, DRAWS - start)) for start in range(0, DRAWS, step))
+    with matrix_threads():
+        return np.hstack([totals @ weights.T for weights in prefetch(batches, 1)])
 
 
 def _interval(ordered: NDArray[np.float64]) -> tuple[float, float]:

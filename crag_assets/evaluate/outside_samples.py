@@ -12,6 +12,7 @@ import pandas as pd
 from crag_assets.errors import CragError
 from crag_assets.evaluate.turn_sets import sample_turns
 from crag_assets.store.output import NOTICE, UNNEEDED, Output
+from crag_assets.store.parquet import read_rows
 
 _FEW = 0.1
 """A file that lacks no more than this share of the turns, or one or two up to a quarter, was meant to cover all."""
@@ -66,7 +67,7 @@ def own_sample(rows: pd.DataFrame, sample: pd.DataFrame, earlier: Sequence[pd.Da
 
 def rank_if_covered(rank: Callable[..., Any], sample: pd.DataFrame | None, **args: Any) -> Any:
     """A system that has lists for a `sample` is ranked only on the turn sets within it."""
-    turn_ids = args["queries"]["turn_id"]
+    turn_ids = read_rows(args["queries"], ["turn_id"])["turn_id"].to_pandas()
     if turn_ids.empty or (sample is not None and len(sample) and not turn_ids.isin(sample["turn_id"]).all()):
         return Output([], {UNNEEDED: True})
     return rank(**args)

@@ -1,45 +1,61 @@
 """From rankings to metrics."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from crag_assets.cores import prefetch
 from crag_assets.evaluate.metrics import rank_measures, score_rows, summarise
-from crag_assets.evaluate.pairs import Pairs, flatten, index_in
+from crag_assets.evaluate.pairs import Pairs, Places, arrow, index_in
 from crag_assets.evaluate.protocols import Family
 from crag_assets.store.output import UNNEEDED, Output
+from crag_assets.store.parquet import count_rows, read_batches, read_rows
+
+_SLICES = [
+    [kind, age, f"{kind}_{age}"] if age else [kind]
+    for kind in ("no_mentions", "with_mentions")
+    for age in (None, "older", "recent")
+]
 
 
 def score_rankings(
-    rankings: pd.DataFrame,
-    queries: pd.DataFrame,
+    rankings: Sequence[Path],
+    queries: Sequence[Path],
     targets: pd.DataFrame,
     family: Family,
     recency_year: int | None,
 ) -> Output:
     """Means are per turn, but per target under He et al.'s protocols."""
-    if rankings.empty:
+    if not count_rows(rankings):
         return Output([], {UNNEEDED: True})
-    turn_of = index_in(targets["turn_id"], queries["turn_id"])
+    asked = read_rows(queries, ["turn_id", "dialogue_id", "named"])
+    turn_of = index_in(targets["turn_id"], asked["turn_id"])
     targets, turn_of = targets[turn_of >= 0], turn_of[turn_of >= 0]
-    ranks = _target_ranks(rankings, targets, "item_id" if family == "default" else "title")
-
-    listed = index_in(rankings["turn_id"], queries["turn_id"])
-    failed = np.bincount(listed, rankings["status"] != "ok", len(queries)) > 0
-    lengths = np.bincount(listed, rankings["rank"].to_numpy(np.int32) > 0, len(queries)).astype(np.int64)
-    mentions = np.bincount(flatten(queries["named"])[0], minlength=len(queries)) > 0
+    key = "item_id" if family == "default" else "title"
+    hits, lengths, failed = _read_rankings(rankings, asked["turn_id"], key)
+    pairs = Pairs(targets[key].dropna().unique())
+    found = pc.index_in(
+        pairs.at(turn_of, targets[key]), pa.array(pairs.at(hits["turn"].to_numpy(), hits[key]))
+    )
+    ranks = hits["rank"].take(found).fill_null(0).to_numpy()
 
     if family == "he":
         units, turns = np.arange(len(targets)), turn_of
-        subjects = targets["turn_id"] + "#" + targets["position"].astype(str)
+        subjects = arrow(targets["turn_id"] + "#" + targets["position"].astype(str))
     else:
-        units, turns, subjects = turn_of, np.arange(len(queries)), queries["turn_id"]
+        units, turns, subjects = turn_of, np.arange(len(asked)), arrow(asked["turn_id"])
     newest = np.zeros(len(turns), np.int64)
     np.maximum.at(newest, units, targets["year"].to_numpy(np.int64, na_value=0))
+    mentions = pc.list_value_length(asked["named"]).fill_null(0).to_numpy() > 0
     return summarise(
         score_rows(
             subjects,
-            queries["dialogue_id"].take(turns),
+            arrow(asked["dialogue_id"]).take(turns),
             rank_measures(units, ranks, lengths=lengths if family == "crag" else None),
             failed[turns],
             _slices(mentions[turns], newest, recency_year),
@@ -47,20 +63,23 @@ def score_rankings(
     )
 
 
-def _target_ranks(rankings: pd.DataFrame, targets: pd.DataFrame, key: str) -> NDArray[np.int64]:
-    hits = rankings[rankings["is_hit"].to_numpy(bool)]
-    pairs = Pairs(targets["turn_id"].unique(), targets[key].dropna().unique())
-    rank_of = dict(zip(pairs.of(hits["turn_id"], hits[key]).tolist(), hits["rank"].tolist(), strict=True))
-    return np.array(
-        [rank_of.get(code, 0) for code in pairs.of(targets["turn_id"], targets[key]).tolist()], np.int64
-    )
+def _read_rankings(
+    rankings: Sequence[Path], turn_ids: pa.ChunkedArray, key: str
+) -> tuple[pa.Table, NDArray[np.int64], NDArray[np.bool_]]:
+    """The hits, as `turn`, `key` and `rank`; and for each turn, its list's length and whether it failed."""
+    place_of, hits = Places(turn_ids), []
+    lengths, failed = np.zeros(len(turn_ids), np.int64), np.zeros(len(turn_ids), bool)
+    for rows in prefetch(read_batches(rankings, ["turn_id", "rank", key, "is_hit", "status"]), 2):
+        turns, ranks = place_of(rows["turn_id"]), rows["rank"].to_numpy()
+        np.maximum.at(lengths, turns, ranks.astype(np.int64))
+        heads = np.flatnonzero(ranks <= 1)
+        failed[turns[heads]] = index_in(rows["status"].take(heads), ["ok"]) < 0
+        at = np.flatnonzero(rows["is_hit"])
+        hits.append(pa.table({"turn": turns[at], key: arrow(rows[key].take(at)), "rank": ranks[at]}))
+    return pa.concat_tables(hits), lengths, failed
 
 
-def _slices(mentions: NDArray[np.bool_], newest: NDArray[np.int64], year: int | None) -> list[list[str]]:
+def _slices(mentions: NDArray[np.bool_], newest: NDArray[np.int64], year: int | None) -> pa.Array:
     """A unit is `recent` if any of its targets came out after the year. Without a known year it is neither."""
-    slices = []
-    for has_mentions, latest in zip(mentions.tolist(), newest.tolist(), strict=True):
-        kind = "with_mentions" if has_mentions else "no_mentions"
-        age = "recent" if year and latest > year else "older"
-        slices.append([kind, age, f"{kind}_{age}"] if year and latest else [kind])
-    return slices
+    ages = np.where(newest == 0, 0, 1 + (newest > year)) if year else 0
+    return pa.array(_SLICES).take(3 * mentions + ages)

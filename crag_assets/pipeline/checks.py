@@ -6,7 +6,6 @@ from crag_assets.pipeline.calls import too_many_lost
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Stage
 from crag_assets.store import parquet
-from crag_assets.store.schema import to_frame
 
 UNIQUE_KEY = "unique_key"
 FAILED_REPLIES = "failed_replies"
@@ -42,4 +41,4 @@ def _problems(stage: Stage, runner: Runner) -> Iterator[tuple[str, str | None]]:
     yield UNIQUE_KEY, f"more than one row has {repeated}." if repeated else None
     for check in stage.checks:
         given = {name: runner.resolve(stage.args[name]) for name in check.needs}
-        yield check.name, check.problem(to_frame(parquet.read_rows(paths)), **given)
+        yield check.name, check.problem(paths, **given)

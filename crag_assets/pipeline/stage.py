@@ -67,7 +67,7 @@ class Check:
     name: str
     description: str
     problem: Callable[..., str | None]
-    """Given the rows and, by name, the arguments in `needs`: what is wrong, or None."""
+    """Given the stage's Parquet files and, by name, the arguments in `needs`: what is wrong, or None."""
     needs: tuple[str, ...] = ()
 
 

@@ -50,8 +50,8 @@ class OutsideSamples:
         self, rank: Callable[..., Any], args: dict[str, Any]
     ) -> tuple[Callable[..., Any], dict[str, Any]]:
         """A ranking's function and arguments. Lists that are made straight from a file's cover what the file does."""
-        sources = [args["listed"], *args["listed"].inputs]
+        sources = [args["listed"].stage, *args["listed"].stage.inputs]
         sample = next((each for each in self.by_name.values() if each.args["lists"] in sources), None)
-        if sample or args["queries"].step is SAMPLED_QUERIES:
+        if sample or args["queries"].stage.step is SAMPLED_QUERIES:
             return outside_samples.rank_if_covered, {**args, "rank": rank, "sample": sample}
         return rank, args

@@ -230,7 +230,7 @@ class SharedStages:
         fill: bool = False,
     ) -> Stage:
         fitted = self.fitted(family, choice)
-        args: dict[str, Any] = {"queries": queries, "k": k, "fill": fill, "retriever": fitted}
+        args: dict[str, Any] = {"queries": Files(queries), "k": k, "fill": fill, "retriever": fitted}
         if not fitted or choice.method.takes("plugin"):  # whose model may not have been storable
             args |= {"fit": choice.method.fit, **self._fitting(family, choice)}
         checks = (leaks.TRAINING,) if choice.method.takes("turns") else ()

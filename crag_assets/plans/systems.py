@@ -12,7 +12,7 @@ from crag_assets.evaluate.protocols import PROTOCOLS, Family, ProtocolName
 from crag_assets.evaluate.scoring import score_rankings
 from crag_assets.experiment.experiment import Experiment
 from crag_assets.experiment.models import NONE
-from crag_assets.pipeline.stage import Plan, Stage
+from crag_assets.pipeline.stage import Files, Plan, Stage
 from crag_assets.plans.blend import BlendPlanner
 from crag_assets.plans.chains import Chains, Variant
 from crag_assets.plans.outside import OUTSIDE_LISTS
@@ -184,8 +184,8 @@ def _score(
 ) -> None:
     experiment, protocol = shared.experiment, PROTOCOLS[name]
     family = protocol.family
-    turns = {"queries": queries, "targets": shared.targets(family)}
-    args: dict[str, Any] = {"listed": contender.lists, **turns}
+    turns = {"queries": Files(queries), "targets": shared.targets(family)}
+    args: dict[str, Any] = {"listed": Files(contender.lists), **turns}
     rank: Any
     if family == "default":
         rank, args["catalog"] = final_lists.rank_by_id, shared.catalog(family)
@@ -199,5 +199,5 @@ def _score(
     labels = {**contender.labels, "protocol": name, "split": experiment.split, "turn_set": turn_set}
     labels["extractor"] = shared.extractor
     rankings = shared.plan.add(RANKINGS, variant, *shared.outside.ranking(rank, args), labels=labels)
-    args = {"rankings": rankings, **turns, "family": family, "recency_year": experiment.recency_year}
+    args = {"rankings": Files(rankings), **turns, "family": family, "recency_year": experiment.recency_year}
     shared.plan.add(METRICS, variant, score_rankings, args, labels=labels)

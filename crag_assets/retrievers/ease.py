@@ -29,6 +29,7 @@ from crag_assets.store.schema import TEXT, Column, Table
 
 if TYPE_CHECKING:
     import pandas as pd
+    from scipy import sparse
 
     from crag_assets.retrievers.config import EaseConfig
     from crag_assets.retrievers.ease_solver import BandedWeights
@@ -78,7 +79,10 @@ class Ease:
         return np.ascontiguousarray(self._given, np.float32)
 
     def score(self, queries: Sequence[Query]) -> Floats:
-        return indicator([query.liked for query in queries], self._row_of) @ self.weights
+        return self.score_likes(indicator([query.liked for query in queries], self._row_of))
+
+    def score_likes(self, liked: sparse.csr_array) -> Floats:
+        return liked @ self.weights
 
     def because(self, liked: Sequence[str], item_ids: Sequence[str]) -> list[str | None]:
         """For each item, the liked item that speaks most for it; None where none does."""
@@ -190,9 +194,7 @@ def _from_dialogues(queries: pd.DataFrame | None, targets: pd.DataFrame | None) 
     if queries is None or targets is None:
         return []
     wanted = targets.groupby("turn_id")["item_id"].agg(list).to_dict()
-    spread = read_queries(
-        queries.iloc[:: len(queries) // MAX_TURNS + 1].assign(context=lambda rows: [[]] * len(rows))
-    )
+    spread = read_queries(queries.iloc[:: len(queries) // MAX_TURNS + 1].drop(columns="context"))
     return [(query, wanted[query.turn_id]) for query in spread if query.liked and query.turn_id in wanted]
 
 

@@ -2,53 +2,71 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
+from scipy import sparse
 
-from crag_assets.cores import matrix_threads
+from crag_assets.cores import matrix_threads, prefetch
+from crag_assets.dialogue.lists import list_columns
 from crag_assets.dialogue.query import Query, Retriever, read_queries
 from crag_assets.errors import CragError
-from crag_assets.retrievers.matrix import best_cells, positions
-from crag_assets.store.tables.recommending import RETRIEVALS
+from crag_assets.evaluate.pairs import Pairs, arrow, first_occurrences, flatten, index_in
+from crag_assets.retrievers.matrix import Floats, best_cells, indicator, positions
+from crag_assets.store.schema import TEXT
 
-if TYPE_CHECKING:
-    import pandas as pd
-
+_TURNS_AT_ONCE = 16_384
 _SCORES_AT_ONCE = 1 << 20
 """Few enough to stay in the processor's cache between scoring and picking."""
 
 
 def retrieve(
-    queries: pd.DataFrame,
+    queries: Sequence[Path],
     k: int,
     fill: bool,
     retriever: Retriever | None = None,
     fit: Any = None,
     **inputs: Any,
-) -> pa.Table:
-    """From a stored `retriever`, or else from what `fit` makes of the `inputs`."""
-    asked, model = read_queries(queries), retriever or fit(**inputs)
-    columns, scores = top_items(model, asked, k, fill)
-    columns[[query.status != "ok" for query in asked]] = -1
-    kept = columns >= 0
-    kept[:, 0] = True
-    turns, places = np.nonzero(kept)
-    empty = columns[kept] < 0
-    return RETRIEVALS.conform(
-        pa.table(
-            {
-                "turn_id": pa.array([query.turn_id for query in asked], pa.string()).take(turns),
-                "rank": np.where(empty, 0, places + 1).astype(np.int32),
-                "item_id": pa.array(model.catalog, pa.string()).take(pa.array(columns[kept], mask=empty)),
-                "score": pa.array(scores[kept].astype(np.float64), mask=empty),
-                "status": pa.array([query.status for query in asked], pa.string()).take(turns),
-            }
-        )
+) -> Iterator[pa.Table]:
+    """From a stored `retriever`, or else from what `fit` makes of the `inputs`, a batch of turns at a time."""
+    model = retriever or fit(**inputs)
+    of_likes = hasattr(model, "score_likes")
+    needed = ["turn_id", "named", "liked", "status"] if of_likes else None
+    batches = (
+        rows for path in queries for rows in pq.ParquetFile(path).iter_batches(_TURNS_AT_ONCE, columns=needed)
     )
+    listed = (retrieval_rows(model, rows, k, fill) for rows in batches)
+    return prefetch(listed, 1) if of_likes else listed
+
+
+def retrieval_rows(retriever: Any, queries: pa.Table | pa.RecordBatch, k: int, fill: bool) -> pa.Table:
+    """The columns of `retrievals`, with dictionary-encoded text. A query that has failed gets no items."""
+    if hasattr(retriever, "score_likes"):
+        liked = _column_indicator(queries["liked"], retriever.source_ids)
+        named = _column_indicator(queries["named"], retriever.catalog)
+        chosen, scores = _top(retriever, lambda rows: retriever.score_likes(liked[rows]), named, k, fill)
+    else:
+        chosen, scores = top_items(retriever, read_queries(queries), k, fill)
+    statuses = arrow(queries["status"])
+    lengths = np.count_nonzero(chosen >= 0, axis=1) * (index_in(statuses, ["ok"]) == 0)
+    columns, cells = list_columns(arrow(queries["turn_id"]), statuses, lengths, k * np.arange(len(queries)))
+    items = pa.DictionaryArray.from_arrays(
+        pa.array(chosen.ravel()).take(cells), pa.array(retriever.catalog, TEXT)
+    )
+    return pa.table({**columns, "item_id": items, "score": pa.array(scores.ravel()).take(cells)})
+
+
+def _column_indicator(lists: pa.Array | pa.ChunkedArray, ids: Sequence[str]) -> sparse.csr_array:
+    """As `indicator`, for a table's column."""
+    codes = Pairs(ids).at(*flatten(lists))
+    rows, columns = np.divmod(codes[(codes >= 0) & first_occurrences(codes)], max(len(ids), 1))
+    starts = np.searchsorted(rows, np.arange(len(lists) + 1))
+    return sparse.csr_array((np.ones(len(rows), np.float32), columns, starts), (len(lists), len(ids)))
 
 
 def top_items(
@@ -59,30 +77,31 @@ def top_items(
     Named items are left out, and so are scores at or below zero unless `fill` asks for a full list.
     Ties go to the earlier column, which is the more popular item.
     """
-    column_of = positions(retriever.catalog)
-    width = len(retriever.catalog)
-    columns, best = np.full((len(queries), k), -1, np.int32), np.zeros((len(queries), k), np.float32)
+    named = indicator([query.named for query in queries], positions(retriever.catalog))
+    return _top(retriever, lambda rows: retriever.score(queries[rows]), named, k, fill)
+
+
+def _top(
+    retriever: Retriever, score: Callable[[slice], Floats], named: sparse.csr_array, k: int, fill: bool
+) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+    count, width = named.shape[0], len(retriever.catalog)
+    columns, best = np.full((count, k), -1, np.int32), np.zeros((count, k), np.float32)
+    named_cells = np.repeat(np.arange(count) * width, np.diff(named.indptr)) + named.indices
     step = max(1, _SCORES_AT_ONCE // max(width, 1))
 
     def pick(start: int) -> None:
-        batch = queries[start : start + step]
-        scores = np.require(retriever.score(batch), np.float32, ["C", "W", "O"])
-        if scores.shape != (len(batch), width):
+        end = min(start + step, count)
+        scores = np.require(score(slice(start, end)), np.float32, ["C", "W", "O"])
+        if scores.shape != (end - start, width):
             raise CragError(
                 f"{type(retriever).__name__}.score gave shape {scores.shape}. "
-                f"It must give one row a query and one column a catalogue item: {(len(batch), width)}."
+                f"It must give one row a query and one column a catalogue item: {(end - start, width)}."
             )
-        named = [
-            row * width + column_of[item]
-            for row, query in enumerate(batch)
-            for item in query.named
-            if item in column_of
-        ]
-        scores.ravel()[named] = -np.inf
+        scores.ravel()[named_cells[named.indptr[start] : named.indptr[end]] - start * width] = -np.inf
         rows, places, chosen = best_cells(scores, k, positive_only=not fill)
         columns[start + rows, places], best[start + rows, places] = chosen, scores[rows, chosen]
 
-    starts = range(0, len(queries) if width and k else 0, step)
+    starts = range(0, count if width and k else 0, step)
     if getattr(retriever, "is_thread_safe", False) and len(starts) > 1:
         with matrix_threads() as pool:
             list(pool.map(pick, starts))

@@ -102,16 +102,6 @@ def _mined(
     return INTERACTIONS.frame(rows)
 
 
-def leaked_dialogues(rows: pd.DataFrame, turns: pd.DataFrame | None) -> str | None:
-    if turns is None:
-        return None
-    held_out = turns.loc[turns["split"] != "train", "dialogue_id"]
-    leaked = rows.loc[rows["dialogue_id"].isin(held_out), "dialogue_id"]
-    if leaked.empty:
-        return None
-    return f"dialogue {leaked.iloc[0]} is both held out and in the training matrix. Give each dialogue one split."
-
-
 def training_catalog(items: pd.DataFrame, interactions: pd.DataFrame, config: CatalogConfig) -> Output:
     likes = interactions["item_id"].value_counts()
     chosen = items if config.source == "items" else likes[likes >= config.min_count].reset_index()

@@ -1,41 +1,61 @@
 """A table's rows to Parquet files, and back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from crag_assets.store.output import Rows
-from crag_assets.store.schema import Table
+from crag_assets.store.schema import ENCODED_TEXT, FLOAT, TEXT, Table
 
-_FREE_TEXT = {"text", "reply", "description", "id", "speaker_key"}
-"""Columns whose values hardly repeat: a dictionary and statistics would only cost time."""
+_HARDLY_REPEAT = {"score", "subject_id", "text", "reply", "description", "id", "speaker_key"}
+"""In these columns a dictionary and statistics would only cost time."""
+_MIXER = 0x5851F42D4C957F2D
+"""Any large odd number."""
 
 
 def write_rows(table: Table, rows: Rows, folder: Path, partition_by: str | None = None) -> list[Path]:
-    """Stream `rows` into `folder`, one file per partition. No rows make one empty file."""
+    """Stream `rows` into `folder`, one file per partition. No rows make one empty file.
+
+    Dictionary-encoded text is much quicker to write, and is read back as plain text.
+    """
     folder.mkdir(parents=True, exist_ok=True)
-    repeating = [name for name in table.schema.names if name not in _FREE_TEXT]
-    options = {"compression": "zstd", "use_dictionary": repeating, "write_statistics": repeating}
     writers: dict[Path, pq.ParquetWriter] = {}
     with ExitStack() as stack:
         for part, piece in _partitions(table, rows, partition_by):
             if (path := folder / f"{part}.parquet") not in writers:
-                writers[path] = stack.enter_context(pq.ParquetWriter(path, table.schema, **options))
-            writers[path].write_table(piece)
+                writers[path] = stack.enter_context(_writer(path, table, piece.schema))
+            writers[path].write_table(piece.cast(writers[path].schema))
     if not writers:
-        pq.ParquetWriter(path := folder / "rows.parquet", table.schema, **options).close()
+        _writer(path := folder / "rows.parquet", table, table.schema).close()
     return sorted(writers) or [path]
+
+
+def _writer(path: Path, table: Table, given: pa.Schema) -> pq.ParquetWriter:
+    repeating = [name for name in given.names if name not in _HARDLY_REPEAT]
+    return pq.ParquetWriter(
+        path,
+        given,
+        compression="zstd",
+        use_dictionary=repeating,
+        use_byte_stream_split=[
+            field.name for field in given if field.name not in repeating and field.type == FLOAT
+        ],
+        # For encoded text they take several times as long as the column itself.
+        write_statistics=[name for name in repeating if given.field(name).type != ENCODED_TEXT],
+        store_schema=given == table.schema,
+    )
 
 
 def _partitions(table: Table, batches: Any, column: str | None) -> Iterator[tuple[str, pa.Table]]:
     for batch in [batches] if hasattr(batches, "columns") else batches:
         if column is None:
-            yield "rows", table.conform(batch)
+            yield "rows", table.conform(batch, encoded=True)
             continue
         rows = table.conform(batch.drop_columns({column} - set(table.schema.names)))
         for part in (parts := pc.unique(batch[column]).to_pylist()):
@@ -44,6 +64,16 @@ def _partitions(table: Table, batches: Any, column: str | None) -> Iterator[tupl
 
 def read_rows(paths: Sequence[Path], columns: Sequence[str] | None = None) -> pa.Table:
     return pa.concat_tables(pq.ParquetFile(path).read(columns) for path in paths)
+
+
+def read_batches(paths: Sequence[Path], columns: Sequence[str]) -> Generator[pa.Table, None, None]:
+    """A row group at a time, with dictionary-encoded text. Columns that the table lacks are left out."""
+    for path in paths:
+        held = [field for field in pq.read_schema(path) if field.name in columns]
+        file = pq.ParquetFile(path, read_dictionary=[field.name for field in held if field.type == TEXT])
+        for group in range(file.num_row_groups):
+            if len(rows := file.read_row_group(group, [field.name for field in held])):
+                yield rows
 
 
 def count_rows(paths: Sequence[Path]) -> int:
@@ -57,9 +87,26 @@ def first_rows(paths: Sequence[Path], n: int) -> list[dict[str, Any]]:
 
 def repeated_key(table: Table, paths: Sequence[Path]) -> dict[str, Any] | None:
     """A key that occurs twice in one partition, if there is one."""
-    for path in paths if table.key else ():
+    for path in (path for path in paths if table.key and _hashes_repeat(path, table.key)):
         counts = read_rows([path], table.key).group_by(table.key).aggregate([([], "count_all")])
         repeats = counts.filter(pc.greater(counts["count_all"], 1))
         if len(repeats):
             return repeats.select(table.key).slice(0, 1).to_pylist()[0]
     return None
+
+
+def _hashes_repeat(path: Path, key: Sequence[str]) -> bool:
+    """It takes 8 bytes a row, where grouping by the keys themselves takes over a hundred."""
+    hashes, start = np.zeros(count_rows([path]), np.int64), 0
+    for rows in read_batches([path], key):
+        part = hashes[start : (start := start + len(rows))]
+        for column in rows.columns:
+            part *= _MIXER
+            if pa.types.is_integer(column.type):
+                part += column.fill_null(-1).to_numpy()
+            else:
+                values = pc.dictionary_encode(column).combine_chunks()
+                of_value = np.array([*map(hash, values.dictionary.to_pylist()), 0], np.int64)
+                part += of_value.take(values.indices.fill_null(-1))
+    hashes.sort()
+    return bool((hashes[1:] == hashes[:-1]).any())

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 TEXT = pa.string()
 TEXTS = pa.list_(TEXT)
 INT = pa.int32()
+ENCODED_TEXT = pa.dictionary(INT, TEXT)
 LONG = pa.int64()
 FLOAT = pa.float64()
 BOOL = pa.bool_()
@@ -42,18 +43,21 @@ class Table:
     def schema(self) -> pa.Schema:
         return pa.schema([(column.name, column.type) for column in self.columns])
 
-    def conform(self, rows: pd.DataFrame | pa.Table | pa.RecordBatch) -> pa.Table:
-        """Give `rows` this table's column order and types. A column that they lack becomes null."""
+    def conform(self, rows: pd.DataFrame | pa.Table | pa.RecordBatch, encoded: bool = False) -> pa.Table:
+        """Give `rows` this table's column order and types. A column that they lack becomes null.
+
+        With `encoded`, dictionary-encoded text stays so.
+        """
         given = list(rows.column_names if isinstance(rows, pa.Table | pa.RecordBatch) else rows.columns)
         if unknown := set(given) - set(self.schema.names):
             raise ValueError(f"{self.name} has no column {sorted(unknown)}")
         arrays = [
-            _typed(rows[field.name], field.type)
+            _typed(rows[field.name], field.type, encoded)
             if field.name in given and len(rows)
             else pa.nulls(len(rows), field.type)
             for field in self.schema
         ]
-        return pa.Table.from_arrays(arrays, schema=self.schema)
+        return pa.Table.from_arrays(arrays, self.schema.names)
 
     def frame(self, rows: Iterable[Mapping[str, Any]] | pd.DataFrame | pa.Table = ()) -> pd.DataFrame:
         """The DataFrame that a later stage would read back, from dicts or from some of the columns."""
@@ -75,9 +79,10 @@ def to_frame(rows: pa.Table) -> pd.DataFrame:
     return rows.to_pandas(types_mapper=kinds.get)
 
 
-def _typed(values: Any, kind: pa.DataType) -> pa.Array | pa.ChunkedArray:
+def _typed(values: Any, kind: pa.DataType, encoded: bool) -> pa.Array | pa.ChunkedArray:
     if isinstance(values, pa.Array | pa.ChunkedArray):
-        return values if values.type == kind else values.cast(kind)
+        stays = values.type == kind or (encoded and kind == TEXT and values.type == ENCODED_TEXT)
+        return values if stays else values.cast(kind)
     if values.isna().all():
         return pa.nulls(len(values), kind)
     return pa.array(values, type=kind, from_pandas=True).cast(kind)

@@ -1,170 +1,146 @@
-"""EASE retrieval and metrics for many turns, from 5,384 items to a catalogue of 4,752."""
+"""EASE retrieval and metrics for many turns, from 5,384 items to a catalogue of 4,752.
 
-import math
-import pickle
+The stages run as in `crag run`: each reads and writes the store, and is checked. Their inputs are put in the store
+beforehand, since reading and linking a million turns is another job.
+"""
 
 import numpy as np
+import pyarrow as pa
 
 from tests.benchmarks.harness import Benchmark, Contender
 
-ITEMS, CATALOG = 5_384, 4_752
-CUTOFFS = (1, 5, 10, 15, 20, 50)
-RANX_TURNS = 100_000
+ITEMS, CATALOG_SIZE = 5_384, 4_752
+IDS = [f"tt{n:07}" for n in range(ITEMS)]
+DEPTH = 50
+
+
+def _cases(turns):
+    """For each turn: nine items without repeats, how many of the first three it hopes for and of the rest it likes."""
+    random = np.random.default_rng(0)
+    chance = 1 / (np.arange(ITEMS) + 10)
+    drawn = np.sort(random.choice(ITEMS - 9, (turns, 9), p=chance[9:] / chance[9:].sum())) + np.arange(9)
+    return random.permuted(drawn, axis=1), random.integers(1, 4, turns), random.integers(1, 7, turns)
+
+
+def _lists(items, lengths):
+    kept = items[np.arange(items.shape[1]) < lengths[:, None]]
+    return pa.ListArray.from_arrays(np.r_[0, lengths.cumsum()].astype(np.int32), pa.array(IDS).take(kept))
+
+
+def make_ease():
+    from crag_assets.retrievers.ease import Ease
+
+    random, shape = np.random.default_rng(1), (ITEMS, CATALOG_SIZE)
+    weights = random.standard_normal(shape, np.float32) / 100
+    weights += random.random(shape, np.float32) / (np.arange(CATALOG_SIZE, dtype=np.float32) + 10)
+    return Ease(IDS, IDS[:CATALOG_SIZE], weights)
+
+
+def make_catalog():
+    return pa.table({"item_id": IDS[:CATALOG_SIZE]})
+
+
+def make_queries(turns):
+    items, _, likes = _cases(turns)
+    liked, numbers = _lists(items[:, 3:], likes), np.arange(turns)
+    ids = {"turn_id": numbers, "dialogue_id": numbers // 5}
+    return pa.table({**ids, "named": liked, "liked": liked, "status": pa.repeat("ok", turns)})
+
+
+def make_targets(turns):
+    items, hopes, _ = _cases(turns)
+    wanted = _lists(items[:, :3], hopes)
+    return pa.table({"turn_id": wanted.value_parent_indices(), "item_id": wanted.flatten()})
+
+
+def _stages(folder):
+    """A runner, the four inputs, and the three stages that are timed."""
+    from crag_assets.evaluate.final_lists import rank_by_id
+    from crag_assets.evaluate.scoring import score_rankings
+    from crag_assets.experiment.loading import load_experiment
+    from crag_assets.pipeline.runner import Runner
+    from crag_assets.pipeline.stage import Files, Plan
+    from crag_assets.retrievers.ease import EASE_WEIGHTS, Ease
+    from crag_assets.retrievers.retrieve import retrieve
+    from crag_assets.store.home import Home
+    from crag_assets.store.tables.recommending import CATALOG, QUERIES, RANKINGS, RETRIEVALS, TARGETS
+    from crag_assets.store.tables.results import METRICS
+
+    home, size = Home.resolve(folder / "home"), {"turns": int((folder / "turns").read_text())}
+    plan = Plan("turns", None, home.root)
+    ease, catalog = (
+        plan.add(EASE_WEIGHTS, "", make_ease, {}, load=Ease.load),
+        plan.add(CATALOG, "", make_catalog, {}),
+    )
+    asked = {"queries": Files(plan.add(QUERIES, "", make_queries, size))}
+    both = {**asked, "targets": plan.add(TARGETS, "", make_targets, size)}
+    listed = plan.add(RETRIEVALS, "", retrieve, {**asked, "retriever": ease, "k": DEPTH, "fill": True})
+    ranked = plan.add(RANKINGS, "", rank_by_id, {**both, "listed": Files(listed), "catalog": catalog})
+    args = {**both, "rankings": Files(ranked), "family": "default", "recency_year": None}
+    plan.add(METRICS, "", score_rankings, args)
+    every = [*plan.stages.values()]
+    return (
+        Runner(home, load_experiment("sample", home, {"model": "none"}), keep=not home.outputs.exists()),
+        every[:4],
+        every[4:],
+    )
 
 
 def prepare(turns, folder):
-    random = np.random.default_rng(0)
-    chance = 1 / (np.arange(ITEMS) + 10)
-    weights = random.normal(0, 0.01, (ITEMS, CATALOG)) + random.random((ITEMS, CATALOG)) * chance[:CATALOG]
-    np.save(folder / "weights.npy", weights.astype(np.float32))
-    drawn = random.choice(ITEMS, (turns, 12), p=chance / chance.sum()).tolist()
-    sizes = zip(random.integers(1, 7, turns).tolist(), random.integers(1, 4, turns).tolist(), strict=True)
-    distinct = (list(dict.fromkeys(row)) for row in drawn)
-    cases = [(row[hoped:][:liked], row[:hoped]) for row, (liked, hoped) in zip(distinct, sizes, strict=True)]
-    (folder / "turns.pickle").write_bytes(pickle.dumps(cases))
+    (folder / "turns").write_text(str(turns))
+    runner, inputs, _ = _stages(folder)
+    with runner:
+        runner.compute(inputs)
 
 
-def _read(folder):
-    return np.load(folder / "weights.npy"), pickle.loads((folder / "turns.pickle").read_bytes())
+def stages(folder):
+    from crag_assets.pipeline.checks import failed_checks
 
+    runner, _, timed = _stages(folder)
 
-def _ease(weights):
-    from crag_assets.retrievers.ease import Ease
+    def work():
+        with runner:
+            runner.compute(timed)
+            assert not failed_checks(timed, runner)
+            rows = runner.load(timed[-1]).query("slice == 'all'")
+        return {(row.metric, row.cutoff): row.value for row in rows.itertuples()}
 
-    ids = [f"tt{n:07}" for n in range(ITEMS)]
-    return ids, Ease(ids, ids[:CATALOG], weights)
+    return work
 
 
 def functions(folder):
-    """What the peers do: ids in, twelve means out."""
+    """The arithmetic alone: from queries in memory to twelve means, with no tables, slices or intervals."""
     from crag_assets.dialogue.query import Query
     from crag_assets.evaluate.metrics import rank_measures
     from crag_assets.retrievers.retrieve import top_items
 
-    weights, cases = _read(folder)
-    ids, ease = _ease(weights)
-    queries = [Query("", (), named=(liked := [ids[n] for n in row]), liked=liked) for row, _ in cases]
+    items, hopes, likes = _cases(int((folder / "turns").read_text()))
+    ease, queries = make_ease(), [Query("", (), ids, ids) for ids in _lists(items[:, 3:], likes).to_pylist()]
 
     def work():
-        columns, _ = top_items(ease, queries, max(CUTOFFS), fill=True)
-        units = np.repeat(np.arange(len(cases)), [len(hoped) for _, hoped in cases])
-        hits = columns[units] == np.array([item for _, hoped in cases for item in hoped], np.int32)[:, None]
+        columns, _ = top_items(ease, queries, DEPTH, fill=True)
+        units, places = np.nonzero(np.arange(3) < hopes[:, None])
+        hits = columns[units] == items[units, places].astype(np.int32)[:, None]
         ranks = np.where(hits.any(axis=1), hits.argmax(axis=1) + 1, 0)
         return {name: values.mean() for name, values in rank_measures(units, ranks).items()}
 
     return work
 
 
-def stages(folder):
-    """What a run does: the three stages' tables, with slices and bootstrap intervals."""
-    from crag_assets.evaluate.final_lists import rank_by_id
-    from crag_assets.evaluate.scoring import score_rankings
-    from crag_assets.retrievers.retrieve import retrieve
-    from crag_assets.store.schema import to_frame
-    from crag_assets.store.tables.recommending import CATALOG as CATALOG_TABLE
-    from crag_assets.store.tables.recommending import QUERIES, TARGETS
-
-    weights, cases = _read(folder)
-    ids, ease = _ease(weights)
-    common = {"context": [], "seeds": [], "status": "ok"}
-    queries = QUERIES.frame(
-        {
-            "turn_id": f"t{n}",
-            "dialogue_id": f"d{n // 5}",
-            **common,
-            "liked": [ids[i] for i in liked],
-            "named": [ids[i] for i in liked],
-        }
-        for n, (liked, _) in enumerate(cases)
-    )
-    targets = TARGETS.frame(
-        {"turn_id": f"t{n}", "item_id": ids[item]} for n, (_, hoped) in enumerate(cases) for item in hoped
-    )
-    catalog = CATALOG_TABLE.frame({"item_id": each} for each in ease.catalog)
-
-    def work():
-        listed = to_frame(retrieve(queries, retriever=ease, k=max(CUTOFFS), fill=True))
-        rankings = to_frame(rank_by_id(listed, queries, targets, catalog))
-        rows = score_rankings(rankings, queries, targets, "default", None).rows.to_pylist()
-        return {(row["metric"], row["cutoff"]): row["value"] for row in rows if row["slice"] == "all"}
-
-    return work
-
-
-def loop(folder):
-    weights, cases = _read(folder)
-    cases = cases[:RANX_TURNS]
-
-    def work():
-        totals = dict.fromkeys(((metric, cutoff) for metric in ("recall", "ndcg") for cutoff in CUTOFFS), 0.0)
-        for liked, hoped in cases:
-            scores = weights[liked].sum(axis=0)
-            scores[[item for item in liked if item < CATALOG]] = -np.inf
-            ranked = np.argsort(-scores)[: max(CUTOFFS)].tolist()
-            for cutoff in CUTOFFS:
-                places = [at for at, item in enumerate(ranked[:cutoff]) if item in hoped]
-                ideal = sum(1 / math.log2(at + 2) for at in range(min(cutoff, len(hoped))))
-                totals["recall", cutoff] += len(places) / len(hoped)
-                totals["ndcg", cutoff] += sum(1 / math.log2(at + 2) for at in places) / ideal
-        return {name: total / len(cases) for name, total in totals.items()}
-
-    return work
-
-
-def ranx(folder):
-    """ranx scores but does not retrieve, so NumPy does that for it, in batches. Its compilation is not timed."""
-    from ranx import Qrels, Run, evaluate
-    from scipy import sparse
-
-    weights, cases = _read(folder)
-    names = {f"{metric}@{cutoff}": (metric, cutoff) for metric in ("recall", "ndcg") for cutoff in CUTOFFS}
-
-    def work(cases=cases[:RANX_TURNS]):
-        lists = {}
-        for start in range(0, len(cases), 1000):
-            cells = np.array(
-                [(row, item) for row, (liked, _) in enumerate(cases[start : start + 1000]) for item in liked]
-            ).T
-            likes = sparse.csr_array(
-                (np.ones(cells.shape[1], np.float32), cells), (len(cases[start : start + 1000]), ITEMS)
-            )
-            scores = likes @ weights
-            scores[likes[:, :CATALOG].nonzero()] = -np.inf
-            best = np.argpartition(scores, -max(CUTOFFS), axis=1)[:, -max(CUTOFFS) :]
-            for row, (columns, values) in enumerate(
-                zip(best.tolist(), np.take_along_axis(scores, best, 1).tolist(), strict=True)
-            ):
-                lists[f"t{start + row}"] = dict(zip(map(str, columns), values, strict=True))
-        qrels = Qrels({f"t{n}": dict.fromkeys(map(str, hoped), 1) for n, (_, hoped) in enumerate(cases)})
-        return {names[name]: value for name, value in evaluate(qrels, Run(lists), list(names)).items()}
-
-    work(cases[:10])
-    return work
-
-
 def same_means(ours, theirs):
-    gap = max(abs(ours[name] - value) for name, value in theirs.items())
-    assert gap < 5e-3, gap
-    return f"means within {gap:.0e}"
-
-
-def _share(turns):
-    return min(1, RANX_TURNS / turns)
+    assert max(abs(ours[name] - value) for name, value in theirs.items()) < 1e-9
+    return "same means"
 
 
 BENCHMARKS = [
     Benchmark(
-        "EASE retrieval and metrics",
+        "Retrieval and metrics, as stages",
         "turns",
         (100_000, 1_000_000),
         prepare,
-        Contender("crag-assets", functions),
-        (
-            Contender("baseline: a loop over turns", loop, 20, _share),
-            Contender("batched NumPy and ranx", ranx, 2, _share),
-            Contender("our stages, with tables and intervals", stages),
-        ),
+        Contender("the stages", stages),
+        (Contender("the functions alone", functions, 0.5),),
         same_means,
-        "Past 100,000 turns the peers do that many, and their time is scaled.",
+        "A million should fit in 2 GB.",
     )
 ]

@@ -11,8 +11,9 @@ from crag_assets.crag.blend_fit import cross_blend, fit_blend
 from crag_assets.crag.recommend import RECOMMENDATIONS
 from crag_assets.dialogue.lists import Entry, Listing, listing_rows, read_listings
 from crag_assets.dialogue.query import Query, queries_frame
-from crag_assets.retrievers.retrieve import retrieve
+from crag_assets.retrievers.retrieve import retrieval_rows
 from crag_assets.store.schema import to_frame
+from crag_assets.store.tables.recommending import QUERIES, RETRIEVALS
 
 ITEMS = [f"i{number}" for number in range(500)]
 CATALOG = pd.DataFrame({"item_id": ITEMS, "title": [f"Title {item_id}" for item_id in ITEMS]})
@@ -55,6 +56,9 @@ class World:
     def fit(self, lists, **options):
         return fit_blend("blend", targets=self.targets, **self.given(lists, **options))
 
+    def alone(self, k):
+        return RETRIEVALS.conform(retrieval_rows(self, QUERIES.conform(self.queries), k, fill=True))
+
     def recall(self, rows):
         found = to_frame(rows).merge(self.targets)
         return len(found) / len(self.wanted)
@@ -65,7 +69,7 @@ def test_the_blend_finds_what_either_side_knows(length):
     taught, later = World(), World(seed=1)
     fitted = taught.fit(taught.lists(length=length))
     rows = blend_lists(**later.given(later.lists(length=length)), weights=fitted.rows, k=5)
-    assert later.recall(retrieve(later.queries, 5, True, later)) < 0.55 and later.recall(rows) > 0.97
+    assert later.recall(later.alone(5)) < 0.55 and later.recall(rows) > 0.97
     assert "i0" not in rows["item_id"].to_pylist()
     assert fitted.notes["notice"].startswith("blend uses the lists")
 
@@ -76,7 +80,7 @@ def test_useless_or_few_lists_leave_the_retrievers_own_ranking(turns, knowing, w
     fitted = world.fit(world.lists(knowing))
     assert "stays with the ranker" in fitted.notes["notice"] and why in fitted.notes["notice"]
     rows = blend_lists(**world.given(world.lists(knowing, failed={"4"})), weights=fitted.rows, k=60)
-    assert rows == retrieve(world.queries, 60, True, world)
+    assert rows == world.alone(60)
 
 
 def test_a_lost_list_teaches_nothing_and_fails_its_turn():

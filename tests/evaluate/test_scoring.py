@@ -2,6 +2,7 @@ import json
 import math
 import random
 
+import pyarrow as pa
 import pytest
 import pytrec_eval
 
@@ -10,10 +11,11 @@ from crag_assets.dialogue.lists import Entry, Listing, listing_rows
 from crag_assets.evaluate.final_lists import rank_by_entity, rank_by_id, rank_by_title
 from crag_assets.evaluate.protocols import CUTOFFS, PROTOCOLS
 from crag_assets.evaluate.scoring import score_rankings
-from crag_assets.store.schema import to_frame
+from crag_assets.store.parquet import read_rows
 from crag_assets.store.tables.outside import HE_TURNS
-from crag_assets.store.tables.recommending import CATALOG, QUERIES, TARGETS
+from crag_assets.store.tables.recommending import CATALOG, QUERIES, RANKINGS, TARGETS
 from crag_assets.store.tables.sources import ITEMS
+from tests.support.stored import stored
 
 FILMS = ITEMS.frame({"item_id": name[0], "title": name} for name in ("Alien", "Brazil", "Casino", "Dune"))
 
@@ -24,13 +26,13 @@ def listed(**lists):
             return entries
         return Listing([Entry(*each) if isinstance(each, tuple) else Entry(each) for each in entries])
 
-    return to_frame(listing_rows(RECOMMENDATIONS, {turn: listing(each) for turn, each in lists.items()}))
+    rows = listing_rows(RECOMMENDATIONS, {turn: listing(each) for turn, each in lists.items()})
+    return stored(RECOMMENDATIONS, rows.to_batches(97))  # so that some lists are cut in two
 
 
 def asked(**named):
-    return QUERIES.frame(
-        {"turn_id": turn, "dialogue_id": turn, "named": list(ids)} for turn, ids in named.items()
-    )
+    rows = ({"turn_id": turn, "dialogue_id": turn, "named": list(ids)} for turn, ids in named.items())
+    return stored(QUERIES, QUERIES.frame(rows))
 
 
 def hoped(key="item_id", years=None, **wanted):
@@ -46,7 +48,7 @@ def catalog(ids):
 
 
 def measured(rankings, queries, targets, family="default", year=None):
-    rows = score_rankings(to_frame(rankings), queries, targets, family, year).rows.to_pylist()
+    rows = score_rankings(stored(RANKINGS, rankings), queries, targets, family, year).rows.to_pylist()
     return {(row["slice"], row["metric"], row["cutoff"]): row for row in rows}
 
 
@@ -76,7 +78,7 @@ def test_default_drops_named_repeated_and_uncatalogued_items():
     rankings = rank_by_id(
         listed(t=["A", None, "X", "B", "B", "C"]), asked(t="A"), hoped(t="C"), catalog("ABC")
     )
-    assert rankings.select(["rank", "item_id", "is_hit"]).to_pylist() == [
+    assert read_rows(stored(RANKINGS, rankings)).select(["rank", "item_id", "is_hit"]).to_pylist() == [
         {"rank": 1, "item_id": "B", "is_hit": False},
         {"rank": 2, "item_id": "C", "is_hit": True},
     ]
@@ -117,7 +119,7 @@ def test_slices_part_turns_by_mentions_and_by_their_newest_target():
 def test_crag_matches_exact_yearless_titles_and_keeps_slots():
     lists = listed(t=[("A", "Alien"), (None, "Unheard Of"), ("B", "brazil"), ("C", "Casino (1995)")])
     queries, targets = asked(t="A"), hoped("title", t=["Brazil", "Casino", "Dune", "Eraser"])
-    rankings = rank_by_title(lists, queries, targets, FILMS)
+    rankings = pa.concat_tables(rank_by_title(lists, queries, targets, FILMS))
     assert rankings["title"].to_pylist() == ["Unheard Of", "brazil", "Casino"]
     rows = measured(rankings, queries, targets, "crag")
     assert rows["all", "recall", 5]["value"] == 0.25
@@ -144,7 +146,9 @@ def test_he_takes_nearest_names_and_averages_per_target(tmp_path, name, titles):
     )
     he_turns = HE_TURNS.frame([{"turn_id": "u", "seen": []}, {"turn_id": "t", "seen": ["Alien"]}])
     queries, targets = asked(t="", u=""), hoped("title", t=["Brazil", "Casino"], u=["Alien"])
-    rankings = rank_by_entity(lists, queries, targets, FILMS, he_turns, entities, PROTOCOLS[name])
+    rankings = pa.concat_tables(
+        rank_by_entity(lists, queries, targets, FILMS, he_turns, entities, PROTOCOLS[name])
+    )
     assert rankings["title"].to_pylist() == [*titles, "Dune"]
     row = measured(rankings, queries, targets, "he")["all", "recall", 10]
     assert (row["value"], row["n"]) == (pytest.approx(2 / 3), 3)

@@ -3,9 +3,13 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from crag_assets.dialogue.query import Query
+from crag_assets.dialogue.query import Query, queries_frame
 from crag_assets.errors import CragError
-from crag_assets.retrievers.retrieve import top_items
+from crag_assets.retrievers.ease import Ease
+from crag_assets.retrievers.retrieve import retrieve, top_items
+from crag_assets.store.parquet import read_rows
+from crag_assets.store.tables.recommending import QUERIES, RETRIEVALS
+from tests.support.stored import stored
 
 
 @dataclass
@@ -51,3 +55,26 @@ def test_a_retriever_with_the_wrong_shape_is_named():
 
     with pytest.raises(CragError, match=r"Narrow\.score gave shape"):
         top_items(Narrow(np.zeros((1, 5))), [Query("0", [])], 3)
+
+
+@pytest.mark.parametrize("fill", [False, True])
+def test_the_stage_stores_each_querys_top_items_in_batches(monkeypatch, fill):
+    monkeypatch.setattr("crag_assets.retrievers.retrieve._TURNS_AT_ONCE", 7)
+    random, ids = np.random.default_rng(0), [*"abcdefghij"]
+    ease = Ease(ids[:8], ids[2:], random.normal(size=(8, 8)))
+    likes = [random.choice(ids, n % 5).tolist() for n in range(40)]
+    queries = [
+        Query(f"t{n}", [], liked[1:], liked, status="ok" if n % 9 else "refused")
+        for n, liked in enumerate(likes)
+    ]
+    wanted = []
+    for query, *best in zip(queries, *top_items(ease, queries, 4, fill), strict=True):
+        listed = [
+            (ids[2 + at], float(score))
+            for at, score in zip(*best, strict=True)
+            if at >= 0 and query.status == "ok"
+        ]
+        entries = [(rank, *each) for rank, each in enumerate(listed, 1)] or [(0, None, None)]
+        wanted += [(query.turn_id, *each, query.status) for each in entries]
+    rows = read_rows(stored(RETRIEVALS, retrieve(stored(QUERIES, queries_frame(queries)), 4, fill, ease)))
+    assert rows.schema == RETRIEVALS.schema and [tuple(row.values()) for row in rows.to_pylist()] == wanted

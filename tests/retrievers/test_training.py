@@ -3,9 +3,11 @@ import pytest
 from crag_assets.dialogue.contexts import build_queries, find_targets
 from crag_assets.dialogue.query import queries_frame, read_queries
 from crag_assets.errors import CragError
+from crag_assets.plans.leaks import MATRIX
 from crag_assets.retrievers import training
 from crag_assets.retrievers.config import CatalogConfig
 from crag_assets.store.tables.sources import INTERACTIONS, ITEMS, LIKED_LABELS, MENTIONS, TURNS
+from tests.support.stored import stored
 
 THREAD = [
     # turn, parent, seeker, split, mentions
@@ -50,10 +52,12 @@ def test_the_seekers_form_overrules_the_text():
 
 
 def test_a_held_out_dialogue_in_the_matrix_is_caught():
-    assert training.leaked_dialogues(INTERACTIONS.frame([{"dialogue_id": "train"}]), DIALOGUES) is None
-    assert "dialogue test" in training.leaked_dialogues(
-        INTERACTIONS.frame([{"dialogue_id": "test"}]), DIALOGUES
-    )
+    def problem(dialogue_id):
+        return MATRIX.problem(
+            stored(INTERACTIONS, INTERACTIONS.frame([{"dialogue_id": dialogue_id}])), DIALOGUES
+        )
+
+    assert problem("train") is None and "dialogue test" in problem("test")
 
 
 def test_targets_are_new_favourable_items_of_a_recommender():

@@ -1,16 +1,14 @@
 """Stream the wanted lines of a Pushshift or Arctic Shift dump as rows."""
 
 import os
-from collections import deque
 from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TypeVar
 
 import psutil
 import pyarrow as pa
 
+from crag_assets.cores import prefetch
 from crag_assets.sources.reddit.blocks import WINDOW_BYTES, read_blocks
 from crag_assets.sources.reddit.config import DumpConfig
 from crag_assets.sources.reddit.records import DumpRecord
@@ -26,8 +24,6 @@ _BLOCKS_BETWEEN_STOPS = 256
 _MOST_AT_ONCE = 4
 _CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
 
-T = TypeVar("T")
-
 
 def dumps_at_once() -> int:
     """One zstd stream can use only one core, so dumps are read side by side, as far as their windows fit."""
@@ -40,11 +36,11 @@ def dumps_at_once() -> int:
 def read_dump(path: Path, config: DumpConfig) -> Output:
     """Decompressing, parsing, making rows and the caller's writing each get a thread."""
     notes: dict[str, int | str] = {}
-    return Output(_prefetch(_rows(path, config, notes), 2), notes, partition_by="month")
+    return Output(prefetch(_rows(path, config, notes), 2), notes, partition_by="month")
 
 
 def _rows(path: Path, config: DumpConfig, notes: dict[str, int | str]) -> Generator[pa.Table, None, None]:
-    with closing(_prefetch(_batches(path, config, notes), 2)) as batches:
+    with closing(prefetch(_batches(path, config, notes), 2)) as batches:
         yield from (to_rows(batch, config.bots) for batch in batches)
 
 
@@ -57,7 +53,7 @@ def _batches(
     batch: list[pa.RecordBatch] = []
     spare: list[bytearray] = []
     line_bytes = batch_bytes = 0
-    with closing(_prefetch(read_blocks(path, config.max_line_bytes, spare), 3)) as blocks:
+    with closing(prefetch(read_blocks(path, config.max_line_bytes, spare), 3)) as blocks:
         for count, block in enumerate(blocks, 1):
             found, size = scanner.scan(block)
             spare.append(block.lines)
@@ -77,15 +73,3 @@ def _batches(
     if scanner.skipped:
         notes[NOTICE] = f"{path.name}: lines left out as unreadable or too long: {scanner.skipped:,}."
     yield [*batch, to_columns(records)]
-
-
-def _prefetch(items: Generator[T, None, None], depth: int) -> Generator[T, None, None]:
-    """Make up to `depth` items in advance, in another thread. Errors arrive in their place in the stream."""
-    with closing(items), ThreadPoolExecutor(1) as pool:
-        pending = deque(pool.submit(next, items, None) for _ in range(depth))
-        try:
-            while (item := pending.popleft().result()) is not None:
-                pending.append(pool.submit(next, items, None))
-                yield item
-        finally:
-            pool.shutdown(cancel_futures=True)

@@ -19,10 +19,10 @@ from crag_assets.errors import CragError
 from crag_assets.experiment.loading import load_experiment
 from crag_assets.llm.config import EmbeddingConfig
 from crag_assets.llm.embedded.files import onnx_files
-from crag_assets.sources.reddit.scratch import scratch_database
 from crag_assets.store import atomic
 from crag_assets.store.home import Home
 from crag_assets.store.locks import at_work
+from crag_assets.store.scratch import scratch_database
 from crag_assets.warehouse import connection as warehouse
 from tests.support.commands import crag
 from tests.support.scripted import compute, query

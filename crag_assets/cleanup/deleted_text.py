@@ -20,12 +20,12 @@ from duckdb import DuckDBPyConnection
 from crag_assets.crag.replies import parse_pairs
 from crag_assets.llm.cache import PART, REPLIES, Cache
 from crag_assets.llm.completion import stored_reply
-from crag_assets.sources.reddit.scratch import scratch_database
 from crag_assets.sources.reddit.threads import TURN_ID
 from crag_assets.store.atomic import replacing, write_if_changed
 from crag_assets.store.home import Home
 from crag_assets.store.manifests import all_manifests, read_manifest
 from crag_assets.store.published import Published, all_published, published_path
+from crag_assets.store.scratch import scratch_database
 
 _QUOTING = REPLIES.with_name("quoting_deleted.txt")
 """Within a home: the keys of replies to erase on request. The outputs that tell which they are may be gone."""

@@ -16,11 +16,11 @@ from crag_assets.export.card import SplitCounts, data_card
 from crag_assets.export.records import tree_records
 from crag_assets.export.rows import SIDE_TABLES, DataSet, Turn
 from crag_assets.sources.exported import LABELLED_TURNS, MANIFEST, Manifest, split_path
-from crag_assets.sources.reddit.scratch import scratch_database
 from crag_assets.sources.reddit.threads import SPLITS
 from crag_assets.store.home import Home
 from crag_assets.store.published import Published
 from crag_assets.store.schema import Table
+from crag_assets.store.scratch import scratch_database
 from crag_assets.store.tables.outside import RELEASE_TURNS
 
 _CARD, _EXPERIMENT = "README.md", "experiment.toml"

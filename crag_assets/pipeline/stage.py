@@ -31,7 +31,7 @@ from crag_assets.errors import CragError
 from crag_assets.experiment.variant_names import name_part
 from crag_assets.llm.config import EmbeddingConfig, ModelConfig
 from crag_assets.plugins import Plugin
-from crag_assets.sources.public import PublicFile
+from crag_assets.sources.downloads import PublicFile
 from crag_assets.store.schema import Table
 
 

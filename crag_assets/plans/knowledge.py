@@ -50,8 +50,8 @@ def _redial(plan: Plan, name: str) -> tuple[Stage, dict[str, Any]]:
     if (path := _local_parquet(plan, f"{name}_triples")) and (
         films := _local_parquet(plan, "movie_entities")
     ):
-        triples = plan.add(TRIPLES, name, readers.read_tabled_triples, {"path": path})
-        return triples, {"links": readers.read_tabled_links, "films": films, "graph": name}
+        triples = plan.add(TRIPLES, name, readers.read_parquet_triples, {"path": path})
+        return triples, {"links": readers.read_parquet_links, "films": films, "graph": name}
     facts, names, films, *more = map(plan.public_file, public.redial_graph(name))
     triples = plan.add(TRIPLES, name, readers.read_published_triples, {"facts": facts, "names": names})
     if name == "kgsf":

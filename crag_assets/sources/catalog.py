@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from crag_assets.errors import CragError
 from crag_assets.sources.config import CatalogColumns, ImdbConfig
 from crag_assets.sources.delimited import Delimited
-from crag_assets.sources.headers import OF_THE_CROWD, RATING, TIME, USER, plain, says
+from crag_assets.sources.headers import OF_THE_CROWD, RATING, TIME, USER, has_word, header_key
 from crag_assets.sources.movielens import MovieLens, whole_release
 from crag_assets.sources.sheet import Sheet
 from crag_assets.sources.tabular import Layout, read_delimited, read_sheet
@@ -226,10 +226,12 @@ def _namesakes_apart(ids: pa.Array, people: pa.Array, sheet: Sheet) -> pa.Array:
         f"{title} by {names}" if names and len(makers[title]) > 1 else title for title, names in rows
     )
     # In a file of ratings or viewings, an item's rows are bound to differ.
-    is_log = any(says(one, USER, RATING, TIME) and not says(one, OF_THE_CROWD) for one in sheet.unread)
+    is_log = any(
+        has_word(one, USER, RATING, TIME) and not has_word(one, OF_THE_CROWD) for one in sheet.unread
+    )
     if not is_log and "item_id" not in sheet.settled:
         firsts = pc.index_in(ids, ids)
-        others = {one: sheet.cells(one) for one in sheet.unread if plain(one)}
+        others = {one: sheet.cells(one) for one in sheet.unread if header_key(one)}
         if "description" in sheet:
             others[sheet.headers["description"]] = sheet.text("description")
         for header, values in others.items():

@@ -13,7 +13,7 @@ import pyarrow.csv as arrow_csv
 
 from crag_assets.errors import CragError
 from crag_assets.sources.files import MAX_LINE_BYTES, File, opened
-from crag_assets.sources.summaries import is_summary
+from crag_assets.sources.total_rows import is_summary
 
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN_LINES = 30

@@ -39,12 +39,12 @@ VAGUE = word_set(
 """Logs carry these along, but people head ratings with them too, so the values decide."""
 
 
-def plain(header: str) -> str:
+def header_key(header: str) -> str:
     """Case, punctuation and RecBole's `:type` make no other name."""
     return re.sub(r"[\W_]+", "", _RECBOLE_TYPE.sub("", header).casefold())
 
 
-def says(header: str, *vocabularies: frozenset[str]) -> bool:
+def has_word(header: str, *vocabularies: frozenset[str]) -> bool:
     """Whether a word of the header, or its singular, is in one of the vocabularies."""
     header = _RECBOLE_TYPE.sub("", header)
     words = {word.casefold() for word in (*_WORD.findall(header), *re.split(r"[\W_]+", header))}
@@ -54,4 +54,4 @@ def says(header: str, *vocabularies: frozenset[str]) -> bool:
 
 def is_id(header: str) -> bool:
     """Of something other than a person."""
-    return (says(header, ID) or plain(header).endswith("id")) and not says(header, USER)
+    return (has_word(header, ID) or header_key(header).endswith("id")) and not has_word(header, USER)

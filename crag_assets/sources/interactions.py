@@ -10,7 +10,17 @@ import pyarrow.compute as pc
 from crag_assets.errors import CragError
 from crag_assets.sources.catalog import ITEM_ID_NAMES, ITEM_NAMES, RARER_ID_NAMES, catalog_sheet, imdb_ids
 from crag_assets.sources.config import MAX_UNKNOWN_SHARE, CatalogColumns, InteractionColumns
-from crag_assets.sources.headers import FACT, OF_THE_CROWD, ORDER, RATING, TIME, USER, is_id, plain, says
+from crag_assets.sources.headers import (
+    FACT,
+    OF_THE_CROWD,
+    ORDER,
+    RATING,
+    TIME,
+    USER,
+    has_word,
+    header_key,
+    is_id,
+)
 from crag_assets.sources.joining import Join, join_by_id, join_by_title, refuse_other_joins
 from crag_assets.sources.movielens import MovieLens, whole_release
 from crag_assets.sources.ratings import RATING_NAMES, export_scale, find_likes
@@ -124,14 +134,17 @@ def _users(sheet: Sheet) -> pa.DictionaryArray:
 
 def _could_be_user(sheet: Sheet, header: str) -> bool:
     """A person can be called anything, so a column is cleared only by what its header or its export says."""
-    if says(header, RATING, TIME) or not len(sheet.distinct(header)):
+    if has_word(header, RATING, TIME) or not len(sheet.distinct(header)):
         return False
-    if says(header, USER) or export_scale(sheet):
-        return (says(header, USER) and not sheet.is_usual("title", header)) or plain(header) == "name"
+    if has_word(header, USER) or export_scale(sheet):
+        is_name = header_key(header) == "name"
+        return is_name or (has_word(header, USER) and not sheet.is_usual("title", header))
     if is_id(header):
         return not sheet.is_usual("item_id", header)
     return (
-        bool(plain(header)) and not says(header, FACT, ORDER, OF_THE_CROWD) and not sheet.holds_times(header)
+        bool(header_key(header))
+        and not has_word(header, FACT, ORDER, OF_THE_CROWD)
+        and not sheet.holds_times(header)
     )
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from crag_assets.errors import CragError
 from crag_assets.sources.catalog import people_of, titles_of
-from crag_assets.sources.headers import is_id, plain
+from crag_assets.sources.headers import header_key, is_id
 from crag_assets.sources.sheet import Sheet
 from crag_assets.sources.spelling import key_of, respelt
 from crag_assets.store.schema import INT, TEXT
@@ -43,10 +43,10 @@ def refuse_other_joins(sheet: Sheet, catalog: Sheet, name: str = "item_id") -> N
     chosen = sheet.headers["item_id"], catalog.headers.get("item_id", "")
     rows = pc.index_in(ours[chosen[0]], theirs.get(chosen[1], pa.array([], TEXT)), skip_nulls=True)
     found = len(rows) - rows.null_count
-    if plain(chosen[0]) == plain(chosen[1]) and found > len(rows) / 2:
+    if header_key(chosen[0]) == header_key(chosen[1]) and found > len(rows) / 2:
         return
     for our, their in ((our, their) for our in ours for their in theirs if (our, their) != chosen):
-        same_name = plain(our) == plain(their)
+        same_name = header_key(our) == header_key(their)
         # An author's id repeats in a catalogue, and an order's id does not repeat among ratings.
         if their != chosen[1] and pc.count_distinct(theirs[their]).as_py() < pc.count(theirs[their]).as_py():
             continue
@@ -67,8 +67,8 @@ def refuse_other_joins(sheet: Sheet, catalog: Sheet, name: str = "item_id") -> N
 def _id_columns(sheet: Sheet, partner: Sheet) -> dict[str, pa.Array]:
     columns = {sheet.headers["item_id"]: sheet.ids("item_id")} if "item_id" in sheet else {}
     if "item_id" not in sheet.settled:
-        wanted = plain(partner.headers.get("item_id", ""))
-        others = (one for one in sheet.unread if is_id(one) or (wanted and plain(one) == wanted))
+        wanted = header_key(partner.headers.get("item_id", ""))
+        others = (one for one in sheet.unread if is_id(one) or (wanted and header_key(one) == wanted))
         columns |= {header: sheet.other(header).ids(header) for header in others}
     return columns
 

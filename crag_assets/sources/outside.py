@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from crag_assets.errors import CragError
 from crag_assets.sources.catalog import ITEM_ID_NAMES, catalog_sheet
 from crag_assets.sources.config import CatalogColumns, RankingColumns
-from crag_assets.sources.headers import FACT, is_id, plain, says
+from crag_assets.sources.headers import FACT, has_word, header_key, is_id
 from crag_assets.sources.joining import refuse_other_joins
 from crag_assets.sources.sheet import Sheet, rows_of
 from crag_assets.sources.tabular import Layout, read_sheet
@@ -89,7 +89,7 @@ def _from_rows(sheet: Sheet, turn_ids: list[str]) -> Iterator[tuple[str, list[_I
         sheet.refuse(name, listed, f"is a list. Call a column of lists {name}s.")
     order = next((name for name in _ORDERS if name in sheet), None)
     _doubt_order(sheet, order, turn_ids)
-    is_rank = order == "rank" and not says(sheet.headers["rank"], _DISTANCE_WORDS)
+    is_rank = order == "rank" and not has_word(sheet.headers["rank"], _DISTANCE_WORDS)
     places = sheet.numbers(order).to_pylist() if order else range(len(sheet))
     entries = rows_of(sheet.ids("item_id"), sheet.text("title"))
     lists: dict[str, dict[tuple[float, int], _IdAndTitle]] = defaultdict(dict)
@@ -116,20 +116,24 @@ def _doubt_order(sheet: Sheet, order: str | None, turn_ids: list[str]) -> None:
         return len(set(zip(turn_ids, sheet.unread[header].to_pylist(), strict=True))) > len(set(turn_ids))
 
     def could_order(header: str) -> bool:
-        is_named = says(header, _RANK_WORDS, _SCORE_WORDS)
+        is_named = has_word(header, _RANK_WORDS, _SCORE_WORDS)
         is_free = (
-            not order and bool(plain(header)) and not says(header, FACT - _COUNT_WORDS) and not is_id(header)
+            not order
+            and bool(header_key(header))
+            and not has_word(header, FACT - _COUNT_WORDS)
+            and not is_id(header)
         )
         return (is_named or is_free) and bool(sheet.distinct_numbers(header)) and varies(header)
 
     for header in sheet.unread:
-        if plain(header) in ("system", "model", "method", "algorithm", "run") and varies(header):
+        if header_key(header) in ("system", "model", "method", "algorithm", "run") and varies(header):
             raise CragError(
                 f"{sheet.source}: the column {header} names several systems. Keep one system to a file."
             )
     if order == "rank":
         sheet.doubt(
-            "rank", lambda _, one: says(one, _RANK_WORDS) and says(one, _LATER_WORDS) and could_order(one)
+            "rank",
+            lambda _, one: has_word(one, _RANK_WORDS) and has_word(one, _LATER_WORDS) and could_order(one),
         )
     elif not (order and order in sheet.settled) and not {"rank", "score"} <= set(sheet.settled):
         sheet.doubt("rank", lambda _, header: could_order(header) and _counts_places(sheet, header))
@@ -139,4 +143,4 @@ def _doubt_order(sheet: Sheet, order: str | None, turn_ids: list[str]) -> None:
 def _counts_places(sheet: Sheet, header: str) -> bool:
     numbers = sorted(sheet.distinct_numbers(header))
     is_run = numbers[0] in (0, 1) and numbers == [numbers[0] + step for step in range(len(numbers))]
-    return says(header, _RANK_WORDS, _DISTANCE_WORDS) or (is_run and not says(header, _SCORE_WORDS))
+    return has_word(header, _RANK_WORDS, _DISTANCE_WORDS) or (is_run and not has_word(header, _SCORE_WORDS))

@@ -2,23 +2,22 @@
 
 import ast
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
-import pyarrow.compute as pc
 
 from crag_assets.errors import CragError
 from crag_assets.plugins import Plugin
 from crag_assets.sources.config import DialogueColumns
 from crag_assets.sources.dialogues import SourceDialogue, SourceMessage, counted_turns, merge_runs
-from crag_assets.sources.headers import FACT, ORDER, RATING, USER, plain, says
+from crag_assets.sources.headers import has_word, header_key
 from crag_assets.sources.interactions import TIME_NAMES, USER_ID_NAMES
+from crag_assets.sources.message_order import UNSPOKEN_ROLES, MessageRow, order_messages
 from crag_assets.sources.sheet import Sheet
 from crag_assets.sources.tabular import Layout, read_records, read_sheet
 from crag_assets.store.output import NOTICE, Output
@@ -39,16 +38,6 @@ _SPLITS = {
     **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-_UNSPOKEN_ROLES = ("system", "developer", "tool", "function")
-_NUMBERED = re.compile(r"(?:[A-Za-z]{0,7}|.*[_:#])(\d{1,19})(?:\.0)?")
-"""As in `7`, `m7` or `d2:7`."""
-_GREETING = re.compile(r"(?i)\W*(hi|hello|hey|welcome|good (morning|afternoon|evening)|how (can|may) I)\b")
-
-
-class _Said(NamedTuple):
-    row: int
-    role: str
-    text: str | None
 
 
 def read_dialogues(
@@ -101,14 +90,14 @@ def _start(dialogue: SourceDialogue) -> datetime:
 def _holds_splits(sheet: Sheet, header: str) -> bool:
     values = {value.lower() for value in sheet.distinct(header).to_pylist()}
     return len(values & _SPLITS.keys()) > 1 or (
-        says(header, frozenset({"train", "test"})) and len(values) == 2
+        has_word(header, frozenset({"train", "test"})) and len(values) == 2
     )
 
 
 def _splits(sheet: Sheet) -> list[Any]:
     """By name, or by yes and no under a header such as `is_test`."""
     names, sets = dict(_SPLITS), {"train", "test"}
-    if len(yes := {one for one in sets if one in plain(sheet.headers.get("split", ""))}) == 1:
+    if len(yes := {one for one in sets if one in header_key(sheet.headers.get("split", ""))}) == 1:
         names |= dict.fromkeys(("1", "true", "yes"), *yes) | dict.fromkeys(("0", "false", "no"), *sets - yes)
     return sheet.parsed("split", lambda name: names[name.lower()], "is not train, validation or test.")
 
@@ -138,7 +127,7 @@ def _dialogues(
         messages, user_id = [], None
         for number, (row, role, text) in enumerate(said):
             is_seeker = roles.get(role.casefold())
-            if is_seeker is None and role.casefold() not in _UNSPOKEN_ROLES:
+            if is_seeker is None and role.casefold() not in UNSPOKEN_ROLES:
                 raise sheet.error(
                     row, f"unknown role {role[:40]!r}. Add it to data.seeker_roles or data.recommender_roles."
                 )
@@ -157,61 +146,16 @@ def _dialogues(
 
 
 def _from_utterances(
-    sheet: Sheet, times: list[datetime | None], seeks: Mapping[str, bool], newest_first: bool | None
-) -> dict[str, list[_Said]]:
-    ids, roles = (sheet.text(name, required=True).to_pylist() for name in ("dialogue_id", "role"))
-    if not plain(sheet.headers["dialogue_id"]).startswith(("dialog", "conv")):
+    sheet: Sheet, times: list[datetime | None], roles: Mapping[str, bool], newest_first: bool | None
+) -> dict[str, list[MessageRow]]:
+    ids, speakers = (sheet.text(name, required=True).to_pylist() for name in ("dialogue_id", "role"))
+    if not header_key(sheet.headers["dialogue_id"]).startswith(("dialog", "conv")):
         sheet.doubt("dialogue_id", _groups_otherwise)
     found = defaultdict(list)
     for row, text in enumerate(sheet.text("text").to_pylist()):
-        found[ids[row]].append(_Said(row, roles[row], text))
-    numbers = pc.replace_substring_regex(sheet.text("position"), r"^[A-Za-z]+(?:.*[_:#])?(\d+)$", r"\1")
-    positions = replace(sheet, columns={"position": numbers}).numbers("position").to_pylist()
-    unordered, directions = [], set()
-    for said in found.values():
-        orders = (_given(said, order) for order in (positions, times))
-        if keys := next((keys for keys in orders if len(set(keys)) > 1), None):
-            directions.add(keys == sorted(keys, reverse=True))
-        else:
-            unordered.append(said)
-    for name, order in (("time", times), ("position", positions)):
-        if name in sheet:
-            for said in found.values():
-                _put_in_order(said, order, sheet, name)
-    if "position" not in sheet:
-        spoken = [
-            [one.row for one in said if one.role.casefold() not in _UNSPOKEN_ROLES] for said in found.values()
-        ]
-        sheet.doubt("position", lambda _, header: _numbers_otherwise(sheet, header, spoken))
-        sheet.doubt("time", lambda _, header: _dates_otherwise(sheet, header, spoken))
-    if newest_first is None and len(directions) != 1:
-        _doubt_direction(sheet, unordered, [time for time in times if time], seeks)
-    # Where nothing orders a dialogue, it runs the way that the file's others do.
-    if directions == {True} if newest_first is None else newest_first:
-        for said in unordered:
-            said.reverse()
+        found[ids[row]].append(MessageRow(row, speakers[row], text))
+    order_messages(found.values(), sheet, times, roles, newest_first)
     return found
-
-
-def _given(said: list[_Said], order: list[Any]) -> list[Any]:
-    return [order[one.row] for one in said if order[one.row] is not None]
-
-
-def _doubt_direction(
-    sheet: Sheet, dialogues: list[list[_Said]], times: list[datetime], seeks: Mapping[str, bool]
-) -> None:
-    """Stop if dialogues that only the file orders may run backwards. Most open with a request or a greeting."""
-    ways = []
-    for said in dialogues:
-        if len(spoken := [one for one in said if one.role.casefold() in seeks and one.text]) > 1:
-            first, last = (seeks[one.role.casefold()] for one in (spoken[0], spoken[-1]))
-            ways.append(1 if _GREETING.match(spoken[0].text or "") else first - last)
-    latest_first = len(set(times)) > 1 and times == sorted(times, reverse=True)
-    if ways.count(-1) > len(ways) / 2 or (latest_first and ways.count(1) < len(ways) / 2):
-        raise CragError(
-            f"{sheet.source}: no position or time orders a dialogue's rows, and they may run backwards. Set "
-            f"{sheet.setting}.newest_first = true if its last utterance comes first, or = false if not."
-        )
 
 
 def _groups_otherwise(sheet: Sheet, header: str) -> bool:
@@ -222,56 +166,16 @@ def _groups_otherwise(sheet: Sheet, header: str) -> bool:
     return not ours.dictionary_encode().indices.equals(other.dictionary_encode().indices)
 
 
-def _put_in_order(said: list[_Said], order: list[Any], sheet: Sheet, name: str) -> None:
-    """By time and then again by position, so that times settle equal positions."""
-    given = _given(said, order)
-    if given == sorted(given):
-        return
-    for one in said:
-        decides = name == "position" or "position" not in sheet
-        if order[one.row] is None and decides and one.text and one.role.casefold() not in _UNSPOKEN_ROLES:
-            raise sheet.error(
-                one.row, f"{sheet.headers[name]} is empty, in a dialogue that is out of order. Fill it in."
-            )
-    if given == sorted(given, reverse=True):  # Where the newest is first, it is so among equals too.
-        said.reverse()
-    earliest = min(given)
-    said.sort(key=lambda one: earliest if order[one.row] is None else order[one.row])
-
-
-def _numbers_otherwise(sheet: Sheet, header: str, dialogues: list[list[int]]) -> bool:
-    """Whether an unread column numbers the utterances, in another order than they now have."""
-    if says(header, USER, RATING, FACT - ORDER) or not plain(header):
-        return False
-    cells = sheet.cells(header).to_pylist()
-    found = [[_NUMBERED.fullmatch(cells[row]) for row in rows if cells[row]] for rows in dialogues]
-    if not all(map(all, found)):
-        return False
-    lists = [[int(number[1]) for number in numbers if number] for numbers in found]
-    counts = all(sorted(one) == [min(one) + step for step in range(len(one))] for one in lists)
-    is_all_there_is = "time" not in sheet and all(len(set(one)) == len(one) for one in lists)
-    return (counts or is_all_there_is or says(header, ORDER)) and any(one != sorted(one) for one in lists)
-
-
-def _dates_otherwise(sheet: Sheet, header: str, dialogues: list[list[int]]) -> bool:
-    """Whether a second column of times gives another order, as when the first holds only the day."""
-    if not sheet.holds_times(header) or says(header, frozenset({"updated", "modified", "edited"})):
-        return False
-    values = sheet.cells(header).to_pylist()
-    lists = ([values[row] for row in rows if values[row]] for rows in dialogues)
-    return any(one != sorted(one) for one in lists)
-
-
-def _from_messages(sheet: Sheet) -> dict[str, list[_Said]]:
+def _from_messages(sheet: Sheet) -> dict[str, list[MessageRow]]:
     sheet.text("messages", required=True)
     cure = 'is not a list of messages like [{"role": "user", "content": "Hi"}].'
     ids = sheet.text("dialogue_id" if "dialogue_id" in sheet else "id").to_pylist()
-    found: dict[str, list[_Said]] = {}
+    found: dict[str, list[MessageRow]] = {}
     for row, messages in enumerate(sheet.parsed("messages", _messages, cure)):
         dialogue_id = ids[row] or str(row + 1)
         if dialogue_id in found:
             raise sheet.error(row, f"dialogue {dialogue_id!r} is there twice. Give each row its own id.")
-        found[dialogue_id] = [_Said(row, role, text) for role, text in messages]
+        found[dialogue_id] = [MessageRow(row, role, text) for role, text in messages]
     return found
 
 

@@ -8,7 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crag_assets.errors import CragError
-from crag_assets.sources.headers import FACT, ID, OF_THE_CROWD, ORDER, RATING, TIME, VAGUE, plain, says
+from crag_assets.sources.headers import (
+    FACT,
+    ID,
+    OF_THE_CROWD,
+    ORDER,
+    RATING,
+    TIME,
+    VAGUE,
+    has_word,
+    header_key,
+)
 from crag_assets.sources.sheet import Sheet
 
 RATING_NAMES = (
@@ -52,7 +62,7 @@ class Likes(NamedTuple):
 
 
 def export_scale(sheet: Sheet) -> int | None:
-    headers = set(map(plain, (*sheet.headers.values(), *sheet.unread)))
+    headers = set(map(header_key, (*sheet.headers.values(), *sheet.unread)))
     return next((scale for marks, scale in _EXPORT_SCALES.items() if headers.issuperset(marks)), None)
 
 
@@ -138,24 +148,24 @@ def _unusual(sheet: Sheet, ratings: pa.Array, strays: pa.Array, scale: int) -> s
 
 
 def _could_be_rating(sheet: Sheet, header: str) -> bool:
-    if says(header, ID, OF_THE_CROWD - _AMOUNTS) or (
+    if has_word(header, ID, OF_THE_CROWD - _AMOUNTS) or (
         sheet.holds_times(header) and not _are_small(sheet, header)
     ):
         return False
     values, numbers = sheet.distinct(header), sheet.distinct_numbers(header)
     is_small = _are_small(sheet, header)
     are_few_words = not numbers and 0 < len(values) <= 12
-    if says(header, RATING):
-        return is_small if says(header, _AMOUNTS) else bool(numbers) or are_few_words
-    if says(header, (FACT | ORDER | TIME | {"is", "has"}) - VAGUE - {"review"}):
+    if has_word(header, RATING):
+        return is_small if has_word(header, _AMOUNTS) else bool(numbers) or are_few_words
+    if has_word(header, (FACT | ORDER | TIME | {"is", "has"}) - VAGUE - {"review"}):
         return False
     if are_few_words:
         return bool(pc.match_substring_regex(values, _VERDICT).true_count)
-    if says(header, VAGUE):
+    if has_word(header, VAGUE):
         return is_small and _spreads_like_ratings(sheet, header)
     repeats = len(values) < len(sheet)
     is_percent = repeats and len(numbers) > 1 and min(numbers) >= 0 and max(numbers) <= 100
-    return is_percent or (is_small and (repeats or bool(plain(header))))
+    return is_percent or (is_small and (repeats or bool(header_key(header))))
 
 
 def _spreads_like_ratings(sheet: Sheet, header: str) -> bool:
@@ -177,12 +187,13 @@ def _are_small(sheet: Sheet, header: str) -> bool:
 
 def _is_another_rating(sheet: Sheet, header: str) -> bool:
     word = frozenset({"rating"})
-    is_usual = plain(header) in map(plain, RATING_NAMES.split())
-    is_likelier = says(header, word) and (
-        not says(sheet.headers["rating"], word) or says(header, frozenset({"my", "own", "personal", "user"}))
+    is_usual = header_key(header) in map(header_key, RATING_NAMES.split())
+    is_likelier = has_word(header, word) and (
+        not has_word(sheet.headers["rating"], word)
+        or has_word(header, frozenset({"my", "own", "personal", "user"}))
     )
     return (
-        (is_usual or (is_likelier and not says(header, OF_THE_CROWD, TIME, ID)))
+        (is_usual or (is_likelier and not has_word(header, OF_THE_CROWD, TIME, ID)))
         and bool(sheet.distinct_numbers(header))
         and not sheet.cells(header).equals(sheet.text("rating"))
     )

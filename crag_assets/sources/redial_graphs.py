@@ -56,13 +56,13 @@ def read_published_word_edges(edges: Path, words: Path) -> pd.DataFrame:
     return distinct_word_edges(pair for pair in pairs if all(word in known for word in pair))
 
 
-def read_tabled_triples(path: Path) -> pd.DataFrame:
+def read_parquet_triples(path: Path) -> pd.DataFrame:
     sheet = read_sheet(path, Layout.of("head", "relation_id", "tail"))
     columns = {name.removesuffix("_id"): sheet.text(name, required=True) for name in sheet.columns}
     return distinct_triples(pd.DataFrame({name: text.to_pandas() for name, text in columns.items()}))
 
 
-def read_tabled_links(items: pd.DataFrame, triples: pd.DataFrame, films: Path, graph: str) -> dict[str, str]:
+def read_parquet_links(items: pd.DataFrame, triples: pd.DataFrame, films: Path, graph: str) -> dict[str, str]:
     sheet = read_sheet(films, Layout.of("movie_id", f"{graph}_entity"))
     return dict(rows_of(sheet.text("movie_id"), sheet.text(f"{graph}_entity")))
 

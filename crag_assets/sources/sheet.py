@@ -86,7 +86,7 @@ class Sheet:
         return self.other(header).text(header)
 
     def is_usual(self, name: str, header: str) -> bool:
-        return words.plain(header) in map(words.plain, (name, *self.usual[name].split()))
+        return words.header_key(header) in map(words.header_key, (name, *self.usual[name].split()))
 
     def distinct(self, header: str) -> pa.Array:
         """Some of an unread column's distinct values, as text."""
@@ -102,12 +102,14 @@ class Sheet:
     def holds_times(self, header: str) -> bool:
         """Whether an unread column could say when its row happened."""
         values = self.distinct(header)
-        if not len(values) or words.says(
+        if not len(values) or words.has_word(
             header, words.ID, frozenset({"birth", "signup", "release", "published"})
         ):
             return False
         dated = pc.match_substring_regex(values, f"^.{{0,12}}({_DATE})|{_DATE_IN_DIGITS}").true_count
-        counted = words.says(header, words.TIME) and not words.says(header, words.FACT - {"event", "ms"})
+        counted = words.has_word(header, words.TIME) and not words.has_word(
+            header, words.FACT - {"event", "ms"}
+        )
         return bool(dated > len(values) / 2 or (counted and self.distinct_numbers(header)))
 
     def described(self) -> str:
@@ -116,7 +118,7 @@ class Sheet:
         for name, header in self.headers.items():
             names.setdefault(header, name)
         read = (
-            one if words.plain(one) == words.plain(name) else f"{one} as {name}"
+            one if words.header_key(one) == words.header_key(name) else f"{one} as {name}"
             for one, name in names.items()
         )
         return ", ".join(read) + (", without the totals at the end" if self.summary_rows else "")

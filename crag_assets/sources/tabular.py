@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from crag_assets.errors import CragError
 from crag_assets.sources.delimited import Delimited
 from crag_assets.sources.files import File, check_size, json_lines, opened
-from crag_assets.sources.headers import plain
+from crag_assets.sources.headers import header_key
 from crag_assets.sources.sheet import Sheet
-from crag_assets.sources.summaries import is_summary_row
+from crag_assets.sources.total_rows import is_summary_row
 
 _SPREADSHEETS = ("xlsx", "xls", "ods", "numbers")
 _PROSE_BYTES = 60
@@ -42,15 +42,15 @@ class Layout:
 
     def match(self, header: Sequence[str]) -> dict[str, list[int]]:
         """For each column found, the positions that bear its name."""
-        names = [plain(name) for name in header]
-        taken = {plain(name) for name in self.named.values() if name}
+        names = [header_key(name) for name in header]
+        taken = {header_key(name) for name in self.named.values() if name}
         found: dict[str, list[int]] = {}
         for name, others in self.usual.items():
             given = self.named.get(name)
             if not given and self.unless.get(name) in found:
                 continue
-            usual = [other for other in map(plain, (name, *others.split())) if other not in taken]
-            for wanted in usual if given is None else [plain(given)]:
+            usual = [other for other in map(header_key, (name, *others.split())) if other not in taken]
+            for wanted in usual if given is None else [header_key(given)]:
                 if wanted and wanted in names:
                     found[name] = [position for position, other in enumerate(names) if other == wanted]
                     break

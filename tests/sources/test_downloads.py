@@ -13,7 +13,7 @@ from crag_assets.errors import CragError
 from crag_assets.pipeline.stage import Plan
 from crag_assets.plans.sources import plan_source
 from crag_assets.sources.config import DataConfig
-from crag_assets.sources.public import PublicFile
+from crag_assets.sources.downloads import PublicFile
 
 PLAIN = PublicFile("set/a.csv", "https://publisher.invalid/files/a.csv")
 PACKED = [PublicFile(f"set/{name}", "https://publisher.invalid/all.zip", name) for name in ("a.csv", "b.csv")]

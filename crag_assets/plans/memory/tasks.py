@@ -6,7 +6,7 @@ from crag_assets.pipeline.stage import Plan
 from crag_assets.plans.memory.planner import READERS, MemoryPlanner
 from crag_assets.plans.memory.questions import plan_questions
 from crag_assets.plans.memory.summaries import plan_summaries
-from crag_assets.sources.public import PublicFile
+from crag_assets.sources.downloads import PublicFile
 from crag_assets.store.tables.results import METRICS
 
 LOCOMO = PublicFile(

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crag_assets.errors import CragError
-from crag_assets.sources.reddit.scratch import BATCH_ROWS, scratch_database
 from crag_assets.store.output import Output
 from crag_assets.store.parquet import count_rows
+from crag_assets.store.scratch import BATCH_ROWS, scratch_database
 from crag_assets.store.tables.sources import COMMENTS
 
 _COPIES = """

@@ -17,26 +17,29 @@ class SecondFetch(msgspec.Struct, gc=False):
     was_deleted_later: bool | None = None
 
 
-class DumpRecord(msgspec.Struct, gc=False):
-    """The fields that we use of a post or a comment (which has a `link_id`). The rest are skipped."""
+class DumpRecord(msgspec.Struct, gc=False, kw_only=True):
+    """The fields that we use of a post or a comment (which has a `link_id`). The rest are skipped.
 
-    id: Id
-    created_utc: Seconds
-    subreddit: str | None = None
+    They are in the order of the dumps' keys, in which msgspec finds them soonest.
+    """
+
     author: str | None = None
-    title: str | None = None
-    selftext: str | None = None
     body: str | None = None
-    link_id: Id | None = None
-    parent_id: Id | None = None
-    link_flair_text: str | None = None
-    link_flair_css_class: str | None = None
-    score: Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)] | None = None
-    is_submitter: bool | None = None
+    created_utc: Seconds
     distinguished: str | None = None
     edited: Seconds | bool | None = None
+    id: Id
+    is_submitter: bool | None = None
+    link_flair_css_class: str | None = None
+    link_flair_text: str | None = None
+    link_id: Id | None = None
+    parent_id: Id | None = None
     retrieved_on: Seconds | None = None
     retrieved_utc: Seconds | None = None
+    score: Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)] | None = None
+    selftext: str | None = None
+    subreddit: str | None = None
+    title: str | None = None
     second_fetch: SecondFetch | None = msgspec.field(default=None, name="_meta")
 
 

@@ -16,10 +16,10 @@ import xxhash
 
 from crag_assets.errors import CragError
 from crag_assets.sources.reddit.config import ThreadConfig
-from crag_assets.sources.reddit.scratch import BATCH_ROWS, scratch_database
 from crag_assets.sources.reddit.trees import TreeNode, TreeTurn, walk
 from crag_assets.store.output import MONTHS, NOTICE, Output
 from crag_assets.store.schema import INT, LONG, TEXT
+from crag_assets.store.scratch import BATCH_ROWS, scratch_database
 from crag_assets.store.tables.sources import TURNS
 
 if TYPE_CHECKING:
@@ -59,14 +59,14 @@ SELECT
         said != '' AND is_bot IS NOT true
         AND NOT regexp_matches(said, '(?i)\bI(\W{{1,3}}am|''m)\W{{1,3}}a\W{{1,3}}bot\s*([.,!|)*]|$)'),
         false
-    ) AS is_said
+    ) AS is_kept
 FROM comments c SEMI JOIN requests USING (thread_id) LEFT JOIN seekers USING (thread_id)
 """
 _THREADS = """
 CREATE TABLE threads AS
 SELECT thread_id, make_timestamp(epoch_us(created_at))::DATE AS day,
     row_number() OVER (ORDER BY created_at, thread_id) - 1 AS number
-FROM requests WHERE thread_id IN (SELECT thread_id FROM nodes WHERE is_said AND NOT is_seeker)
+FROM requests WHERE thread_id IN (SELECT thread_id FROM nodes WHERE is_kept AND NOT is_seeker)
 """
 _IN_ORDER = """
 SELECT number, strftime(day, '%Y-%m') AS month, nodes.* FROM nodes JOIN threads USING (thread_id)

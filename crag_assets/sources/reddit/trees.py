@@ -8,7 +8,7 @@ class TreeNode(NamedTuple):
     turn_id: str
     parent_id: str | None
     is_seeker: bool
-    is_said: bool
+    is_kept: bool
     """False for a bot's comment and for deleted text."""
 
 
@@ -43,7 +43,7 @@ def walk(nodes: list[TreeNode], max_depth: int, counts: Counter[str]) -> list[Tr
             return []
         reached += 1
         node = nodes[index]
-        if node.is_said:
+        if node.is_kept:
             turns.append(TreeTurn(index, parent_id, position))
             parent_id, position = node.turn_id, position + 1
         for child in children.get(node.turn_id, ()):

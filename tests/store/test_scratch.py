@@ -4,11 +4,11 @@ import sys
 import tempfile
 import time
 
-from crag_assets.sources.reddit.scratch import scratch_database
+from crag_assets.store.scratch import scratch_database
 
 SPILLING = """
 import time
-from crag_assets.sources.reddit.scratch import scratch_database
+from crag_assets.store.scratch import scratch_database
 with scratch_database([]) as database:
     database.execute("SET memory_limit = '20MB'; SET threads = 1")
     database.execute("CREATE TABLE said AS SELECT md5(n::TEXT) FROM range(1000000) t(n)")

@@ -41,7 +41,7 @@ def scratch_database(files: list[Path]) -> Iterator[DuckDBPyConnection]:
                 raise
             except (duckdb.IOException, duckdb.OutOfMemoryException, OSError) as error:
                 raise CragError(
-                    f"Sorting the comments failed: {str(error).splitlines()[0]} If {folder} ran out of "
+                    f"Sorting on disk failed: {str(error).splitlines()[0]} If {folder} ran out of "
                     "space, point TMPDIR at a larger disk."
                 ) from None
 

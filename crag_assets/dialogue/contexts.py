@@ -37,6 +37,11 @@ def grouped(rows: pd.DataFrame, by: str, name: str) -> defaultdict[str, list[Any
     return groups
 
 
+def among(values: pd.Series, known: pd.Series) -> pd.Series:
+    """As `values.isin(known)`, which on text takes several microseconds for each known value."""
+    return values.astype(object).isin(known.to_numpy(object))
+
+
 def is_positive(attitude: int | None, threshold: int) -> bool:
     """A mention that nothing has judged counts."""
     return attitude is None or attitude >= threshold

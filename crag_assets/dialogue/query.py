@@ -63,8 +63,9 @@ class Retriever(Protocol):
 def read_queries(rows: pd.DataFrame | pa.Table) -> list[Query]:
     from crag_assets.store.tables.recommending import QUERIES
 
-    table = QUERIES.conform(rows)
-    return list(map(Query, *(_values(table[name].combine_chunks()) for name in Query.__slots__)))
+    batches = QUERIES.conform(rows).to_batches(_QUERIES_A_CHUNK)
+    columns = ([_values(batch[name]) for name in Query.__slots__] for batch in batches)
+    return [query for each in columns for query in map(Query, *each)]
 
 
 def _values(column: pa.Array) -> list[Any]:
@@ -72,11 +73,23 @@ def _values(column: pa.Array) -> list[Any]:
     import pyarrow as pa
 
     if pa.types.is_struct(column.type):
-        return list(map(Utterance, *(_values(column.field(name)) for name in Utterance.__slots__)))
+        return _utterances(column)
     if not pa.types.is_list(column.type):
         return column.to_pylist()
     values, ends = _values(column.flatten()), column.offsets.to_numpy()
     return [values[start:end] for start, end in pairwise((ends - ends[0]).tolist())]
+
+
+def _utterances(rows: pa.StructArray) -> list[Utterance]:
+    """The queries of one dialogue repeat its utterances, so each is made once, unless its copies differ."""
+    import numpy as np
+
+    ids = rows.field("turn_id").dictionary_encode(null_encoding="encode").indices.to_numpy()
+    _, first, places = np.unique(ids, return_index=True, return_inverse=True)
+    if not (distinct := rows.take(first)).take(places).equals(rows):
+        distinct, places = rows, np.arange(len(rows))
+    made = list(map(Utterance, *(_values(distinct.field(name)) for name in Utterance.__slots__)))
+    return [made[place] for place in places.tolist()]
 
 
 def queries_frame(queries: Sequence[Query]) -> pd.DataFrame:
@@ -92,7 +105,7 @@ def queries_frame(queries: Sequence[Query]) -> pd.DataFrame:
 
 
 def _contexts(queries: Sequence[Query]) -> pa.Array:
-    """The queries of one dialogue share their utterances, so each is converted once."""
+    """An utterance that several queries share is converted once."""
     import numpy as np
     import pyarrow as pa
 

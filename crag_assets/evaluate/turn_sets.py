@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from crag_assets.dialogue.contexts import build_queries, column, find_targets, records
+from crag_assets.dialogue.contexts import among, build_queries, column, find_targets, records
 from crag_assets.dialogue.query import queries_frame
 from crag_assets.errors import CragError
 from crag_assets.evaluate.protocols import Family
@@ -34,7 +34,7 @@ def _he_targets(
     he_turns: pd.DataFrame, turns: pd.DataFrame, mentions: pd.DataFrame, items: pd.DataFrame
 ) -> pd.DataFrame:
     """Their `recommendation` rows: the targets whose name is new. Ids are ours, where the reply has that name."""
-    if len(missing := he_turns[~he_turns["turn_id"].isin(turns["turn_id"])]):
+    if len(missing := he_turns[~among(he_turns["turn_id"], turns["turn_id"])]):
         raise CragError(
             f"He et al.'s turn {missing['turn_id'].iloc[0]} is not in the data set. Their test.jsonl needs the "
             "official test dialogues."
@@ -90,7 +90,7 @@ def make_targets(
 ) -> Output:
     """`replies` lists the turns to evaluate, where the protocol or the source does. Tuning has no `family`."""
     turns = turns[turns["split"] == split]
-    mentions = mentions[mentions["turn_id"].isin(turns["turn_id"])]
+    mentions = mentions[among(mentions["turn_id"], turns["turn_id"])]
     if family == "he":
         targets = _he_targets(replies, turns, mentions, items)
     else:
@@ -119,6 +119,6 @@ def make_queries(
             "No reply in the evaluated split recommends a new item, so there is nothing to score. Check that "
             "the catalogue holds what the dialogues talk about, or give more dialogues."
         )
-    turns = turns[turns["dialogue_id"].isin(targets["dialogue_id"])]
-    mentions = mentions[mentions["turn_id"].isin(turns["turn_id"])]
+    turns = turns[among(turns["dialogue_id"], targets["dialogue_id"])]
+    mentions = mentions[among(mentions["turn_id"], turns["turn_id"])]
     return queries_frame(build_queries(turns, mentions, column(targets, "turn_id"), threshold))

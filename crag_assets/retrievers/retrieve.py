@@ -38,7 +38,10 @@ def retrieve(
     of_likes = hasattr(model, "score_likes")
     needed = ["turn_id", "named", "liked", "status"] if of_likes else None
     batches = (
-        rows for path in queries for rows in pq.ParquetFile(path).iter_batches(_TURNS_AT_ONCE, columns=needed)
+        rows
+        for file in map(pq.ParquetFile, queries)
+        for group in range(file.num_row_groups)
+        for rows in file.iter_batches(_TURNS_AT_ONCE, [group], needed)
     )
     listed = (retrieval_rows(model, rows, k, fill) for rows in batches)
     return prefetch(listed, 1) if of_likes else listed

@@ -2,7 +2,15 @@
 
 import pandas as pd
 
-from crag_assets.dialogue.contexts import ancestors, column, is_positive, parents_of, records, said_by_turn
+from crag_assets.dialogue.contexts import (
+    among,
+    ancestors,
+    column,
+    is_positive,
+    parents_of,
+    records,
+    said_by_turn,
+)
 from crag_assets.errors import CragError
 from crag_assets.retrievers.config import CatalogConfig
 from crag_assets.store.output import NOTICE, Output
@@ -88,7 +96,7 @@ def _mined(
     if labels is not None:
         answers = records(labels, "dialogue_id", "item_id", "liked")
         on_form = {(dialogue, item): _ON_FORM[liked] for dialogue, item, liked in answers}
-    leaves = turns[~turns["turn_id"].isin(turns["parent_id"])]
+    leaves = turns[~among(turns["turn_id"], turns["parent_id"])]
     rows = []
     for leaf, dialogue_id, created_at in records(leaves, "turn_id", "dialogue_id", "created_at"):
         liked = dict.fromkeys(

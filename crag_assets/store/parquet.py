@@ -13,8 +13,20 @@ import pyarrow.parquet as pq
 from crag_assets.store.output import Rows
 from crag_assets.store.schema import ENCODED_TEXT, FLOAT, TEXT, Table
 
-_HARDLY_REPEAT = {"score", "subject_id", "text", "reply", "description", "id", "speaker_key"}
+_HARDLY_REPEAT = {
+    "score",
+    "subject_id",
+    "text",
+    "reply",
+    "description",
+    "id",
+    "speaker_key",
+    "created_at",
+    "retrieved_at",
+}
 """In these columns a dictionary and statistics would only cost time."""
+_GROUP_BYTES = 128 << 20
+"""A column of lists can be read only while a row group holds under 2 GB of it."""
 _MIXER = 0x5851F42D4C957F2D
 """Any large odd number."""
 
@@ -30,7 +42,11 @@ def write_rows(table: Table, rows: Rows, folder: Path, partition_by: str | None 
         for part, piece in _partitions(table, rows, partition_by):
             if (path := folder / f"{part}.parquet") not in writers:
                 writers[path] = stack.enter_context(_writer(path, table, piece.schema))
-            writers[path].write_table(piece.cast(writers[path].schema))
+            group_rows = len(piece) * _GROUP_BYTES // max(piece.nbytes, 1)
+            schema = writers[path].schema
+            writers[path].write_table(
+                piece if piece.schema == schema else piece.cast(schema), min(group_rows + 1, 1 << 20)
+            )
     if not writers:
         _writer(path := folder / "rows.parquet", table, table.schema).close()
     return sorted(writers) or [path]
@@ -63,7 +79,11 @@ def _partitions(table: Table, batches: Any, column: str | None) -> Iterator[tupl
 
 
 def read_rows(paths: Sequence[Path], columns: Sequence[str] | None = None) -> pa.Table:
-    return pa.concat_tables(pq.ParquetFile(path).read(columns) for path in paths)
+    return pa.concat_tables(
+        file.read_row_groups(groups, columns)
+        for file in map(pq.ParquetFile, paths)
+        for groups in [[group] for group in range(file.num_row_groups)] or [[]]
+    )
 
 
 def read_batches(paths: Sequence[Path], columns: Sequence[str]) -> Generator[pa.Table, None, None]:

@@ -4,7 +4,7 @@ import pytest
 
 from crag_assets.dialogue import query
 from crag_assets.dialogue.contexts import build_queries, find_targets, records
-from crag_assets.dialogue.query import queries_frame, read_queries
+from crag_assets.dialogue.query import Query, Utterance, queries_frame, read_queries
 from crag_assets.store.tables.sources import MENTIONS, TURNS
 
 
@@ -42,3 +42,8 @@ def test_queries_and_targets_of_a_forest_are_those_of_each_path_alone(seed, monk
     assert queries[::8] == [build_queries(turns, mentions, [turn])[0] for turn in asked[::8]]
     monkeypatch.setattr(query, "_QUERIES_A_CHUNK", 7)
     assert [one.context for one in read_queries(queries_frame(queries))] == [one.context for one in queries]
+
+
+def test_utterances_that_share_an_id_but_differ_stay_apart():
+    queries = [Query(text, [Utterance("same", True, text, [], [])], [], [], []) for text in "aab"]
+    assert read_queries(queries_frame(queries)) == queries

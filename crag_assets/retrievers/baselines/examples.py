@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from crag_assets.dialogue.contexts import build_queries, find_targets, grouped, records
+from crag_assets.dialogue.contexts import among, build_queries, find_targets, grouped, records
 from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.errors import CragError
 
@@ -47,11 +47,11 @@ class TrainingData:
         if turns is None or mentions is None:
             return cls([*column_of], [], [], [])
         turns = turns[turns["split"].isin(splits)]
-        mentions = mentions[mentions["turn_id"].isin(turns["turn_id"])]
+        mentions = mentions[among(mentions["turn_id"], turns["turn_id"])]
         targets = find_targets(turns, mentions)
         targets = targets[targets["item_id"].isin(column_of)]
         began = turns.groupby("dialogue_id")["created_at"].min()
-        replies = turns[turns["turn_id"].isin(targets["turn_id"])]
+        replies = turns[among(turns["turn_id"], targets["turn_id"])]
         replies = replies.assign(began=began[replies["dialogue_id"]].array)
         replies = replies.sort_values("began", kind="stable", na_position="first")
         is_held_out = replies["split"] != "train"

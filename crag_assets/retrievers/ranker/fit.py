@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from crag_assets.cores import matrix_threads
-from crag_assets.dialogue.contexts import build_queries, find_targets, grouped
+from crag_assets.dialogue.contexts import among, build_queries, find_targets, grouped
 from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
 from crag_assets.retrievers.config import RankerConfig
@@ -56,8 +56,8 @@ def fit_ranker(
         )
     if turns is None or mentions is None:
         turns, mentions = TURNS.frame(), MENTIONS.frame()
-    mentions = mentions[mentions["turn_id"].isin(turns["turn_id"])]
-    outside = interactions[~interactions["dialogue_id"].isin(turns["dialogue_id"])]
+    mentions = mentions[among(mentions["turn_id"], turns["turn_id"])]
+    outside = interactions[~among(interactions["dialogue_id"], turns["dialogue_id"])]
     queries, named, is_seeker = naming_turns(turns, mentions, config.max_turns)
     catalog_ids = catalog["item_id"].tolist()
     used = pd.concat([mentions["item_id"].dropna(), outside["item_id"]]).unique()
@@ -155,9 +155,9 @@ def naming_turns(
     began = turns.groupby("dialogue_id", sort=False)["created_at"].min()
     oldest_first = pd.Index(began.sort_values(kind="stable", na_position="first").index)
     turns = turns.iloc[np.argsort(oldest_first.get_indexer(turns["dialogue_id"]), kind="stable")]
-    naming = turns[turns["turn_id"].isin(mentions["turn_id"][mentions["item_id"].notna()])]
-    turns = turns[turns["dialogue_id"].isin(naming["dialogue_id"].tail(limit))]
-    mentions = mentions[mentions["turn_id"].isin(turns["turn_id"])]
+    naming = turns[among(turns["turn_id"], mentions["turn_id"][mentions["item_id"].notna()])]
+    turns = turns[among(turns["dialogue_id"], naming["dialogue_id"].tail(limit))]
+    mentions = mentions[among(mentions["turn_id"], turns["turn_id"])]
     named = grouped(find_targets(turns.assign(is_seeker=False), mentions), "turn_id", "item_id")
     is_seeker = turns["is_seeker"][turns["turn_id"].isin(named)].to_numpy(bool)
     return build_queries(turns, mentions, named), list(named.values()), is_seeker

@@ -9,7 +9,6 @@ from click.testing import CliRunner
 
 from crag_assets.cli.main import crag
 from crag_assets.experiment.loading import BUNDLED
-from tests.support import commands
 from tests.support.scripted import query
 
 FREE = ("--model", "none", "--set", "systems=popularity,ease,crag")
@@ -100,9 +99,9 @@ def test_a_mistake_gets_one_line(cli, words, named):
     assert [named in line for line in result.stderr.splitlines()] == [True]
 
 
-def test_a_run_says_what_it_read_also_when_it_is_reused(tmp_path):
+def test_a_run_says_what_it_read_also_when_it_is_reused(cli):
     for _ in range(2):
-        printed = commands.crag(tmp_path, "run", "books", "--set=systems=popularity").stdout
+        printed = cli("run", "books", "--set=systems=popularity").stdout
         assert "ratings out of 5, a like from 3.5; kept 907 of 1,284 rows as likes." in printed
         assert "kept 48 items of 48 rows" in printed and "kept 20 dialogues" in printed
     assert "0 stages computed" in printed

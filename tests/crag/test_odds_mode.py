@@ -14,7 +14,7 @@ from crag_assets.plans.planning import make_plan
 from crag_assets.store.home import Home
 from tests.support.llm_server import REFUSALS, LlmServer, with_odds
 from tests.support.reader import reader
-from tests.support.scripted import query, run
+from tests.support.scripted import compute, query
 
 ODDS = ExtractionConfig(mode="odds")
 PLAIN = [f"Number {n}: I watched Inception and The Matrix" for n in range(4)]
@@ -50,7 +50,7 @@ def read(rows):
 
 def test_a_run_and_its_server_judge_by_the_odds_under_the_users_prompts(finished):
     prompts = {"prompts__reflect": "Keep only sad films.", "prompts__rerank": "Prefer long films."}
-    run(finished.home, finished.server, mode="odds", systems="crag", turns=2, **prompts)
+    compute(finished.home, finished.server, mode="odds", systems="crag", turns=2, **prompts)
     for table, instruction in zip(("reflections", "reranks"), prompts.values(), strict=True):
         sent = [body for body in finished.server.requests if instruction in body["messages"][0]["content"]]
         assert query(finished.home, f"SELECT count(probability) FROM {table}") == [(len(sent),)]

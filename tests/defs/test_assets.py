@@ -15,7 +15,7 @@ from crag_assets.store.home import Home
 from tests.support.assets import check, failure, key, metadata, stale
 from tests.support.commands import CHECKOUT, crag, tables
 from tests.support.llm_server import Faults
-from tests.support.scripted import query, run
+from tests.support.scripted import compute, query, run
 
 FIGURE = (
     "dumps comments turns mentions interactions ease_weights retrievals reflections recommendations reranks"
@@ -97,7 +97,7 @@ def test_the_metrics_asset_shows_the_leaderboard_and_plots_recall(site):
 def test_the_launchpad_changes_one_run_and_refuses_a_misspelt_key(site, tmp_path):
     before = tables(site.home)
     assert site.launch(config={"ease": {"l2_penalty": 5000}, "systems": ["ease", "ranker", "crag"]}).success
-    run(tmp_path / "same", site.server, ease__l2_penalty=5000, systems="ease,ranker,crag")
+    compute(tmp_path / "same", site.server, ease__l2_penalty=5000, systems="ease,ranker,crag")
     assert tables(site.home) == tables(tmp_path / "same") != before
     assert {"ease_weights", "metrics", "warehouse"} <= stale(site.instance)
     assert "interactions" not in stale(site.instance)
@@ -110,7 +110,7 @@ def test_the_launchpad_changes_one_run_and_refuses_a_misspelt_key(site, tmp_path
 
 
 def test_the_launchpad_can_give_a_model_to_an_experiment_without_one(site):
-    run(site.home)
+    compute(site.home)
     assert site.launch(
         config={"model": {"name": "scripted", "base_url": site.server.base_url, "server": 1}}
     ).success

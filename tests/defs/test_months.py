@@ -9,7 +9,7 @@ from crag_assets.defs.definitions import defs
 from tests.support.assets import failure, metadata, stale
 from tests.support.commands import tables
 from tests.support.dumps import thread, write_dump
-from tests.support.scripted import query, run
+from tests.support.scripted import compute, query, run
 
 MONTHS = ["2022-10", "2022-11", "2022-12"]
 OF_MONTH = """
@@ -51,7 +51,7 @@ def test_one_month_is_extracted_alone_and_a_backfill_does_the_rest(site, tmp_pat
     }
     assert site.launch(tags=every).success
     assert [metadata(site.instance, "mentions", month)["computed"] for month in MONTHS] == [1, 0, 1]
-    run(tmp_path / "at_once", site.server, extractor="scripted")
+    compute(tmp_path / "at_once", site.server, extractor="scripted")
     assert tables(site.home) == tables(tmp_path / "at_once")
 
 

@@ -12,7 +12,7 @@ from crag_assets.store.home import Home
 from crag_assets.store.locks import at_work
 from tests.support import dumps as made
 from tests.support.commands import tables
-from tests.support.scripted import query, run
+from tests.support.scripted import compute, query, run
 
 
 def evaluated(site, kind):
@@ -88,7 +88,7 @@ def test_only_new_and_edited_words_are_read_and_deleted_ones_leave_every_table(
     assert query(site.home, "SELECT dialogue_id, split FROM turns WHERE turn_id = 't1_zzlate'") == [
         ("zz", "test")
     ]
-    run(tmp_path / "scratch", site.server, **settings)
+    compute(tmp_path / "scratch", site.server, **settings)
     assert tables(site.home) == tables(tmp_path / "scratch")
 
 

@@ -53,10 +53,11 @@ def test_the_setting_says_same_or_different_and_is_remembered(home, first, secon
 def test_stored_stages_are_not_passed_off_either(finished):
     with LlmServer(scripted.Scripted()) as other:
         with pytest.raises(CragError, match=DOUBT):
-            scripted.run(finished.home, other, model__server=None)
+            scripted.compute(finished.home, other, model__server=None)
         assert not other.seen
         assert (
-            scripted.run(finished.home, other, model__server=2).llm_requests == finished.result.llm_requests
+            scripted.compute(finished.home, other, model__server=2).llm_requests
+            == finished.result.llm_requests
         )
 
 

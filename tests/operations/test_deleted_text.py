@@ -12,7 +12,7 @@ from crag_assets.store.home import Home
 from tests.operations.test_gc import gc
 from tests.support import dumps as made
 from tests.support.commands import crag, tables
-from tests.support.scripted import run
+from tests.support.scripted import compute, run
 
 SECRET = "Zanzibar Regrets"
 THREAD = made.thread("zz", "2022-12-30T10:00", replies=(f"Maybe {SECRET}, a fine one", "Try The Thing"))
@@ -64,14 +64,14 @@ def test_it_leaves_the_store_at_once_and_the_replies_on_request(home, server, du
     for table in ("comments", "turns", "mentions"):
         shutil.rmtree(home / "store" / table)
     results = {name: rows for name, rows in before.items() if name in ("comments", "mentions", "metrics")}
-    assert run(home, server, **settings).llm_requests == 0
+    assert compute(home, server, **settings).llm_requests == 0
     assert results.items() <= tables(home).items()
 
 
 def test_an_experiment_that_has_not_caught_up_is_named(home, dumps):
-    run(home, data__dumps=dumps, systems="popularity", name="old")
+    compute(home, data__dumps=dumps, systems="popularity", name="old")
     delete(dumps)
-    run(home, data__dumps=dumps, systems="popularity")
+    compute(home, data__dumps=dumps, systems="popularity")
     assert "--drop old" in gc(home, "--yes").output
     gc(home, "--drop", "old", "--yes")
     assert holders(home) == set()

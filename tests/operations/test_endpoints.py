@@ -8,14 +8,18 @@ import pytest
 from crag_assets.experiment.loading import BUNDLED
 from tests.support.commands import background, complaint, crag, crag_run, eventually, run_words, tables
 from tests.support.llm_server import STOPS, Faults
-from tests.support.scripted import query, run
+from tests.support.scripted import compute, query, run
 
 KEY = "sk-test-5f3a9c1e7b2d4680"
 
 
 def test_passing_faults_leave_every_table_unchanged(home, server, undisturbed, finished):
     server.faults = Faults()
-    assert crag_run(home, server)["llm_requests"] == finished.result.llm_requests < len(server.requests)
+    assert (
+        compute(home, server, model__retry_seconds=0.001).llm_requests
+        == finished.result.llm_requests
+        < len(server.requests)
+    )
     assert tables(home) == undisturbed
 
 
@@ -24,13 +28,13 @@ def test_lasting_faults_fail_the_run_or_are_counted_and_are_tried_again(home, se
     assert "max_failed" in complaint(crag(home, *run_words(server, model__retries=1), ok=False))
     assert query(home, "FROM metrics") == []
 
-    crag_run(home, server, max_failed=1, model__retries=1)
+    compute(home, server, max_failed=1, model__retries=1, model__retry_seconds=0.001)
     [(lost,)] = query(home, "SELECT count(*) FROM llm_calls WHERE status = 'failed'")
     failed = dict(query(home, "SELECT system, max(failed) FROM metrics GROUP BY ALL"))
     assert lost and failed["crag"] and failed["zero_shot"] and not failed["popularity"]
 
     server.faults = None
-    assert crag_run(home, server)["llm_requests"] >= lost > 0
+    assert run(home, server).llm_requests >= lost > 0
     assert tables(home) == undisturbed
 
 
@@ -105,7 +109,7 @@ def test_a_model_that_obeys_a_comment_still_ranks_only_the_catalogue(finished, t
         return honest(messages)
 
     server.answer = obedient
-    run(finished.home, server, data__dumps=dumps, mode=mode)
+    compute(finished.home, server, data__dumps=dumps, mode=mode)
     assert query(
         finished.home, "FROM recommendations WHERE item_id IS NOT NULL AND rank = 2 AND NOT in_catalog"
     )

@@ -37,7 +37,7 @@ def test_it_opens_and_every_table_can_be_read(old):
 
 def test_its_replies_repeat_the_run_with_no_request(old, server):
     shutil.rmtree(old / "store")
-    assert run(old, server, **SETTINGS).llm_cached > 0
+    assert compute(old, server, **SETTINGS).llm_cached > 0
     assert server.seen == [] and has_its_metrics(old)
 
 
@@ -62,7 +62,7 @@ def test_a_column_that_an_older_output_lacks_is_null(old):
     [path] = old.glob("store/items/*/items/rows.parquet")
     pq.write_table(pq.read_table(path).drop_columns(["people"]), path)
     assert query(old, "SELECT DISTINCT people, typeof(people) FROM items") == [(None, "VARCHAR[]")]
-    assert "linkers/sample" in run(old, linker__max_typos=2).computed
+    assert "linkers/sample" in compute(old, linker__max_typos=2).computed
 
 
 def test_it_names_no_folder_of_the_machine_that_made_it(old):

@@ -10,7 +10,7 @@ from crag_assets.store import digest
 from crag_assets.store.home import Home
 from crag_assets.store.locks import at_work
 from tests.support.commands import tables
-from tests.support.scripted import query, run
+from tests.support.scripted import compute, query, run
 
 
 def gc(home, *words):
@@ -44,15 +44,15 @@ def test_it_shows_first_then_frees_only_what_is_unused(finished):
     assert not any(path.exists() for path in litter) and not list(home.glob("locks/stage-*"))
     assert (tables(home), files(home / "replies")) == (before, replies)
     assert gc(home).output == "Nothing to remove.\n"
-    assert run(home, finished.server, k=5).computed == []
-    again = run(home, finished.server)
+    assert compute(home, finished.server, k=5).computed == []
+    again = compute(home, finished.server)
     assert "reranks/sample/k20_rag" in again.computed and again.llm_requests == 0
 
 
 def test_it_keeps_what_a_run_stopped_at_its_limit_needs(finished, tmp_path, monkeypatch):
     monkeypatch.setattr(digest, "_WORTH_NOTING", 0)
     with pytest.raises(BudgetExceeded):
-        run(finished.home, finished.server, k=5, limits__requests=1)
+        compute(finished.home, finished.server, k=5, limits__requests=1)
     needed = files(finished.home / "store") | files(finished.home / "digests")
     assert any(path.parent.name == "digests" for path in needed)
     gc(finished.home, "--yes")
@@ -64,15 +64,15 @@ def test_it_keeps_the_months_that_were_finished_before_a_limit(home, server, tmp
         return {path.name for path in folder.glob("store/mentions/*.json")}
 
     settings = {"extractor": "scripted", "systems": "popularity", "mode": "faithful"}
-    whole = run(tmp_path / "whole", server, **settings)
+    whole = compute(tmp_path / "whole", server, **settings)
     with pytest.raises(BudgetExceeded):
-        run(home, server, **settings, limits__requests=whole.llm_requests - 1)
+        compute(home, server, **settings, limits__requests=whole.llm_requests - 1)
     finished, stored = months(home), files(home / "store")
     assert set() < finished < months(tmp_path / "whole")
     gc(home, "--yes")
     assert files(home / "store") == stored
 
-    assert run(home, server, **settings).llm_requests == 1
+    assert compute(home, server, **settings).llm_requests == 1
     assert stored.items() <= files(home / "store").items()
     gc(home, "--yes")
     assert tables(home) == tables(tmp_path / "whole") and months(home) == months(tmp_path / "whole")
@@ -80,7 +80,7 @@ def test_it_keeps_the_months_that_were_finished_before_a_limit(home, server, tmp
 
 def test_results_outlive_their_inputs(finished, tmp_path):
     dumps = shutil.copytree(BUNDLED / "sample/dumps", tmp_path / "dumps")
-    run(finished.home, finished.server, data__dumps=dumps)
+    compute(finished.home, finished.server, data__dumps=dumps)
     before = tables(finished.home)
     shutil.rmtree(dumps)
     assert "Only what sample has published" in gc(finished.home, "--yes").output
@@ -88,12 +88,12 @@ def test_results_outlive_their_inputs(finished, tmp_path):
 
 
 def test_a_dropped_experiment_goes_but_not_what_another_shares(finished):
-    run(finished.home, name="other")
+    compute(finished.home, name="other")
     assert "There are: other, sample" in gc(finished.home, "--drop", "../store", "--yes").output
     assert "experiment sample" in gc(finished.home, "--drop", "sample", "--yes").output
     assert query(finished.home, "SELECT DISTINCT experiment FROM turns") == [("other",)]
     assert not list(finished.home.glob("store/reranks/*"))
-    assert run(finished.home, name="other").computed == []
+    assert compute(finished.home, name="other").computed == []
 
 
 def test_it_leaves_a_run_under_way_alone(finished):

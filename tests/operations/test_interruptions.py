@@ -29,7 +29,7 @@ from tests.support.commands import (
     start,
     tables,
 )
-from tests.support.scripted import query, run
+from tests.support.scripted import compute, query, run
 
 
 def snapshot(home, copy):
@@ -65,7 +65,7 @@ def test_a_run_stopped_among_its_requests_goes_on(home, tmp_path, server, undist
     kept, sent = snapshot(home, tmp_path / "kept"), len(server.requests)
     assert stored_among(server.requests, kept, server) > 0
     server.latency = 0
-    crag_run(home, server)
+    run(home, server)
     assert stored_among(server.requests[sent:], kept, server) == 0
     assert tables(home) == undisturbed
 
@@ -125,7 +125,7 @@ def test_files_that_cannot_grow_stop_the_run_and_corrupt_nothing(home, tmp_path,
     for size in sizes:
         run_within(size, home, server)
     kept, sent = snapshot(home, tmp_path / "kept"), len(server.requests)
-    crag_run(home, server)
+    run(home, server)
     assert stored_among(server.requests[sent:], kept, server) == 0
     assert tables(home) == undisturbed
 
@@ -158,10 +158,10 @@ def test_a_dump_that_changes_during_the_run_is_not_stored_under_its_old_key(fini
     december.write_bytes(b"".join(lines[:-1]))
     monkeypatch.setattr(Watcher, "started", lambda *_: december.write_bytes(b"".join(lines[:5])))
     with pytest.raises(CragError, match=r"RC_2022-12.ndjson changed during the run"):
-        run(finished.home, finished.server, data__dumps=dumps)
+        compute(finished.home, finished.server, data__dumps=dumps)
     monkeypatch.undo()
     december.write_bytes(b"".join(lines[:-1]))
-    run(finished.home, finished.server, data__dumps=dumps)
+    compute(finished.home, finished.server, data__dumps=dumps)
     assert query(finished.home, "SELECT count(*) FROM dumps WHERE variant_id LIKE '%rc_2022_12%'") == [
         (len(lines) - 1,)
     ]

@@ -14,7 +14,7 @@ from crag_assets.pipeline.calls import CallLog, too_many_lost
 from crag_assets.store.home import Home
 from tests.support.llm_server import REFUSALS, LlmServer
 from tests.support.memory_runs import play_memory, run_memory, stage_of
-from tests.support.scripted import Scripted, query, run
+from tests.support.scripted import Scripted, compute, query, run
 
 UNABLE = "I am unable to help with that request"
 MODES = ["faithful", "thrifty"]
@@ -76,21 +76,21 @@ def test_a_model_of_no_use_fails_the_run_with_the_cause_and_is_not_paid_again(
     server.answer = spoiling(step, spoil)
     settings = {"systems": "crag", "mode": mode, "model__temperature": 0.5}
     with pytest.raises(CragError, match=f"{cause}.*max_failed"):
-        run(finished.home, server, **settings)
+        compute(finished.home, server, **settings)
     assert any(not is_first(body["messages"]) for body in server.requests) or "filtered" in cause
     server.requests.clear()
     with pytest.raises(CragError, match=cause):
-        run(finished.home, server, **settings)
+        compute(finished.home, server, **settings)
     assert server.requests == [] and query(finished.home, METRICS) == before
 
 
 @pytest.mark.parametrize("mode", MODES)
 def test_only_the_rest_is_asked_for_and_the_result_is_that_of_a_good_model(finished, tmp_path, mode):
     server, settings = finished.server, {"systems": "crag", "mode": mode, "turns": 4}
-    run(finished.home, server, **settings)
+    compute(finished.home, server, **settings)
     server.answer = spoiling("rerank", first_line, is_first)
     server.requests.clear()
-    run(tmp_path / "other", server, **settings)
+    compute(tmp_path / "other", server, **settings)
     scores = "SELECT turn_id, rank, title, score, status FROM reranks ORDER BY ALL"
     assert query(tmp_path / "other", scores) == query(finished.home, scores)
     again = [body["messages"][-1]["content"] for body in server.requests if not is_first(body["messages"])]
@@ -106,12 +106,12 @@ def test_a_few_refusals_are_recorded_as_such(finished):
     ending = f"{' '.join(text.split())}\n\nList"
     finished.server.answer = spoiling("recommend", lambda reply: UNABLE, lambda m: ending in m[-1]["content"])
     settings = {"systems": "zero_shot", "model__temperature": 0.5}
-    run(finished.home, finished.server, **settings)
+    compute(finished.home, finished.server, **settings)
     lost = "SELECT turn_id, title, status FROM recommendations WHERE status <> 'ok'"
     assert query(finished.home, lost) == [(turn, None, "refused")]
     calls = query(finished.home, "SELECT status, error FROM llm_calls WHERE status <> 'ok'")
     assert calls == [("refused", "the reply is a refusal in words")] * 2
-    assert run(finished.home, finished.server, **settings).computed == []
+    assert compute(finished.home, finished.server, **settings).computed == []
 
 
 def test_losses_add_up_over_the_steps(finished):
@@ -142,7 +142,7 @@ def test_losses_add_up_over_the_steps(finished):
 def test_an_extractor_of_no_use_fails_the_run(home, mode, spoil, cause):
     good = Scripted()
     with LlmServer(lambda messages: spoil(good(messages))) as server, pytest.raises(CragError, match=cause):
-        run(home, server, systems="ease", extractor="scripted", extractor_turns=40, mode=mode)
+        compute(home, server, systems="ease", extractor="scripted", extractor_turns=40, mode=mode)
 
 
 @pytest.mark.parametrize(

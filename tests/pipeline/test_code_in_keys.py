@@ -8,7 +8,7 @@ import pytest
 
 from crag_assets import Recommender
 from tests.support.commands import CHECKOUT, crag, run_words
-from tests.support.scripted import query, run
+from tests.support.scripted import compute, query
 
 RECALL = (
     "SELECT value FROM metrics WHERE system = '{}' AND metric = 'recall' AND cutoff = 10 AND slice = 'all'"
@@ -162,13 +162,13 @@ def test_a_plugins_imports_and_weights_count_and_its_model_is_stored(finished, t
     def is_popularity(sign, weight):
         (tmp_path / "direction.py").write_text(f"SIGN = {sign:+}")
         np.save(weights, weight)
-        run(finished.home, **settings)
+        compute(finished.home, **settings)
         return query(finished.home, RECALL.format("mine")) == query(
             finished.home, RECALL.format("popularity")
         )
 
     assert [is_popularity(1, 1), is_popularity(-1, 1), is_popularity(-1, -1)] == [True, False, True]
-    assert (run(finished.home, **settings).computed == []) == declared
+    assert (compute(finished.home, **settings).computed == []) == declared
     fits = log.read_text()
     assert len(fits.split()) == (3 if declared else 4)
     assert Recommender(home=finished.home, retriever="mine").recommend("Anything").items
@@ -184,6 +184,6 @@ def test_a_plugin_that_cannot_be_stored_is_fitted_when_used(finished, tmp_path):
         "    def score(self, queries):\n"
         "        return numpy.ones((len(queries), len(self.catalog)))\n"
     )
-    run(finished.home, retrievers__mine=f"{tmp_path}/mine.py:Mine", systems="popularity,mine")
+    compute(finished.home, retrievers__mine=f"{tmp_path}/mine.py:Mine", systems="popularity,mine")
     assert query(finished.home, RECALL.format("mine")) == query(finished.home, RECALL.format("popularity"))
     assert Recommender(home=finished.home, retriever="mine").recommend("Anything").items

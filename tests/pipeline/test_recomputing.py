@@ -7,7 +7,7 @@ import pytest
 from crag_assets.experiment.loading import BUNDLED, load_experiment
 from crag_assets.running import plan_experiment
 from crag_assets.store.home import Home
-from tests.support.scripted import QUICK, query, run
+from tests.support.scripted import QUICK, compute, query, run
 
 SWEEP = {"systems": "zero_shot,self_reflection,crag_nr12,crag_nr2,crag"}
 
@@ -42,23 +42,23 @@ def test_a_new_rerank_prompt_recomputes_only_reranks_and_what_follows(finished, 
 
 
 def test_an_unchanged_result_stops_the_recomputation(finished):
-    result = run(finished.home, finished.server, prompts__rerank="The script ignores this.")
+    result = compute(finished.home, finished.server, prompts__rerank="The script ignores this.")
     assert result.computed == ["reranks/sample/k20_rag"]
 
 
 def test_a_new_penalty_leaves_mentions_alone_and_the_old_one_is_still_there(finished):
     before = query(finished.home, "FROM metrics ORDER BY ALL")
-    result = run(finished.home, finished.server, ease__l2_penalty=0.5)
+    result = compute(finished.home, finished.server, ease__l2_penalty=0.5)
     assert result.computed[0] == "ease_weights/sample"
     assert not tables(result) & {"comments", "turns", "mentions", "interactions", "queries"}
     assert query(finished.home, "FROM metrics ORDER BY ALL") != before
-    assert run(finished.home, finished.server).computed == []
+    assert compute(finished.home, finished.server).computed == []
     assert query(finished.home, "FROM metrics ORDER BY ALL") == before
 
 
 def test_one_more_k_computes_only_that_ks_stages(finished):
-    run(finished.home, finished.server, k=[0, 20], **SWEEP)
-    result = run(finished.home, finished.server, k=[0, 5, 20], **SWEEP)
+    compute(finished.home, finished.server, k=[0, 20], **SWEEP)
+    result = compute(finished.home, finished.server, k=[0, 5, 20], **SWEEP)
     assert tables(result) == {
         "retrievals",
         "reflections",
@@ -71,17 +71,17 @@ def test_one_more_k_computes_only_that_ks_stages(finished):
 
 
 def test_a_larger_sample_pays_only_for_its_new_turns(tmp_path, finished):
-    few = run(tmp_path / "fresh", finished.server, turns=8)
-    rest = run(tmp_path / "fresh", finished.server)
+    few = compute(tmp_path / "fresh", finished.server, turns=8)
+    rest = compute(tmp_path / "fresh", finished.server)
     assert 0 < few.llm_requests < finished.result.llm_requests == few.llm_requests + rest.llm_requests
 
 
 def test_inputs_are_known_by_content_not_by_place(finished, tmp_path):
     dumps = shutil.copytree(BUNDLED / "sample/dumps", tmp_path / "moved")
-    assert run(finished.home, finished.server, data__dumps=dumps).computed == []
+    assert compute(finished.home, finished.server, data__dumps=dumps).computed == []
     december = next(dumps.glob("RC_2022-12*"))
     december.write_bytes(b"".join(december.read_bytes().splitlines(keepends=True)[:-3]))
-    result = run(finished.home, finished.server, data__dumps=dumps)
+    result = compute(finished.home, finished.server, data__dumps=dumps)
     assert [name for name in result.computed if name.startswith("dumps")] == [
         "dumps/sample/rc_2022_12_ndjson"
     ]
@@ -91,7 +91,7 @@ def test_inputs_are_known_by_content_not_by_place(finished, tmp_path):
 def test_a_deleted_store_is_rebuilt_from_the_replies_for_nothing(finished):
     before = query(finished.home, "FROM metrics ORDER BY ALL")
     shutil.rmtree(finished.home / "store")
-    result = run(finished.home, finished.server)
+    result = compute(finished.home, finished.server)
     assert (result.reused, result.llm_requests) == ([], 0)
     assert query(finished.home, "FROM metrics ORDER BY ALL") == before
 
@@ -105,7 +105,8 @@ def test_the_plan_says_what_changed_and_counts_its_requests_exactly(finished):
     }
     assert finished.server.requests == []
     assert (
-        forecast.total.requests == run(finished.home, finished.server, prompts__rerank="Rate.").llm_requests
+        forecast.total.requests
+        == compute(finished.home, finished.server, prompts__rerank="Rate.").llm_requests
     )
 
 

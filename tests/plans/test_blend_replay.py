@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.llm_server import LlmServer
 from tests.support.replay import evaluated, recorded_lists, replaying
-from tests.support.scripted import query, run
+from tests.support.scripted import compute, query, run
 
 
 def recalls(home, experiment="redial"):
@@ -31,7 +31,7 @@ def test_replayed_lists_lift_the_ranker_for_one_request_a_turn(data, tmp_path):
     home, small = tmp_path / "home", {"data.validation_dialogues": 200, "ranker.encoders": 1}
     queries, _ = evaluated(home, "redial", folder.parent, **small)
     with LlmServer(replaying(queries, recorded_lists(data))) as server:
-        run(home, server, "redial", folder.parent, systems="ranker,zero_shot,blend", turns=100, **small)
+        compute(home, server, "redial", folder.parent, systems="ranker,zero_shot,blend", turns=100, **small)
     assert 180 < len(server.requests) <= 200
     found = recalls(home)
     assert found["blend"][0] > found["ranker"][0] + 0.05

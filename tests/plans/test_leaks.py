@@ -12,7 +12,7 @@ from crag_assets.plans.planning import make_plan
 from crag_assets.retrievers import ranker as learned
 from crag_assets.retrievers import training
 from crag_assets.store.home import Home
-from tests.support.scripted import run
+from tests.support.scripted import compute, run
 
 PLUGIN = """
 import numpy as np
@@ -38,7 +38,7 @@ def test_the_ranker_learns_from_the_earlier_splits_alone(tmp_path, split, allowe
 def test_a_ranker_trained_on_every_split_fails_the_run(tmp_path, monkeypatch):
     monkeypatch.setattr(learned, "of_splits", lambda turns, splits: turns)
     with pytest.raises(CragError, match="the retriever was trained on dialogue"):
-        run(tmp_path, systems="ranker")
+        compute(tmp_path, systems="ranker")
 
 
 @pytest.mark.parametrize("system", ["ease", "popularity", "flat"])
@@ -51,7 +51,7 @@ def test_a_test_dialogue_in_the_matrix_fails_the_run(tmp_path, monkeypatch, syst
     monkeypatch.setattr(training, "build_interactions", build_interactions)
     (tmp_path / "flat.py").write_text(PLUGIN)
     with pytest.raises(CragError, match="both held out and in the training matrix"):
-        run(tmp_path / "home", systems=system, retrievers__flat=f"{tmp_path}/flat.py:Flat")
+        compute(tmp_path / "home", systems=system, retrievers__flat=f"{tmp_path}/flat.py:Flat")
 
 
 def test_ease_tuned_on_test_turns_fails_the_run(tmp_path, monkeypatch):

@@ -155,10 +155,10 @@ class Jobs(Writer):
         self.serve(6)
 
     def long(self, times):
-        """40 dialogues of 150 and 1,500 messages"""
-        self.dialogues(40, 150 * times)
+        """20 dialogues of 150 and 1,500 messages"""
+        self.dialogues(20, 150 * times)
         self.run(NO_LLM + OWN)
-        self.serve(150 * times)
+        self.serve(20 * times)  # The server refuses more than 200 messages.
 
     def months(self, times):
         """12 months of 300 and 3,000 Reddit threads"""

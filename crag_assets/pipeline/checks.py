@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from crag_assets.pipeline.calls import too_many_lost
 from crag_assets.pipeline.runner import Runner
-from crag_assets.pipeline.stage import Stage
+from crag_assets.pipeline.stage import Files, Stage
 from crag_assets.store import parquet
 
 UNIQUE_KEY = "unique_key"
@@ -41,4 +41,7 @@ def _problems(stage: Stage, runner: Runner) -> Iterator[tuple[str, str | None]]:
     yield UNIQUE_KEY, f"more than one row has {repeated}." if repeated else None
     for check in stage.checks:
         given = {name: runner.resolve(stage.args[name]) for name in check.needs}
+        for name in check.needs_files:
+            source = stage.args[name]
+            given[name] = runner.resolve(source if isinstance(source, Files) else Files(source))
         yield check.name, check.problem(paths, **given)

@@ -69,6 +69,8 @@ class Check:
     problem: Callable[..., str | None]
     """Given the stage's Parquet files and, by name, the arguments in `needs`: what is wrong, or None."""
     needs: tuple[str, ...] = ()
+    needs_files: tuple[str, ...] = ()
+    """More arguments, which it is given as `Files` are, however the stage's own function takes them."""
 
 
 @dataclass(frozen=True)

@@ -49,5 +49,9 @@ MATRIX = Check(
 )
 TUNING = Check(_NAME, "EASE was tuned on no test dialogue.", _tuned_on_test, ("queries", "targets"))
 TRAINING = Check(
-    _NAME, "The retriever was trained on none of these dialogues.", _scored_on_seen, ("retriever", "queries")
+    _NAME,
+    "The retriever was trained on none of these dialogues.",
+    _scored_on_seen,
+    ("retriever",),
+    ("queries",),
 )

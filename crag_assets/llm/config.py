@@ -154,18 +154,33 @@ class ModelConfig(EndpointConfig):
         return path.name if path.root or is_gguf(self.name) else self.name
 
 
+_ENGLISH_EMBEDDING = "Xenova/all-MiniLM-L6-v2"
+_MULTILINGUAL_EMBEDDING = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
 class EmbeddingConfig(EndpointConfig):
     """A model that turns texts into vectors."""
 
-    name: str = Field(default="Xenova/all-MiniLM-L6-v2", min_length=1)
+    name: str = Field(default=_ENGLISH_EMBEDDING, min_length=1)
     """An ONNX model on the Hugging Face hub (`owner/name`) or in a folder, which is embedded; or a model at
-    `base_url`, such as `text-embedding-3-small`."""
+    `base_url`, such as `text-embedding-3-small`. The default reads English; `multilingual` stands for
+    `sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2`, which reads some 50 languages (470 MB)."""
     onnx_file: str = "onnx/model.onnx"
     """For an embedded model: its weights, within the repository or folder."""
     pooling: Literal["mean", "cls"] = "mean"
     """For an embedded model: how its tokens' vectors become one. The model's card says which."""
     max_tokens: int = Field(default=256, ge=8)
     """For an embedded model: longer texts are cut to this."""
+
+    @field_validator("name")
+    @classmethod
+    def _spell_out(cls, name: str) -> str:
+        return _MULTILINGUAL_EMBEDDING if name == "multilingual" else name
+
+    @property
+    def is_english(self) -> bool:
+        """Whether it is known to read English only."""
+        return self.label == PureWindowsPath(_ENGLISH_EMBEDDING).name
 
     @property
     def is_embedded(self) -> bool:

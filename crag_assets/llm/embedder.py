@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import json
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -72,6 +72,17 @@ class Embedder:
             parts = map(TokenVectors, unit(states), ids.astype(np.int32), self._pool(states))
             found.update(zip(positions, parts, strict=True))
         return [found[position] for position in range(len(texts))]
+
+    def kept(self, texts: Sequence[str], form: str, make: Callable[[list[str]], Iterable[bytes]]) -> list[bytes]:
+        """What `make` gives for each text, from the cache of vectors where it has been made before."""
+        identity = f"{self._backend.identity(self.config)} {form}"
+        keys = {text: self._key(identity, text) for text in texts}
+        found = self._backend.vectors.get(keys.values())
+        for some in chunks((text for text, key in keys.items() if key not in found), _TEXTS_AT_ONCE):
+            made = dict(zip(map(keys.__getitem__, some), make(some), strict=True))
+            self._backend.vectors.write(made.items())
+            found |= made
+        return [found[keys[text]] for text in texts]
 
     def forget(self, texts: Iterable[str]) -> int:
         """Erase this model's cached vectors of the texts for good, and say how many there were."""

@@ -113,6 +113,8 @@ class Update(Arguments):
 class Search(Arguments):
     query: _Text
     k: int = Field(ge=1, le=10_000)
+    threshold: float = Field(ge=0, le=1)
+    now: Time | None
 
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -51,13 +51,15 @@ class Memory(Closeable):
         home: Path | str | None = None,
         model: ModelConfig | str | None = None,
         *,
-        embedding: EmbeddingConfig | None = None,
+        embedding: EmbeddingConfig | str | None = None,
         limits: LimitsConfig | None = None,
         config: MemoryConfig | None = None,
         item_kind: str = "film",
     ) -> None:
         if isinstance(model, str):
             model = None if model == "none" else checked(ModelConfig, {"name": model}, "model")
+        if isinstance(embedding, str):
+            embedding = checked(EmbeddingConfig, {"name": embedding}, "embedding")
         self._home = Home.resolve(home)
         self._embedding = embedding or EmbeddingConfig()
         self._shortlist = (config.search if config else SearchConfig()).shortlist
@@ -116,6 +118,8 @@ class Memory(Closeable):
         *,
         user: str,
         k: int = 5,
+        threshold: float = 0,
+        now: Moment | None = None,
         speaker: str | None = None,
         session: str | None = None,
         agent: str | None = None,
@@ -123,8 +127,11 @@ class Memory(Closeable):
         since: Moment | None = None,
         until: Moment | None = None,
     ) -> list[Record]:
-        """The user's `k` memories that best answer the query, of those that pass every filter."""
-        asked = checked(Search, {"query": query, "k": k}, "search")
+        """The user's `k` memories that best answer the query, of those that pass every filter.
+
+        Those whose `relevance` is under `threshold` are left out. "Last week" in a query counts from `now`.
+        """
+        asked = checked(Search, {"query": query, "k": k, "threshold": threshold, "now": now}, "search")
         wanted = _filter("search", speaker, session, agent, attributes, since, until)
         index = self._index_of(checked_user(user))
         if index.is_empty():
@@ -133,9 +140,7 @@ class Memory(Closeable):
             self._annotator.of_query(asked.query, user) if self._annotator and index.has_pairs(wanted) else ()
         )
         embedder = self._session.embedder(self._embedding, user)
-        return index.search(
-            asked.query, pairs, asked.k, wanted, embedder, self._embedding_number, self._shortlist
-        )
+        return index.search(asked, pairs, wanted, embedder, self._embedding_number, self._shortlist)
 
     def memories(
         self,

@@ -35,6 +35,8 @@ class Record:
     """When `update` wrote this version."""
     typed: str = field(default="", repr=False)
     """The attributes with their types, as `attributes.pack` writes them."""
+    relevance: float | None = None
+    """In a search's results: how well it matches the query, from 0 to 1, on one scale for all searches."""
 
     @property
     def attributes(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from crag_assets.llm.cache import chunks
 from crag_assets.llm.embedder import Embedder
+from crag_assets.memory.arguments import Search
 from crag_assets.memory.attribute_match import AttributeMatcher
 from crag_assets.memory.attributes import Pairs
 from crag_assets.memory.database import Database, MemoryRow
@@ -18,6 +19,7 @@ from crag_assets.memory.records import Record
 from crag_assets.memory.search import hybrid
 from crag_assets.memory.search.encoding import Encoding, encode_memories
 from crag_assets.memory.search.index import Document, MemoryIndex
+from crag_assets.memory.search.passages import passages
 from crag_assets.retrievers.vectors import Rows
 
 _Part = TypeVar("_Part", FilterIndex, AttributeMatcher)
@@ -35,7 +37,8 @@ def document(record: Record) -> Document:
         session = f"{record.agent}\0{session}"
     values = " ".join(value for _, value in record.pairs)
     text = record.text if record.text.strip() else "-"  # endpoints refuse to embed a blank
-    return Document(text, values, record.speaker, session if record.kind == "turn" else None, record.time)
+    session = session if record.kind == "turn" else None
+    return Document(text, values, record.speaker, session, record.time, record.role)
 
 
 class UserIndex:
@@ -61,7 +64,7 @@ class UserIndex:
             return [*self._held] if rows is None else [self._held[row] for row in rows.tolist()]
 
     def search(
-        self, query: str, pairs: Pairs, k: int, wanted: Filter, embedder: Embedder, model: int, shortlist: int
+        self, asked: Search, pairs: Pairs, wanted: Filter, embedder: Embedder, model: int, shortlist: int
     ) -> list[Record]:
         """`pairs` are the query's attributes."""
         with self._lock:
@@ -74,12 +77,12 @@ class UserIndex:
             if not len(self._held if among is None else among):
                 return []
             self._index_the_rest(embedder, model)
-            (question,) = hybrid.put_questions(self._index, [query], embedder)
+            (question,) = hybrid.put_questions(self._index, [asked.query], [asked.now], embedder)
             bonus = self._level(self._matcher).bonus(pairs) if pairs else None
-            rows, scores = hybrid.search(question, k, shortlist, among, bonus)
+            found = hybrid.search(question, asked.k, shortlist, among, bonus, asked.threshold)
             return [
-                replace(self._held[row].record, score=score)
-                for row, score in zip(rows, scores.tolist(), strict=True)
+                replace(self._held[row].record, score=score, relevance=relevance)
+                for row, score, relevance in zip(*(part.tolist() for part in found), strict=True)
             ]
 
     def _empty(self) -> None:
@@ -126,12 +129,17 @@ class UserIndex:
     def _index_the_rest(self, embedder: Embedder, model: int) -> None:
         for some in chunks(self._held[len(self._index) :], _ENCODED_AT_ONCE):
             documents = {one.number: document(one.record) for one in some}
-            found = self._database.encodings(model, list(documents))
+            stored = self._database.encodings(model, list(documents))
+            found = {
+                number: encoding
+                for number, blobs in stored.items()
+                if (encoding := Encoding(*blobs)).covers(documents[number].searchable)
+            }
             if texts := {number: one.searchable for number, one in documents.items() if number not in found}:
                 new = dict(zip(texts, encode_memories(list(texts.values()), embedder), strict=True))
                 if erased := self._database.add_encodings(model, new):
-                    embedder.forget(texts[number] for number in erased)
+                    embedder.forget(one for number in erased for one in passages(texts[number]))
                 found |= new
             index, self._index = self._index, MemoryIndex()  # an interrupt leaves no half-added index in use
-            index.add(list(documents.values()), [Encoding(*found[number]) for number in documents])
+            index.add(list(documents.values()), [found[number] for number in documents])
             self._index = index

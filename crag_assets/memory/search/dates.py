@@ -1,8 +1,10 @@
 """The days, months and years that an English question names."""
 
 import re
+from calendar import monthrange
 from collections.abc import Iterable
-from datetime import date, timedelta
+from contextlib import suppress
+from datetime import date
 
 Period = tuple[date, date]
 """The first day and the last."""
@@ -12,7 +14,7 @@ _MONTHS = re.findall(
 )
 _SHORT = [month[:3] for month in _MONTHS]
 _MONTH = "|".join([*_MONTHS, "sept", *_SHORT])
-_MOST_DATES = 16
+MOST_DATES = 16
 """Each costs a pass over all memories."""
 _ORDINAL = r"(?:st|nd|rd|th)?\b"
 _YEAR = r"(?:19|20)\d\d\b"
@@ -41,18 +43,18 @@ def take_dates(question: str, years: Iterable[int]) -> tuple[str, list[Period]]:
         month = (
             _SHORT.index(found["month"][:3].lower()) + 1 if found["month"] else int(found["iso_month"] or 0)
         )
-        named = [_period(one, month, int(day or 0)) for one in ([int(year)] if year else years)]
-        periods.extend(filter(None, named))
-        return "" if month and any(named) else found[0]
+        known = len(periods)
+        for one in [int(year)] if year else years:
+            with suppress(ValueError):
+                periods.append(calendar_period(one, month, int(day or 0)))
+        return "" if month and len(periods) > known else found[0]
 
-    return _DATE.sub(take, question, count=_MOST_DATES), periods
+    return _DATE.sub(take, question, count=MOST_DATES), periods
 
 
-def _period(year: int, month: int, day: int) -> Period | None:
-    try:
-        if day:
-            return date(year, month, day), date(year, month, day)
-        last = month or 12
-        return date(year, month or 1, 1), date(year + last // 12, last % 12 + 1, 1) - timedelta(1)
-    except ValueError:
-        return None
+def calendar_period(year: int, month: int, day: int) -> Period:
+    """A day, or with 0 for the day its month, or with 0 for both its year."""
+    if day:
+        return date(year, month, day), date(year, month, day)
+    last = month or 12
+    return date(year, month or 1, 1), date(year, last, monthrange(year, last)[1])

@@ -1,13 +1,16 @@
 """What an embedding model makes of a text, in the form that is kept, and the matching of its tokens."""
 
 from collections.abc import Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import msgpack
 from numpy.typing import NDArray
 
 from crag_assets.llm.cache import chunks
 from crag_assets.llm.embedder import Embedder
+from crag_assets.memory.search.passages import passages
 from crag_assets.memory.search.words import idf
 from crag_assets.retrievers.vectors import Rows, Vectors
 
@@ -18,13 +21,30 @@ _TOKENS_AT_ONCE = 256
 """So many unpacked vectors stay in the processor's cache."""
 
 
+_BETWEEN = (-1).to_bytes(4, "little", signed=True)
+
+
 class Encoding(NamedTuple):
-    """A memory's arrays as little-endian bytes. A model at an endpoint gives no tokens."""
+    """The arrays of a memory's passages, joined as little-endian bytes. A model at an endpoint gives no tokens."""
 
     vector: bytes
     token_ids: bytes = b""
+    """With -1 between one passage's and the next's."""
     token_signs: bytes = b""
     """One bit for each dimension of each token, which ranks almost as well as the 32 that it stands for."""
+
+    @classmethod
+    def joining(cls, parts: Sequence["Encoding"]) -> "Encoding":
+        vectors, ids, signs = zip(*parts, strict=True)
+        return cls(b"".join(vectors), _BETWEEN.join(ids), b"".join(signs))
+
+    @property
+    def passages(self) -> int:
+        return self.token_ids.count(_BETWEEN) + 1
+
+    def covers(self, text: str) -> bool:
+        """Format 1 holds a long text as one passage, of which the model read only the start."""
+        return self.passages > 1 or len(passages(text)) == 1
 
 
 class QueryVectors(NamedTuple):
@@ -33,7 +53,20 @@ class QueryVectors(NamedTuple):
     tokens: Vectors | None = None
 
 
-def encode_memories(texts: Sequence[str], embedder: Embedder) -> list[Encoding]:
+def encode_memories(texts: Sequence[str], embedder: Embedder, *, cached: bool = False) -> list[Encoding]:
+    """`cached` keeps the passages in the home's cache, for experiments. `Memory` stores its own, to erase them."""
+    cut = [passages(text) for text in texts]
+    distinct = list(dict.fromkeys(chain.from_iterable(cut)))
+    if cached and embedder.config.is_embedded:
+        packed = embedder.kept(distinct, "signs", lambda new: map(msgpack.encode, _encode_passages(new, embedder)))
+        encodings = [Encoding(*msgpack.decode(one)) for one in packed]
+    else:
+        encodings = _encode_passages(distinct, embedder)
+    encoded = dict(zip(distinct, encodings, strict=True))
+    return [Encoding.joining([encoded[one] for one in own]) for own in cut]
+
+
+def _encode_passages(texts: Sequence[str], embedder: Embedder) -> list[Encoding]:
     if not embedder.config.is_embedded:
         return [Encoding(vector.astype("<f4").tobytes()) for vector in embedder.embed(texts)]
     return [
@@ -66,20 +99,37 @@ class TokenIndex:
 
     def __init__(self) -> None:
         self._signs: list[bytes] = []
+        """Of each passage."""
         self._holders = np.zeros(0, np.int64)
+        """Of each token: how many memories hold it."""
+        self._memories = 0
 
     def add(self, encodings: Sequence[Encoding]) -> None:
-        self._signs += [one.token_signs for one in encodings]
-        distinct = [token for one in encodings for token in set(np.frombuffer(one.token_ids, "<i4").tolist())]
+        distinct: list[int] = []
+        for one in encodings:
+            ids = np.frombuffer(one.token_ids, "<i4")
+            distinct += set(ids.tolist()) - {-1}
+            if one.passages == 1 or not one.token_signs:
+                self._signs += [one.token_signs] * one.passages
+                continue
+            breaks = np.flatnonzero(ids < 0)
+            width = len(one.token_signs) // (len(ids) - len(breaks))
+            edges = [0, *(breaks - np.arange(len(breaks))) * width, len(one.token_signs)]
+            self._signs += [one.token_signs[start:end] for start, end in pairwise(edges)]
         holders = np.bincount(np.array(distinct, np.int64), minlength=len(self._holders))
         holders[: len(self._holders)] += self._holders
         self._holders = holders
+        self._memories += len(encodings)
 
-    def match(self, ids: NDArray[np.int32], tokens: Vectors, rows: Rows) -> tuple[Vectors, Vectors]:
-        """The IDF of each of the query's tokens, and their (tokens, rows) best cosines."""
+    def rarity(self, ids: NDArray[np.int32]) -> Vectors:
+        holders = np.where(ids < len(self._holders), self._holders.take(ids, mode="clip"), 0)
+        return idf(holders, self._memories).astype(np.float32)
+
+    def match(self, tokens: Vectors, passages: Rows) -> Vectors:
+        """(tokens, passages): the cosine between each of a query's tokens and its closest in each passage."""
         size = tokens.shape[1]
         width = -(-size // 8)
-        packed = [self._signs[row] for row in rows.tolist()]
+        packed = [self._signs[one] for one in passages.tolist()]
         signs = np.frombuffer(b"".join(packed), np.uint8).reshape(-1, width)
         columns = np.ascontiguousarray(tokens.T)
         products = np.empty((len(signs), len(tokens)), np.float32)
@@ -90,6 +140,4 @@ class TokenIndex:
             )
         starts = np.cumsum([0, *map(len, packed[:-1])]) // width
         best = np.maximum.reduceat(products, starts).T
-        cosines = (2 * best - tokens.sum(axis=1, keepdims=True)) / size**0.5  # as if the bits were ±1
-        holders = np.where(ids < len(self._holders), self._holders.take(ids, mode="clip"), 0)
-        return idf(holders, len(self._signs)).astype(np.float32), cosines
+        return (2 * best - tokens.sum(axis=1, keepdims=True)) / size**0.5  # as if the bits were ±1

@@ -2,42 +2,62 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from crag_assets.llm.embedder import Embedder
+from crag_assets.memory.search import cues
 from crag_assets.memory.search.encoding import encode_queries
 from crag_assets.memory.search.index import MemoryIndex
-from crag_assets.memory.search.signals import IndexedQuestion, ParsedQuestion, Signals
+from crag_assets.memory.search.question import ParsedQuestion
+from crag_assets.memory.search.signals import IndexedQuestion, Signals
+from crag_assets.memory.search.updates import replacement
+from crag_assets.memory.search.words import is_in_other_script
 from crag_assets.retrievers.vectors import Rows, Vectors, top
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
-Weights = Mapping[str, float]
+Weights = Mapping[str, Sequence[float]]
+"""Each signal's weight in talk among people, and in a chat with an assistant or among notes."""
 _REPEAT_PENALTY = 0.5
+_COPY_PENALTY = 100
+_FACTS_CHECKED = 2
+_MOST_REPLACEMENTS = 4
+
+
+class Found(NamedTuple):
+    rows: Rows
+    scores: Vectors
+    relevance: Vectors
+
+    def pick(self, places: Rows) -> "Found":
+        return Found(*(part[places] for part in self))
 
 
 @cache
 def shipped_weights() -> dict[str, Weights]:
-    """Under `quick` and `full`, as `calibrate.py` wrote them."""
+    """As `calibrate.py` wrote them: `words` needs no embedding model, `quick` no token vectors, and `full` all."""
     return json.loads(WEIGHTS_FILE.read_text(encoding="utf-8"))
 
 
-def put_questions(index: MemoryIndex, texts: Sequence[str], embedder: Embedder) -> Iterator[IndexedQuestion]:
-    reworded = [ParsedQuestion.of(text, index) for text in texts]
-    vectors = encode_queries([one.text for one in reworded], embedder)
-    return (IndexedQuestion(index, one, own) for one, own in zip(reworded, vectors, strict=True))
+def put_questions(
+    index: MemoryIndex, texts: Sequence[str], times: Sequence[datetime | None], embedder: Embedder
+) -> Iterator[IndexedQuestion]:
+    """`times` say when each is asked; None is now."""
+    parsed = [ParsedQuestion.of(text, index, now) for text, now in zip(texts, times, strict=True)]
+    readable = [one.text for one in parsed if not (embedder.config.is_english and is_in_other_script(one.text))]
+    vectors = dict(zip(readable, encode_queries(readable, embedder), strict=True))
+    return (IndexedQuestion(index, one, vectors.get(one.text)) for one in parsed)
 
 
 def weigh(signals: Signals, weights: Weights) -> Vectors:
-    return np.array(list(weights.values()), np.float32) @ np.array([signals[name] for name in weights])
-
-
-def best_of(rows: Rows, groups: Rows, scores: Vectors, k: int) -> tuple[Rows, Vectors]:
-    scores = spread_out(groups, scores)
-    best = top(scores, k)
-    return rows[best], scores[best]
+    """A signal that the question lacks counts for nothing."""
+    people, weights = signals["among_people"][0], {name: weights[name] for name in weights if name in signals}
+    blended = np.array(list(weights.values()), np.float32) @ np.array([people, 1 - people])
+    return blended @ np.array([signals[name] for name in weights])
 
 
 def spread_out(groups: Rows, scores: Vectors) -> Vectors:
@@ -60,16 +80,57 @@ def shortlist(
     if bonus is not None:
         rows = np.union1d(rows, top(bonus, size) if among is None else among[top(bonus[among], size)])
     signals = question.quick_signals(rows)
-    best = top(weigh(signals, weights) + (0 if bonus is None else bonus[rows]), size)
+    best = top(_scores(question, rows, signals, weights, bonus), size)
     kept = {name: values[best] for name, values in signals.items()}
     return rows[best], kept | question.token_signals(rows[best])
 
 
 def search(
-    question: IndexedQuestion, k: int, size: int, among: Rows | None = None, bonus: Vectors | None = None
-) -> tuple[Rows, Vectors]:
-    """The best `k` rows of a shortlist of `size`, and their scores. `bonus` is added to each row's."""
-    weights = shipped_weights()
-    rows, signals = shortlist(question, max(k, size), weights["quick"], among, bonus)
-    scores = weigh(signals, weights["full" if "tokens" in signals else "quick"])
-    return best_of(rows, question.groups(rows), scores if bonus is None else scores + bonus[rows], k)
+    question: IndexedQuestion,
+    k: int,
+    size: int,
+    among: Rows | None = None,
+    bonus: Vectors | None = None,
+    threshold: float = 0,
+    weights: Mapping[str, Weights] | None = None,
+) -> Found:
+    """The best `k` rows of a shortlist of `size` whose relevance reaches `threshold`.
+
+    `bonus` is added to each row's score.
+    """
+    weights = weights or shipped_weights()
+    quick = weights["quick" if question.vectors else "words"]
+    rows, signals = shortlist(question, max(k, size), quick, among, bonus)
+    scores = _scores(question, rows, signals, weights["full"] if "tokens" in signals else quick, bonus)
+    found = Found(rows, spread_out(question.groups(rows, signals), scores), question.relevance(signals))
+    found = found.pick(top(found.scores, len(rows)))
+    if not (question.parsed.timeliness is not None or cues.ASKS_EARLIER.search(question.parsed.text)):
+        found = _newest_first(question, found, among)
+    return found.pick(np.flatnonzero(found.relevance >= threshold)[:k])
+
+
+def _scores(
+    question: IndexedQuestion, rows: Rows, signals: Signals, weights: Weights, bonus: Vectors | None
+) -> Vectors:
+    """Of copies, one keeps its score and the others come after everything else."""
+    scores = weigh(signals, weights) + (0 if bonus is None else bonus[rows])
+    return scores - np.float32(_COPY_PENALTY) * ~question.index.is_best_copy(rows, scores)
+
+
+def _newest_first(question: IndexedQuestion, found: Found, among: Rows | None) -> Found:
+    """Put what replaces one of the best facts just before it, with its score and at least its relevance."""
+    for fact in found.rows[:_FACTS_CHECKED].tolist():
+        row: int | None = fact
+        for _ in range(_MOST_REPLACEMENTS):
+            place = found.rows.tolist().index(row)
+            row = replacement(question, found.rows[place], among)
+            texts = question.index.text_of.values
+            if row is None or texts[row] in texts[found.rows[: place + 1]]:
+                break
+            copies = found.rows[texts[found.rows] == texts[row]]
+            row = copies[0] if len(copies) else row
+            others = found.rows != row
+            relevance = found.relevance[~others].max(initial=found.relevance[place])
+            moved = row, found.scores[place], relevance
+            found = Found(*(np.insert(part[others], place, one) for part, one in zip(found, moved, strict=True)))
+    return found

@@ -1,4 +1,4 @@
-"""One user's memories, indexed by words, meaning, tokens, speaker and date."""
+"""One user's memories, indexed by words, meaning, speaker, session and date."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -9,14 +9,18 @@ from numpy.typing import NDArray
 
 from crag_assets.memory.search import cues
 from crag_assets.memory.search.dates import Period
-from crag_assets.memory.search.encoding import Encoding, TokenIndex
+from crag_assets.memory.search.encoding import Encoding
+from crag_assets.memory.search.passages import size_of
 from crag_assets.memory.search.speakers import Speakers
-from crag_assets.memory.search.words import Bm25Index
-from crag_assets.retrievers.vectors import GrowingArray, Rows, VectorIndex, Vectors
+from crag_assets.memory.search.texts import TextIndex
+from crag_assets.memory.search.words import Bm25Index, wording
+from crag_assets.retrievers.vectors import GrowingArray, Rows, Vectors
 
 NONE = -1
 """In place of a row, where a session has no turn so far away."""
 _TOLD_WITHIN_DAYS = 7
+_TOLD_LATER = 0.7
+"""What is said just after a period is less likely to be about it than what is said within it."""
 
 
 class Document(NamedTuple):
@@ -27,7 +31,7 @@ class Document(NamedTuple):
     session: str | None = None
     """Documents of one session are neighbours, in the order added. One without a session stands alone."""
     time: datetime | None = None
-    has_picture: bool = False
+    role: str | None = None
 
     @property
     def searchable(self) -> str:
@@ -38,30 +42,54 @@ class MemoryIndex:
     """Adding costs time in proportion to what is added. A memory's row is its place in the order added."""
 
     def __init__(self) -> None:
-        self.words, self.tokens, self.speakers = Bm25Index(), TokenIndex(), Speakers()
-        self.meanings = VectorIndex(np.empty((0, 0), np.float32))
+        self.documents: list[Document] = []
+        self.words, self.texts, self.speakers = Bm25Index(), TextIndex(), Speakers()
         self.traits = GrowingArray(np.empty((0, len(cues.TRAITS)), np.float32))
         self.said_by = GrowingArray(np.empty(0, np.int64))
+        self.text_of = GrowingArray(np.empty(0, np.int64))
+        """Equal for copies: memories in which one speaker says the same words."""
         self.sessions = GrowingArray(np.empty(0, np.int64))
         """For each row, the first row of its session."""
         self.years: set[int] = set()
+        self._text_numbers: dict[tuple[int, int], int] = {}
+        self._last_copies = GrowingArray(np.empty(0, np.int64))
         self._days = GrowingArray(np.empty(0, np.int32))
         self._before, self._after = GrowingArray(np.empty(0, np.int64)), GrowingArray(np.empty(0, np.int64))
         self._session_ends: dict[str, tuple[int, int]] = {}
 
     def __len__(self) -> int:
-        return len(self.said_by.values)
+        return len(self.documents)
 
     def add(self, documents: Sequence[Document], encodings: Sequence[Encoding]) -> None:
-        self._link(documents)
-        self.tokens.add(encodings)
-        vectors = np.frombuffer(b"".join(one.vector for one in encodings), "<f4")
-        self.meanings.add(vectors.reshape(len(documents), -1))
-        counts = [cues.traits(one.text, self.words.add(one.searchable), one.has_picture) for one in documents]
+        rows = np.arange(len(self), len(self) + len(documents))
+        speakers = [self.speakers.hear(one.speaker, one.role, size_of(one.text)) for one in documents]
+        self.said_by.add(np.array(speakers))
+        self._link(rows, documents)
+        self._add_texts(rows, documents, speakers, encodings)
+        counts = [cues.traits(one.text, self.words.add(one.searchable), bool(one.extra)) for one in documents]
         self.traits.add(np.log1p(np.array(counts, np.float32)))
-        self.said_by.add(np.array([self.speakers.number(one.speaker) for one in documents]))
         self._days.add(np.array([one.time.toordinal() if one.time else 0 for one in documents], np.int32))
         self.years.update(one.time.year for one in documents if one.time)
+        self.documents += documents
+
+    def nearest(self, query: Vectors, k: int, among: Rows | None) -> Rows:
+        """Up to `k` rows, nearest in meaning first. Of copies, the last stands for all."""
+        if among is None:
+            return self._last_copies.values[self.texts.nearest(query, k)]
+        last_copies = np.full(len(self.texts), NONE)
+        np.maximum.at(last_copies, self.text_of.values[among], among)
+        return last_copies[self.texts.nearest(query, k, np.flatnonzero(last_copies != NONE))]
+
+    def is_best_copy(self, rows: Rows, scores: Vectors) -> NDArray[np.bool_]:
+        """Whether each row scores highest of its copies among these. The last added wins a tie."""
+        texts = self.text_of.values[rows]
+        highest, last = np.full(len(self.texts), -np.inf, scores.dtype), np.full(len(self.texts), NONE)
+        np.maximum.at(highest, texts, scores)
+        np.maximum.at(last, texts, np.where(scores == highest[texts], rows, NONE))
+        return rows == last[texts]
+
+    def says(self, speakers: list[int], word: str) -> bool:
+        return bool(np.isin(self.said_by.values[self.words.match(word)[1].any(axis=0)], speakers).any())
 
     def around(self, rows: Rows, reach: int) -> Rows:
         """(2 * reach + 1, rows): each row in the middle, between the turns before and after it."""
@@ -80,12 +108,27 @@ class MemoryIndex:
             rows = np.flatnonzero(
                 (days >= first.toordinal()) & (days < last.toordinal() + 5 * _TOLD_WITHIN_DAYS)
             )
-            late: NDArray[np.int32] = np.maximum(days[rows] - last.toordinal(), 0)
-            closeness[rows] = np.maximum(closeness[rows], np.exp(-late / _TOLD_WITHIN_DAYS))
+            late: NDArray[np.int32] = days[rows] - last.toordinal()
+            fading = _TOLD_LATER * np.exp(-np.maximum(late, 0) / _TOLD_WITHIN_DAYS)
+            closeness[rows] = np.maximum(closeness[rows], np.where(late > 0, fading, 1))
         return closeness
 
-    def _link(self, documents: Sequence[Document]) -> None:
-        rows = np.arange(len(self), len(self) + len(documents))
+    def _add_texts(
+        self, rows: Rows, documents: Sequence[Document], speakers: list[int], encodings: Sequence[Encoding]
+    ) -> None:
+        numbers, new = [], []
+        for document, speaker, encoding in zip(documents, speakers, encodings, strict=True):
+            key = speaker, hash(wording(document.searchable))
+            if key not in self._text_numbers:
+                self._text_numbers[key] = len(self._text_numbers)
+                new.append(encoding)
+            numbers.append(self._text_numbers[key])
+        self.texts.add(new)
+        self.text_of.add(np.array(numbers))
+        self._last_copies.add(np.full(len(new), NONE))
+        np.maximum.at(self._last_copies.values, numbers, rows)
+
+    def _link(self, rows: Rows, documents: Sequence[Document]) -> None:
         before, first = np.full(len(documents), NONE), rows.copy()
         for place, document in enumerate(documents):
             if document.session is not None:

@@ -11,9 +11,9 @@ from scipy.special import expit
 
 from crag_assets.errors import CragError
 from crag_assets.memory.search.config import SearchConfig
-from crag_assets.memory.search.hybrid import best_of, shortlist
+from crag_assets.memory.search.hybrid import shortlist, spread_out
 from crag_assets.memory.search.signals import IndexedQuestion, Signals
-from crag_assets.retrievers.vectors import Rows, Vectors
+from crag_assets.retrievers.vectors import Rows, Vectors, top
 
 _PENALTY = 1.0
 _HIDDEN = 32
@@ -22,8 +22,11 @@ _BATCH = 32
 _RATE = 0.005
 _DECAY = 0.02
 
-_UNFITTED = dict.fromkeys(("words_exchange", "words_nearby", "meaning", "meaning_passage", "timely"), 1.0)
-"""Picks the shortlist. `hybrid`'s weights have seen labels, which may be those of a fold that is held out."""
+_UNFITTED = {
+    **dict.fromkeys(("words_exchange", "words_nearby", "meaning_stretch"), (1, 0.25)),
+    **{"timely": (1, 1), "words": (0, 1), "meaning": (1, 2), "assistant": (0, -0.5)},
+}
+"""Picks what to learn from. `hybrid`'s weights have seen labels, which may be those of a fold that is held out."""
 _SHORTLIST = 100
 _NETWORKS = 4
 
@@ -35,6 +38,10 @@ class Example(NamedTuple):
     signals: Signals
     credit: Vectors
     """What each candidate would add to the question's evidence recall."""
+
+
+def unfitted_shortlist(question: IndexedQuestion, size: int = _SHORTLIST) -> tuple[Rows, Signals]:
+    return shortlist(question, size, _UNFITTED)
 
 
 def examples(
@@ -64,7 +71,7 @@ class CandidateLists(NamedTuple):
         values = np.zeros((*present.shape, len(names)), np.float32)
         credit = np.zeros(present.shape, np.float32)
         values[present] = np.concatenate(
-            [np.column_stack([one.signals[name] for name in names]) for one in questions]
+            [np.column_stack([one.signals.get(name, 0 * one.credit) for name in names]) for one in questions]
         )
         credit[present] = np.concatenate([one.credit for one in questions])
         return cls(values, credit, present)
@@ -86,20 +93,21 @@ class CandidateLists(NamedTuple):
         gaps = highest + np.log(total) - scores
         pulls = self.credit * expit(gaps)
         slopes = odds / total * pulls.sum(axis=1, keepdims=True) - pulls
-        return (self.credit * np.logaddexp(0, gaps)).sum(), slopes
+        return (self.credit * np.logaddexp(0, gaps)).sum(dtype=float), slopes
 
 
-def fit_weights(lists: CandidateLists) -> Vectors:
-    """One weight a signal."""
+def fit_weights(lists: CandidateLists, least: Sequence[float | None] | None = None) -> Vectors:
+    """One weight a signal, which is no less than its entry in `least`."""
     values = lists.centred().reshape(lists.credit.size, -1)
     spread = values.std(axis=0) + 1e-3
-    values = (values / spread).astype(float)
+    values /= spread
 
     def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        value, slopes = lists.loss((values @ weights).reshape(lists.credit.shape))
+        value, slopes = lists.loss((values @ weights.astype(np.float32)).reshape(lists.credit.shape))
         return value + _PENALTY * float(weights @ weights), slopes.ravel() @ values + 2 * _PENALTY * weights
 
-    best = minimize(loss, np.zeros(len(spread)), jac=True, method="L-BFGS-B").x
+    bounds = least and [(one and one * size, None) for one, size in zip(least, spread, strict=True)]
+    best = minimize(loss, np.zeros(len(spread)), jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6).x
     return (best / spread).astype(np.float32)
 
 
@@ -137,10 +145,10 @@ def cross_validate(
     for number, (own, asked, questions) in enumerate(users):
         candidates = []
         for question in questions:
-            rows, signals = shortlist(question, max(_SHORTLIST, config.depth), _UNFITTED)
+            rows, signals = unfitted_shortlist(question, max(_SHORTLIST, config.depth))
             candidates.append((rows, signals))
             kinds.append(question.kind)
-            groups.append(question.groups(rows))
+            groups.append(question.groups(rows, signals))
         seen += examples(own, asked, candidates)
         folds += [number % config.folds] * len(asked)
     fold, labelled = np.array(folds), np.array([one.credit.any() for one in seen], bool)
@@ -149,15 +157,15 @@ def cross_validate(
             "hybrid_fitted learns from other users' questions, so it needs two users whose questions name their "
             "evidence. Add conversations, or take it out of memory.systems."
         )
-    lists = CandidateLists.of(seen, list(seen[0].signals))
+    lists = CandidateLists.of(seen, list(max((one.signals for one in seen), key=len)))
     scores = np.zeros_like(lists.credit)
     for held_out in np.unique(fold):
         training = labelled & (fold != held_out)
         scores[fold == held_out] = _scores(lists, np.array(kinds, np.float32), training)[fold == held_out]
-    return (
-        best_of(one.rows, group, padded[: len(one.rows)], config.depth)
-        for one, group, padded in zip(seen, groups, scores, strict=True)
-    )
+    for one, group, padded in zip(seen, groups, scores, strict=True):
+        spread = spread_out(group, padded[: len(one.rows)])
+        best = top(spread, config.depth)
+        yield one.rows[best], spread[best]
 
 
 def _scores(lists: CandidateLists, kinds: Vectors, training: NDArray[np.bool_]) -> Vectors:

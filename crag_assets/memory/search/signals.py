@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from crag_assets.memory.search import cues
-from crag_assets.memory.search.dates import Period, take_dates
 from crag_assets.memory.search.encoding import QueryVectors
 from crag_assets.memory.search.index import NONE, MemoryIndex
+from crag_assets.memory.search.question import ParsedQuestion
+from crag_assets.memory.search.relative_dates import take_relative_dates
 from crag_assets.memory.search.speakers import Speakers
 from crag_assets.memory.search.words import stems
 from crag_assets.retrievers.vectors import Rows, Vectors, top
@@ -25,98 +24,123 @@ _STEMS = (2, 12)
 """A question's length counts within this range. Far below it, a better match would score less."""
 
 
-class ParsedQuestion(NamedTuple):
-    """A question, with who and when taken out of it."""
-
-    text: str
-    """For the embedding model."""
-    words: str
-    """With its dates, which a memory may spell out."""
-    names: list[str]
-    periods: list[Period]
-
-    @classmethod
-    def of(cls, question: str, index: MemoryIndex) -> ParsedQuestion:
-        words, names = index.speakers.in_first_person(question)
-        undated, periods = take_dates(words, sorted(index.years))
-        if periods and index.timeliness(periods).any():
-            return cls(undated, words, names, periods)
-        return cls(words, words, names, [])  # nothing was said then, so only the date's words can find it
-
-
 class IndexedQuestion:
-    """A question put to one index. It knows only its text."""
+    """A question put to one index. It knows only its text and its day.
 
-    def __init__(self, index: MemoryIndex, parsed: ParsedQuestion, vectors: QueryVectors) -> None:
-        self._index, self._names, self._vectors = index, parsed.names, vectors
+    Without `vectors`, as when the embedding model cannot read the question, only its words are matched.
+    """
+
+    def __init__(self, index: MemoryIndex, parsed: ParsedQuestion, vectors: QueryVectors | None) -> None:
+        self.index, self.parsed, self.vectors = index, parsed, vectors
         self._rarity, self._counts = index.words.match(parsed.words)
-        self._timeliness = index.timeliness(parsed.periods) if parsed.periods else None
         self._asks_when = bool(cues.ASKS_WHEN.search(parsed.text))
         self._asks_several = bool(cues.ASKS_SEVERAL.search(parsed.text))
+        self._asks_assistant = bool(cues.ASKS_ASSISTANT.search(parsed.text))
         self._detail = float(np.log((1 + np.clip(len(stems(parsed.text)), *_STEMS)) / (1 + _USUAL_STEMS)))
         self.kind = self._asks_when, self._asks_several, self._detail
         """What kind of question its words make it."""
 
     def candidates(self, least: int, among: Rows | None) -> Rows:
         """At least so many rows, if there are, in ascending order."""
-        index, seeds = self._index, max(_SEEDS, least)
-        if len(index if among is None else among) <= max(_FEW, least):
-            return np.arange(len(index)) if among is None else among
+        index, seeds = self.index, max(_SEEDS, least)
+        allowed = np.arange(len(index)) if among is None else among
+        if len(allowed) <= max(_FEW, least):
+            return allowed
         scores = _shares(self._rarity) @ self._counts
-        if self._timeliness is not None:
-            scores += self._timeliness / 3
-        matching = np.flatnonzero(scores) if among is None else among[scores[among] > 0]
-        by_meaning, _ = index.meanings.search(self._vectors.vector, seeds, among)
-        found = np.concatenate([matching[top(scores[matching], seeds)], by_meaning])
+        if self.parsed.timeliness is not None:
+            scores += self.parsed.timeliness / 3
+        matching = allowed[scores[allowed] > 0]
+        matching = matching[index.is_best_copy(matching, scores[matching])]
+        found = matching[top(scores[matching], seeds)]
+        if self.vectors:
+            found = np.concatenate([found, index.nearest(self.vectors.vector, seeds, among)])
         rows = np.unique(index.around(found, 1))
-        return rows[rows != NONE] if among is None else rows[np.isin(rows, among)]
+        rows = rows[rows != NONE] if among is None else rows[np.isin(rows, among)]
+        return rows if len(rows) >= least else np.union1d(rows, allowed[-least:])
 
     def quick_signals(self, rows: Rows) -> Signals:
         """All that needs no token vectors."""
-        index = self._index
+        index = self.index
         near, window = self._neighbourhood(rows, 4)
-        cosines = index.meanings.vectors[near] @ self._vectors.vector
+        assistants, people = (kind[index.said_by.values[rows]] for kind in index.speakers.kinds())
         signals = dict(zip(cues.TRAITS, index.traits.values[rows].T, strict=True))
-        signals["tells_when"] = signals["tells_time"] * self._asks_when
-        signals["timely"] = (
-            np.zeros(len(rows), np.float32) if self._timeliness is None else self._timeliness[rows]
-        )
-        signals["other_speaker"] = self._other_speaker(rows)
-        return (
-            signals
-            | self._coverage("words", self._rarity, self._counts[:, near], near, window)
-            | self._coverage("meaning", np.ones(1, np.float32), cosines[None], near, window)
-        )
+        signals |= {
+            "tells_when": signals["tells_time"] * self._asks_when,
+            "timely": self._timely(rows, signals["tells_time"] > 0),
+            "other_speaker": self._other_speaker(rows),
+            "among_people": np.full(len(rows), people.mean(), np.float32),
+            "assistant": assistants * np.float32(not self._asks_assistant),
+            "assistant_asked_for": assistants * np.float32(self._asks_assistant),
+            "words_held": _shares(self._rarity) @ (self._counts[:, rows] > 0),
+        }
+        signals |= self._coverage("words", self._rarity, self._counts[:, near], near, window)
+        signals["words_of_best"] = signals["words"] / (signals["words"].max() or 1)
+        if self.vectors:
+            texts = index.text_of.values[near]
+            cosines = index.texts.cosines(self.vectors.vector, texts)
+            signals |= self._coverage("meaning", np.ones(1, np.float32), cosines[None], near, window)
+            sessions = np.unique(index.sessions.values[rows], return_inverse=True)[1]
+            best = np.full(len(rows), -1, np.float32)
+            np.maximum.at(best, sessions, signals["meaning"])
+            signals["meaning_session"] = best[sessions]
+            openings = index.texts.openings(texts)
+            follows = np.einsum("ij,ij->i", openings[window[4]], openings[window[3]])
+            signals["follows_on"] = follows * (window[3] != NONE)
+        return signals
 
     def token_signals(self, rows: Rows) -> Signals:
         """Empty with a model that gives no token vectors."""
-        _, ids, tokens = self._vectors
-        if ids is None or tokens is None:
+        if not self.vectors or self.vectors.token_ids is None or self.vectors.tokens is None:
             return {}
+        (vector, ids, tokens), texts = self.vectors, self.index.texts
         near, window = self._neighbourhood(rows, 2)
-        return self._coverage("tokens", *self._index.tokens.match(ids, tokens, near), near, window)
+        cosines = texts.token_cosines(vector, tokens, self.index.text_of.values[near])
+        signals = self._coverage("tokens", texts.tokens.rarity(ids), cosines, near, window)
+        return signals | {"tokens_alike": cosines[:, window[2]].mean(axis=0)}
 
-    def groups(self, rows: Rows) -> Rows:
+    def relevance(self, signals: Signals) -> Vectors:
+        """From 0 to 1, on one scale for all searches: how well a memory, or the question that it answers, matches."""
+        matches = [signals["words_held"]]
+        if self.vectors:
+            matches += [signals["meaning"], signals["meaning_previous"] * (signals["was_asked"] > 0)]
+        if cues.SAYING.issuperset(stems(self.parsed.text)):  # "What did I say last week?"
+            matches.append(signals["timely"])
+        return np.clip(np.max(matches, axis=0), 0, 1)
+
+    def groups(self, rows: Rows, signals: Signals) -> Rows:
         """Equal for rows that may repeat each other: those of one session, when several things are asked for."""
-        return self._index.sessions.values[rows] if self._asks_several else rows
+        by_session = self._asks_several and signals["among_people"].mean() > 0.5
+        return self.index.sessions.values[rows] if by_session else rows
+
+    def _timely(self, rows: Rows, tells_time: np.ndarray) -> Vectors:
+        """1 for what was said on the days asked about, or speaks of them as "yesterday" and the like."""
+        periods, timeliness = self.parsed.periods, self.parsed.timeliness
+        timely = np.zeros(len(rows), np.float32) if timeliness is None else timeliness[rows]
+        for place in np.flatnonzero(tells_time & (timely < 1)) if periods else ():
+            said = self.index.documents[rows[place]]
+            for first, last in take_relative_dates(said.text, said.time.date())[1] if said.time else ():
+                for start, end in periods:
+                    shared = ((min(last, end) - max(first, start)).days + 1) / ((last - first).days + 1)
+                    timely[place] = max(timely[place], shared)
+        return timely
 
     def _other_speaker(self, rows: Rows) -> Vectors:
         """1 for a turn by someone whom the question is not about, and -2 for a note that names its subject.
 
         A note has no speaker, so the name that the question lost is all that tells whom it is about.
         """
-        index, other = self._index, np.zeros(len(rows), np.float32)
-        if self._names:
+        index, names, other = self.index, self.parsed.names, np.zeros(len(rows), np.float32)
+        if names:
             said_by = index.said_by.values[rows]
-            other[:] = (said_by[:, None] != index.speakers.called(self._names)).all(axis=1)
+            other[:] = (said_by[:, None] != index.speakers.called(names)).all(axis=1)
             if (notes := said_by == Speakers.NOBODY).any():
-                _, counts = index.words.match(" ".join(self._names))
+                _, counts = index.words.match(" ".join(names))
                 other[notes] = -2.0 * counts[:, rows[notes]].any(axis=0)
         return other
 
     def _neighbourhood(self, rows: Rows, reach: int) -> tuple[Rows, Rows]:
         """Every row within reach, and `around` as places among those, with `NONE` kept."""
-        window = self._index.around(rows, reach)
+        window = self.index.around(rows, reach)
         near, places = np.unique(window, return_inverse=True)
         return (near[1:], places - 1) if near[0] == NONE else (near, places)
 
@@ -131,12 +155,14 @@ class IndexedQuestion:
         alone = shares @ matches
         spans = matches.T[window]
         previous = alone[window[middle - 1]]
-        was_asked = self._index.traits.values[near[window[middle - 1]], cues.TRAITS.index("asks")]
+        asks = self.index.traits.values[near[window[middle - 1]], cues.TRAITS.index("asks")]
+        was_asked = asks * (window[middle - 1] != NONE)
         nearby = spans[middle - 2 : middle + 3].max(axis=0) @ shares
         signals = {
+            "was_asked": was_asked,
             name: alone[window[middle]],
             f"{name}_previous": previous,
-            f"{name}_asked": (previous - alone.mean()) * was_asked * (window[middle - 1] != NONE),
+            f"{name}_asked": (previous - alone.mean()) * was_asked,
             f"{name}_next": alone[window[middle + 1]],
             f"{name}_exchange": spans[middle - 2 : middle + 1].max(axis=0) @ shares,
             f"{name}_nearby": nearby,
@@ -144,7 +170,7 @@ class IndexedQuestion:
             f"{name}_nearby_if_several": nearby * self._asks_several,
         }
         if middle > 2:
-            signals[f"{name}_passage"] = spans.max(axis=0) @ shares
+            signals[f"{name}_stretch"] = spans.max(axis=0) @ shares
         return signals
 
 

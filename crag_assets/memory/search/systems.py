@@ -71,7 +71,7 @@ def hybrid(
 
     def find(own: pd.DataFrame, asked: pd.DataFrame) -> Found:
         return (
-            search(one, config.depth, config.shortlist) for one in indexed_questions(own, asked, embedder)
+            search(one, config.depth, config.shortlist)[:2] for one in indexed_questions(own, asked, embedder)
         )
 
     return _retrievals(memories, questions, find)
@@ -109,7 +109,7 @@ def by_user(memories: pd.DataFrame, questions: pd.DataFrame) -> Iterator[tuple[p
 def documents(memories: pd.DataFrame) -> list[Document]:
     rows = records(memories, "text", "caption", "speaker", "session_id", "created_at")
     return [
-        Document(text or "", caption or "", speaker, session, time, bool(caption))
+        Document(text or "", caption or "", speaker, session, time)
         for text, caption, speaker, session, time in rows
     ]
 
@@ -118,8 +118,11 @@ def indexed_questions(
     own: pd.DataFrame, asked: pd.DataFrame, embedder: Embedder
 ) -> Iterator[IndexedQuestion]:
     index, said = MemoryIndex(), documents(own)
-    index.add(said, encode_memories([one.searchable for one in said], embedder))
-    return put_questions(index, asked.text.tolist(), embedder)
+    index.add(said, encode_memories([one.searchable or "-" for one in said], embedder, cached=True))
+    # A question with no time of its own is asked when the history ends.
+    end = max((one.time for one in said if one.time), default=None)
+    times = [time or end for _, time in records(asked.reindex(columns=["text", "asked_at"]), "text", "asked_at")]
+    return put_questions(index, asked.text.tolist(), times, embedder)
 
 
 def _retrievals(memories: pd.DataFrame, questions: pd.DataFrame, find: Callable[..., Found]) -> pd.DataFrame:

@@ -1,13 +1,15 @@
-"""Word-level matching: stems, and a BM25 index that grows one text at a time."""
+"""Word-level matching in any script: stems, and a BM25 index that grows one text at a time."""
 
 import re
 import threading
+import unicodedata
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import regex
 import Stemmer
 from numpy.typing import NDArray
 
@@ -21,17 +23,52 @@ much my of on or our re s she so some such t than that the their them then there
 too us ve very was we were what when where which while who whom whose why will with would you your
 """
 STOP_WORDS = frozenset(_COMMON.split())
-_WORD = re.compile(r"[^\W_]+")
+_EMPHASIS = frozenset({"really", "very", "just", "so", "also", "absolutely", "definitely", "truly", "totally"})
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_WORD = regex.compile(rf"(?V1)([[{_UNSPACED}]&&[\p{{L}}\p{{M}}]]+)|([\p{{Latin}}\p{{N}}]+)|([\p{{L}}\p{{M}}--[\p{{Latin}}{_UNSPACED}]]+)")
+_ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}])\p{M}+")
+_HAN = regex.compile(r"\p{Han}")
+_OTHER_SCRIPT = regex.compile(r"(?V1)[\p{L}--\p{Latin}]")
 _local = threading.local()
 
 
 def stems(text: str) -> list[str]:
-    """The stems of the words that carry meaning."""
+    """The stems of the words that carry meaning, and runs of characters for scripts other than Latin."""
     if not hasattr(_local, "stemmer"):
         _local.stemmer = Stemmer.Stemmer("english")
-    return _local.stemmer.stemWords(
-        [word for word in _WORD.findall(text.casefold()) if word not in STOP_WORDS]
-    )
+    words, runs = (_ASCII_WORD.findall(text.lower()), []) if text.isascii() else _words_and_runs(text)
+    return _local.stemmer.stemWords([word for word in words if word not in STOP_WORDS]) + runs
+
+
+def _words_and_runs(text: str) -> tuple[list[str], list[str]]:
+    """Runs of characters need no dictionary to find a word in unspaced text, or under another ending."""
+    plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
+    words, runs = [], []
+    for unspaced, latin, other in _WORD.findall(plain):
+        if latin:
+            words.append(latin)
+        elif other:
+            runs += _runs(f"<{other}>", 4)
+        else:
+            runs += _runs(unspaced, 2) + (_HAN.findall(unspaced) if len(unspaced) > 1 else [])
+    return words, runs
+
+
+def _runs(word: str, length: int) -> list[str]:
+    return [word[start : start + length] for start in range(max(1, len(word) - length + 1))]
+
+
+def wording(text: str) -> str:
+    """Equal for texts that differ only in letter case, spacing, full stops and words of emphasis."""
+    words = (word.rstrip(".,!;。！") for word in text.casefold().replace("’", "'").split())
+    return " ".join(word for word in words if word and word not in _EMPHASIS)
+
+
+def is_in_other_script(text: str) -> bool:
+    """Whether most of what carries its meaning is written in a script other than Latin."""
+    found = stems(text)
+    return 2 * sum(_OTHER_SCRIPT.search(stem) is not None for stem in found) > len(found)
 
 
 def idf(holders: Any, texts: int) -> Any:

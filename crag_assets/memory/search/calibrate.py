@@ -48,20 +48,20 @@ def _terms(everywhere: str, people: str, assistant: str) -> Terms:
 _MEANING = _terms(
     "timely other_speaker +self_share +novelty +meaning +meaning_stretch assistant +assistant_asked_for",
     "tells_when tells_past asks +words_exchange meaning_nearby_if_several",
-    "length +words_of_best +meaning_session follows_on",
+    "length +meaning +words_of_best +words_only_here +meaning_session follows_on",
 )
 MODELS = {
-    "words": _terms("timely other_speaker +words_of_best", "+words_exchange +words_nearby", "+words_held"),
+    "words": _terms("timely other_speaker +words_of_best", "+words_exchange +words_nearby", "+words_held +words_only_here"),
     "quick": [
         *_MEANING,
-        *_terms("+meaning_asked", "names +words_nearby words_nearby_by_detail meaning_previous", "+meaning"),
+        *_terms("+meaning_asked", "names +words_nearby words_nearby_by_detail meaning_previous", ""),
     ],
     "full": [
         *_MEANING,
         *_terms(
-            "+tokens",
+            "+tokens +tokens_in_phrase",
             "+tokens_asked tokens_previous +tokens_exchange +tokens_nearby tokens_nearby_by_detail",
-            "+tokens_alike",
+            "+tokens_answered +personal",
         ),
     ],
 }

@@ -54,7 +54,7 @@ def traits(text: str, new_stems: int, has_extra: bool) -> tuple[float, ...]:
     lower = text.lower()
     persons = _PERSON.findall(lower)
     return (
-        min(max(size_of(text), _BYTES[0]), _BYTES[1]),
+        min(max(size_of(text), _BYTES[0]), _BYTES[1]) / _BYTES[0] - 1,
         new_stems,
         "?" in text,
         _TIME.search(lower) is not None,

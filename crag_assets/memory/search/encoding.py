@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from msgspec import msgpack
@@ -20,6 +21,22 @@ _TEXTS_AT_ONCE = 1024
 _TOKENS_AT_ONCE = 256
 """So many unpacked vectors stay in the processor's cache."""
 
+
+_PERSONAL = (
+    "I prefer quiet places.",
+    "I really dislike crowded events.",
+    "I always want short answers.",
+    "I avoid anything with sugar.",
+    "Always give me examples when I ask about history.",
+)
+_IMPERSONAL = (
+    "What is the capital of Peru?",
+    "Write a poem about the sea.",
+    "Explain how vaccines work.",
+    "Give me ten ideas for a blog post.",
+)
+"""Model-written. They go through the user's own model, so a multilingual one carries them to its languages."""
+_personal_directions: WeakKeyDictionary[Embedder, Vectors] = WeakKeyDictionary()
 
 _BETWEEN = (-1).to_bytes(4, "little", signed=True)
 
@@ -51,6 +68,8 @@ class QueryVectors(NamedTuple):
     vector: Vectors
     token_ids: NDArray[np.int32] | None = None
     tokens: Vectors | None = None
+    personal: Vectors | None = None
+    """Points from impersonal requests towards what people tell of their own tastes and lives."""
 
 
 def encode_memories(texts: Sequence[str], embedder: Embedder, *, cached: bool = False) -> list[Encoding]:
@@ -84,9 +103,16 @@ def encode_queries(texts: Sequence[str], embedder: Embedder) -> list[QueryVector
     if not embedder.config.is_embedded:
         return [QueryVectors(vector) for vector in embedder.embed(texts)]
     return [
-        QueryVectors(one.pooled, one.ids[_own(one.ids)], one.vectors[_own(one.ids)])
+        QueryVectors(one.pooled, one.ids[_own(one.ids)], one.vectors[_own(one.ids)], _personal(embedder))
         for one in embedder.embed_tokens(texts)
     ]
+
+
+def _personal(embedder: Embedder) -> Vectors:
+    if embedder not in _personal_directions:
+        told, asked = ([one.pooled for one in embedder.embed_tokens(some)] for some in (_PERSONAL, _IMPERSONAL))
+        _personal_directions[embedder] = np.mean(told, axis=0) - np.mean(asked, axis=0)
+    return _personal_directions[embedder]
 
 
 def _own(ids: NDArray[np.int32]) -> slice:
@@ -125,8 +151,12 @@ class TokenIndex:
         holders = np.where(ids < len(self._holders), self._holders.take(ids, mode="clip"), 0)
         return idf(holders, self._memories).astype(np.float32)
 
-    def match(self, tokens: Vectors, passages: Rows) -> Vectors:
-        """(tokens, passages): the cosine between each of a query's tokens and its closest in each passage."""
+    def match(self, tokens: Vectors, shares: Vectors, passages: Rows) -> Vectors:
+        """(tokens + 1, passages): the cosine between each of a query's tokens and its closest in each passage.
+
+        The last row is the mean of those, weighted by `shares`, within the best phrase of eight tokens. A long
+        passage has some match for every token, but seldom has them side by side.
+        """
         size = tokens.shape[1]
         width = -(-size // 8)
         packed = [self._signs[one] for one in passages.tolist()]
@@ -138,6 +168,9 @@ class TokenIndex:
             np.matmul(
                 np.unpackbits(signs[part], axis=1, count=size).astype(np.float32), columns, products[part]
             )
-        starts = np.cumsum([0, *map(len, packed[:-1])]) // width
-        best = np.maximum.reduceat(products, starts).T
-        return (2 * best - tokens.sum(axis=1, keepdims=True)) / size**0.5  # as if the bits were ±1
+        cosines = (2 * products - tokens.sum(axis=1)) / size**0.5  # as if the bits were ±1
+        lengths = np.array(list(map(len, packed))) // width
+        starts, ends = np.cumsum(lengths) - lengths, np.repeat(np.cumsum(lengths) - 1, lengths)
+        for step in 1, 2, 4:
+            np.maximum(cosines, cosines[np.minimum(np.arange(step, len(ends) + step), ends)], out=cosines)
+        return np.maximum.reduceat(np.column_stack([cosines, cosines @ shares]), starts).T

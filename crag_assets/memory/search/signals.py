@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crag_assets.memory.search import cues
 from crag_assets.memory.search.encoding import QueryVectors
@@ -62,16 +63,22 @@ class IndexedQuestion:
         """All that needs no token vectors."""
         index = self.index
         near, window = self._neighbourhood(rows, 4)
-        assistants, people = (kind[index.said_by.values[rows]] for kind in index.speakers.kinds())
+        held, shares = self._counts > 0, _shares(self._rarity)
+        only_here = (shares / np.maximum(held.sum(axis=1), 1)) @ held[:, rows]
+        # Long turns and an assistant's are seldom what is wanted, unless no other has the question's words.
+        one_of_many = 1 - np.minimum(2 * only_here, 1)
+        people = index.speakers.kinds()[1][index.said_by.values[rows]].mean()
         signals = dict(zip(cues.TRAITS, index.traits.values[rows].T, strict=True))
         signals |= {
+            "length": signals["length"] * one_of_many,
             "tells_when": signals["tells_time"] * self._asks_when,
             "timely": self._timely(rows, signals["tells_time"] > 0),
             "other_speaker": self._other_speaker(rows),
-            "among_people": np.full(len(rows), people.mean(), np.float32),
-            "assistant": assistants * np.float32(not self._asks_assistant),
-            "assistant_asked_for": assistants * np.float32(self._asks_assistant),
-            "words_held": _shares(self._rarity) @ (self._counts[:, rows] > 0),
+            "among_people": np.full(len(rows), people, np.float32),
+            "assistant": self._assistants(rows) * (not self._asks_assistant) * one_of_many,
+            "assistant_asked_for": self._assistants(rows) * self._asks_assistant,
+            "words_held": shares @ held[:, rows],
+            "words_only_here": only_here,
         }
         signals |= self._coverage("words", self._rarity, self._counts[:, near], near, window)
         signals["words_of_best"] = signals["words"] / (signals["words"].max() or 1)
@@ -90,13 +97,19 @@ class IndexedQuestion:
 
     def token_signals(self, rows: Rows) -> Signals:
         """Empty with a model that gives no token vectors."""
-        if not self.vectors or self.vectors.token_ids is None or self.vectors.tokens is None:
+        vector, ids, tokens, personal = self.vectors or (None,) * 4
+        if vector is None or ids is None or tokens is None or personal is None:
             return {}
-        (vector, ids, tokens), texts = self.vectors, self.index.texts
-        near, window = self._neighbourhood(rows, 2)
-        cosines = texts.token_cosines(vector, tokens, self.index.text_of.values[near])
-        signals = self._coverage("tokens", texts.tokens.rarity(ids), cosines, near, window)
-        return signals | {"tokens_alike": cosines[:, window[2]].mean(axis=0)}
+        texts, (near, window) = self.index.texts, self._neighbourhood(rows, 2)
+        numbers, rarity = self.index.text_of.values[near], texts.tokens.rarity(ids)
+        matches = texts.token_cosines(vector, tokens, _shares(rarity), numbers)
+        signals = self._coverage("tokens", rarity, matches[:-1], near, window)
+        asked_for = self._assistants(rows) * self._asks_assistant
+        return signals | {
+            "tokens_in_phrase": matches[-1, window[2]],
+            "tokens_answered": asked_for * (signals["tokens_previous"] - signals["tokens"].mean()),
+            "personal": texts.openings(numbers[window[2]]) @ personal,
+        }
 
     def relevance(self, signals: Signals) -> Vectors:
         """From 0 to 1, on one scale for all searches: how well a memory, or the question that it answers, matches."""
@@ -112,7 +125,10 @@ class IndexedQuestion:
         by_session = self._asks_several and signals["among_people"].mean() > 0.5
         return self.index.sessions.values[rows] if by_session else rows
 
-    def _timely(self, rows: Rows, tells_time: np.ndarray) -> Vectors:
+    def _assistants(self, rows: Rows) -> Vectors:
+        return self.index.speakers.kinds()[0][self.index.said_by.values[rows]].astype(np.float32)
+
+    def _timely(self, rows: Rows, tells_time: NDArray[np.bool_]) -> Vectors:
         """1 for what was said on the days asked about, or speaks of them as "yesterday" and the like."""
         periods, timeliness = self.parsed.periods, self.parsed.timeliness
         timely = np.zeros(len(rows), np.float32) if timeliness is None else timeliness[rows]

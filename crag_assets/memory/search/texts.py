@@ -57,15 +57,15 @@ class TextIndex:
         passages, firsts = self._of(texts)
         return np.maximum.reduceat(self._passages.vectors[passages] @ query, firsts)
 
-    def token_cosines(self, query: Vectors, tokens: Vectors, texts: Rows) -> Vectors:
-        """(tokens, texts): the cosine between each of the query's tokens and its closest in each text."""
+    def token_cosines(self, query: Vectors, tokens: Vectors, shares: Vectors, texts: Rows) -> Vectors:
+        """`TokenIndex.match`, for texts."""
         passages, firsts = self._of(texts)
         if len(passages) > len(texts):
             places = np.repeat(np.arange(len(texts)), np.diff(firsts, append=len(passages)))
             order = np.lexsort((-self._passages.vectors[passages] @ query, places))
             kept = np.arange(len(passages)) - firsts[places] < _PASSAGES_MATCHED
             passages, firsts = passages[order][kept], np.searchsorted(places[kept], np.arange(len(texts)))
-        return np.maximum.reduceat(self.tokens.match(tokens, passages), firsts, axis=1)
+        return np.maximum.reduceat(self.tokens.match(tokens, shares, passages), firsts, axis=1)
 
     def _of(self, texts: Rows) -> tuple[Rows, Rows]:
         """The texts' passages in one array, and where in it each text's begin."""

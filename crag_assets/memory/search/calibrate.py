@@ -40,6 +40,10 @@ Terms = Sequence[tuple[tuple[int, int], str]]
 """Each weight to fit: where it counts, and its signal. Those marked + are kept from falling below zero."""
 
 
+_LEAST = {"words_only_here": 5.0}
+"""The sets hardly ever bury an answer in a long turn on another matter, so they cannot teach this weight."""
+
+
 def _terms(everywhere: str, people: str, assistant: str) -> Terms:
     named = (_EVERYWHERE, everywhere), (_PEOPLE, people), (_ASSISTANT, assistant)
     return [(where, name) for where, names in named for name in names.split()]
@@ -48,10 +52,10 @@ def _terms(everywhere: str, people: str, assistant: str) -> Terms:
 _MEANING = _terms(
     "timely other_speaker +self_share +novelty +meaning +meaning_stretch assistant +assistant_asked_for",
     "tells_when tells_past asks +words_exchange meaning_nearby_if_several",
-    "length +meaning +words_of_best +words_only_here +meaning_session follows_on",
+    "length_among_many words_only_here +meaning +words_of_best follows_on +personal personal_if_past",
 )
 MODELS = {
-    "words": _terms("timely other_speaker +words_of_best", "+words_exchange +words_nearby", "+words_held +words_only_here"),
+    "words": _terms("timely other_speaker +words_of_best", "+words_exchange +words_nearby", "words_only_here"),
     "quick": [
         *_MEANING,
         *_terms("+meaning_asked", "names +words_nearby words_nearby_by_detail meaning_previous", ""),
@@ -61,7 +65,7 @@ MODELS = {
         *_terms(
             "+tokens +tokens_in_phrase",
             "+tokens_asked tokens_previous +tokens_exchange +tokens_nearby tokens_nearby_by_detail",
-            "+tokens_answered +personal",
+            "+tokens_answered",
         ),
     ],
 }
@@ -101,7 +105,7 @@ def _fit(labelled: Sequence[Labelled], terms: Terms) -> Weights:
     lists = CandidateLists.of([one.example for one in labelled], names)
     people = np.array([one.example.signals["among_people"][0] for one in labelled])
     lists.values[...] *= (np.column_stack([people, 1 - people]) @ wheres.T)[:, None]
-    fitted = fit_weights(lists, [0 if name.startswith("+") else None for _, name in terms])
+    fitted = fit_weights(lists, [0 if name.startswith("+") else _LEAST.get(name) for _, name in terms])
     weights = dict.fromkeys(names, np.zeros(2))
     for name, own in zip(names, fitted[:, None] * wheres, strict=True):
         weights[name] = weights[name] + own

@@ -70,7 +70,7 @@ class IndexedQuestion:
         people = index.speakers.kinds()[1][index.said_by.values[rows]].mean()
         signals = dict(zip(cues.TRAITS, index.traits.values[rows].T, strict=True))
         signals |= {
-            "length": signals["length"] * one_of_many,
+            "length_among_many": signals["length"] * one_of_many,
             "tells_when": signals["tells_time"] * self._asks_when,
             "timely": self._timely(rows, signals["tells_time"] > 0),
             "other_speaker": self._other_speaker(rows),
@@ -78,28 +78,28 @@ class IndexedQuestion:
             "assistant": self._assistants(rows) * (not self._asks_assistant) * one_of_many,
             "assistant_asked_for": self._assistants(rows) * self._asks_assistant,
             "words_held": shares @ held[:, rows],
-            "words_only_here": only_here,
+            "words_only_here": only_here**2,
         }
         signals |= self._coverage("words", self._rarity, self._counts[:, near], near, window)
         signals["words_of_best"] = signals["words"] / (signals["words"].max() or 1)
-        if self.vectors:
-            texts = index.text_of.values[near]
-            cosines = index.texts.cosines(self.vectors.vector, texts)
-            signals |= self._coverage("meaning", np.ones(1, np.float32), cosines[None], near, window)
-            sessions = np.unique(index.sessions.values[rows], return_inverse=True)[1]
-            best = np.full(len(rows), -1, np.float32)
-            np.maximum.at(best, sessions, signals["meaning"])
-            signals["meaning_session"] = best[sessions]
-            openings = index.texts.openings(texts)
-            follows = np.einsum("ij,ij->i", openings[window[4]], openings[window[3]])
-            signals["follows_on"] = follows * (window[3] != NONE)
+        return signals | (self._meaning_signals(self.vectors, near, window) if self.vectors else {})
+
+    def _meaning_signals(self, vectors: QueryVectors, near: Rows, window: Rows) -> Signals:
+        texts, numbers, middle = self.index.texts, self.index.text_of.values[near], len(window) // 2
+        cosines = texts.cosines(vectors.vector, numbers)
+        signals = self._coverage("meaning", np.ones(1, np.float32), cosines[None], near, window)
+        own, previous = texts.openings(numbers[window[middle]]), texts.openings(numbers[window[middle - 1]])
+        signals["follows_on"] = np.einsum("ij,ij->i", own, previous) * (window[middle - 1] != NONE)
+        if vectors.personal is not None:
+            signals["personal"] = own @ vectors.personal
+            signals["personal_if_past"] = signals["personal"] * bool(cues.ASKS_PAST.search(self.parsed.text))
         return signals
 
     def token_signals(self, rows: Rows) -> Signals:
         """Empty with a model that gives no token vectors."""
-        vector, ids, tokens, personal = self.vectors or (None,) * 4
-        if vector is None or ids is None or tokens is None or personal is None:
+        if not self.vectors or self.vectors.token_ids is None or self.vectors.tokens is None:
             return {}
+        vector, ids, tokens = self.vectors.vector, self.vectors.token_ids, self.vectors.tokens
         texts, (near, window) = self.index.texts, self._neighbourhood(rows, 2)
         numbers, rarity = self.index.text_of.values[near], texts.tokens.rarity(ids)
         matches = texts.token_cosines(vector, tokens, _shares(rarity), numbers)
@@ -108,7 +108,6 @@ class IndexedQuestion:
         return signals | {
             "tokens_in_phrase": matches[-1, window[2]],
             "tokens_answered": asked_for * (signals["tokens_previous"] - signals["tokens"].mean()),
-            "personal": texts.openings(numbers[window[2]]) @ personal,
         }
 
     def relevance(self, signals: Signals) -> Vectors:

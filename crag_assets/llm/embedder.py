@@ -73,7 +73,9 @@ class Embedder:
             found.update(zip(positions, parts, strict=True))
         return [found[position] for position in range(len(texts))]
 
-    def kept(self, texts: Sequence[str], form: str, make: Callable[[list[str]], Iterable[bytes]]) -> list[bytes]:
+    def kept(
+        self, texts: Sequence[str], form: str, make: Callable[[list[str]], Iterable[bytes]]
+    ) -> list[bytes]:
         """What `make` gives for each text, from the cache of vectors where it has been made before."""
         identity = f"{self._backend.identity(self.config)} {form}"
         keys = {text: self._key(identity, text) for text in texts}

@@ -6,6 +6,7 @@ Only LoCoMo's first three conversations are read, so that the other seven stay a
 """
 
 import json
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -55,7 +56,9 @@ _MEANING = _terms(
     "length_among_many words_only_here +meaning +words_of_best follows_on +personal personal_if_past",
 )
 MODELS = {
-    "words": _terms("timely other_speaker +words_of_best", "+words_exchange +words_nearby", "words_only_here"),
+    "words": _terms(
+        "timely other_speaker +words_of_best", "+words_exchange +words_nearby", "words_only_here"
+    ),
     "quick": [
         *_MEANING,
         *_terms("+meaning_asked", "names +words_nearby words_nearby_by_detail meaning_previous", ""),
@@ -92,7 +95,9 @@ def labelled_questions(locomo_file: Path, folders: Sequence[Path], embedder: Emb
         questions = list(indexed_questions(own, asked, embedder))
         made = examples(own, asked, map(unfitted_shortlist, questions))
         for question, example, cited in zip(questions, made, asked.evidence, strict=True):
-            yield Labelled(name, seen[name] % _FOLDS, question, example, [row_of.get(one, -1) for one in cited])
+            yield Labelled(
+                name, seen[name] % _FOLDS, question, example, [row_of.get(one, -1) for one in cited]
+            )
 
 
 def calibrate(labelled: Sequence[Labelled]) -> dict[str, Weights]:
@@ -128,7 +133,8 @@ if __name__ == "__main__":
     with LlmSession(Home.resolve(None).root) as session:
         paths = list(map(Path, sys.argv[1:]))
         known = list(labelled_questions(paths[0], paths[1:], session.embedder(EmbeddingConfig())))
-    WEIGHTS_FILE.write_text(json.dumps(calibrate(known), indent=2) + "\n", encoding="utf-8")
+    one_a_line = re.sub(r"\[\s+(\S+)\s+(\S+)\s+\]", r"[\1 \2]", json.dumps(calibrate(known), indent=2))
+    WEIGHTS_FILE.write_text(one_a_line + "\n", encoding="utf-8")
     print("With its history left out:", recall_when_left_out(known, "fold"))
     if len({one.set for one in known}) > 1:
         print("With its set left out:", recall_when_left_out(known, "set"))

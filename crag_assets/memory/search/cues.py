@@ -25,7 +25,8 @@ ASKS_ASSISTANT = re.compile(
 SAYING = frozenset({"say", "said", "tell", "told", "talk", "mention", "discuss", "ask", "happen", "chat"})
 """The stems of a question that asks for anything that was said."""
 TELLS_CHANGE = re.compile(
-    r"\b(?:now(?:adays)?|these days|no longer|any ?more|instead|currently|(?:down|up) to|(?:gave|given|broke|took) (?:up|over)"
+    r"\b(?:now(?:adays)?|these days|no longer|any ?more|instead|currently|(?:down|up) to"
+    r"|(?:gave|given|broke|took) (?:up|over)"
     r"|mov(?:ed|ing)|relocated|switch(?:ed|ing)|changed|migrated|transferred|replaced|swapped|traded|upgraded|updated?"
     r"|rescheduled|postponed|pushed|extended|raised|lowered|increased|reduced|renamed|promoted|retired|graduated"
     r"|quit|left|stopped|dropped|cancell?ed|sold|closed|finished|started|began|joined|became|become|turned|adopted"

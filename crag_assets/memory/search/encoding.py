@@ -77,7 +77,9 @@ def encode_memories(texts: Sequence[str], embedder: Embedder, *, cached: bool = 
     cut = [passages(text) for text in texts]
     distinct = list(dict.fromkeys(chain.from_iterable(cut)))
     if cached and embedder.config.is_embedded:
-        packed = embedder.kept(distinct, "signs", lambda new: map(msgpack.encode, _encode_passages(new, embedder)))
+        packed = embedder.kept(
+            distinct, "signs", lambda new: map(msgpack.encode, _encode_passages(new, embedder))
+        )
         encodings = [Encoding(*msgpack.decode(one)) for one in packed]
     else:
         encodings = _encode_passages(distinct, embedder)
@@ -110,7 +112,9 @@ def encode_queries(texts: Sequence[str], embedder: Embedder) -> list[QueryVector
 
 def _personal(embedder: Embedder) -> Vectors:
     if embedder not in _personal_directions:
-        told, asked = ([one.pooled for one in embedder.embed_tokens(some)] for some in (_PERSONAL, _IMPERSONAL))
+        told, asked = (
+            [one.pooled for one in embedder.embed_tokens(some)] for some in (_PERSONAL, _IMPERSONAL)
+        )
         _personal_directions[embedder] = np.mean(told, axis=0) - np.mean(asked, axis=0)
     return _personal_directions[embedder]
 

@@ -48,7 +48,9 @@ def put_questions(
 ) -> Iterator[IndexedQuestion]:
     """`times` say when each is asked; None is now."""
     parsed = [ParsedQuestion.of(text, index, now) for text, now in zip(texts, times, strict=True)]
-    readable = [one.text for one in parsed if not (embedder.config.is_english and is_in_other_script(one.text))]
+    readable = [
+        one.text for one in parsed if not (embedder.config.is_english and is_in_other_script(one.text))
+    ]
     vectors = dict(zip(readable, encode_queries(readable, embedder), strict=True))
     return (IndexedQuestion(index, one, vectors.get(one.text)) for one in parsed)
 
@@ -132,5 +134,7 @@ def _newest_first(question: IndexedQuestion, found: Found, among: Rows | None) -
             others = found.rows != row
             relevance = found.relevance[~others].max(initial=found.relevance[place])
             moved = row, found.scores[place], relevance
-            found = Found(*(np.insert(part[others], place, one) for part, one in zip(found, moved, strict=True)))
+            found = Found(
+                *(np.insert(part[others], place, one) for part, one in zip(found, moved, strict=True))
+            )
     return found

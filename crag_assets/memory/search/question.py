@@ -11,6 +11,8 @@ from crag_assets.memory.search.index import MemoryIndex
 from crag_assets.memory.search.relative_dates import take_relative_dates
 from crag_assets.retrievers.vectors import Vectors
 
+_RELATIVE_WEIGHT = 2
+
 
 class ParsedQuestion(NamedTuple):
     text: str
@@ -22,12 +24,16 @@ class ParsedQuestion(NamedTuple):
     """The days that it asks about."""
     timeliness: Vectors | None
     """For each memory, how nearly it was said on those days. None if that is beside the point."""
+    time_weight: float = 1
+    """A calendar date may be only a detail that a memory spells out, but "yesterday" is what the question is about."""
 
     @classmethod
     def of(cls, question: str, index: MemoryIndex, now: datetime | None) -> ParsedQuestion:
         # People seldom say their own name, so one who does, like Mark or Support, has an ordinary word for it.
         speakers = index.speakers
-        words, names = speakers.in_first_person(question, lambda name: index.says(speakers.called([name]), name))
+        words, names = speakers.in_first_person(
+            question, lambda name: index.says(speakers.called([name]), name)
+        )
         text, periods = take_dates(words, sorted(index.years))
         if periods:
             timeliness = index.timeliness(periods)
@@ -38,7 +44,7 @@ class ParsedQuestion(NamedTuple):
         text, periods = take_relative_dates(words, today)
         # "What shall I cook today?" is not about what was said today.
         past = [one for one in periods if one[1] < today or cues.ASKS_PAST.search(words)]
-        return cls(text, text, names, periods, index.timeliness(past) if past else None)
+        return cls(text, text, names, periods, index.timeliness(past) if past else None, _RELATIVE_WEIGHT)
 
 
 def _today(index: MemoryIndex, now: datetime | None) -> date:

@@ -31,7 +31,9 @@ def take_relative_dates(text: str, today: date) -> tuple[str, list[Period]]:
 
     def take(found: re.Match[str]) -> str:
         try:
-            period = _period({name: (words or "").lower() for name, words in found.groupdict().items()}, today)
+            period = _period(
+                {name: (words or "").lower() for name, words in found.groupdict().items()}, today
+            )
         except (OverflowError, ValueError):  # before the year 1, or after 9999
             return found[0]
         periods.extend([period] if period else [])
@@ -66,7 +68,8 @@ def _part(which: str, part: str, today: date) -> Period:
         return monday + timedelta(5), monday + timedelta(6)
     # People mean the calendar's week, or about seven days away.
     slack = timedelta(0 if which == "this" else 3)
-    return min(monday, day - slack), max(monday + timedelta(6), day + slack)
+    first, last = min(monday, day - slack), max(monday + timedelta(6), day + slack)
+    return first, (min(last, today - timedelta(2)) if which == "last" else last)  # not yesterday
 
 
 @lru_cache(1 << 16)

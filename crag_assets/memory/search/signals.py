@@ -20,6 +20,7 @@ _SEEDS = 60
 """The best memories by words, and as many by meaning, are candidates, with the turns next to them."""
 _FEW = 600
 """So few memories are all candidates."""
+_ONLY_WHEN_WEIGHT = 6
 _USUAL_STEMS = 4
 _STEMS = (2, 12)
 """A question's length counts within this range. Far below it, a better match would score less."""
@@ -37,6 +38,8 @@ class IndexedQuestion:
         self._asks_when = bool(cues.ASKS_WHEN.search(parsed.text))
         self._asks_several = bool(cues.ASKS_SEVERAL.search(parsed.text))
         self._asks_assistant = bool(cues.ASKS_ASSISTANT.search(parsed.text))
+        self._asks_only_when = cues.SAYING.issuperset(stems(parsed.text))  # "What did I say last week?"
+        self._time_weight = _ONLY_WHEN_WEIGHT if self._asks_only_when else parsed.time_weight
         self._detail = float(np.log((1 + np.clip(len(stems(parsed.text)), *_STEMS)) / (1 + _USUAL_STEMS)))
         self.kind = self._asks_when, self._asks_several, self._detail
         """What kind of question its words make it."""
@@ -72,7 +75,7 @@ class IndexedQuestion:
         signals |= {
             "length_among_many": signals["length"] * one_of_many,
             "tells_when": signals["tells_time"] * self._asks_when,
-            "timely": self._timely(rows, signals["tells_time"] > 0),
+            "timely": self._timely(rows, signals["tells_time"] > 0) * self._time_weight,
             "other_speaker": self._other_speaker(rows),
             "among_people": np.full(len(rows), people, np.float32),
             "assistant": self._assistants(rows) * (not self._asks_assistant) * one_of_many,
@@ -115,8 +118,8 @@ class IndexedQuestion:
         matches = [signals["words_held"]]
         if self.vectors:
             matches += [signals["meaning"], signals["meaning_previous"] * (signals["was_asked"] > 0)]
-        if cues.SAYING.issuperset(stems(self.parsed.text)):  # "What did I say last week?"
-            matches.append(signals["timely"])
+        if self._asks_only_when:
+            matches.append(signals["timely"] / self._time_weight)
         return np.clip(np.max(matches, axis=0), 0, 1)
 
     def groups(self, rows: Rows, signals: Signals) -> Rows:

@@ -121,7 +121,9 @@ def indexed_questions(
     index.add(said, encode_memories([one.searchable or "-" for one in said], embedder, cached=True))
     # A question with no time of its own is asked when the history ends.
     end = max((one.time for one in said if one.time), default=None)
-    times = [time or end for _, time in records(asked.reindex(columns=["text", "asked_at"]), "text", "asked_at")]
+    times = [
+        time or end for _, time in records(asked.reindex(columns=["text", "asked_at"]), "text", "asked_at")
+    ]
     return put_questions(index, asked.text.tolist(), times, embedder)
 
 

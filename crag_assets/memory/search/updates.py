@@ -32,7 +32,9 @@ def replacement(question: IndexedQuestion, row: int, among: Rows | None) -> int 
     fact_text = passages(older.searchable)[place]
     asked, told = set(stems(question.parsed.text)), set(stems(fact_text))
     both = (query + fact) / 2
-    nearest = np.setdiff1d(index.nearest(unit(both), _NEAREST + _BACKGROUND + 1, among), row, assume_unique=True)
+    nearest = np.setdiff1d(
+        index.nearest(unit(both), _NEAREST + _BACKGROUND + 1, among), row, assume_unique=True
+    )
     rest = nearest[_NEAREST:]
     background = index.texts.cosines(both, index.text_of.values[rest]).mean() if len(rest) else _UNRELATED
     for other in nearest[:_NEAREST].tolist():

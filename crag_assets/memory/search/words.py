@@ -23,10 +23,14 @@ much my of on or our re s she so some such t than that the their them then there
 too us ve very was we were what when where which while who whom whose why will with would you your
 """
 STOP_WORDS = frozenset(_COMMON.split())
-_EMPHASIS = frozenset({"really", "very", "just", "so", "also", "absolutely", "definitely", "truly", "totally"})
+_EMPHASIS = frozenset(
+    {"really", "very", "just", "so", "also", "absolutely", "definitely", "truly", "totally"}
+)
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_WORD = regex.compile(rf"(?V1)([[{_UNSPACED}]&&[\p{{L}}\p{{M}}]]+)|([\p{{Latin}}\p{{N}}]+)|([\p{{L}}\p{{M}}--[\p{{Latin}}{_UNSPACED}]]+)")
+_WORD = regex.compile(
+    rf"(?V1)([[{_UNSPACED}]&&[\p{{L}}\p{{M}}]]+)|([\p{{Latin}}\p{{N}}]+)|([\p{{L}}\p{{M}}--[\p{{Latin}}{_UNSPACED}]]+)"
+)
 _ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}])\p{M}+")
 _HAN = regex.compile(r"\p{Han}")
 _OTHER_SCRIPT = regex.compile(r"(?V1)[\p{L}--\p{Latin}]")

@@ -3,11 +3,14 @@ from datetime import datetime
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from rank_bm25 import BM25Okapi
 
 from crag_assets.llm.embedder import unit
 from crag_assets.memory.search.encoding import Encoding, TokenIndex, encode_memories, encode_queries
 from crag_assets.memory.search.index import NONE, Document, MemoryIndex
+from crag_assets.memory.search.passages import LONGEST_PASSAGE, passages, size_of
 from crag_assets.memory.search.words import K1, B, Bm25Index, stems
 from crag_assets.retrievers import vectors
 from crag_assets.retrievers.vectors import VectorIndex, top
@@ -29,7 +32,7 @@ def test_word_scores_agree_with_rank_bm25_under_lucenes_idf():
         holders = sum(stem in text for text in corpus)
         oracle.idf[stem] = math.log(1 + (40 - holders + 0.5) / (holders + 0.5))
     rarity, counts = Bm25Index(texts).match("Is the CAT running to a café, or a zoo?")
-    np.testing.assert_allclose(rarity @ counts, oracle.get_scores(["cat", "run", "café", "zoo"]), rtol=1e-5)
+    np.testing.assert_allclose(rarity @ counts, oracle.get_scores(["cat", "run", "cafe", "zoo"]), rtol=1e-5)
 
 
 def test_a_large_vector_index_finds_nearly_what_exact_search_does_while_it_grows(monkeypatch):
@@ -51,16 +54,44 @@ def test_a_large_vector_index_finds_nearly_what_exact_search_does_while_it_grows
 
 
 def test_token_matches_equal_a_loop_over_signed_vectors(embedder):
-    texts = ["We adopted a puppy.", "", "Tax law is dull, and tax forms are long. " * 40]
+    long = "Tax law is dull, and tax forms are long. " * 15 + "Our dog hid them."
+    parts = ["We adopted a puppy.", "", *passages(long)]
     index = TokenIndex()
-    for text in texts:
+    for text in *parts[:2], long:
         index.add(encode_memories([text], embedder))
     (query,) = encode_queries(["dog tax"], embedder)
-    rarity, cosines = index.match(query.token_ids, query.tokens, np.array([2, 0]))
-    signed = [np.sign(embedder.embed_tokens([texts[row]])[0].vectors[1:-1]) / 384**0.5 for row in (2, 0)]
+    shares, wanted = np.array([0.7, 0.3], np.float32), [3, 0, 2]
+    cosines = index.match(query.tokens, shares, np.array(wanted))
+    signed = [np.sign(embedder.embed_tokens([parts[one]])[0].vectors[1:-1]) / 384**0.5 for one in wanted]
     expected = [[max(token @ other for other in text) for text in signed] for token in query.tokens]
-    np.testing.assert_allclose(cosines, expected, atol=1e-4)
-    np.testing.assert_allclose(rarity, [math.log(1 + 3.5 / 0.5), math.log(1 + 2.5 / 1.5)], rtol=1e-5)
+    phrases = [
+        max(shares @ (query.tokens @ text[start : start + 8].T).max(axis=1) for start in range(len(text)))
+        for text in signed
+    ]
+    np.testing.assert_allclose(cosines, [*expected, phrases], atol=1e-4)
+    np.testing.assert_allclose(index.rarity(query.token_ids), [math.log(1 + 2.5 / 1.5)] * 2, rtol=1e-5)
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(
+    st.lists(st.sampled_from(["word ", "Stop. ", "\n\n", "猫" * 90, "x" * 700, "\ud800"]), max_size=60).map(
+        "".join
+    )
+)
+def test_passages_are_short_and_lose_only_spaces(text):
+    cut = passages(text)
+    assert all(size_of(one) <= LONGEST_PASSAGE for one in cut)
+    assert "".join("".join(cut).split()).encode(errors="replace") == "".join(text.split()).encode(
+        errors="replace"
+    )
+
+
+def test_cached_encodings_are_the_computed_ones(embedder):
+    texts = ["Short.", "A long story. " * 100, "Short."]
+    assert [encode_memories(texts, embedder, cached=True)] * 2 == [
+        encode_memories(texts, embedder, cached=True),
+        encode_memories(texts, embedder),
+    ]
 
 
 def plain_index(documents):
@@ -82,4 +113,4 @@ def test_neighbours_keep_to_their_session_when_sessions_interleave():
 def test_timeliness_fades_after_a_period_and_is_nothing_before():
     days = [datetime(2023, 5, day) for day in (7, 8, 15)]
     index = plain_index([Document("x", time=time) for time in (*days, None)])
-    assert index.timeliness([(days[1].date(),) * 2]) == pytest.approx([0, 1, 1 / math.e, 0])
+    assert index.timeliness([(days[1].date(),) * 2]) == pytest.approx([0, 1, 0.7 / math.e, 0])

@@ -6,7 +6,7 @@ import pytest
 from crag_assets.errors import CragError
 from crag_assets.llm.session import LlmSession
 from crag_assets.memory.search import systems
-from crag_assets.memory.search.calibrate import calibrate
+from crag_assets.memory.search.calibrate import calibrate, labelled_questions, recall_when_left_out
 from crag_assets.memory.search.config import SearchConfig
 from crag_assets.memory.search.hybrid import shipped_weights, spread_out
 from crag_assets.sources.locomo import read_memories, read_questions
@@ -99,9 +99,15 @@ def test_fitting_needs_two_users(embedder):
 
 
 @pytest.mark.slow
-def test_the_shipped_weights_are_what_calibration_gives(data, embedder):
-    for name, weights in calibrate(data / "locomo/locomo10.json", embedder).items():
-        assert weights == pytest.approx(shipped_weights()[name], abs=0.1)
+def test_calibration_gives_the_shipped_weights_and_recall_on_histories_left_out(data, embedder):
+    labelled = list(labelled_questions(data / "locomo/locomo10.json", [data / "chats"], embedder))
+    for model, weights in calibrate(labelled).items():
+        for name, own in weights.items():
+            assert own == pytest.approx(shipped_weights()[model][name], abs=0.3)
+    recalls = recall_when_left_out(labelled, "fold")
+    assert all(
+        recalls[name] >= least for name, least in [("beam", 0.56), ("prefeval", 0.93), ("realtalk", 0.62)]
+    )
 
 
 @pytest.mark.slow

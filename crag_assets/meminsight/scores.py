@@ -56,7 +56,7 @@ def score_questions(
     Only LoCoMo's protocol counts a question that has no evidence towards recall.
     """
     ids, users, categories = (column(questions, name) for name in ("question_id", "user_id", "category"))
-    slices = [_slices(*names, is_locomo) for names in records(questions, "question_set", "category")]
+    slices = [_slices(name, kind, is_locomo) for name, kind in records(questions, "question_set", "category")]
     unannotated, parts = failures(question_attributes), []
     if retrievals is not None:
         cutoffs = sorted({*EVIDENCE_CUTOFFS, k})

@@ -48,3 +48,17 @@ def test_format_2_keeps_types_scopes_and_history(tmp_path):
         ]
         assert repr(film.attributes) == repr({"genre": ["horror"], "stars": 4, "seen": date(2024, 5, 1)})
         assert memory.search("What is my dog called?", user="ada")[0].id == told.id
+
+
+def test_a_long_memory_that_was_embedded_as_one_passage_is_embedded_again(tmp_path):
+    long = "Small commits are easier to review than large ones. " * 30 + "We adopted a puppy."
+    with Memory(tmp_path) as memory:
+        memory.add_many([long, "Tax forms are due.", "The cat is ill."], user="ada")
+        before = memory.search("dog", user="ada")
+    with closing(sqlite3.connect(tmp_path / "memory/memories.sqlite")) as db, db:
+        db.execute(
+            "UPDATE encodings SET (vector, token_ids, token_signs) = "
+            "(SELECT vector, token_ids, token_signs FROM encodings WHERE memory = 2) WHERE memory = 1"
+        )
+    with Memory(tmp_path) as memory:
+        assert memory.search("dog", user="ada") == before

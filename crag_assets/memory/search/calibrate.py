@@ -74,7 +74,7 @@ MODELS = {
 }
 
 
-class Labelled(NamedTuple):
+class KnownQuestion(NamedTuple):
     set: str
     fold: int
     question: IndexedQuestion
@@ -82,7 +82,9 @@ class Labelled(NamedTuple):
     evidence: list[int]
 
 
-def labelled_questions(locomo_file: Path, folders: Sequence[Path], embedder: Embedder) -> Iterator[Labelled]:
+def labelled_questions(
+    locomo_file: Path, folders: Sequence[Path], embedder: Embedder
+) -> Iterator[KnownQuestion]:
     histories = list(by_user(locomo.read_memories(locomo_file), locomo.read_questions(locomo_file)))
     del histories[TUNING_CONVERSATIONS:]
     for folder in folders:
@@ -95,29 +97,31 @@ def labelled_questions(locomo_file: Path, folders: Sequence[Path], embedder: Emb
         questions = list(indexed_questions(own, asked, embedder))
         made = examples(own, asked, map(unfitted_shortlist, questions))
         for question, example, cited in zip(questions, made, asked.evidence, strict=True):
-            yield Labelled(
+            yield KnownQuestion(
                 name, seen[name] % _FOLDS, question, example, [row_of.get(one, -1) for one in cited]
             )
 
 
-def calibrate(labelled: Sequence[Labelled]) -> dict[str, Weights]:
+def calibrate(labelled: Sequence[KnownQuestion]) -> dict[str, Weights]:
     return {model: _fit(labelled, terms) for model, terms in MODELS.items()}
 
 
-def _fit(labelled: Sequence[Labelled], terms: Terms) -> Weights:
+def _fit(labelled: Sequence[KnownQuestion], terms: Terms) -> Weights:
     names = [name.removeprefix("+") for _, name in terms]
     wheres = np.array([where for where, _ in terms], np.float32)
     lists = CandidateLists.of([one.example for one in labelled], names)
     people = np.array([one.example.signals["among_people"][0] for one in labelled])
     lists.values[...] *= (np.column_stack([people, 1 - people]) @ wheres.T)[:, None]
-    fitted = fit_weights(lists, [0 if name.startswith("+") else _LEAST.get(name) for _, name in terms])
+    fitted = fit_weights(
+        lists, [0 if name.startswith("+") else _LEAST.get(name, -np.inf) for _, name in terms]
+    )
     weights = dict.fromkeys(names, np.zeros(2))
     for name, own in zip(names, fitted[:, None] * wheres, strict=True):
         weights[name] = weights[name] + own
     return {name: (own.round(2) + 0).tolist() for name, own in weights.items()}
 
 
-def recall_when_left_out(labelled: Sequence[Labelled], part: str) -> dict[str, float]:
+def recall_when_left_out(labelled: Sequence[KnownQuestion], part: str) -> dict[str, float]:
     """Each set's Recall@5, when each question is searched by weights fitted without its `fold` or its `set`."""
     recalls: dict[str, list[float]] = {one.set: [] for one in labelled}
     for left_out in sorted({getattr(one, part) for one in labelled}):

@@ -28,13 +28,13 @@ _FACTS_CHECKED = 2
 _MOST_REPLACEMENTS = 4
 
 
-class Found(NamedTuple):
+class Ranked(NamedTuple):
     rows: Rows
     scores: Vectors
     relevance: Vectors
 
-    def pick(self, places: Rows) -> "Found":
-        return Found(*(part[places] for part in self))
+    def pick(self, places: Rows) -> "Ranked":
+        return Ranked(self.rows[places], self.scores[places], self.relevance[places])
 
 
 @cache
@@ -95,7 +95,7 @@ def search(
     bonus: Vectors | None = None,
     threshold: float = 0,
     weights: Mapping[str, Weights] | None = None,
-) -> Found:
+) -> Ranked:
     """The best `k` rows of a shortlist of `size` whose relevance reaches `threshold`.
 
     `bonus` is added to each row's score.
@@ -104,7 +104,7 @@ def search(
     quick = weights["quick" if question.vectors else "words"]
     rows, signals = shortlist(question, max(k, size), quick, among, bonus)
     scores = _scores(question, rows, signals, weights["full"] if "tokens" in signals else quick, bonus)
-    found = Found(rows, spread_out(question.groups(rows, signals), scores), question.relevance(signals))
+    found = Ranked(rows, spread_out(question.groups(rows, signals), scores), question.relevance(signals))
     found = found.pick(top(found.scores, len(rows)))
     if not (question.parsed.timeliness is not None or cues.ASKS_EARLIER.search(question.parsed.text)):
         found = _newest_first(question, found, among)
@@ -119,22 +119,17 @@ def _scores(
     return scores - np.float32(_COPY_PENALTY) * ~question.index.is_best_copy(rows, scores)
 
 
-def _newest_first(question: IndexedQuestion, found: Found, among: Rows | None) -> Found:
+def _newest_first(question: IndexedQuestion, found: Ranked, among: Rows | None) -> Ranked:
     """Put what replaces one of the best facts just before it, with its score and at least its relevance."""
-    for fact in found.rows[:_FACTS_CHECKED].tolist():
-        row: int | None = fact
+    texts = question.index.text_of.values
+    for row in found.rows[:_FACTS_CHECKED].tolist():
+        place = found.rows.tolist().index(row)
         for _ in range(_MOST_REPLACEMENTS):
-            place = found.rows.tolist().index(row)
-            row = replacement(question, found.rows[place], among)
-            texts = question.index.text_of.values
-            if row is None or texts[row] in texts[found.rows[: place + 1]]:
+            newer = replacement(question, found.rows[place], among)
+            if newer is None or texts[newer] in texts[found.rows[: place + 1]]:
                 break
-            copies = found.rows[texts[found.rows] == texts[row]]
-            row = copies[0] if len(copies) else row
-            others = found.rows != row
-            relevance = found.relevance[~others].max(initial=found.relevance[place])
-            moved = row, found.scores[place], relevance
-            found = Found(
-                *(np.insert(part[others], place, one) for part, one in zip(found, moved, strict=True))
-            )
+            listed = np.flatnonzero(texts[found.rows] == texts[newer])[:1]
+            relevance = found.relevance[[place, *listed]].max()
+            found = found.pick(np.insert(np.delete(np.arange(len(found.rows)), listed), place, place))
+            found.rows[place], found.relevance[place] = newer, relevance
     return found

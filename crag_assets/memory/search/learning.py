@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
 from crag_assets.errors import CragError
@@ -96,7 +96,7 @@ class CandidateLists(NamedTuple):
         return (self.credit * np.logaddexp(0, gaps)).sum(dtype=float), slopes
 
 
-def fit_weights(lists: CandidateLists, least: Sequence[float | None] | None = None) -> Vectors:
+def fit_weights(lists: CandidateLists, least: Sequence[float] | float = -np.inf) -> Vectors:
     """One weight a signal, which is no less than its entry in `least`."""
     values = lists.centred().reshape(lists.credit.size, -1)
     spread = values.std(axis=0) + 1e-3
@@ -106,7 +106,7 @@ def fit_weights(lists: CandidateLists, least: Sequence[float | None] | None = No
         value, slopes = lists.loss((values @ weights.astype(np.float32)).reshape(lists.credit.shape))
         return value + _PENALTY * float(weights @ weights), slopes.ravel() @ values + 2 * _PENALTY * weights
 
-    bounds = least and [(one and one * size, None) for one, size in zip(least, spread, strict=True)]
+    bounds = Bounds(np.multiply(least, spread))
     best = minimize(loss, np.zeros(len(spread)), jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6).x
     return (best / spread).astype(np.float32)
 
@@ -157,7 +157,7 @@ def cross_validate(
             "hybrid_fitted learns from other users' questions, so it needs two users whose questions name their "
             "evidence. Add conversations, or take it out of memory.systems."
         )
-    lists = CandidateLists.of(seen, list(max((one.signals for one in seen), key=len)))
+    lists = CandidateLists.of(seen, list(dict.fromkeys(name for one in seen for name in one.signals)))
     scores = np.zeros_like(lists.credit)
     for held_out in np.unique(fold):
         training = labelled & (fold != held_out)

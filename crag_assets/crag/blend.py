@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from crag_assets.dialogue.contexts import records
 from crag_assets.dialogue.lists import Entry, Listing, Listings, read_listings
 from crag_assets.dialogue.query import Query, Retriever
 from crag_assets.retrievers.matrix import Floats, positions
 from crag_assets.retrievers.retrieve import retrieval_rows
 from crag_assets.sources.titles import split_year
+from crag_assets.store.columns import records
 from crag_assets.store.schema import FLOAT, TEXT, Column, Table
 from crag_assets.store.tables.recommending import QUERIES, RETRIEVALS, list_table
 

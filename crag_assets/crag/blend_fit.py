@@ -18,12 +18,12 @@ import xxhash
 from numpy.typing import NDArray
 
 from crag_assets.crag.blend import BLEND_WEIGHTS, FEATURES, PARTS, BlendFeatures, blend_lists, part_scores
-from crag_assets.dialogue.contexts import grouped, records
 from crag_assets.dialogue.lists import Listings, read_listings
 from crag_assets.dialogue.query import Query, Retriever, read_queries
 from crag_assets.errors import CragError
 from crag_assets.evaluate.sampling import sample_ids
 from crag_assets.retrievers.matrix import Floats, indicator
+from crag_assets.store.columns import grouped, records
 from crag_assets.store.output import NOTICE, Output
 
 MIN_TURNS = 30

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from crag_assets.dialogue.contexts import records
 from crag_assets.dialogue.lists import Entry
 from crag_assets.linking.namesakes import Clues, pick
+from crag_assets.store.columns import records
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,7 +9,6 @@ import pyarrow as pa
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.recommend import RECOMMENDATIONS
 from crag_assets.crag.replies import parse_titles
-from crag_assets.dialogue.contexts import column, records
 from crag_assets.dialogue.lists import Listing, listing_rows, read_listings
 from crag_assets.errors import CragError
 from crag_assets.evaluate.he import reply_lines
@@ -17,6 +16,7 @@ from crag_assets.linking.linker import Linker
 from crag_assets.sources.config import MAX_UNKNOWN_SHARE
 from crag_assets.sources.he import read_recorded_replies
 from crag_assets.sources.outside import read_outside_rankings
+from crag_assets.store.columns import column, records
 from crag_assets.store.output import Output
 from crag_assets.store.tables.outside import OUTSIDE_RANKINGS
 

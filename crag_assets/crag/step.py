@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from crag_assets.config import Config
 from crag_assets.crag.catalog import Catalog
-from crag_assets.dialogue.contexts import records
 from crag_assets.dialogue.lists import Entry, Listing, Listings, kept, listing_rows, pooled, read_listings
 from crag_assets.dialogue.query import Query, queries_frame, read_queries
 from crag_assets.retrievers.item_texts import describe
 from crag_assets.retrievers.registry import argument_names
+from crag_assets.store.columns import records
 from crag_assets.store.schema import Table
 
 if TYPE_CHECKING:

@@ -8,9 +8,8 @@ from functools import cache
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
-
 from crag_assets.dialogue.query import Query, Utterance
+from crag_assets.store.columns import column, records
 from crag_assets.store.tables.recommending import TARGETS
 
 if TYPE_CHECKING:
@@ -18,28 +17,6 @@ if TYPE_CHECKING:
 
 Said = dict[str, dict[str, int | None]]
 """For each turn, its linked items in order, each with the speaker's attitude."""
-
-
-def column(rows: pd.DataFrame, name: str) -> list[Any]:
-    """A column as plain Python values, with None for what is missing."""
-    return pa.array(rows[name], from_pandas=True).to_pylist()
-
-
-def records(rows: pd.DataFrame, *names: str) -> Iterator[tuple[Any, ...]]:
-    return zip(*(column(rows, name) for name in names), strict=True)
-
-
-def grouped(rows: pd.DataFrame, by: str, name: str) -> defaultdict[str, list[Any]]:
-    """One column's values, in order, for each value of another."""
-    groups = defaultdict(list)
-    for key, value in records(rows, by, name):
-        groups[key].append(value)
-    return groups
-
-
-def among(values: pd.Series, known: pd.Series) -> pd.Series:
-    """As `values.isin(known)`, which on text takes several microseconds for each known value."""
-    return values.astype(object).isin(known.to_numpy(object))
 
 
 def is_positive(attitude: int | None, threshold: int) -> bool:

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from crag_assets.cores import prefetch
 from crag_assets.dialogue.lists import list_columns
 from crag_assets.evaluate.he import nearest_names
-from crag_assets.evaluate.pairs import Pairs, Places, arrow, first_occurrences, flatten, index_in
+from crag_assets.evaluate.pairs import Pairs, first_occurrences
 from crag_assets.evaluate.protocols import CUTOFFS, Protocol
 from crag_assets.sources.he import read_entity_names
+from crag_assets.store.columns import Places, arrow, flatten, index_in
 from crag_assets.store.parquet import read_batches, read_rows
 from crag_assets.store.schema import TEXT
 from crag_assets.store.tables.recommending import RANKINGS

@@ -1,4 +1,4 @@
-"""Recall and NDCG, and the means of any scores, with bootstrap intervals."""
+"""Recall and NDCG, and the means of any scores within each slice."""
 
 import operator
 from collections.abc import Mapping, Sequence
@@ -12,16 +12,13 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from crag_assets.cores import matrix_threads, prefetch
 from crag_assets.errors import CragError
-from crag_assets.evaluate.pairs import flatten, index_in
+from crag_assets.evaluate.bootstrap import DRAWS, interval, resampled_means
 from crag_assets.evaluate.protocols import CUTOFFS
+from crag_assets.store.columns import flatten, index_in
 from crag_assets.store.output import Output
 from crag_assets.store.schema import TEXTS
 from crag_assets.store.tables.results import METRICS, RESAMPLES, SCORES
-
-DRAWS = 1000
-_WEIGHTS_AT_ONCE = 8_000_000
 
 Measures = dict[tuple[str, int], NDArray[np.float64]]
 """One value per unit, for each metric and cut-off."""
@@ -96,7 +93,7 @@ def means_of(rows: pa.Table) -> Output:
     """
     cells = _cells(rows)
     names = sorted(cells, key=lambda name: (name[0] != "all", name[0], name[1], name[2] or 0))
-    draws = _resampled_means([cells[name] for name in names])
+    draws = resampled_means([cells[name].sums for name in names], [cells[name].counts for name in names])
     ordered = np.sort(draws, axis=0)
 
     metrics, resamples = [], []
@@ -105,7 +102,7 @@ def means_of(rows: pa.Table) -> Output:
         sums, counts, lost = cells[slice_name, metric, cutoff]
         n, dialogues = counts.sum(), int(np.count_nonzero(counts))
         most = np.inf if metric.startswith("memories") else 1.0  # those are counts, and the others shares
-        low, high = _interval(ordered[:, column].clip(0, most)) if dialogues > 1 else (None, None)
+        low, high = interval(ordered[:, column].clip(0, most)) if dialogues > 1 else (None, None)
         counted = {"n": int(n), "failed": lost, "repeats": 1}
         metrics.append({**name, "value": sums.sum() / n, "ci_low": low, "ci_high": high, **counted})
         resamples.append({**name, "dialogues": dialogues})
@@ -160,46 +157,3 @@ def _members(
         for name, at in {"all": np.arange(len(units)), **chosen}.items()
     }
     return {name: (matrix, matrix.sum(axis=1)) for name, matrix in members.items()}
-
-
-def _resampled_means(cells: Sequence[_Cell]) -> NDArray[np.float64]:
-    """(draws, cells); NaN where a draw misses a whole slice.
-
-    Resamples of few dialogues lie too close together, so they are spread as Student's t is (Hesterberg, 2015).
-    The factor depends on the number of dialogues alone, so the differences of two systems' draws get it too.
-    """
-    from scipy.special import ndtri, stdtrit
-
-    # Measures share their counts, and each array is summed once.
-    arrays = {id(array): array for cell in cells for array in (cell.sums, cell.counts)}
-    drawn = dict(zip(arrays, _resampled_sums([*arrays.values()]), strict=True))
-    sums, counts = (np.column_stack([drawn[id(cell[part])] for cell in cells]) for part in range(2))
-    draws = np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
-    size = np.maximum([np.count_nonzero(cell.counts) for cell in cells], 2)
-    factor = np.sqrt(size / (size - 1)) * stdtrit(size - 1, 0.975) / ndtri(0.975)
-    means = np.array([cell.sums.sum() / cell.counts.sum() for cell in cells])
-    return np.round(means + factor * (draws - means), 9)
-
-
-def _resampled_sums(arrays: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
-    """From arrays with a number for each dialogue, (arrays, draws)."""
-    totals, random = np.stack(arrays), np.random.default_rng(0)
-    size = totals.shape[1]
-    step = max(1, _WEIGHTS_AT_ONCE // size)
-
-    def times_drawn(draws: int) -> NDArray[np.float64]:
-        weights = np.empty((draws, size))
-        for row in weights:
-            row[:] = np.bincount(random.integers(size, size=size, dtype=np.int32), minlength=size)
-        return weights
-
-    batches = (times_drawn(min(step, DRAWS - start)) for start in range(0, DRAWS, step))
-    with matrix_threads():
-        return np.hstack([totals @ weights.T for weights in prefetch(batches, 1)])
-
-
-def _interval(ordered: NDArray[np.float64]) -> tuple[float, float]:
-    """The middle 95% of sorted draws, whose NaNs come last."""
-    last = np.count_nonzero(~np.isnan(ordered)) - 1
-    tail = int(0.025 * last)
-    return float(ordered[tail]), float(ordered[last - tail])

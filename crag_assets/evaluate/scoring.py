@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from crag_assets.cores import prefetch
 from crag_assets.evaluate.metrics import rank_measures, score_rows, summarise
-from crag_assets.evaluate.pairs import Pairs, Places, arrow, index_in
+from crag_assets.evaluate.pairs import Pairs
 from crag_assets.evaluate.protocols import Family
+from crag_assets.store.columns import Places, arrow, index_in
 from crag_assets.store.output import UNNEEDED, Output
 from crag_assets.store.parquet import count_rows, read_batches, read_rows
 

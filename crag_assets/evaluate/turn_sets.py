@@ -2,12 +2,13 @@
 
 import pandas as pd
 
-from crag_assets.dialogue.contexts import among, build_queries, column, find_targets, records
+from crag_assets.dialogue.contexts import build_queries, find_targets
 from crag_assets.dialogue.query import queries_frame
 from crag_assets.errors import CragError
 from crag_assets.evaluate.protocols import Family
 from crag_assets.evaluate.sampling import sample_ids
 from crag_assets.sources.titles import without_parentheses
+from crag_assets.store.columns import among, column, records
 from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.tables.recommending import TARGETS
 

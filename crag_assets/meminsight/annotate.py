@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from crag_assets.config import Config
-from crag_assets.dialogue.contexts import column, records
 from crag_assets.llm.messages import Ask, Request, Role
 from crag_assets.llm.refusals import is_refusal
 from crag_assets.llm.usable import Outcome, UnusableReply, ask_whole
 from crag_assets.meminsight.texts import SubjectKind, fill, subject_texts
+from crag_assets.store.columns import column, records
 from crag_assets.store.output import Output
 from crag_assets.store.schema import INT, TEXT, Column, Table
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import xxhash
 
 from crag_assets.config import Config
-from crag_assets.dialogue.contexts import records
 from crag_assets.llm.messages import Ask, Request, Role
 from crag_assets.llm.refusals import is_refusal
 from crag_assets.llm.usable import NOT_IN_FORM, UnusableReply, ask_whole
 from crag_assets.meminsight.annotate import with_attributes
 from crag_assets.meminsight.texts import USAGE, fill, group_ids, show, show_newest, top_memories, turn_texts
+from crag_assets.store.columns import records
 from crag_assets.store.schema import TEXT, Column, Table
 from crag_assets.store.tables.conversations import QUESTION_ID
 from crag_assets.store.tables.recommending import STATUS

@@ -10,11 +10,11 @@ from pydantic import Field
 
 from crag_assets.config import Config
 from crag_assets.crag.replies import parse_score
-from crag_assets.dialogue.contexts import grouped, records
 from crag_assets.llm.messages import Ask, Reply, Request
 from crag_assets.llm.odds import expected, odds_of, word_of
 from crag_assets.llm.usable import UnusableReply, ask_each
 from crag_assets.meminsight.texts import fill, item_titles, subject_texts
+from crag_assets.store.columns import grouped, records
 from crag_assets.store.schema import FLOAT, INT, TEXT, Column, Table
 from crag_assets.store.tables.recommending import STATUS
 

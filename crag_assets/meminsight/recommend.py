@@ -11,7 +11,6 @@ from crag_assets.config import Config
 from crag_assets.crag.catalog import Catalog
 from crag_assets.crag.listing import ask_for_titles
 from crag_assets.crag.prompting import Prompt
-from crag_assets.dialogue.contexts import records
 from crag_assets.dialogue.lists import Listing
 from crag_assets.llm.messages import Ask
 from crag_assets.meminsight.annotate import failures, with_attributes
@@ -26,6 +25,7 @@ from crag_assets.meminsight.texts import (
     show_newest,
     top_memories,
 )
+from crag_assets.store.columns import records
 from crag_assets.store.schema import TEXT, TEXTS, Column, Table
 from crag_assets.store.tables.recommending import STATUS
 

@@ -11,11 +11,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from crag_assets.dialogue.contexts import grouped, records
 from crag_assets.meminsight.annotate import Pair, format_pairs, pairs_by_subject
 from crag_assets.meminsight.texts import SubjectKind, group_ids, subject_texts
 from crag_assets.retrievers.vectors import Rows, VectorIndex, Vectors, top
 from crag_assets.sources.spelling import padded_words
+from crag_assets.store.columns import grouped, records
 from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS
 
 Mode = Literal["attribute", "mean", "whole"]

@@ -12,17 +12,11 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field
 
 from crag_assets.config import Config
-from crag_assets.dialogue.contexts import (
-    build_queries,
-    find_targets,
-    grouped,
-    is_positive,
-    records,
-    said_by_turn,
-)
+from crag_assets.dialogue.contexts import build_queries, find_targets, is_positive, said_by_turn
 from crag_assets.dialogue.query import Query, queries_frame, read_queries
 from crag_assets.errors import CragError
 from crag_assets.meminsight.texts import fill, item_titles
+from crag_assets.store.columns import grouped, records
 from crag_assets.store.tables.conversations import MEMORY_CASES
 
 if TYPE_CHECKING:

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from crag_assets.dialogue.contexts import column, records
 from crag_assets.errors import CragError
 from crag_assets.evaluate.sampling import sample_ids
+from crag_assets.store.columns import column, records
 from crag_assets.store.tables.conversations import MEMORY_CASES
 
 _CURE = "Raise memory.conversations or memory.sessions, or take the task out of memory.tasks."

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from crag_assets.dialogue.contexts import column, records
 from crag_assets.evaluate.metrics import rank_measures, score_rows, summarise
 from crag_assets.meminsight.annotate import failures
 from crag_assets.meminsight.recommend import CUTOFFS, unnamed
 from crag_assets.meminsight.texts import top_memories
+from crag_assets.store.columns import column, records
 from crag_assets.store.output import Output
 from crag_assets.store.tables.conversations import ABSTENTION_CATEGORY
 from crag_assets.store.tables.results import SET_SLICE

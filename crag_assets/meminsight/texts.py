@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from crag_assets.crag.prompting import transcript
-from crag_assets.dialogue.contexts import grouped, records
 from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.retrievers.item_texts import item_texts
 from crag_assets.sources.titles import with_year
+from crag_assets.store.columns import grouped, records
 from crag_assets.store.schema import INT, Column
 
 if TYPE_CHECKING:

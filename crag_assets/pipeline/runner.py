@@ -37,6 +37,8 @@ from crag_assets.store.workspace import Workspace
 _VARIANTS_AT_ONCE = 3
 _ROWS_TO_JUDGE = 100
 _LOG_SECONDS = 30
+_MOST_ROWS_KEPT = 1_000_000
+"""A larger table is read again for each stage, and takes no memory in between."""
 
 
 class OutOfDate(CragError):
@@ -144,7 +146,8 @@ class Runner:
 
     def load(self, stage: Stage) -> Any:
         """Its DataFrame, or its fitted object."""
-        loaded = self._read(stage)
+        is_large = not stage.load and self.stored(stage).rows > _MOST_ROWS_KEPT
+        loaded = self._read_uncached(stage) if is_large else self._read(stage)
         return loaded if stage.load else loaded.copy(deep=False)
 
     def arguments(self, stage: Stage, ask_for: Callable[[ModelConfig], Ask]) -> dict[str, Any]:

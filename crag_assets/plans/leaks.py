@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from crag_assets.evaluate.pairs import index_in
 from crag_assets.pipeline.stage import Check
+from crag_assets.store.columns import index_in
 from crag_assets.store.parquet import read_rows
 
 _NAME = "no_held_out_dialogue"

@@ -25,7 +25,8 @@ from crag_assets.plans.linking import plan_linker
 from crag_assets.plans.outside import OutsideSamples
 from crag_assets.plans.sources import plan_he_turns, plan_source
 from crag_assets.plugins import Plugin
-from crag_assets.retrievers import training
+from crag_assets.retrievers.catalog import catalog_of, replies_catalog, training_catalog
+from crag_assets.retrievers.interactions import build_interactions
 from crag_assets.retrievers.registry import Method, method_of, require_installed
 from crag_assets.retrievers.retrieve import retrieve
 from crag_assets.store.tables.recommending import CATALOG, QUERIES, RETRIEVALS, TARGETS
@@ -145,7 +146,7 @@ class SharedStages:
         )
         if self.experiment.positive and asks and self.source.marks and not self.source.replies:
             args["judged_later"] = True
-        return self.plan.add(INTERACTIONS, "", training.build_interactions, args, checks=(leaks.MATRIX,))
+        return self.plan.add(INTERACTIONS, "", build_interactions, args, checks=(leaks.MATRIX,))
 
     @cached_property
     def he(self) -> tuple[Stage, Path]:
@@ -159,16 +160,14 @@ class SharedStages:
     def catalog(self, family: Family) -> Stage:
         args: dict[str, Any] = {"items": self.items, "interactions": self.interactions}
         if self.source.catalog:
-            return self.plan.add(CATALOG, "", training.catalog_of, {**args, "chosen": self.source.catalog})
+            return self.plan.add(CATALOG, "", catalog_of, {**args, "chosen": self.source.catalog})
         if family != "crag":
-            return self.plan.add(
-                CATALOG, "", training.training_catalog, {**args, "config": self.experiment.catalog}
-            )
+            return self.plan.add(CATALOG, "", training_catalog, {**args, "config": self.experiment.catalog})
         self.plan.notice(
             "The crag protocol takes its catalogue from the evaluated replies, which flatters retrieval."
         )
         args |= {"turns": self.turns, "mentions": self.mentions, "split": self.experiment.split}
-        return self.plan.add(CATALOG, family, training.replies_catalog, args)
+        return self.plan.add(CATALOG, family, replies_catalog, args)
 
     def targets(self, family: Family, tuning: bool = False) -> Stage:
         """With `tuning`, the validation split's, by our default rules."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from crag_assets.crag.outside import import_rankings, import_replies
 from crag_assets.crag.recommend import RECOMMENDATIONS
-from crag_assets.crag.systems import BLENDED, CRAG, System
+from crag_assets.crag.systems import BLENDED, System
 from crag_assets.evaluate import final_lists
 from crag_assets.evaluate.protocols import PROTOCOLS, Family, ProtocolName
 from crag_assets.evaluate.scoring import score_rankings
@@ -73,14 +73,19 @@ def plan_systems(plan: Plan, experiment: Experiment) -> None:
 
 
 def _plan_recommender(shared: SharedStages, systems: Iterable[System]) -> None:
-    """What `crag recommend` answers from, whether or not a scored system needs it."""
-    family = PROTOCOLS[(shared.experiment.swept("protocols") or shared.experiment.protocols)[0]].family
+    """What `crag recommend` answers from: the linker, the catalogue and the best of the systems' retrievers."""
+    experiment = shared.experiment
+    family = PROTOCOLS[(experiment.swept("protocols") or experiment.protocols)[0]].family
     _ = shared.linker, shared.catalog(family)
-    wanted = {system.retriever for system in systems} | {None if shared.turns else CRAG.retriever}
-    wanted |= {BLENDED} if shared.experiment.blends else set()
-    names = [name for name in best_first(shared.experiment.retrievers) if name in wanted]
-    # With nothing to score, no other stage would fit the rest. EASE is there only for want of a better one.
-    for name in names[:1] + ([] if shared.turns else [name for name in names[1:] if name != CRAG.retriever]):
+    wanted = {system.retriever for system in systems} | {BLENDED if experiment.blends else None}
+    names = [name for name in best_first(experiment.retrievers) if name in wanted]
+    if shared.turns:  # the stages that score the others fit them too
+        names = names[:1]
+    elif (
+        "systems" not in experiment.model_fields_set
+    ):  # EASE is among the default systems only to be compared with
+        names = [name for name in names if name != "ease"]
+    for name in names:
         shared.fitted(family, shared.choice(name))
 
 

@@ -1,4 +1,4 @@
-"""Asymmetric EASE: weights from every liked item to every item of the catalogue, and the choice of its penalty."""
+"""Asymmetric EASE: weights from every liked item to every item of the catalogue."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from crag_assets.cores import matrix_threads
-from crag_assets.dialogue.query import Query, read_queries
+from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
 from crag_assets.retrievers.matrix import (
     Floats,
@@ -21,7 +21,6 @@ from crag_assets.retrievers.matrix import (
     indicator,
     like_matrix,
     positions,
-    top_columns,
 )
 from crag_assets.retrievers.registry import Method
 from crag_assets.store.output import Output
@@ -34,14 +33,6 @@ if TYPE_CHECKING:
     from crag_assets.retrievers.config import EaseConfig
     from crag_assets.retrievers.ease_solver import BandedWeights
 
-
-GRID = (1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1_000.0, 3_000.0, 10_000.0, 30_000.0)
-FIRST_TRIED = 100.0
-CUTOFF = 20
-MAX_TURNS = 10_000
-
-Validation = list[tuple[Query, list[str]]]
-"""Queries, each with the items that it should find."""
 
 NEIGHBOURS = 100
 EASE_WEIGHTS = Table(
@@ -131,6 +122,13 @@ def fit_ease(
     targets: pd.DataFrame | None = None,
 ) -> Ease:
     """`queries` and `targets` are validation rows. Without them, λ is chosen on likes that are held out."""
+    from crag_assets.retrievers.ease_penalty import (
+        MAX_ITEMS_SEARCHED,
+        best_fit,
+        from_dialogues,
+        from_held_out_likes,
+    )
+
     if interactions.empty:
         raise CragError(
             "EASE has no likes to learn from. Add data.interactions, or leave out the systems that use it."
@@ -139,11 +137,12 @@ def fit_ease(
     fit = _fitter(interactions, catalog_ids, config)
     if config.l2_penalty is not None:
         return fit(config.l2_penalty)
-    if validation := _from_dialogues(queries, targets):
-        ease, notes = _best_fit(fit, validation)
+    if validation := from_dialogues(queries, targets):
+        ease, notes = best_fit(fit, validation)
     else:
-        kept, validation = _from_held_out_likes(interactions)
-        notes = _best_fit(_fitter(kept, catalog_ids, config), validation)[1]
+        kept, validation = from_held_out_likes(interactions)
+        smaller = config.model_copy(update={"max_items": min(config.max_items, MAX_ITEMS_SEARCHED)})
+        notes = best_fit(_fitter(kept, catalog_ids, smaller), validation)[1]
         ease = fit(notes["l2_penalty"])
     ease.notes |= notes
     return ease
@@ -159,6 +158,7 @@ def _fitter(interactions: pd.DataFrame, catalog: list[str], config: EaseConfig) 
     source_ids = list(dict.fromkeys([*head, *fitted]))
     likes = like_matrix(interactions, source_ids)
     scale = _popularity_scale(interactions, counts[head], config)
+    pa.default_memory_pool().release_unused()  # or what reading the likes took would stay beside the matrix
 
     def fit(l2_penalty: float) -> Ease:
         plain = ease_weights(likes, len(head), l2_penalty)
@@ -187,65 +187,6 @@ def _popularity_scale(interactions: pd.DataFrame, counts: pd.Series, config: Eas
         recent = newest.value_counts().reindex(counts.index, fill_value=0).to_numpy(float)
         scale *= ((recent + 1) / (likes + 1)) ** config.recency_exponent
     return scale.astype(np.float32)
-
-
-def _from_dialogues(queries: pd.DataFrame | None, targets: pd.DataFrame | None) -> Validation:
-    """Empty when no query both likes something and has a target."""
-    if queries is None or targets is None:
-        return []
-    wanted = targets.groupby("turn_id")["item_id"].agg(list).to_dict()
-    spread = read_queries(queries.iloc[:: len(queries) // MAX_TURNS + 1].drop(columns="context"))
-    return [(query, wanted[query.turn_id]) for query in spread if query.liked and query.turn_id in wanted]
-
-
-def _from_held_out_likes(interactions: pd.DataFrame) -> tuple[pd.DataFrame, Validation]:
-    """Set a fifth of the users aside. A few of each one's likes ask, as in a dialogue, for the others."""
-    random = np.random.default_rng(0)
-    sizes = interactions["user_id"].value_counts().sort_index()
-    users = random.permutation(sizes.index[sizes > 1].to_numpy())
-    aside = interactions["user_id"].isin(users[: min(len(users) // 5, MAX_TURNS)])
-    validation = []
-    for user_id, item_ids in interactions[aside].groupby("user_id")["item_id"]:
-        likes = random.permutation(item_ids.to_numpy()).tolist()
-        given = likes[: min(5, len(likes) // 2)]
-        validation.append((Query(str(user_id), (), named=given, liked=given), likes[len(given) :]))
-    return interactions[~aside], validation
-
-
-def _best_fit(fit: Callable[[float], Ease], validation: Validation) -> tuple[Ease, dict[str, float]]:
-    """Walk along the grid from its middle, for as long as recall rises. The notes hold the penalty chosen."""
-    start = GRID.index(FIRST_TRIED)
-    best, notes = fit(FIRST_TRIED), {"l2_penalty": FIRST_TRIED}
-    if not validation:
-        return best, notes
-    best_recall = _recall(best, validation)
-    for way in (GRID[start + 1 :], GRID[start - 1 :: -1]):
-        for l2_penalty in way:
-            ease = fit(l2_penalty)
-            recall = _recall(ease, validation)
-            if recall <= best_recall:
-                del ease
-                break
-            best, best_recall, notes["l2_penalty"] = ease, recall, l2_penalty
-        if notes["l2_penalty"] != FIRST_TRIED:
-            break
-    return best, notes | {
-        f"validation_recall_at_{CUTOFF}": best_recall,
-        "validation_queries": len(validation),
-    }
-
-
-def _recall(ease: Ease, validation: Validation) -> float:
-    """The mean over queries."""
-    total = 0.0
-    for start in range(0, len(validation), 1024):
-        queries, wanted = zip(*validation[start : start + 1024], strict=True)
-        scores = ease.score(queries)
-        scores[indicator([query.named for query in queries], ease.column_of).nonzero()] = 0
-        found = (scores > 0) & (indicator(wanted, ease.column_of).toarray() > 0)
-        hits = np.take_along_axis(found, top_columns(scores, CUTOFF), axis=1).sum(axis=1)
-        total += (hits / [len(item_ids) for item_ids in wanted]).sum()
-    return float(total / len(validation))
 
 
 METHOD = Method(fit_ease, EASE_WEIGHTS, Ease.load)

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from crag_assets.dialogue.contexts import records
 from crag_assets.dialogue.query import Utterance
 from crag_assets.sources.spelling import words_of
+from crag_assets.store.columns import records
 
 if TYPE_CHECKING:
     import pandas as pd

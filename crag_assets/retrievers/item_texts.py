@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from crag_assets.dialogue.contexts import records
 from crag_assets.sources.titles import with_year
+from crag_assets.store.columns import records
 
 if TYPE_CHECKING:
     import pandas as pd

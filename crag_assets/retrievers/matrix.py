@@ -1,4 +1,4 @@
-"""Lists of ids as sparse matrices, and the best cells of dense ones."""
+"""Lists of ids as sparse matrices, and operations on the rows of matrices."""
 
 from __future__ import annotations
 
@@ -44,9 +44,10 @@ def like_matrix(interactions: pd.DataFrame, item_ids: Sequence[str]) -> sparse.c
     import pandas as pd
 
     rows, users = pd.factorize(interactions["user_id"])
-    columns = pd.Index(item_ids).get_indexer(interactions["item_id"])
+    codes, liked = pd.factorize(interactions["item_id"])
+    columns = pd.Index(item_ids).get_indexer(liked).astype(np.int32)[codes]
     known = columns >= 0
-    cells = rows[known].astype(np.int32), columns[known].astype(np.int32)
+    cells = rows[known].astype(np.int32), columns[known]
     likes = sparse.csr_array((np.ones(known.sum(), np.float32), cells), shape=(len(users), len(item_ids)))
     likes.data[:] = 1
     return likes
@@ -81,6 +82,14 @@ def best_cells(scores: Floats, k: int, positive_only: bool) -> tuple[NDArray[np.
     places = np.arange(len(rows)) - np.searchsorted(rows, np.arange(height))[rows]
     kept = places < k
     return rows[kept], places[kept], keys[kept] & ((1 << shift) - 1)
+
+
+def softmax(logits: Floats) -> Floats:
+    """Along rows, in place."""
+    logits -= logits.max(axis=1, keepdims=True, initial=-np.inf)
+    np.exp(logits, out=logits)
+    logits /= logits.sum(axis=1, keepdims=True)
+    return logits
 
 
 def _copy(matrix: sparse.sparray) -> sparse.csr_array:

@@ -16,8 +16,9 @@ from crag_assets.cores import matrix_threads, prefetch
 from crag_assets.dialogue.lists import list_columns
 from crag_assets.dialogue.query import Query, Retriever, read_queries
 from crag_assets.errors import CragError
-from crag_assets.evaluate.pairs import Pairs, arrow, first_occurrences, flatten, index_in
+from crag_assets.evaluate.pairs import Pairs, first_occurrences
 from crag_assets.retrievers.matrix import Floats, best_cells, indicator, positions
+from crag_assets.store.columns import arrow, flatten, index_in
 from crag_assets.store.schema import TEXT
 
 _TURNS_AT_ONCE = 16_384

@@ -150,6 +150,8 @@ def imdb_ids(sheet: Sheet) -> pa.Array:
     if "imdb_id" in sheet:
         digits = pc.extract_regex(text, r"(?:^|tt)0*(?P<digits>[1-9]\d*)(?:\.0|/.*)?$").flatten()[0]
         text = pc.binary_join_element_wise("tt", pc.utf8_lpad(digits, 7, "0"), "")
+    if not pc.starts_with(text, "tt").true_count:  # several times as fast as the pattern
+        return pa.nulls(len(text), TEXT)
     return pc.if_else(pc.match_substring_regex(text, _IMDB_ID), text, None)
 
 

@@ -1,6 +1,7 @@
 """What the words of a header suggest about its column, where no reader knows the header as a whole."""
 
 import re
+from functools import lru_cache
 
 from crag_assets.sources.spelling import word_set
 
@@ -39,6 +40,7 @@ VAGUE = word_set(
 """Logs carry these along, but people head ratings with them too, so the values decide."""
 
 
+@lru_cache(maxsize=4096)
 def header_key(header: str) -> str:
     """Case, punctuation and RecBole's `:type` make no other name."""
     return re.sub(r"[\W_]+", "", _RECBOLE_TYPE.sub("", header).casefold())

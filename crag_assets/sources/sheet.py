@@ -132,7 +132,9 @@ class Sheet:
             values = _null_where(values, pc.is_nan(values))
             with suppress(pa.ArrowInvalid):  # pandas turns whole ids into floats when one is missing
                 values = values.cast(LONG)
-        values = pc.utf8_trim_whitespace(values.cast(TEXT))
+        if _are_digits(values := values.cast(TEXT)):
+            return values
+        values = pc.utf8_trim_whitespace(values)
         values = _null_where(values, pc.is_in(values, pa.array(["", "\\N"])))
         if required:
             self.refuse(name, values.is_null(), "is empty. Fill it in or remove the row.")
@@ -141,6 +143,8 @@ class Sheet:
     def ids(self, name: str, required: bool = False) -> pa.Array:
         """Goodreads writes `="0441"` to keep a zero, and pandas writes every id like `7.0` if one is missing."""
         ids = self.text(name, required)
+        if _are_digits(ids):
+            return ids
         if pc.starts_with(ids, '="').true_count:
             ids = pc.replace_substring_regex(ids, r'^="(.*)"$', r"\1")
             return replace(self, columns={name: ids}).text(name, required)
@@ -186,7 +190,7 @@ class Sheet:
         cure = "is not a clear time. Write it like 2024-01-31 or 2024-01-31T18:30:00Z, or as Unix seconds."
         if self.setting:
             cure += f' To go without times, set {self.setting}.{name} = "".'
-        if pc.all(pc.match_substring_regex(text, r"^\d{9,19}(\.\d*)?$"), min_count=0).as_py():
+        if _are_unix_times(text):
             seconds = text.cast(FLOAT)
             while (finer := pc.greater(seconds, 1e11)).true_count:
                 seconds = pc.if_else(finer, pc.divide(seconds, 1000), seconds)
@@ -233,6 +237,8 @@ class Sheet:
 
     def _given(self, name: str) -> pa.Array:
         text = self.text(name)
+        if _are_digits(text):
+            return text
         return _null_where(text, pc.is_in(pc.ascii_lower(text), pa.array(_NO_VALUE)))
 
 
@@ -240,8 +246,24 @@ def rows_of(*columns: pa.Array) -> Iterator[tuple[Any, ...]]:
     return zip(*(column.to_pylist() for column in columns), strict=True)
 
 
+def _are_digits(text: pa.Array) -> bool:
+    """Such a column needs no cleaning, and the largest tables hold little else."""
+    return not text.null_count and pc.ascii_is_decimal(text).false_count == 0
+
+
 def _null_where(values: pa.Array, mask: pa.Array) -> pa.Array:
     return pc.if_else(mask, pa.scalar(None, values.type), values) if mask.true_count else values
+
+
+def _are_unix_times(text: pa.Array) -> bool:
+    """Whether each cell is 9 to 19 digits, perhaps with a fraction. Most need no pattern, which is slow."""
+    lengths = pc.binary_length(text)
+    is_plain = pc.and_(
+        pc.ascii_is_decimal(text), pc.and_(pc.greater_equal(lengths, 9), pc.less_equal(lengths, 19))
+    )
+    return pc.all(
+        pc.match_substring_regex(text.filter(pc.invert(is_plain)), r"^\d{9,19}(\.\d*)?$"), min_count=0
+    ).as_py()
 
 
 def _as_numerals(text: pa.Array) -> pa.Array:

@@ -3,8 +3,9 @@ import random
 import pytest
 
 from crag_assets.dialogue import query
-from crag_assets.dialogue.contexts import build_queries, find_targets, records
+from crag_assets.dialogue.contexts import build_queries, find_targets
 from crag_assets.dialogue.query import Query, Utterance, queries_frame, read_queries
+from crag_assets.store.columns import records
 from crag_assets.store.tables.sources import MENTIONS, TURNS
 
 

@@ -20,7 +20,7 @@ from crag_assets.linking.linker import fit_linker
 from crag_assets.linking.mentions import find_mentions
 from crag_assets.linking.namesakes import Clues
 from crag_assets.llm.messages import Ask, Reply
-from crag_assets.retrievers.training import catalog_of
+from crag_assets.retrievers.catalog import catalog_of
 from crag_assets.sources.redial import read_redial_items
 from crag_assets.store.tables.sources import ITEMS, TURNS
 

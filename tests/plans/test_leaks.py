@@ -10,7 +10,7 @@ from crag_assets.pipeline.stage import with_inputs
 from crag_assets.plans import shared
 from crag_assets.plans.planning import make_plan
 from crag_assets.retrievers import ranker as learned
-from crag_assets.retrievers import training
+from crag_assets.retrievers.interactions import build_interactions
 from crag_assets.store.home import Home
 from tests.support.scripted import compute, run
 
@@ -43,12 +43,10 @@ def test_a_ranker_trained_on_every_split_fails_the_run(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("system", ["ease", "popularity", "flat"])
 def test_a_test_dialogue_in_the_matrix_fails_the_run(tmp_path, monkeypatch, system):
-    build = training.build_interactions
+    def leaking(turns: pd.DataFrame, **others):
+        return build_interactions(turns.assign(split="train"), **others)
 
-    def build_interactions(turns: pd.DataFrame, **others):
-        return build(turns.assign(split="train"), **others)
-
-    monkeypatch.setattr(training, "build_interactions", build_interactions)
+    monkeypatch.setattr("crag_assets.plans.shared.build_interactions", leaking)
     (tmp_path / "flat.py").write_text(PLUGIN)
     with pytest.raises(CragError, match="both held out and in the training matrix"):
         compute(tmp_path / "home", systems=system, retrievers__flat=f"{tmp_path}/flat.py:Flat")

@@ -21,6 +21,27 @@ def names(plan, table):
     return [stage.variant_id.partition("/")[2] for stage in plan.stages.values() if stage.table.name == table]
 
 
+@pytest.mark.parametrize(
+    ("systems", "models"),
+    [
+        ({"systems": "popularity"}, set()),
+        ({"systems": "zero_shot"}, set()),
+        ({"systems": "crag"}, {"ease_weights"}),
+        ({"systems": "ease,ranker"}, {"ease_weights", "ranker_features"}),
+        ({}, {"ranker_features"}),
+    ],
+)
+def test_ratings_alone_fit_only_what_the_listed_systems_need(tmp_path, systems, models):
+    plan = plan_of(tmp_path, "movielens", **systems)
+    assert {stage.table.name for stage in plan.stages.values()} == {
+        "items",
+        "interactions",
+        "catalog",
+        "linkers",
+        *models,
+    }
+
+
 def test_variants_share_their_stages(tmp_path):
     plan = plan_of(tmp_path, systems="zero_shot,crag_nr2,crag", k=[0, 5], endings="rag,rec", model="m")
     assert names(plan, "reflections") == ["k5"]

@@ -4,8 +4,9 @@ from crag_assets.dialogue.contexts import build_queries, find_targets
 from crag_assets.dialogue.query import queries_frame, read_queries
 from crag_assets.errors import CragError
 from crag_assets.plans.leaks import MATRIX
-from crag_assets.retrievers import training
+from crag_assets.retrievers.catalog import training_catalog
 from crag_assets.retrievers.config import CatalogConfig
+from crag_assets.retrievers.interactions import build_interactions
 from crag_assets.store.tables.sources import INTERACTIONS, ITEMS, LIKED_LABELS, MENTIONS, TURNS
 from tests.support.stored import stored
 
@@ -37,7 +38,7 @@ SAID = MENTIONS.frame(
 
 
 def likes(labels=None, threshold=0):
-    rows = training.build_interactions(DIALOGUES, SAID, labels, None, threshold).rows
+    rows = build_interactions(DIALOGUES, SAID, labels, None, threshold).rows
     return rows.groupby("user_id")["item_id"].sum().to_dict()
 
 
@@ -77,18 +78,18 @@ def test_a_query_holds_its_own_path_and_the_seekers_last_word():
 def test_the_catalogue_is_what_training_liked_with_years_on_remakes():
     films = [("a", "Dune", 1984), ("b", "Dune", 2021), ("c", "Up", 2009), ("e", "Unliked", 2000)]
     items = ITEMS.frame(dict(zip(("item_id", "title", "year"), film, strict=True)) for film in films)
-    rows = training.training_catalog(
+    rows = training_catalog(
         items, INTERACTIONS.frame({"item_id": each} for each in "cbcab"), CatalogConfig()
     ).rows
     assert rows["title"].tolist() == ["Dune (2021)", "Up", "Dune (1984)"]
     with pytest.raises(CragError, match=r"catalog\.source"):
-        training.training_catalog(items, INTERACTIONS.frame(), CatalogConfig())
+        training_catalog(items, INTERACTIONS.frame(), CatalogConfig())
 
 
 def test_a_cut_catalogue_says_so():
     items = ITEMS.frame({"item_id": name, "title": name} for name in "abc")
     likes = INTERACTIONS.frame([{"item_id": "c"}])
-    cut = training.training_catalog(items, likes, CatalogConfig(source="items", max_items=2))
+    cut = training_catalog(items, likes, CatalogConfig(source="items", max_items=2))
     assert cut.rows["item_id"].tolist() == ["c", "a"]
     assert "2 most liked of 3 items" in cut.notes["notice"] and "catalog.max_items" in cut.notes["notice"]
 
@@ -97,7 +98,7 @@ def test_a_users_rating_of_what_their_held_out_dialogue_names_is_not_trained_on(
     turns = DIALOGUES.assign(user_id="ann", split="test")
     pairs = [("outside/ann", "b"), ("outside/ann", "unnamed"), ("outside/bob", "b")]
     outside = INTERACTIONS.frame({"user_id": user, "item_id": item} for user, item in pairs)
-    rows = training.build_interactions(turns, SAID, None, outside, 0, same_users=True).rows
+    rows = build_interactions(turns, SAID, None, outside, 0, same_users=True).rows
     assert list(zip(rows["user_id"], rows["item_id"], strict=True)) == pairs[1:]
 
 
@@ -119,4 +120,4 @@ def test_a_threshold_that_changes_nothing_or_leaves_nothing_is_refused(
         for item, attitude in zip("ab", attitudes, strict=True)
     )
     with pytest.raises(CragError, match=f"positive = {threshold} .*{cause}"):
-        training.build_interactions(DIALOGUES, said, None, None, threshold)
+        build_interactions(DIALOGUES, said, None, None, threshold)

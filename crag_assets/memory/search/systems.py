@@ -6,7 +6,6 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from crag_assets.dialogue.contexts import records
 from crag_assets.llm.embedder import Embedder
 from crag_assets.memory.search.config import SearchConfig
 from crag_assets.memory.search.encoding import encode_memories
@@ -15,6 +14,7 @@ from crag_assets.memory.search.index import Document, MemoryIndex
 from crag_assets.memory.search.signals import IndexedQuestion
 from crag_assets.memory.search.words import Bm25Index
 from crag_assets.retrievers.vectors import Rows, VectorIndex, Vectors, top
+from crag_assets.store.columns import records
 from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS
 
 Found = Iterable[tuple[Rows, Vectors]]

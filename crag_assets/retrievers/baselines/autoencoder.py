@@ -14,7 +14,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from crag_assets.dialogue.contexts import grouped
 from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.retrievers.baselines.config import AutoencoderConfig
 from crag_assets.retrievers.baselines.examples import HELD_OUT, Recommending, TrainingData
@@ -22,6 +21,7 @@ from crag_assets.retrievers.baselines.layers import padded
 from crag_assets.retrievers.baselines.network import BaselineNetwork, cross_entropy
 from crag_assets.retrievers.baselines.training import Phase, seeded
 from crag_assets.retrievers.matrix import positions
+from crag_assets.store.columns import grouped
 
 PRETRAINING_EPOCHS = 5
 

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from crag_assets.dialogue.contexts import among, build_queries, find_targets, grouped, records
+from crag_assets.dialogue.contexts import build_queries, find_targets
 from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.errors import CragError
+from crag_assets.retrievers.matrix import positions
+from crag_assets.store.columns import among, grouped, records
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +45,7 @@ class TrainingData:
         max_turns: int,
     ) -> TrainingData:
         """If the validation split is being scored, or is empty, the newest training dialogues take its place."""
-        column_of = {item_id: column for column, item_id in enumerate(catalog["item_id"])}
+        column_of = positions(catalog["item_id"])
         if turns is None or mentions is None:
             return cls([*column_of], [], [], [])
         turns = turns[turns["split"].isin(splits)]

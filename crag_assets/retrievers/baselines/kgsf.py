@@ -11,7 +11,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from crag_assets.dialogue.contexts import records
 from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.retrievers.baselines.config import KgsfConfig
 from crag_assets.retrievers.baselines.examples import TrainingData
@@ -27,6 +26,7 @@ from crag_assets.retrievers.baselines.training import Phase, seeded
 from crag_assets.retrievers.graph import EntityLinker, numbered_triples
 from crag_assets.retrievers.matrix import positions
 from crag_assets.sources.entity_names import common_words
+from crag_assets.store.columns import records
 
 RARE_RELATION = 250
 MAX_WORDS, MAX_VOCABULARY = 256, 30_000

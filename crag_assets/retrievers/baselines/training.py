@@ -20,6 +20,7 @@ from crag_assets.retrievers.baselines.config import TrainingConfig
 from crag_assets.retrievers.baselines.examples import TrainingData
 from crag_assets.retrievers.baselines.layers import padded
 from crag_assets.retrievers.baselines.network import BaselineNetwork, TrainedBaseline, best_device
+from crag_assets.retrievers.matrix import positions
 from crag_assets.store.atomic import flush, replacing
 from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.schema import Table
@@ -159,7 +160,7 @@ class TrainingLoop:
         self._report(f"{name}, pass {epoch + 1}")
 
     def _recall(self) -> float:
-        columns = {item_id: column for column, item_id in enumerate(self.data.catalog)}
+        columns = positions(self.data.catalog)
         turns, hits = iter(self.data.validation), 0.0
         for logits in self.network.logits(self.validation, len(columns)):
             batch = [next(turns) for _ in logits]

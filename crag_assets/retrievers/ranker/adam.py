@@ -29,11 +29,3 @@ class Adam:
             change *= size
             part *= 1 - rate * self.decay
             part -= change
-
-
-def softmax(logits: Floats) -> Floats:
-    """Along rows, in place."""
-    logits -= logits.max(axis=1, keepdims=True, initial=-np.inf)
-    np.exp(logits, out=logits)
-    logits /= logits.sum(axis=1, keepdims=True)
-    return logits

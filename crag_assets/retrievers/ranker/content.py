@@ -106,7 +106,7 @@ def choose_items(items: pd.DataFrame, catalog: Sequence[str], used: Iterable[str
 
 
 def describe(items: pd.DataFrame, catalog_size: int) -> Content:
-    from crag_assets.dialogue.contexts import column
+    from crag_assets.store.columns import column
 
     titles = [title or "" for title in column(items, "title")]
     genres = [names or [] for names in column(items, "genres")]

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from crag_assets.retrievers.config import RankerConfig
-from crag_assets.retrievers.matrix import Floats, unit_rows
-from crag_assets.retrievers.ranker.adam import Adam, softmax
+from crag_assets.retrievers.matrix import Floats, softmax, unit_rows
+from crag_assets.retrievers.ranker.adam import Adam
 from crag_assets.retrievers.ranker.content import TEXTS, Content
 from crag_assets.retrievers.ranker.encoder import DialogueEncoder, Network, views
 from crag_assets.retrievers.ranker.queries import Examples

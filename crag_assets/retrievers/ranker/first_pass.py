@@ -93,7 +93,7 @@ class Signals:
     learnt: Learnt | None = None
 
     extra_weights: ClassVar[dict[str, float]] = {}
-    """Log-odds in the first pass, for some of the `extra_evidence`. The blend gets all of it."""
+    """Log-odds in the first pass, for some of the `extra_evidence`. The second pass gets all of it."""
 
     def extras(self, utterances: Utterances) -> Extras:
         return {}

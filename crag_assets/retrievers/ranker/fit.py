@@ -1,6 +1,6 @@
 """Fitting the ranker.
 
-The blend must learn from signals that have not seen the turns that it learns from, and that are older than
+The second pass must learn from signals that have not seen the turns that it learns from, and that are older than
 those turns, as they will be in use. So the signals are fitted on the oldest dialogues, give features for the
 next ones, take those in as well, and so on to the newest.
 """
@@ -14,25 +14,31 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from crag_assets.cores import matrix_threads
-from crag_assets.dialogue.contexts import among, build_queries, find_targets, grouped
+from crag_assets.dialogue.contexts import build_queries, find_targets
 from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
 from crag_assets.retrievers.config import RankerConfig
 from crag_assets.retrievers.matrix import Floats, indicator, like_matrix, positions, unit_rows
-from crag_assets.retrievers.ranker.blend import Blend, Candidates, find_candidates, train_blend
 from crag_assets.retrievers.ranker.content import choose_items, describe
 from crag_assets.retrievers.ranker.counts import count_dialogues, count_likes
 from crag_assets.retrievers.ranker.encoder_training import Trainer
 from crag_assets.retrievers.ranker.first_pass import NEVER, Learnt, Signals, first_pass
 from crag_assets.retrievers.ranker.model import Ranker, batches
 from crag_assets.retrievers.ranker.queries import Examples, Extras, Utterances
+from crag_assets.retrievers.ranker.second_pass import (
+    Candidates,
+    SecondPass,
+    find_candidates,
+    train_second_pass,
+)
 from crag_assets.retrievers.ranker.text_counts import count_text
+from crag_assets.store.columns import among, grouped
 from crag_assets.store.tables.sources import MENTIONS, TURNS
 
 ROUNDS = ((0.4, 3.5), (0.55, 1.5), (0.7, 1.5), (0.85, 1.5), (1.0, 2.0))
 """The share of the turns that each round knows, and the encoder's passes over them."""
-MAX_BLEND_TURNS = 5_000
-"""In one round. It bounds the blend's memory."""
+MAX_SECOND_PASS_TURNS = 5_000
+"""In one round. It bounds the second pass's memory."""
 HALF_TRUSTED = 4_000
 """With this many turns, the encoder and the fixed formula count the same in the first pass."""
 
@@ -69,7 +75,7 @@ def fit_ranker(
     utterances = Utterances(queries, content)
     terms, mannerisms = utterances.vocabularies()
     signals, extras = extend(signals, items, utterances) if extend else (signals, {})
-    blend = None
+    second_pass = None
     if queries:
         examples = Examples(
             utterances.read(terms, mannerisms, extras),
@@ -78,14 +84,16 @@ def fit_ranker(
             pd.factorize(pd.Series([query.dialogue_id for query in queries]))[0],
         )
         with matrix_threads() as pool:
-            signals, blend = _learn(signals, examples, terms.rarity, config, pool)
+            signals, second_pass = _learn(signals, examples, terms.rarity, config, pool)
     notes: dict[str, int | float | str] = {
         "training_turns": len(queries),
         "outside_likes": len(outside),
         "items_known": len(items),
     }
     seen = pd.concat([turns["dialogue_id"], interactions["dialogue_id"]]).dropna().unique().tolist()
-    return Ranker(signals, terms.entries, terms.rarity, blend, config.candidates, notes, seen, mannerisms)
+    return Ranker(
+        signals, terms.entries, terms.rarity, second_pass, config.candidates, notes, seen, mannerisms
+    )
 
 
 def _fame(items: pd.DataFrame, mentions: pd.DataFrame, outside_likes: Floats) -> Floats:
@@ -104,7 +112,7 @@ def _fame(items: pd.DataFrame, mentions: pd.DataFrame, outside_likes: Floats) ->
 
 def _learn(
     signals: Signals, examples: Examples, rarity: Floats, config: RankerConfig, pool: Executor
-) -> tuple[Signals, Blend | None]:
+) -> tuple[Signals, SecondPass | None]:
     trainer = Trainer(signals.content, examples, config)
     dialogues = examples.dialogues
     ends = [
@@ -121,9 +129,9 @@ def _learn(
         signals = signals.taught(known, learnt)
         replies = end + np.flatnonzero(~examples.is_seeker[end:next_end])
         parts += _training_batches(
-            signals, examples[replies[:: len(replies) // MAX_BLEND_TURNS + 1]], config.candidates, pool
+            signals, examples[replies[:: len(replies) // MAX_SECOND_PASS_TURNS + 1]], config.candidates, pool
         )
-    return signals, train_blend(parts, np.random.default_rng(config.seed)) if parts else None
+    return signals, train_second_pass(parts, np.random.default_rng(config.seed)) if parts else None
 
 
 def _training_batches(

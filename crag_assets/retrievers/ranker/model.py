@@ -12,12 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crag_assets.dialogue.query import Query
-from crag_assets.retrievers.matrix import Floats, indicator
-from crag_assets.retrievers.ranker.adam import softmax
-from crag_assets.retrievers.ranker.blend import Blend, find_candidates
+from crag_assets.retrievers.matrix import Floats, indicator, softmax
 from crag_assets.retrievers.ranker.content import Content
 from crag_assets.retrievers.ranker.first_pass import PRIOR, Signals, first_pass, item_evidence
 from crag_assets.retrievers.ranker.queries import QueryBatch, Utterances, Vocabulary
+from crag_assets.retrievers.ranker.second_pass import SecondPass, find_candidates
 from crag_assets.retrievers.ranker.storage import load_record, save_record
 from crag_assets.store.output import Output
 from crag_assets.store.schema import FLOAT, TEXT, Column, Table
@@ -27,7 +26,9 @@ RANKER_FEATURES = Table(
     "One row per feature of the learned retriever, most important first. The model is stored beside it.",
     ("feature",),
     (
-        Column("feature", TEXT, "Its name. The docstring of `retrievers/ranker/blend.py` explains each."),
+        Column(
+            "feature", TEXT, "Its name. The docstring of `retrievers/ranker/second_pass.py` explains each."
+        ),
         Column("prior_weight", FLOAT, "Its fixed weight in the first pass; null if it has no part in that."),
         Column(
             "importance",
@@ -49,7 +50,8 @@ class Ranker:
     vocabulary: list[str]
     """The training dialogues' terms."""
     rarity: Floats
-    blend: Blend | None
+    blend: SecondPass | None
+    """Stored rankers hold it under this name. It has nothing to do with the system `blend`."""
     candidates: int
     notes: dict[str, int | float | str]
     dialogue_ids: list[str] = field(default_factory=list)

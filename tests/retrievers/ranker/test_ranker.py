@@ -10,12 +10,12 @@ from threadpoolctl import threadpool_limits
 from crag_assets.dialogue.contexts import make_query
 from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.errors import CragError
+from crag_assets.retrievers.catalog import training_catalog
 from crag_assets.retrievers.config import CatalogConfig, RankerConfig
 from crag_assets.retrievers.ranker import encoder_training
 from crag_assets.retrievers.ranker.fit import fit_ranker
 from crag_assets.retrievers.ranker.model import Ranker
 from crag_assets.retrievers.retrieve import top_items
-from crag_assets.retrievers.training import training_catalog
 from crag_assets.sources.interactions import read_interactions
 from crag_assets.store.tables.recommending import CATALOG
 from crag_assets.store.tables.sources import INTERACTIONS, ITEMS, MENTIONS, TURNS

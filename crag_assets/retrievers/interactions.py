@@ -1,20 +1,11 @@
-"""What retrievers learn from: the interaction matrix and the catalogue. Neither sees an evaluated dialogue."""
+"""The matrix of likes that retrievers learn from. It holds no evaluated dialogue."""
 
 import pandas as pd
 
-from crag_assets.dialogue.contexts import (
-    among,
-    ancestors,
-    column,
-    is_positive,
-    parents_of,
-    records,
-    said_by_turn,
-)
+from crag_assets.dialogue.contexts import ancestors, is_positive, parents_of, said_by_turn
 from crag_assets.errors import CragError
-from crag_assets.retrievers.config import CatalogConfig
+from crag_assets.store.columns import among, column, records
 from crag_assets.store.output import NOTICE, Output
-from crag_assets.store.tables.recommending import CATALOG
 from crag_assets.store.tables.sources import INTERACTIONS
 
 _ON_FORM = {True: 2, False: -2, None: 0}
@@ -108,41 +99,3 @@ def _mined(
         row = {"user_id": f"turn:{leaf}", "dialogue_id": dialogue_id, "created_at": created_at}
         rows += [{**row, "item_id": item_id} for item_id in liked]
     return INTERACTIONS.frame(rows)
-
-
-def training_catalog(items: pd.DataFrame, interactions: pd.DataFrame, config: CatalogConfig) -> Output:
-    likes = interactions["item_id"].value_counts()
-    chosen = items if config.source == "items" else likes[likes >= config.min_count].reset_index()
-    catalog = catalog_of(items, chosen, interactions)
-    if catalog.empty:
-        raise CragError(
-            "No item is liked in the training data, so nothing can be recommended. Check that the catalogue "
-            "holds what the dialogues talk about, or set catalog.source = 'items'."
-        )
-    if len(catalog) <= config.max_items:
-        return Output(catalog)
-    cut = (
-        f"Only the {config.max_items:,} most liked of {len(catalog):,} items can be recommended. "
-        "Raise catalog.max_items to keep more."
-    )
-    return Output(catalog.head(config.max_items), {NOTICE: cut})
-
-
-def replies_catalog(
-    items: pd.DataFrame, interactions: pd.DataFrame, turns: pd.DataFrame, mentions: pd.DataFrame, split: str
-) -> pd.DataFrame:
-    """The CRAG paper's catalogue: whatever the evaluated replies name. This flatters retrieval."""
-    replies = turns.loc[(turns["split"] == split) & ~turns["is_seeker"].astype(bool), "turn_id"]
-    return catalog_of(items, mentions[mentions["turn_id"].isin(replies)], interactions)
-
-
-def catalog_of(items: pd.DataFrame, chosen: pd.DataFrame, interactions: pd.DataFrame) -> pd.DataFrame:
-    """The items whose `item_id` is in `chosen`, the most liked first."""
-    rows = items[items["item_id"].isin(chosen["item_id"])]
-    rows = rows.assign(
-        likes=rows["item_id"].map(interactions["item_id"].value_counts()).fillna(0).astype(int)
-    )
-    rows = rows.sort_values(["likes", "popularity", "item_id"], ascending=[False, False, True])
-    remade = rows["title"].duplicated(keep=False) & rows["year"].notna()
-    titles = rows["title"].mask(remade, rows["title"] + " (" + rows["year"].astype(str) + ")")
-    return CATALOG.frame(rows[["item_id", "likes"]].assign(title=titles))

@@ -35,8 +35,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from crag_assets.retrievers.matrix import Floats, top_columns, unit_rows
-from crag_assets.retrievers.ranker.adam import Adam, softmax
+from crag_assets.retrievers.matrix import Floats, softmax, top_columns, unit_rows
+from crag_assets.retrievers.ranker.adam import Adam
 from crag_assets.retrievers.ranker.first_pass import Signals, cues, genre_fit, likeness, word_matches
 from crag_assets.retrievers.ranker.queries import SHAPE, QueryBatch
 
@@ -124,7 +124,7 @@ def _mean_year(liked: sparse.csr_array, years: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Blend:
+class SecondPass:
     names: list[str]
     means: Floats
     scales: Floats
@@ -153,7 +153,7 @@ class Blend:
         return hidden @ self.outer + inputs @ self.direct, hidden
 
 
-def train_blend(parts: list[tuple[Candidates, Floats]], random: np.random.Generator) -> Blend:
+def train_second_pass(parts: list[tuple[Candidates, Floats]], random: np.random.Generator) -> SecondPass:
     """By softmax over each turn's candidates, from batches of those and of their labels.
 
     It starts from no correction and takes steps in proportion to the turns, so few turns change little.
@@ -164,30 +164,30 @@ def train_blend(parts: list[tuple[Candidates, Floats]], random: np.random.Genera
     labels = np.concatenate([wanted for _, wanted in parts])
     sample = features[:: len(features) // 1000 + 1].reshape(-1, len(names))
     spread = sample.std(axis=0, dtype=np.float64).astype(np.float32)
-    blend = Blend(
+    network = SecondPass(
         names,
         sample.mean(axis=0, dtype=np.float64).astype(np.float32),
         (spread > 1e-4) / np.maximum(spread, np.float32(0.1)),
         random.standard_normal((len(names), HIDDEN), np.float32) * np.float32(len(names) ** -0.5),
         *(np.zeros(size, np.float32) for size in (HIDDEN, len(names), HIDDEN, len(names))),
     )
-    blend.standardise(features)
-    adam = Adam([blend.inner, blend.outer, blend.direct, blend.bias], DECAY)
+    network.standardise(features)
+    adam = Adam([network.inner, network.outer, network.direct, network.bias], DECAY)
     order = np.concatenate([random.permutation(len(features)) for _ in range(EPOCHS)])
     for start in range(0, len(order), BATCH):
         rows = order[start : start + BATCH]
         inputs = features[rows].reshape(-1, len(names))
-        corrections, hidden = blend.forward(inputs)
+        corrections, hidden = network.forward(inputs)
         chances = softmax(first[rows] + corrections.reshape(len(rows), -1))
         errors = (chances * labels[rows].sum(axis=1, keepdims=True) - labels[rows]).ravel()
         d_outer = errors @ hidden
         active = np.sign(hidden, out=hidden)
-        d_inner = (inputs * errors[:, None]).T @ active * blend.outer
-        gradients = [d_inner, d_outer, errors @ inputs, errors @ active * blend.outer]
+        d_inner = (inputs * errors[:, None]).T @ active * network.outer
+        gradients = [d_inner, d_outer, errors @ inputs, errors @ active * network.outer]
         adam.step(gradients, RATE * (1 - start / len(order)))
     some = features[:: len(features) // 200 + 1]
-    whole = blend.correct(some)
-    blend.importances[:] = [
-        (blend.correct(some * (1 - held)) - whole).std() for held in np.eye(len(names), dtype=np.float32)
+    whole = network.correct(some)
+    network.importances[:] = [
+        (network.correct(some * (1 - held)) - whole).std() for held in np.eye(len(names), dtype=np.float32)
     ]
-    return blend
+    return network

@@ -1,0 +1,1 @@
+"""Reading one message: by the local reader, or by an LLM."""

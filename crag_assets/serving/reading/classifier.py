@@ -1,0 +1,100 @@
+"""Small linear classifiers: what a clause says of a genre, person or period in it, and what a message is for.
+
+They see words in which those things have been replaced by marks, so they serve any catalogue.
+"""
+
+import json
+import tomllib
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from crag_assets.sources.spelling import word_set
+
+HERE = Path(__file__).parent
+WEIGHTS = HERE / "weights.json"
+WORDS: dict[str, Any] = tomllib.loads((HERE / "words.toml").read_text(encoding="utf-8"))
+SUBJECT, WISH, CHILD, TITLE = MARKS = ("X", "Y", "K", "T")
+CLASS_OF = {word: name for name, words in WORDS["classes"].items() for word in words.split()}
+FILLERS = word_set("a an the movie movies film films flick flicks book books novel novels game games - ' \" ( ) *")
+"""Left out of what a classifier sees."""
+STOPS = word_set(". ! ? ; , \n") | {"\n"}
+_OPENERS = word_set("but and though although however because cause since while whereas")
+_BEFORE_EXCEPTION = word_set("anything everything nothing anyone anybody all any whatever")
+_REACH = 8
+
+
+def classify(model: str, features: Sequence[str]) -> str:
+    labels, weights = _models()[model]["labels"], _models()[model]["weights"]
+    scores = [*map(sum, zip(*(weights[each] for each in features if each in weights), strict=True))]
+    return labels[scores.index(max(scores))]
+
+
+@cache
+def known_words() -> frozenset[str]:
+    """Those of the examples: words of asking, which say nothing of any item."""
+    return frozenset(_models()["words"]).union(CLASS_OF, FILLERS, _OPENERS)
+
+
+def message_features(words: Sequence[str]) -> list[str]:
+    words = [word for word in words if word not in FILLERS and word not in STOPS][: 5 * _REACH]
+    found = [""]
+    for row in (words, [CLASS_OF.get(word, word) for word in words]):
+        found += [*row, *map(" ".join, pairwise(["^", *row, "$"]))]
+    return [*dict.fromkeys(found)]
+
+
+def clause_features(words: Sequence[str], at: int) -> list[str]:
+    """Of the mark at that place: the words on each side of it in its clause, as far as the next wish."""
+    left, right, end = _clause(words, at)
+    found = ["", f"end {end}" * (end == "?")]
+    outlines = []
+    for side, near in (("<", left), (">", right)):
+        classes = [CLASS_OF.get(word, word) for word in near]
+        for row in (near, classes):
+            edged = [*row, "|"]
+            found += [f"{side}{word}" for word in row]
+            found += [f"{side}{one} {other}" for one, other in pairwise(edged)]
+            found += [f"{side}={' '.join(edged[:length])}" for length in (1, 2, 3)]
+        # The classes alone, in order, carry scope: "not love" and "not bad" hold whatever stands between.
+        outline = [name for name in classes if name.isupper() and name not in ("VERY", "WE", "IS")]
+        outlines.append(" ".join(outline[:2]))
+        found += [f"{side}~{' '.join(outline[:length])}" for length in (1, 2, 3)]
+    found += ["~".join(outlines), f"{left[:1]}{right[:1]}"]
+    return [*dict.fromkeys(found)]
+
+
+def _clause(words: Sequence[str], at: int) -> tuple[list[str], list[str], str]:
+    """Each side runs outwards from the mark. A mark that stands alone is judged by what follows: "Horror? No."""
+    left = list(_outwards(words, range(at - 1, max(at - 1 - 2 * _REACH, -1), -1)))
+    ahead = range(at + 1, min(at + 1 + 2 * _REACH, len(words)))
+    right = list(_outwards(words, ahead))
+    stop = next((place for place in ahead if _ends_clause(words, place)), None)
+    if not left and not right and stop and words[stop] in STOPS:
+        after = list(_outwards(words, range(stop + 1, ahead.stop)))
+        right = [",", *after] if after and set(MARKS).isdisjoint(after) else []
+    return left[:_REACH], right[:_REACH], words[stop] if stop else ""
+
+
+def _outwards(words: Sequence[str], places: range) -> Iterator[str]:
+    for place in places:
+        if _ends_clause(words, place):
+            return
+        if words[place] not in FILLERS:
+            yield words[place]
+        if words[place] == WISH:
+            return
+
+
+def _ends_clause(words: Sequence[str], place: int) -> bool:
+    if words[place] == "but":
+        before = [word for word in words[max(place - 3, 0) : place] if word not in FILLERS]
+        return _BEFORE_EXCEPTION.isdisjoint(before[-1:]) and before[-2:-1] != ["any"]
+    return words[place] in STOPS or words[place] in _OPENERS
+
+
+@cache
+def _models() -> dict[str, Any]:
+    return json.loads(WEIGHTS.read_bytes())

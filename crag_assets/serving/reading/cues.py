@@ -1,0 +1,110 @@
+"""Finds the words of a message that name a genre, a person, a period or an audience."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from crag_assets.linking.english import SMALL_WORDS
+from crag_assets.serving.reading.classifier import STOPS, known_words
+from crag_assets.serving.reading.numbers import DIGITS, LENGTH, ages, periods
+from crag_assets.serving.reading.vocabulary import LONGEST_PHRASE, Meaning, Vocabulary
+from crag_assets.sources.spelling import fold, word_set
+
+_TOKEN = re.compile(r"[^\W_]+(?:['’][^\W_]+)*|[.,;:!?\n+/&]|(?<= )[-–—]+(?= +\D)")
+_SIGNS = {"&": "and", "-": ",", "–": ",", "—": ","}
+_CREDITS = word_set("by starring director author")
+TEEN, ADULT = 13, 18
+
+
+class Cue(NamedTuple):
+    first: int
+    stop: int
+    """Its places among the message's words."""
+    meaning: Meaning
+
+
+class Words:
+    """A message as words in lower case and corrected spelling, and marks of punctuation."""
+
+    def __init__(self, text: str, vocabulary: Vocabulary) -> None:
+        self.text, self._vocabulary = text, vocabulary
+        # The stop after an initial or in a number ends no sentence.
+        self._found = [
+            each
+            for each in _TOKEN.finditer(text)
+            if each[0] != "." or not re.fullmatch(r"(?:^|\W)[A-Z]\.(?s:.)|.\d\.\d", text[max(each.start() - 2, 0) : each.end() + 1])
+        ]
+        self.typed = [fold(each[0]) if each[0][0].isalnum() else _SIGNS.get(each[0][0], each[0]) for each in self._found]
+        self.plain = [DIGITS.get(word, word) for word in map(vocabulary.corrected, self.typed)]
+
+    def span(self, first: int, stop: int) -> tuple[int, int]:
+        return self._found[first].start(), self._found[stop - 1].end()
+
+    def places(self, start: int, end: int) -> range:
+        """Of the words in this part of the text."""
+        first = bisect_right(self._found, start, key=re.Match.end)
+        return range(first, bisect_right(self._found, end - 1, key=re.Match.start))
+
+    def is_capitalised(self, at: int) -> bool:
+        return self._found[at][0][0].isupper() and not self.text.isupper() and not re.match(r"I\b", self._found[at][0])
+
+    def is_name(self, at: int) -> bool:
+        """Whether its capital is not that of a sentence."""
+        return at > 0 and self.is_capitalised(at) and (self.plain[at - 1] not in STOPS or self.plain[at - 1] == ",")
+
+    def cues(self, anchor: int | None) -> list[Cue]:
+        """In order. Of two that overlap, the longer is kept."""
+        taken: set[int] = set()
+        kept = []
+        for cue in sorted(self._candidates(anchor), key=lambda cue: cue.first - cue.stop):
+            if taken.isdisjoint(places := range(cue.first, cue.stop)):
+                taken.update(places)
+                kept.append(cue)
+        return sorted(kept, key=lambda cue: cue.first)
+
+    def leftovers(self, taken: Sequence[Cue]) -> Iterator[range]:
+        """Names, and runs of telling words, that no cue accounts for."""
+        used = {at for cue in taken for at in range(cue.first, cue.stop)}
+
+        def counts(at: int) -> bool:
+            return at < len(self.plain) and at not in used and (self.is_name(at) or self._vocabulary.is_telling(self.plain[at]))
+
+        at = 0
+        while at < len(self.plain):
+            stop = at
+            while counts(stop) or (stop > at and self.is_name(at) and self._bridges(stop) and counts(stop + 1)):
+                stop += 1
+            if not known_words().issuperset(self.plain[at:stop]) or stop - at > 1:
+                yield range(at, stop)
+            at = stop + 1
+
+    def _bridges(self, at: int) -> bool:
+        return at + 1 < len(self.plain) and self.plain[at] in SMALL_WORDS - {"and", "or", "with", "by"} and self.is_name(at + 1)
+
+    def _candidates(self, anchor: int | None) -> Iterator[Cue]:
+        vocabulary, joined = self._vocabulary, " ".join(self.plain)
+        starts = [0, *accumulate(len(word) + 1 for word in self.plain)]
+
+        def cue(found: re.Match[str], meaning: Meaning) -> Cue:
+            return Cue(bisect_right(starts, found.start()) - 1, bisect_right(starts, found.end() - 1), meaning)
+
+        for found, age in ages(joined):
+            yield cue(found, Meaning("audience", "child" if age < TEEN else "teen" if age < ADULT else "adult"))
+        for at in range(len(self.plain)):
+            if person := vocabulary.person(self.typed[at : at + LONGEST_PHRASE], self.is_name(at)):
+                yield Cue(at, at + person[0], Meaning("person", (person[1],)))
+            if phrase := vocabulary.phrase(self.plain[at : at + LONGEST_PHRASE]):
+                yield Cue(at, at + phrase[0], phrase[1])
+        for found, years in periods(joined, vocabulary.facets.newest_year, anchor):
+            yield cue(found, Meaning("period", years))
+        for found in LENGTH.finditer(joined):
+            yield cue(found, Meaning("unchecked"))
+        for at, word in enumerate(self.typed):
+            # Beside another name, it is part of somebody or something that the catalogue lacks.
+            beside = (each for each in (at - 1, at + 1) if 0 <= each < len(self.typed))
+            if not any(self.is_name(each) and self.typed[each] not in known_words() and not vocabulary.phrase(self.plain[each:][:2]) for each in beside) and (
+                name := vocabulary.surname(word, at > 0 and self.plain[at - 1] in _CREDITS)
+            ):
+                yield Cue(at, at + 1, Meaning("person", (name,)))

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from crag_assets.serving.items import Item
+from crag_assets.serving.request import UserRequest
 
 MAX_ITEMS = 100
 ATTITUDES = {-2: "hates", -1: "dislikes", 0: "mentions", 1: "likes", 2: "loves"}
 _NUMBERED = re.compile(r"^\d{1,3}[.)] (.*)", re.MULTILINE)
+_REMARK = re.compile(r"^(?:Understood|Note): .*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,9 @@ class Answer:
     items: list[Recommendation]
     understood: list[Opinion]
     wanted: list[str]
-    """Genres and periods that were asked for."""
+    """The genres, period, people and audience that every item meets."""
     refused: list[str]
-    """Genres that were ruled out."""
+    """The genres, periods and people that no item has."""
     notices: list[str]
     experiment: str
     retriever: str
@@ -71,6 +73,8 @@ class Answer:
     """A greeting, a hint or the answer to a question. After thanks or a question, `items` is empty."""
     understanding: list[str] = field(default_factory=list)
     """All that was understood, in phrases such as `loves Up (2009)`, `wants comedy` and `no horror`."""
+    request: UserRequest = field(default_factory=UserRequest)
+    """The same, as one structure."""
     text: str = field(default="", repr=False)
     """The answer in Markdown. To go on with a conversation, send it back as the assistant's message."""
 
@@ -79,7 +83,6 @@ class Answer:
         for number, item in enumerate(self.items, 1):
             marker = f"{number}. "
             lines += [marker + item.label, f"{' ' * len(marker)}- {'; '.join(item.reasons)}"]
-        self.understanding = self._phrases()
         understood = f"Understood: {'; '.join(self.understanding)}." if self.understanding else ""
         parts = [self.reply, understood, "\n".join(lines), *(f"Note: {notice}" for notice in self.notices)]
         self.text = "\n\n".join(filter(None, parts))
@@ -87,14 +90,10 @@ class Answer:
     def __str__(self) -> str:
         return self.text
 
-    def _phrases(self) -> list[str]:
-        parts = [
-            f"{ATTITUDES[each.attitude]} {each.label}{' (remembered)' * each.remembered}"
-            for each in self.understood
-        ]
-        parts += [f"wants {', '.join(self.wanted)}"] if self.wanted else []
-        parts += [f"no {genre}" for genre in self.refused]
-        return parts
+
+def without_remarks(text: str) -> str:
+    """An earlier answer, less what it said of the request."""
+    return _REMARK.sub("", text).strip()
 
 
 def listed_titles(text: str) -> list[str]:

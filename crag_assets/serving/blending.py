@@ -1,16 +1,16 @@
 """The blends that a run has fitted, as the server answers with them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from crag_assets.crag.blend import BLEND_WEIGHTS, Blended, Blender
 from crag_assets.crag.systems import BLENDED, System
 from crag_assets.dialogue.lists import Entry, Listing
-from crag_assets.dialogue.query import Query
+from crag_assets.dialogue.query import Query, Retriever
 from crag_assets.experiment.experiment import Experiment
 from crag_assets.experiment.models import NONE
 from crag_assets.serving.artefacts import Artefacts
-from crag_assets.serving.choosing import Pick, retrieve
+from crag_assets.serving.choosing import Pick
 from crag_assets.store.published import PublishedStage
 
 
@@ -33,13 +33,15 @@ class ServedBlend:
         if not uses_lists:
             self.note = "The blend stays with the ranker. For an LLM's answers: --set systems=crag_ranker."
 
-    def picks(self, query: Query, listed: Sequence[Entry], barred: Collection[str], n: int) -> list[Pick]:
-        """An item is the LLM's own if that wrote it, and the ranker alone would not have offered it."""
-        blended = Blended(self._blender, {query.turn_id: Listing(listed)})
-        alone, picks = (
-            retrieve(self._artefacts, each, query, barred, n)
-            for each in (self._artefacts.retriever(BLENDED), blended)
-        )
+    def picks(
+        self,
+        query: Query,
+        listed: Sequence[Entry],
+        alone: Sequence[Pick],
+        best: Callable[[Retriever], list[Pick]],
+    ) -> list[Pick]:
+        """An item is the LLM's own if that wrote it, and the ranker `alone` would not have offered it."""
+        picks = best(Blended(self._blender, {query.turn_id: Listing(listed)}))
         written = {entry.item_id for entry in listed if entry.title and self._asks}
         own = written - {pick.item_id for pick in alone}
         return [replace(pick, source="llm") if pick.item_id in own else pick for pick in picks]

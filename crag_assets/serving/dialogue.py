@@ -1,20 +1,22 @@
-"""From chat messages to what the seeker thinks of which items, and what they have been offered."""
+"""From chat messages to what the seeker asks for, and what they have been offered."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any
 
-from crag_assets.dialogue.query import Utterance
+from crag_assets.dialogue.contexts import make_query
+from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.errors import CragError
-from crag_assets.linking.attitude import found_attitudes
 from crag_assets.linking.mentions import Mention
 from crag_assets.linking.namesakes import Clues
-from crag_assets.serving.answer import listed_titles
+from crag_assets.serving.answer import listed_titles, without_remarks
 from crag_assets.serving.artefacts import Artefacts
-from crag_assets.serving.phrases import for_retriever, read_request
+from crag_assets.serving.phrases import Places
+from crag_assets.serving.reading.local import LocalReader, Phrase, Reading
+from crag_assets.serving.request import Statement, UserRequest
 
 Conversation = str | Sequence[Mapping[str, Any]]
 """A request, or OpenAI-style messages that end with one."""
@@ -22,103 +24,223 @@ Conversation = str | Sequence[Mapping[str, Any]]
 MAX_MESSAGES = 200
 MAX_REQUEST_CHARS = 20_000
 MAX_CHARS = 500_000
+NO_LIST = ("question", "thanks")
+"""Intents that are answered in words alone."""
+_CACHED_MESSAGES = 2048
 
-_MORE = re.compile(
-    r"(?:\W|\b(?:more|others?|next|else|another|again|ones?|some|any|anything|something|what|a|few|show|give"
-    r"|me|please|thanks|ok|okay|go|on|keep|going|no|none|not|of|these|those|them|seen|all)\b)*",
-    re.IGNORECASE,
-)
-"""Asks for more of the same, though films called More, Next and The Others exist."""
+
+@dataclass(frozen=True)
+class Message:
+    turn_id: str
+    is_seeker: bool
+    text: str
+    """A seeker's "the second one" is spelt out. A recommender's numbered list is its titles alone."""
+    attitudes: Mapping[str, int | None]
+    """A recommender's list has none, since a whole list says nothing of the seeker's taste."""
+    clues: Clues
+    is_telling: bool
+    """Whether a retriever gets it. "More" tells nothing of what is wanted, and nor does a list or a question."""
+    reading: Reading
+    """Of a seeker's message. Its attitudes stay those of the local reader."""
 
 
 @dataclass(frozen=True)
 class Dialogue:
-    said: list[Utterance]
-    """A seeker's "the second one" is spelt out. A recommender's numbered list is its titles alone, and has no
-    `item_ids`, since a whole list says nothing of the seeker's taste."""
-    retold: dict[str, str]
-    """By `turn_id`, the texts that tell something of what is wanted, as a retriever gets them."""
-    clues: dict[str, Clues]
-    """By `turn_id`, what tells apart the namesakes in a text."""
-    offered: set[str]
-    notices: list[str]
+    messages: list[Message]
+    """Since the seeker last started again."""
+    offered: frozenset[str]
+    artefacts: Artefacts
     missed: frozenset[str] = frozenset()
-    """Items that the rules found and the LLM did not. They are never offered, but steer nothing, as in a run."""
+    """Items that text matching found and the LLM did not. They are never offered, but steer nothing, as in a run."""
 
     @property
-    def telling(self) -> list[Utterance]:
-        return [said for said in self.said if said.turn_id in self.retold]
+    def newest(self) -> Reading:
+        return self.messages[-1].reading
 
     @property
-    def searched(self) -> list[Utterance]:
-        def retold(said: Utterance) -> Utterance:
-            read = {key: value for key, value in _opinions(said).items() if key not in self.missed}
-            return _utterance(said.turn_id, said.is_seeker, self.retold[said.turn_id], read)
-
-        return [*map(retold, self.telling)]
+    def telling(self) -> list[Message]:
+        return [message for message in self.messages if message.is_telling]
 
     @property
+    def statements(self) -> list[Statement]:
+        return [said for message in self.messages for said in message.reading.statements]
+
+    @property
+    def said(self) -> list[Utterance]:
+        """As an LLM is shown them."""
+        return [_utterance(message, message.text, message.attitudes) for message in self.messages]
+
+    @cached_property
     def attitudes(self) -> dict[str, int]:
-        """The seeker's last word on each item."""
-        asked = (said for said in self.said if said.is_seeker)
-        return {item_id: attitude or 0 for said in asked for item_id, attitude in _opinions(said).items()}
+        """The seeker's last word on each item. To ask about one, or to name it again, takes no opinion back."""
+        last: dict[str, int] = {}
+        for message in self.messages:
+            for item_id, attitude in message.attitudes.items() if message.is_seeker else ():
+                if item_id not in last or (attitude and attitude * 2 != last[item_id]):
+                    last[item_id] = attitude or 0
+        return last
 
-    def reread(self, mentions: Sequence[Sequence[Mention]]) -> Dialogue:
-        """With what an LLM read in each of `telling`. An item that it missed stays as the rules read it."""
-        read = {said.turn_id: row for said, row in zip(self.telling, mentions, strict=True)}
-
-        def merged(said: Utterance) -> Utterance:
-            attitudes = _opinions(said)
-            for mention in read.get(said.turn_id, ()):
-                if mention.item_id:
-                    by_rule = attitudes.get(mention.item_id, 1)
-                    attitudes[mention.item_id] = by_rule if mention.attitude is None else mention.attitude
-            return _utterance(said.turn_id, said.is_seeker, said.text, attitudes)
-
-        last = read.get(self.said[-1].turn_id, ())
-        unknown = [
-            f"“{each.raw_title}” is not in the catalogue."
-            for each in last
-            if each.raw_title and not each.item_id
-        ]
-        missed = {item_id for said in self.said for item_id in said.item_ids} - {
-            each.item_id for row in mentions for each in row
+    @property
+    def opinions(self) -> dict[str, int]:
+        """Those that the newest message states. "Something like Alien" steers a request, but states none."""
+        message = self.messages[-1]
+        local = message.reading.attitudes
+        return {
+            item_id: attitude
+            for item_id, attitude in message.attitudes.items()
+            if attitude
+            and (
+                abs(attitude) == 2
+                or attitude * local.get(item_id, 0) == 2
+                or attitude < 0 <= local.get(item_id, 0)
+            )
         }
-        return replace(
-            self, said=[*map(merged, self.said)], notices=[*self.notices, *unknown], missed=frozenset(missed)
+
+    def request(self) -> UserRequest:
+        request = UserRequest(self.newest.intent, dict(self.attitudes))
+        for said in self.statements:
+            request.amend(said)
+        return request
+
+    def query(self, request: UserRequest, without: Collection[Phrase | str] = ()) -> Query:
+        """For a retriever, less some phrases and items. Wishes that no longer stand are cut from the text."""
+
+        def stands(phrase: Phrase) -> bool:
+            if phrase in without or not phrase.is_wish:
+                return False
+            return (
+                phrase.part is None
+                or not phrase.values
+                or any(request.wants(phrase.part, each) for each in phrase.values)
+            )
+
+        def retold(message: Message) -> Utterance:
+            kept = {
+                item_id: attitude
+                for item_id, attitude in message.attitudes.items()
+                if item_id not in self.missed and item_id not in without
+            }
+            return _utterance(message, self._retold(message, stands, without), kept)
+
+        query = make_query("request", [*map(retold, self.telling)], self.artefacts.threshold)
+        # An item that was only asked about, or only seen, is no like.
+        idle = {
+            item_id
+            for message in self.messages
+            for item_id, attitude in message.reading.attitudes.items()
+            if attitude == 0 == self.attitudes[item_id]
+        }
+        return replace(query, liked=[item_id for item_id in query.liked if item_id not in idle])
+
+    def reread(self, readings: Mapping[str, tuple[Reading, Mapping[str, int]]]) -> Dialogue:
+        """With an LLM's reading of some messages, and the attitudes that it saw, by `turn_id`."""
+
+        def changed(message: Message) -> Message:
+            if message.turn_id not in readings:
+                return message
+            reading, attitudes = readings[message.turn_id]
+            merged = {**message.attitudes, **attitudes}
+            return replace(message, reading=reading, attitudes=merged, is_telling=_tells(reading))
+
+        return replace(self, messages=_since_restart([*map(changed, self.messages)]))
+
+    def with_mentions(self, mentions: Sequence[Sequence[Mention]]) -> Dialogue:
+        """With what an LLM extracted from each of `telling`. An item that it missed keeps its attitude."""
+        read = {message.turn_id: row for message, row in zip(self.telling, mentions, strict=True)}
+
+        def merged(message: Message) -> Message:
+            attitudes, row = dict(message.attitudes), read.get(message.turn_id, ())
+            for mention in row:
+                if mention.item_id:
+                    before = attitudes.get(mention.item_id, 1)
+                    attitudes[mention.item_id] = before if mention.attitude is None else mention.attitude
+            unknown = [each.raw_title for each in row if each.raw_title and not each.item_id]
+            reading = replace(message.reading, unknown_titles=unknown) if row else message.reading
+            return replace(message, attitudes=attitudes, reading=reading)
+
+        matched = {item_id for message in self.telling for item_id in message.attitudes}
+        missed = matched - {each.item_id for row in mentions for each in row}
+        return replace(self, messages=[*map(merged, self.messages)], missed=frozenset(missed))
+
+    def _retold(self, message: Message, stands: Callable[[Phrase], bool], without: Collection[object]) -> str:
+        """Titles are written in full, so that the ranker knows "Star Wars" for no wish for war."""
+        text, reading, done = message.text, message.reading, len(message.text)
+        edits = [
+            (each.start, each.end, ";") for each in (*reading.phrases, *reading.hints) if not stands(each)
+        ]
+        for one in reading.found:
+            edits.append(
+                (
+                    one.start,
+                    one.end,
+                    ";" if one.item_id in without else self.artefacts.items[one.item_id].title,
+                )
+            )
+        for start, end, written in sorted(edits, reverse=True):
+            if end <= done:
+                text, done = text[:start] + written + text[end:], start
+        return text
+
+
+class DialogueReader:
+    """Each request brings its whole conversation, so the readings of recent messages are kept."""
+
+    def __init__(self, artefacts: Artefacts, reader: LocalReader) -> None:
+        self._artefacts = artefacts
+        self._read = lru_cache(_CACHED_MESSAGES)(reader.read)
+
+    def read(self, conversation: Conversation) -> Dialogue:
+        messages: list[Message] = []
+        offered, latest = frozenset[str](), Places()
+        for number, (is_seeker, text) in enumerate(_turns(conversation)):
+            clues = Clues(shown=offered, likes=self._artefacts.likes)
+            if is_seeker:
+                reading = self._read(text, latest, offered)
+                offered = frozenset() if reading.intent == "restart" else offered
+                messages.append(
+                    Message(
+                        str(number), True, reading.text, reading.attitudes, clues, _tells(reading), reading
+                    )
+                )
+                continue
+            named: dict[str, int | None] = {}
+            titles, text = listed_titles(text), without_remarks(text)
+            is_offer = bool(titles) or not (messages and messages[-1].reading.intent in NO_LIST)
+            if titles:
+                places, text = self._places(titles, clues), "; ".join(titles)
+            else:
+                places = tuple(
+                    (one.item_id,) for one in self._artefacts.linker.find([text], clues=[clues])[0]
+                )
+                named = dict.fromkeys(ids[0] for ids in places)
+            offered, latest = offered.union(*places), places if places and is_offer else latest
+            is_telling = is_offer and not titles and bool(text)
+            messages.append(
+                Message(str(number), False, text, named, clues, is_telling, Reading(text, "request"))
+            )
+        return Dialogue(_since_restart(messages), offered, self._artefacts)
+
+    def forget(self) -> None:
+        self._read.cache_clear()
+
+    def _places(self, titles: list[str], clues: Clues) -> Places:
+        by_label, linker = self._artefacts.by_label, self._artefacts.linker
+        foreign = [title for title in titles if title not in by_label]
+        links = linker.find(foreign, clues=[clues] * len(foreign)) if foreign else []
+        found = dict(zip(foreign, links, strict=True))
+        return tuple(
+            tuple(by_label.get(title) or [one.item_id for one in found[title][:1]]) for title in titles
         )
 
 
-def read_dialogue(conversation: Conversation, artefacts: Artefacts) -> Dialogue:
-    """By text matching and rules."""
-    said: list[Utterance] = []
-    retold: dict[str, str] = {}
-    clues: dict[str, Clues] = {}
-    offered: set[str] = set()
-    latest: list[list[str]] = []
-    for number, (is_seeker, text) in enumerate(_turns(conversation)):
-        known = clues[str(number)] = Clues(shown=frozenset(offered), likes=artefacts.likes)
-        if is_seeker:
-            asks_for_more = _MORE.fullmatch(text)
-            text, found = (text, []) if asks_for_more else read_request(text, latest, artefacts, known)
-            attitudes = dict(
-                zip((one.item_id for one in found), *found_attitudes([text], [found]), strict=True)
-            )
-            said.append(_utterance(str(number), True, text, attitudes))
-            if not _MORE.fullmatch(text):
-                retold[str(number)] = for_retriever(text, found, artefacts)
-            continue
-        titles = listed_titles(text)
-        if titles:
-            places = _places(titles, artefacts, known)
-        else:
-            places = [[one.item_id] for one in artefacts.linker.find([text], clues=[known])[0]]
-            retold[str(number)] = text
-        offered.update(*places)
-        latest = places or latest
-        named = {} if titles else dict.fromkeys(ids[0] for ids in places)
-        said.append(_utterance(str(number), False, "; ".join(titles) or text, named))
-    return Dialogue(said, retold, clues, offered, [])
+def _tells(reading: Reading) -> bool:
+    return reading.intent not in ("more", "question") or any(reading.attitudes.values())
+
+
+def _since_restart(messages: list[Message]) -> list[Message]:
+    return messages[
+        max((at for at, each in enumerate(messages) if each.reading.intent == "restart"), default=0) :
+    ]
 
 
 def _turns(conversation: Conversation) -> list[tuple[bool, str]]:
@@ -151,17 +273,5 @@ def _text(content: Any) -> str:
     return content.encode(errors="replace").decode()
 
 
-def _places(titles: list[str], artefacts: Artefacts, clues: Clues) -> list[list[str]]:
-    """The ids at each place of a list: several where items share title and year, none for an unknown title."""
-    foreign = [title for title in titles if title not in artefacts.by_label]
-    links = artefacts.linker.find(foreign, clues=[clues] * len(foreign)) if foreign else []
-    found = dict(zip(foreign, links, strict=True))
-    return [artefacts.by_label.get(title) or [one.item_id for one in found[title][:1]] for title in titles]
-
-
-def _utterance(turn_id: str, is_seeker: bool, text: str, opinions: Mapping[str, int | None]) -> Utterance:
-    return Utterance(turn_id, is_seeker, text, [*opinions], [*opinions.values()])
-
-
-def _opinions(said: Utterance) -> dict[str, int | None]:
-    return dict(zip(said.item_ids, said.attitudes, strict=True))
+def _utterance(message: Message, text: str, attitudes: Mapping[str, int | None]) -> Utterance:
+    return Utterance(message.turn_id, message.is_seeker, text, [*attitudes], [*attitudes.values()])

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crag_assets.serving.artefacts import Artefacts
-from crag_assets.serving.request import Audience, Part, UserRequest, Years, in_words
+from crag_assets.serving.request import Audience, Part, Statement, UserRequest, Years, in_words
 from crag_assets.sources.spelling import word_set, words_of
 
 Mask = NDArray[np.bool_]
@@ -29,6 +29,10 @@ class Constraint(NamedTuple):
     is_wish: bool
     """False for an exclusion."""
     met: Mask
+
+    @property
+    def statement(self) -> Statement:
+        return Statement("want" if self.is_wish else "refuse", self.part, self.value)
 
 
 class Facets:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -29,13 +30,18 @@ class Items:
     """A stored `items` table. Only the rows that are asked for become Python objects."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
-        self._rows = read_rows(paths, ["item_id", "title", "year", "genres"])
+        self._rows = read_rows(paths, ["item_id", "title", "year", "genres", "people", "description"])
         self._row_of = {item_id: row for row, item_id in enumerate(self._rows["item_id"].to_pylist())}
+        self._item = lru_cache(1 << 14)(self._read)
 
     def __contains__(self, item_id: object) -> bool:
         return item_id in self._row_of
 
     def __getitem__(self, item_id: str) -> Item:
+        item = self._item(item_id)
+        return Item(item_id, item.title, item.year, [*item.genres])
+
+    def _read(self, item_id: str) -> Item:
         (row,) = self._rows.slice(self._row_of[item_id], 1).to_pylist()
         return Item(item_id, row["title"], row["year"], row["genres"] or [])
 

@@ -19,7 +19,6 @@ from crag_assets.dialogue.lists import Entry, Listing, Listings, kept
 from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
 from crag_assets.experiment.experiment import Experiment
-from crag_assets.linking.mentions import Mention
 from crag_assets.llm.budget import BudgetExceeded
 from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.messages import Ask, Reply, Request
@@ -27,7 +26,9 @@ from crag_assets.llm.session import LlmSession
 from crag_assets.plugins import Plugin, ServedPlugin
 from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.blending import ServedBlend, fitted_blends
-from crag_assets.serving.dialogue import Dialogue
+from crag_assets.serving.dialogue import NO_LIST, Dialogue
+from crag_assets.serving.reading.model import ModelReader
+from crag_assets.serving.reading.vocabulary import Vocabulary
 
 TIMEOUT = 30.0
 """Seconds that a person waits for one reply from an endpoint, unless `model.timeout` is set."""
@@ -102,8 +103,8 @@ class LlmSteps:
         self.model = self._model(main_step(self._steps).name) if experiment.asks(system) else None
         self.is_own = name in experiment.system
         self.retriever = BLENDED if blend else system.retriever
-        # A blend of the zero-shot list was measured at one request a turn.
-        self.reads_mentions = bool(self.model and (self.k or not blend))
+        # A blend of the zero-shot list was measured without extraction.
+        self._extracts = bool(self.k or not blend)
 
     def close(self) -> None:
         self._session.close()
@@ -114,11 +115,20 @@ class LlmSteps:
         personal._user = user
         return personal
 
-    def read(self, dialogue: Dialogue) -> list[list[Mention]]:
-        texts = [said.text for said in dialogue.telling]
-        clues = [dialogue.clues[said.turn_id] for said in dialogue.telling]
+    def read(self, dialogue: Dialogue, vocabulary: Vocabulary) -> Dialogue:
+        """The model fills in the request. A system that was measured with CRAG's extraction takes its titles from that."""
+        if not self.model:
+            return dialogue
+        ask, kind = self._ask("extract"), self._experiment.item_kind
+        dialogue = ModelReader(ask, vocabulary, self._catalog.linker, kind, not self._extracts).reread(
+            dialogue
+        )
+        if not self._extracts or dialogue.newest.intent in NO_LIST:
+            return dialogue
+        texts = [message.text for message in dialogue.telling]
+        clues = [message.clues for message in dialogue.telling]
         config = self._experiment.reading(self._model("extract"))
-        return read_mentions(texts, self._catalog.linker, self._ask("extract"), config, clues=clues)
+        return dialogue.with_mentions(read_mentions(texts, self._catalog.linker, ask, config, clues=clues))
 
     def seeded(self, query: Query) -> Query:
         return self._run(SEED, query, None)[0]

@@ -1,7 +1,7 @@
 """How people name items to a recommender: by title, carelessly, or by their place in its last list."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 
 from crag_assets.linking.finder import Found
@@ -15,7 +15,7 @@ _JOINT = r"(?:,|,? (?:and|or|nor))"
 _REFERENCE = re.compile(
     rf"\b(?:the )?(?P<first>first) (?P<count>two|three)\b(?= ones|\W*$|[.,;!?]| (?:are|were|but|and)\b)"
     rf"|\b(?:the )?(?P<places>{_PLACE}(?:{_JOINT} (?:the )?{_PLACE}){{0,9}})"
-    r"(?: (?:ones?|suggestions?|options?|picks?)\b|(?<!at first)(?<!at last)(?=\s*$|[.,;!?]| (?:is|was|but)\b))"
+    r"(?: (?:ones?|suggestions?|options?|picks?|movie|film|book|title)\b|(?<!at first)(?<!at last)(?=\s*$|[.,;!?]| (?:is|was|but|about|looks|sounds)\b))"
     rf"|(?:#|\bnumbers? |\bno\. ?)(?P<numbers>\d{{1,3}}(?:{_JOINT} #?\d{{1,3}}){{0,9}})\b",
     re.IGNORECASE,
 )
@@ -25,14 +25,22 @@ _OBJECT = re.compile(
     re.IGNORECASE,
 )
 _NEXT_IN_LIST = re.compile(rf"{_JOINT} ([A-Z][\w'-]+(?: [A-Z][\w'-]+){{0,3}})")
+_WORD = re.compile(r"\b[^\W\d_]{3,12}\b")
 _MOST_PHRASES = 20
 
+Places = tuple[tuple[str, ...], ...]
+"""The ids at each place of a list: several where items share title and year, none for an unknown title."""
 
-def read_request(
-    text: str, places: list[list[str]], artefacts: Artefacts, clues: Clues
-) -> tuple[str, list[Found]]:
-    """The text with references to `places` spelt out, and the items in it, in order."""
-    text, found = _spelt_out(text, places, artefacts)
+
+def names_a_place(text: str) -> bool:
+    return bool(_REFERENCE.search(text))
+
+
+def find_items(
+    text: str, places: Places, artefacts: Artefacts, clues: Clues
+) -> tuple[str, list[Found], list[str]]:
+    """The text with references to `places` spelt out, the items in it in order, and notes on places that are not."""
+    text, found, notices = _spelt_out(text, places, artefacts)
 
     def is_free(start: int, end: int) -> bool:
         return all(one.end <= start or end <= one.start for one in found)
@@ -52,7 +60,13 @@ def read_request(
     for each in [*objects, *filter(None, listed)]:
         if each[1][0].isupper() and is_free(*each.span(1)) and (item_id := _only_holder(each[1], artefacts)):
             found.append(Found(each[1], item_id, *each.span(1), 1.0, "text"))
-    return text, sorted(found, key=lambda one: one.start)
+    # A word that is no English, such as "lotr", may be all that a message says.
+    if not found and len(words := words_of(text)) <= 3 and not _are_ordinary(words, artefacts):
+        odd = [each for each in _WORD.finditer(text) if not _are_ordinary(words_of(each[0]), artefacts)]
+        for each, item_id in zip(odd, artefacts.linker.link([each[0] for each in odd]), strict=True):
+            if item_id and item_id in artefacts.widely_liked:
+                found.append(Found(each[0], item_id, *each.span(), 1.0, "text"))
+    return text, sorted(found, key=lambda one: one.start), notices
 
 
 def _are_ordinary(words: list[str], artefacts: Artefacts) -> bool:
@@ -69,24 +83,22 @@ def _only_holder(name: str, artefacts: Artefacts) -> str | None:
     return holders[0] if len(holders) == 1 else None
 
 
-def for_retriever(text: str, found: Sequence[Found], artefacts: Artefacts) -> str:
-    """With titles in full, so that "Star Wars" is no wish for war."""
-    for one in reversed(found):
-        text = text[: one.start] + artefacts.items[one.item_id].title + text[one.end :]
-    return text
-
-
-def _spelt_out(text: str, places: list[list[str]], artefacts: Artefacts) -> tuple[str, list[Found]]:
+def _spelt_out(text: str, places: Places, artefacts: Artefacts) -> tuple[str, list[Found], list[str]]:
     """The text with titles in place of "the second one" and "#3", and where those stand."""
-    written, found, done = "", [], 0
-    for reference in islice(_REFERENCE.finditer(text), _MOST_PHRASES if places else 0):
-        numbers = [number for number in _numbers(reference, len(places)) if 0 < number <= len(places)]
+    written, found, done, notices = "", [], 0, []
+    for reference in islice(_REFERENCE.finditer(text), _MOST_PHRASES):
+        asked = [*_numbers(reference, len(places))]
+        numbers = [number for number in asked if 0 < number <= len(places)]
+        if places and (lacking := [number for number in asked if number not in numbers]):
+            notices.append(f"The last list has no number {lacking[0]}: it ends at {len(places)}.")
+        elif not places and re.search(r"#|\bones?$", reference[0]):
+            notices.append(f"There is no list yet for “{reference[0]}” to refer to.")
         for at, item_id in enumerate(ids[0] for number in numbers if (ids := places[number - 1])):
             written += " and " if at else text[done : reference.start()]
             title, done = artefacts.items[item_id].title, reference.end()
             found.append(Found(title, item_id, len(written), len(written) + len(title), 1.0, "text"))
             written += title
-    return written + text[done:], found
+    return written + text[done:], found, [*dict.fromkeys(notices)]
 
 
 def _numbers(reference: re.Match[str], length: int) -> Iterator[int]:

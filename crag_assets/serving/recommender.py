@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crag_assets.closeable import Closeable
-from crag_assets.dialogue.contexts import make_query
+from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
 from crag_assets.serving.answer import MAX_ITEMS, Answer, Opinion, Taste
 from crag_assets.serving.artefacts import Artefacts
-from crag_assets.serving.choosing import explain, merge, only_listed, retrieve, scored
-from crag_assets.serving.dialogue import Conversation, Dialogue, read_dialogue
-from crag_assets.serving.wishes import Genres, Wish
+from crag_assets.serving.dialogue import NO_LIST, Conversation, Dialogue, DialogueReader
+from crag_assets.serving.facets import Facets
+from crag_assets.serving.ranking import Ranking
+from crag_assets.serving.reading.local import LocalReader, Phrase
+from crag_assets.serving.reading.vocabulary import Vocabulary
+from crag_assets.serving.relatives import Relatives
+from crag_assets.serving.replies import reply, too_few, understanding, unmet
+from crag_assets.serving.listing import Lister
+from crag_assets.serving.conditions import Conditions
 from crag_assets.store.home import Home
 
 if TYPE_CHECKING:
@@ -44,7 +50,12 @@ class Recommender(Closeable):
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         self._artefacts = Artefacts(Home.resolve(home), experiment)
-        self._genres = Genres(self._artefacts)
+        self._facets, relatives = Facets(self._artefacts), Relatives(self._artefacts)
+        self._vocabulary = Vocabulary(self._facets, self._artefacts.linker.index.rarities)
+        self._reader = DialogueReader(
+            self._artefacts, LocalReader(self._artefacts, self._vocabulary, relatives)
+        )
+        self._ranking = Ranking(self._facets, relatives)
         if system in self._artefacts.retrievers:
             retriever, system, model = system, None, "none"
         self._alone = retriever or self._artefacts.retrievers[0]
@@ -77,99 +88,93 @@ class Recommender(Closeable):
         """
         if not isinstance(n, int) or not 1 <= n <= MAX_ITEMS:
             raise CragError(f"n must be a whole number from 1 to {MAX_ITEMS}.")
-        dialogue = read_dialogue(conversation, self._artefacts)
-        past = {} if user is None else self._tastes.of(user)
-        steps = self._llm_steps and self._llm_steps.of(user)
-        answer = self._advised(dialogue, past, n, steps) if steps else self._answer(dialogue, past, n)
+        dialogue = self._reader.read(conversation)
+        past = [] if user is None else self._tastes.of(user)
+        steps, outage = self._llm_steps and self._llm_steps.of(user), []
+        answer = None
+        if steps:
+            try:
+                with steps.breaker:
+                    dialogue = steps.read(dialogue, self._vocabulary)
+                    answer = self._answer(dialogue, past, n, steps)
+            except CragError as error:
+                cause = "The LLM is unavailable" if steps.model else f"The system {steps.name} failed"
+                outage = [f"{cause}, so the retriever answered alone. {error}"]
+                dialogue = replace(dialogue, missed=frozenset())
+        answer = answer or self._answer(dialogue, past, n, notices=outage)
         if user is not None:
-            self._tastes.keep(user, {each.item_id: each.attitude for each in answer.understood}, past)
+            self._tastes.keep(user, dialogue, past)
         return answer
 
     def remembered(self, user: str) -> list[Taste]:
         """What is remembered of a user, newest first."""
-        items = self._artefacts.items
-        return [
-            Taste("item", items[each].label, level, each) for each, level in self._tastes.of(user).items()
-        ]
+        return self._tastes.of(user)
 
     def forget(self, user: str) -> int:
         """Erase all that is remembered of a user, and say how many memories there were."""
+        self._reader.forget()
         return self._tastes.memory.forget_user(user)
 
     @cached_property
     def _tastes(self) -> Tastes:
         from crag_assets.serving.tastes import Tastes
 
-        return Tastes(self._artefacts)
-
-    def _advised(self, dialogue: Dialogue, past: dict[str, int], n: int, steps: LlmSteps) -> Answer:
-        try:
-            with steps.breaker:
-                read = dialogue.reread(steps.read(dialogue)) if steps.reads_mentions else dialogue
-                return self._answer(read, past, n, steps)
-        except CragError as error:
-            cause = "The LLM is unavailable" if steps.model else f"The system {steps.name} failed"
-            notice = f"{cause}, so the retriever answered alone. {error}"
-            return self._answer(replace(dialogue, notices=[notice]), past, n)
+        return Tastes(self._artefacts, self._facets.genres)
 
     def _answer(
-        self, dialogue: Dialogue, past: dict[str, int], n: int, steps: LlmSteps | None = None
+        self,
+        dialogue: Dialogue,
+        past: Sequence[Taste],
+        n: int,
+        steps: LlmSteps | None = None,
+        notices: Sequence[str] = (),
     ) -> Answer:
-        artefacts, attitudes, notices = self._artefacts, dialogue.attitudes, [*dialogue.notices]
-        name, k = (self.retriever, steps.k) if steps else (self._alone, 0)
-        asked = [
-            replace(said, text=dialogue.retold[said.turn_id]) for said in dialogue.telling if said.is_seeker
-        ]
-        wish = Wish(asked, artefacts, self._genres, artefacts.retriever(name))
-        barred = dialogue.offered.union(
-            attitudes, past, *(self._genres.items[genre] for genre in wish.refused)
-        )
-        query = make_query("request", dialogue.searched, artefacts.threshold)
-        if past:
-            query = self._tastes.added(query, past)
-        first = (steps and steps.system.retriever) or name  # a blend's lists may start from another retriever
-        needs_likes = artefacts.method(first).reads == "likes"
-        searched = steps.seeded(query) if steps and steps.model and k and needs_likes else query
-        picks = retrieve(
-            artefacts,
-            artefacts.retriever(first),
-            searched,
-            barred - dialogue.missed,
-            n + len(dialogue.missed) + k,
-        )
-        if steps:
-            # As in a run, the LLM is shown only what the retriever itself found.
-            found = [pick for pick in picks if pick.source != "popularity" or first == pick.source][:k]
-            entries = scored(artefacts.retriever(first), searched, found if steps.model else picks[:k])
-            advice = steps.advise(replace(query, context=dialogue.said), entries)
-            if steps.blend:
-                picks, searched = steps.blend.picks(query, advice[1], barred, n), query
-            else:
-                picks = merge(picks, *advice, barred)
-                picks = only_listed(picks, advice[1], bool(steps.model)) if steps.is_own else picks
-        elif name == "ease" and not query.liked:
-            notices.append("EASE needs a title that you like. Without one, these are the most liked items.")
-        if len(picks) < n:
-            lacking = f"The system {steps.name}" if steps and steps.is_own else "The catalogue"
-            notices.append(f"{lacking} has nothing more to offer.")
+        artefacts, name = self._artefacts, self.retriever if steps else self._alone
+        conditions = Conditions(dialogue, past, self._facets, n)
+        attitudes, remembered = dialogue.attitudes, conditions.remembered_items
+        notices = [*notices, *conditions.notices, *unmet(dialogue.newest, self._facets)]
+        items, recalled = [], []
+        if dialogue.newest.intent not in NO_LIST:
 
-        unsaid = [item_id for item_id in (*query.seeds, *query.named) if item_id not in attitudes]
-        opinions = attitudes | {item_id: past[item_id] for item_id in unsaid if item_id in past}
-        return Answer(
-            items=explain(picks[:n], artefacts, name, searched, wish, past),
-            understood=[
-                Opinion(
-                    **vars(artefacts.items[item_id]), attitude=attitude, remembered=item_id not in attitudes
+            def query(without: Collection[Phrase | str] = ()) -> Query:
+                asked = dialogue.query(conditions.request, without)
+                kept = {item_id: level for item_id, level in remembered.items() if item_id not in without}
+                return self._tastes.added(asked, kept) if kept else asked
+
+            lister = Lister(artefacts, self._ranking, dialogue, conditions, query)
+            items = lister.advised(steps, n) if steps else lister.alone(name, n)
+            recalled = [each for each in (*lister.query.seeds, *lister.query.named) if each in remembered]
+            if len(items) < n:
+                own = steps.name if steps and steps.is_own and conditions.allowed.sum() > len(items) else None
+                notices.append(too_few(len(items), conditions, own))
+            if (
+                not steps
+                and name == "ease"
+                and not lister.query.liked
+                and not conditions.constraints
+                and dialogue.newest.intent == "request"
+            ):
+                notices.append(
+                    "EASE needs a title that you like. Without one, these are the most liked items."
                 )
-                for item_id, attitude in opinions.items()
-            ],
-            wanted=wish.wanted,
-            refused=wish.refused,
+        understood = [
+            Opinion(**vars(artefacts.items[item_id]), attitude=attitude, remembered=item_id not in attitudes)
+            for item_id, attitude in (attitudes | {each: remembered[each] for each in recalled}).items()
+        ]
+        phrases = understanding(understood, conditions)
+        return Answer(
+            items=items,
+            understood=understood,
+            wanted=[each.name for each in conditions.constraints if each.is_wish],
+            refused=[each.name for each in conditions.constraints if not each.is_wish],
             notices=notices,
             experiment=self.experiment,
             retriever=name,
             system=steps.name if steps else name,
             model=self.model if steps else None,
+            reply=reply(dialogue.newest, artefacts, self._facets, bool(phrases)),
+            understanding=phrases,
+            request=conditions.request,
         )
 
 

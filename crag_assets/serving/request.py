@@ -55,11 +55,15 @@ class UserRequest:
 
     def wants(self, part: Part, value: Any) -> bool:
         """Whether a wish that was once made still stands."""
+        if value is None:
+            return False
         if part == "period":
             return bool(self.period and _overlap(self.period, value)) and value not in self.excluded_periods
         if part == "audience":
             return self.audience == value
-        return any(name in names for names in (self.genres if part == "genre" else self.people) for name in value)
+        return any(
+            name in names for names in (self.genres if part == "genre" else self.people) for name in value
+        )
 
     def _amend_period(self, said: Statement) -> None:
         if said.stance == "lift":
@@ -88,7 +92,9 @@ class UserRequest:
         self.period = years
 
 
-def _names(wanted: list[list[str]], excluded: list[str], said: Statement) -> tuple[list[list[str]], list[str]]:
+def _names(
+    wanted: list[list[str]], excluded: list[str], said: Statement
+) -> tuple[list[list[str]], list[str]]:
     if said.value is None:
         return [], []
     names = list(said.value)

@@ -18,7 +18,9 @@ WEIGHTS = HERE / "weights.json"
 WORDS: dict[str, Any] = tomllib.loads((HERE / "words.toml").read_text(encoding="utf-8"))
 SUBJECT, WISH, CHILD, TITLE = MARKS = ("X", "Y", "K", "T")
 CLASS_OF = {word: name for name, words in WORDS["classes"].items() for word in words.split()}
-FILLERS = word_set("a an the movie movies film films flick flicks book books novel novels game games - ' \" ( ) *")
+FILLERS = word_set(
+    "a an the movie movies film films flick flicks book books novel novels game games - ' \" ( ) *"
+)
 """Left out of what a classifier sees."""
 STOPS = word_set(". ! ? ; , \n") | {"\n"}
 _OPENERS = word_set("but and though although however because cause since while whereas")

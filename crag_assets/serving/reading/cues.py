@@ -15,7 +15,10 @@ from crag_assets.sources.spelling import fold, word_set
 _TOKEN = re.compile(r"[^\W_]+(?:['’][^\W_]+)*|[.,;:!?\n+/&]|(?<= )[-–—]+(?= +\D)")
 _SIGNS = {"&": "and", "-": ",", "–": ",", "—": ","}
 _CREDITS = word_set("by starring director author")
-TEEN, ADULT = 13, 18
+
+
+def audience_of(age: int) -> str:
+    return "child" if age < 13 else "teen" if age < 18 else "adult"
 
 
 class Cue(NamedTuple):
@@ -34,9 +37,14 @@ class Words:
         self._found = [
             each
             for each in _TOKEN.finditer(text)
-            if each[0] != "." or not re.fullmatch(r"(?:^|\W)[A-Z]\.(?s:.)|.\d\.\d", text[max(each.start() - 2, 0) : each.end() + 1])
+            if each[0] != "."
+            or not re.fullmatch(
+                r"(?:^|\W)[A-Z]\.(?s:.)|.\d\.\d", text[max(each.start() - 2, 0) : each.end() + 1]
+            )
         ]
-        self.typed = [fold(each[0]) if each[0][0].isalnum() else _SIGNS.get(each[0][0], each[0]) for each in self._found]
+        self.typed = [
+            fold(each[0]) if each[0][0].isalnum() else _SIGNS.get(each[0][0], each[0]) for each in self._found
+        ]
         self.plain = [DIGITS.get(word, word) for word in map(vocabulary.corrected, self.typed)]
 
     def span(self, first: int, stop: int) -> tuple[int, int]:
@@ -48,11 +56,19 @@ class Words:
         return range(first, bisect_right(self._found, end - 1, key=re.Match.start))
 
     def is_capitalised(self, at: int) -> bool:
-        return self._found[at][0][0].isupper() and not self.text.isupper() and not re.match(r"I\b", self._found[at][0])
+        return (
+            self._found[at][0][0].isupper()
+            and not self.text.isupper()
+            and not re.match(r"I\b", self._found[at][0])
+        )
 
     def is_name(self, at: int) -> bool:
         """Whether its capital is not that of a sentence."""
-        return at > 0 and self.is_capitalised(at) and (self.plain[at - 1] not in STOPS or self.plain[at - 1] == ",")
+        return (
+            at > 0
+            and self.is_capitalised(at)
+            and (self.plain[at - 1] not in STOPS or self.plain[at - 1] == ",")
+        )
 
     def cues(self, anchor: int | None) -> list[Cue]:
         """In order. Of two that overlap, the longer is kept."""
@@ -69,29 +85,41 @@ class Words:
         used = {at for cue in taken for at in range(cue.first, cue.stop)}
 
         def counts(at: int) -> bool:
-            return at < len(self.plain) and at not in used and (self.is_name(at) or self._vocabulary.is_telling(self.plain[at]))
+            return (
+                at < len(self.plain)
+                and at not in used
+                and (self.is_name(at) or self._vocabulary.is_telling(self.plain[at]))
+            )
 
         at = 0
         while at < len(self.plain):
             stop = at
-            while counts(stop) or (stop > at and self.is_name(at) and self._bridges(stop) and counts(stop + 1)):
+            while counts(stop) or (
+                stop > at and self.is_name(at) and self._bridges(stop) and counts(stop + 1)
+            ):
                 stop += 1
             if not known_words().issuperset(self.plain[at:stop]) or stop - at > 1:
                 yield range(at, stop)
             at = stop + 1
 
     def _bridges(self, at: int) -> bool:
-        return at + 1 < len(self.plain) and self.plain[at] in SMALL_WORDS - {"and", "or", "with", "by"} and self.is_name(at + 1)
+        return (
+            at + 1 < len(self.plain)
+            and self.plain[at] in SMALL_WORDS - {"and", "or", "with", "by"}
+            and self.is_name(at + 1)
+        )
 
     def _candidates(self, anchor: int | None) -> Iterator[Cue]:
         vocabulary, joined = self._vocabulary, " ".join(self.plain)
         starts = [0, *accumulate(len(word) + 1 for word in self.plain)]
 
         def cue(found: re.Match[str], meaning: Meaning) -> Cue:
-            return Cue(bisect_right(starts, found.start()) - 1, bisect_right(starts, found.end() - 1), meaning)
+            return Cue(
+                bisect_right(starts, found.start()) - 1, bisect_right(starts, found.end() - 1), meaning
+            )
 
         for found, age in ages(joined):
-            yield cue(found, Meaning("audience", "child" if age < TEEN else "teen" if age < ADULT else "adult"))
+            yield cue(found, Meaning("audience", audience_of(age)))
         for at in range(len(self.plain)):
             if person := vocabulary.person(self.typed[at : at + LONGEST_PHRASE], self.is_name(at)):
                 yield Cue(at, at + person[0], Meaning("person", (person[1],)))
@@ -104,7 +132,10 @@ class Words:
         for at, word in enumerate(self.typed):
             # Beside another name, it is part of somebody or something that the catalogue lacks.
             beside = (each for each in (at - 1, at + 1) if 0 <= each < len(self.typed))
-            if not any(self.is_name(each) and self.typed[each] not in known_words() and not vocabulary.phrase(self.plain[each:][:2]) for each in beside) and (
-                name := vocabulary.surname(word, at > 0 and self.plain[at - 1] in _CREDITS)
-            ):
+            if not any(
+                self.is_name(each)
+                and self.typed[each] not in known_words()
+                and not vocabulary.phrase(self.plain[each:][:2])
+                for each in beside
+            ) and (name := vocabulary.surname(word, at > 0 and self.plain[at - 1] in _CREDITS)):
                 yield Cue(at, at + 1, Meaning("person", (name,)))

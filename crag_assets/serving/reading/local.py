@@ -50,7 +50,8 @@ class Phrase(NamedTuple):
     end: int
     part: Part | None
     """None for one that the catalogue cannot check."""
-    value: Any
+    values: tuple[Any, ...]
+    """Those of the statements that were made of it."""
     is_wish: bool
 
 
@@ -65,9 +66,14 @@ class Reading:
     attitudes: dict[str, int] = field(default_factory=dict)
     statements: Sequence[Statement] = ()
     phrases: Sequence[Phrase] = ()
+    hints: Sequence[Phrase] = ()
+    """Its other telling words, which a ranker may find in titles and descriptions."""
     notices: Sequence[str] = ()
     unknown_titles: Sequence[str] = ()
     unchecked: Sequence[str] = ()
+    """Wishes that the catalogue cannot check, as they were typed."""
+    is_small_talk: bool = False
+    """Whether it has only words of asking, so that no LLM need read it."""
 
 
 class LocalReader:
@@ -78,10 +84,14 @@ class LocalReader:
         """`places` is the last list, and `shown` all that has been offered."""
         words = Words(text, self.vocabulary)
         # Small talk is not searched for titles, though there are films called More, Next and The Others.
-        if (known_words() | STOPS).issuperset(words.plain) and not words.cues(None) and not names_a_place(text):
+        if (
+            (known_words() | STOPS).issuperset(words.plain)
+            and not words.cues(None)
+            and not names_a_place(text)
+        ):
             intent = _intent(words.plain)
             if intent not in ("request", "question") and not any(map(words.is_name, range(len(words.plain)))):
-                return Reading(text, intent)
+                return Reading(text, intent, is_small_talk=True)
         clues = Clues(shown=shown, likes=self._artefacts.likes)
         spelt, found, notices = find_items(text, places, self._artefacts, clues)
         words = words if spelt == text else Words(spelt, self.vocabulary)
@@ -91,12 +101,16 @@ class LocalReader:
         attitudes = span_attitudes(spelt, [(one.start, one.end) for one in found]) if found else []
         intent, statements = _intent(message.marked), list(message.statements())
         if intent == "question" and (found or notices or not statements):
-            stated = {one.item_id: each if abs(each) == 2 else 0 for one, each in zip(found, attitudes, strict=True)}
+            stated = {
+                one.item_id: each if abs(each) == 2 else 0 for one, each in zip(found, attitudes, strict=True)
+            }
             unknown = [] if found else [name for name, _ in message.leftovers()]
             return Reading(spelt, intent, found, stated, notices=notices, unknown_titles=unknown)
         message.read_leftovers(is_all=not found and not statements and intent == "request")
         has_opinion = any(abs(each) == 2 for each in attitudes) or (found and intent != "thanks")
-        if intent != "restart" and (statements or has_opinion or notices or message.unknown or message.unchecked):
+        if intent != "restart" and (
+            statements or has_opinion or notices or message.unknown or message.unchecked
+        ):
             intent = "request"
         return Reading(
             spelt,
@@ -105,6 +119,7 @@ class LocalReader:
             dict(zip((one.item_id for one in found), attitudes, strict=True)),
             statements,
             message.phrases,
+            message.hints(),
             [*notices, *dict.fromkeys(message.notices)],
             message.unknown[:_MOST_NOTES],
             message.unchecked[:_MOST_NOTES],
@@ -125,11 +140,17 @@ class LocalReader:
         for one in found:
             places = words.places(one.start, one.end)
             if places and (one.item_id in shown or self._is_title(one, places, words, cue_at)):
-                year = words.plain[places.stop : places.stop + 1] == [str(self._artefacts.items[one.item_id].year)]
+                year = words.plain[places.stop : places.stop + 1] == [
+                    str(self._artefacts.items[one.item_id].year)
+                ]
                 kept.append(one)
                 titles.append(Cue(places.start, places.stop + year, Meaning("title")))
-        covered = {cue_at[at].first for title in titles for at in range(title.first, title.stop) if at in cue_at}
-        return kept, sorted([*titles, *(cue for cue in cues if cue.first not in covered)], key=lambda cue: cue.first)
+        covered = {
+            cue_at[at].first for title in titles for at in range(title.first, title.stop) if at in cue_at
+        }
+        return kept, sorted(
+            [*titles, *(cue for cue in cues if cue.first not in covered)], key=lambda cue: cue.first
+        )
 
     def _is_title(self, one: Found, places: range, words: Words, cue_at: dict[int, Cue]) -> bool:
         if any(at not in cue_at and words.plain[at] not in FILLERS | known_words() for at in places):
@@ -184,7 +205,9 @@ class _Message:
         for listed in self._lists:
             kind = listed[0].meaning.kind
             if kind != "title":
-                read = classify(_MODELS.get(kind, "wish"), clause_features(self.marked, self._place_of[listed[0].first]))
+                read = classify(
+                    _MODELS.get(kind, "wish"), clause_features(self.marked, self._place_of[listed[0].first])
+                )
                 read = stance if read == "same" else read
                 stance = stance if kind in _MODELS else read
                 judged += [(cue, cast(Stance, read), listed) for cue in listed if read != "none"]
@@ -195,8 +218,9 @@ class _Message:
             place = listed.index(cue)
             if not is_wish and stance != "lift" and place and listed[place - 1].stop == cue.first:
                 continue  # "No romantic comedies" leaves the other comedies.
-            self.phrases.append(Phrase(*self._words.span(cue.first, cue.stop), part, value, is_wish))
+            span = self._words.span(cue.first, cue.stop)
             if part is None:
+                self.phrases.append(Phrase(*span, None, (), is_wish))
                 if kind == "part":
                     yield Statement("lift", value, None)
                 elif stance != "lift":
@@ -204,6 +228,9 @@ class _Message:
                 continue
             joint = self._joint(cue, stance, last.get(part))
             made = list(self._made(cue, Statement(stance, part, value, joint)))
+            self.phrases.append(
+                Phrase(*span, part, tuple(each.value for each in made if each.part == part), is_wish)
+            )
             if is_wish and made:
                 last[part] = cue, stance
             yield from made
@@ -216,15 +243,31 @@ class _Message:
             stance = classify("wish", clause_features(marked, at))
             before = next((word for word in reversed(marked[max(at - 3, 0) : at]) if word not in FILLERS), "")
             after = marked[at + 1] if at + 1 < len(marked) else ""
-            is_name = words.is_name(places.start) or not all(self._vocabulary.is_word(words.plain[each]) for each in places)
+            is_name = words.is_name(places.start) or not all(
+                self._vocabulary.is_word(words.plain[each]) for each in places
+            )
             is_judged = CLASS_OF.get(after) in ("WAS", "IS") and words.is_capitalised(places.start)
             if (is_name and before in _BEFORE_TITLE) or (is_judged and (is_name or is_all)):
                 self.unknown.append(typed)
             elif stance not in ("none", "lift") and (
-                is_all or is_name or stance == "refuse" or before in _BEFORE_TOPIC or after == WISH or after in FILLERS - {"a", "an", "the"}
+                is_all
+                or is_name
+                or stance == "refuse"
+                or before in _BEFORE_TOPIC
+                or after == WISH
+                or after in FILLERS - {"a", "an", "the"}
             ):
                 self.unchecked.append(typed)
-                self.phrases.append(Phrase(*words.span(places.start, places.stop), None, None, stance not in ("refuse", "hate")))
+                if stance in ("refuse", "hate"):
+                    self.phrases.append(Phrase(*words.span(places.start, places.stop), None, (), False))
+
+    def hints(self) -> list[Phrase]:
+        words, named = self._words, (cue for cue in self._cues if cue.meaning.kind != "unchecked")
+        used = {at for cue in named for at in range(cue.first, cue.stop)}
+        telling = (
+            at for at, word in enumerate(words.typed) if at not in used and self._vocabulary.is_telling(word)
+        )
+        return [Phrase(*words.span(at, at + 1), None, (), True) for at in telling]
 
     def leftovers(self) -> Iterator[tuple[str, range]]:
         for places in self._words.leftovers(self._cues):
@@ -241,12 +284,21 @@ class _Message:
             first, second = said.value
             yield from self._made(cue._replace(meaning=Meaning("genre")), said._replace(value=first))
             if second and not refuses:
-                yield said._replace(stance="want" if said.stance == "love" else said.stance, value=second, joint="and")
+                yield said._replace(
+                    stance="want" if said.stance == "love" else said.stance, value=second, joint="and"
+                )
         elif kind == "violence" and said.value and said.stance not in ("want", "love"):
             yield said._replace(stance="refuse" if refuses else "lift")
             if refuses:
-                self.notices.append("The catalogue does not record violence, so the genres that often have it are left out.")
-        elif not said.value or kind == "violence" or (kind == "narrower" and refuses) or (kind == "period" and not facets.newest_year):
+                self.notices.append(
+                    "The catalogue does not record violence, so the genres that often have it are left out."
+                )
+        elif (
+            not said.value
+            or kind == "violence"
+            or (kind == "narrower" and refuses)
+            or (kind == "period" and not facets.newest_year)
+        ):
             self.unchecked += [typed] * (said.stance != "lift")
         else:
             yield said._replace(stance="want") if kind == "narrower" and said.stance == "love" else said
@@ -254,9 +306,17 @@ class _Message:
     def _audience(self, cue: Cue, said: Statement) -> Iterator[Statement]:
         """A stated age outranks words such as "son". Where a message names a child, an adult changes nothing."""
         audiences = [each for each in self._cues if each.meaning.kind == "audience"]
-        aged = [each for each in audiences if any(word[:1].isdigit() for word in self._words.plain[each.first : each.stop])]
+        aged = [
+            each
+            for each in audiences
+            if any(word[:1].isdigit() for word in self._words.plain[each.first : each.stop])
+        ]
         beside = [each for each in audiences if cue.first == each.stop or each.first == cue.stop]
-        if said.value == "child" and cue not in aged and any(each.meaning.value != "child" for each in beside):
+        if (
+            said.value == "child"
+            and cue not in aged
+            and any(each.meaning.value != "child" for each in beside)
+        ):
             return
         if said.value == "adult":
             is_alone = all(each.meaning.value == "adult" or each in beside for each in audiences)
@@ -282,7 +342,9 @@ class _Message:
             if opener == "or" or (stance == "love" and not _ADDING.isdisjoint(plain)):
                 return "or"
             adds = opener in ("and", "but", "with") or any(
-                word in _ADDING and not (word == "too" and after not in STOPS) and (word != "well" or before == "as")
+                word in _ADDING
+                and not (word == "too" and after not in STOPS)
+                and (word != "well" or before == "as")
                 for before, word, after in zip(["", *plain], plain, [*plain[1:], "."], strict=False)
             )
             return "and" if adds else "instead"
@@ -292,7 +354,9 @@ class _Message:
         if between == [","] or between == ["and"]:
             listed = next(each for each in self._lists if cue in each)
             between = plain[listed[0].first : listed[-1].stop]
-            are_kinds = cue.meaning.kind == "period" or (cue.meaning.kind == "genre" and plain[cue.stop - 1].endswith("s"))
+            are_kinds = cue.meaning.kind == "period" or (
+                cue.meaning.kind == "genre" and plain[cue.stop - 1].endswith("s")
+            )
             if are_kinds and None not in cue.meaning.value:
                 return "or"
         return "or" if not _EITHER.isdisjoint(between) or (stance == "love" and between) else "and"

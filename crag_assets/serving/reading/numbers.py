@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from crag_assets.serving.request import Years
 
-_UNITS = "two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen"
+_UNITS = (
+    "two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen"
+)
 _TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
 DIGITS = {word: str(number) for number, word in enumerate([*_UNITS.split(), "eighteen", "nineteen"], 2)}
 DIGITS |= {word: f"{number}0" for number, word in enumerate(_TENS, 2)}

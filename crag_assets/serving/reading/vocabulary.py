@@ -94,10 +94,16 @@ class Vocabulary:
             if name and not known_words().issuperset(words[:length]):
                 return length, name
         pair = words[:2]
-        if len(pair) == 2 and known_words().isdisjoint(pair) and (is_name or not all(map(self.is_word, pair))):
+        if (
+            len(pair) == 2
+            and known_words().isdisjoint(pair)
+            and (is_name or not all(map(self.is_word, pair)))
+        ):
             near = [key for word in pair for key in self._bearers.get(word, ())]
             written = " ".join(pair)
-            if best := process.extractOne(written, near, scorer=OSA.distance, score_cutoff=1 + (len(written) > 11)):
+            if best := process.extractOne(
+                written, near, scorer=OSA.distance, score_cutoff=1 + (len(written) > 11)
+            ):
                 return 2, names[best[0]]
         return None
 
@@ -106,7 +112,9 @@ class Vocabulary:
         if word in known_words() or not (is_credited or self.is_unusual(word)):
             return None
         for spelling in (word, word.removesuffix("s")):
-            bearers = [self._names[key] for key in self._bearers.get(spelling, ()) if key.endswith(f" {spelling}")]
+            bearers = [
+                self._names[key] for key in self._bearers.get(spelling, ()) if key.endswith(f" {spelling}")
+            ]
             if bearers:
                 best = max(bearers, key=lambda name: len(self.facets.people[name]))
                 return best if is_credited or len(self.facets.people[best]) >= _WELL_KNOWN_CREDITS else None
@@ -116,7 +124,9 @@ class Vocabulary:
         """A word that is neither English nor a name becomes the nearest one that the reader knows."""
         if len(word) < 4 or not word.isalpha() or self.is_word(word) or word in self._bearers:
             return word
-        best = process.extractOne(word, self._spellings, scorer=OSA.distance, score_cutoff=1 + (len(word) > 7))
+        best = process.extractOne(
+            word, self._spellings, scorer=OSA.distance, score_cutoff=1 + (len(word) > 7)
+        )
         return best[0] if best and best[0][0] == word[0] else word
 
     def is_word(self, word: str) -> bool:

@@ -1,0 +1,102 @@
+"""Items that belong together by their titles: namesakes, and the parts of a series."""
+
+import re
+from collections import defaultdict
+from functools import cached_property, lru_cache
+
+from crag_assets.linking.english import ARTICLES, UNLISTED
+from crag_assets.linking.finder import Found
+from crag_assets.retrievers.ranker.words import singular
+from crag_assets.serving.artefacts import Artefacts
+from crag_assets.sources.spelling import word_set, words_of
+
+_SUBTITLE = re.compile(r": | [-–—] | \(| and the (?=\S+ )")
+_NUMBERING = word_set("part vol volume chapter episode ii iii iv v vi vii viii ix x two three")
+_DISTINCTIVE = 18.0
+"""The sum of its words' rarities from which a name stands for a series wherever a title holds it."""
+_FAR_BETTER_KNOWN = 4
+
+
+class Relatives:
+    def __init__(self, artefacts: Artefacts) -> None:
+        self._artefacts = artefacts
+        self.series = lru_cache(4096)(self._series)
+        self.namesakes = lru_cache(4096)(self._namesakes)
+
+    def best_known(self, named: Found, text: str) -> Found:
+        """People drop articles, so with no year "Godfather" is The Godfather and not its obscure namesake."""
+        likes, item = self._artefacts.likes, self._artefacts.items[named.item_id]
+        best = max(self.namesakes(named.item_id), key=likes.__getitem__, default=None)
+        if not best or named.method != "text" or re.match(r"\W{0,3}\d{4}", text[named.end :]):
+            return named
+        is_dated = str(item.year) in named.raw_title
+        is_outshone = likes[best] > _FAR_BETTER_KNOWN * likes.get(named.item_id, 0)
+        return named._replace(item_id=best) if is_outshone and not is_dated else named
+
+    def strays(self, item_id: str) -> list[str]:
+        """Its less liked namesakes. People mark them by mistake, so they seem to go with it."""
+        likes = self._artefacts.likes
+        return [each for each in self.namesakes(item_id) if likes[each] <= likes.get(item_id, 0)]
+
+    def _namesakes(self, item_id: str) -> list[str]:
+        own = self._artefacts.items[item_id].title
+        name = _bare(own)
+        return [
+            each for each, title in self._holding(_words(own)) if each != item_id and _bare(title) == name
+        ]
+
+    def _series(self, item_id: str) -> list[str]:
+        """Sequels, prequels and remakes: those of the same main title, or whose title holds a distinctive one."""
+        items, rarities = self._artefacts.items, self._artefacts.linker.index.rarities
+        item = items[item_id]
+        name = _main(item.title)
+
+        def holds(outer: list[str], inner: list[str]) -> bool:
+            rarity = sum(rarities.get(word, UNLISTED) for word in inner) * (1 + (len(inner) == 1) / 2)
+            return rarity >= _DISTINCTIVE and f" {' '.join(inner)} " in f" {' '.join(outer)} "
+
+        def is_related(other: str, title: str) -> bool:
+            own = _main(title)
+            if own != name and not holds(own, name) and not holds(name, own):
+                return False
+            genres = items[other].genres
+            return not genres or not item.genres or not set(genres).isdisjoint(item.genres)
+
+        near = dict(each for word in name[:3] for each in self._holding([word]))
+        return [other for other, title in near.items() if other != item_id and is_related(other, title)]
+
+    def _holding(self, words: list[str]) -> list[tuple[str, str]]:
+        """Ids and titles, among which are all that hold these words."""
+        ids = min((self._by_word.get(word, []) for word in words), key=len, default=[])
+        return [(item_id, self._titles[item_id]) for item_id in ids]
+
+    @cached_property
+    def _titles(self) -> dict[str, str]:
+        ids = [*self._artefacts.titles]
+        return dict(zip(ids, self._artefacts.items.column("title", ids), strict=True))
+
+    @cached_property
+    def _by_word(self) -> dict[str, list[str]]:
+        ids = defaultdict(list)
+        for item_id, title in self._titles.items():
+            for word in {*map(singular, words_of(title))} - ARTICLES:
+                ids[word].append(item_id)
+        return dict(ids)
+
+
+@lru_cache(1 << 14)
+def _words(title: str) -> list[str]:
+    return [singular(word) for word in words_of(title) if word not in ARTICLES]
+
+
+def _bare(title: str) -> list[str]:
+    words = words_of(title)
+    return words[words[0] in ARTICLES :] if words else words
+
+
+def _main(title: str) -> list[str]:
+    """Without subtitle and number."""
+    words = _words(_SUBTITLE.split(title)[0])
+    while len(words) > 1 and (words[-1] in _NUMBERING or words[-1].isdigit()):
+        words = words[:-1]
+    return words

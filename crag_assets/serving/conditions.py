@@ -53,7 +53,7 @@ class Conditions:
             self.notices.append(f"The catalogue has no age ratings, so these go by {kept}.")
 
     def _recall(self, tastes: Sequence[Taste], dialogue: Dialogue, n: int) -> None:
-        """A disliked genre stays out unless it is spoken of. A liked one steers a request that has no lead of its own."""
+        """A disliked genre stays out unless it is spoken of. A liked one leads where nothing else does."""
         request = self.request
         spoken = [said.value for said in dialogue.statements if said.part == "genre"]
         idle = [

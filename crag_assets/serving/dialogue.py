@@ -15,7 +15,8 @@ from crag_assets.linking.namesakes import Clues
 from crag_assets.serving.answer import listed_titles, without_remarks
 from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.phrases import Places
-from crag_assets.serving.reading.local import LocalReader, Phrase, Reading
+from crag_assets.serving.reading.clauses import Phrase
+from crag_assets.serving.reading.local import LocalReader, Reading
 from crag_assets.serving.request import Statement, UserRequest
 
 Conversation = str | Sequence[Mapping[str, Any]]

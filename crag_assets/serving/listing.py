@@ -17,7 +17,7 @@ from crag_assets.serving.conditions import Conditions
 from crag_assets.serving.dialogue import Dialogue
 from crag_assets.serving.facets import Mask
 from crag_assets.serving.ranking import Ranking, best_rows
-from crag_assets.serving.reading.local import Phrase
+from crag_assets.serving.reading.clauses import Phrase
 from crag_assets.serving.reasons import Reasons
 
 if TYPE_CHECKING:

@@ -116,7 +116,7 @@ class LlmSteps:
         return personal
 
     def read(self, dialogue: Dialogue, vocabulary: Vocabulary) -> Dialogue:
-        """The model fills in the request. A system that was measured with CRAG's extraction takes its titles from that."""
+        """The model fills in the request. A system that was measured with extraction takes its titles from that."""
         if not self.model:
             return dialogue
         ask, kind = self._ask("extract"), self._experiment.item_kind

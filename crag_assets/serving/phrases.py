@@ -15,7 +15,8 @@ _JOINT = r"(?:,|,? (?:and|or|nor))"
 _REFERENCE = re.compile(
     rf"\b(?:the )?(?P<first>first) (?P<count>two|three)\b(?= ones|\W*$|[.,;!?]| (?:are|were|but|and)\b)"
     rf"|\b(?:the )?(?P<places>{_PLACE}(?:{_JOINT} (?:the )?{_PLACE}){{0,9}})"
-    r"(?: (?:ones?|suggestions?|options?|picks?|movie|film|book|title)\b|(?<!at first)(?<!at last)(?=\s*$|[.,;!?]| (?:is|was|but|about|looks|sounds)\b))"
+    r"(?: (?:ones?|suggestions?|options?|picks?|movie|film|book|title)\b"
+    r"|(?<!at first)(?<!at last)(?=\s*$|[.,;!?]| (?:is|was|but|about|looks|sounds)\b))"
     rf"|(?:#|\bnumbers? |\bno\. ?)(?P<numbers>\d{{1,3}}(?:{_JOINT} #?\d{{1,3}}){{0,9}})\b",
     re.IGNORECASE,
 )
@@ -63,9 +64,19 @@ def find_items(
     # A word that is no English, such as "lotr", may be all that a message says.
     if not found and len(words := words_of(text)) <= 3 and not _are_ordinary(words, artefacts):
         odd = [each for each in _WORD.finditer(text) if not _are_ordinary(words_of(each[0]), artefacts)]
-        for each, item_id in zip(odd, artefacts.linker.link([each[0] for each in odd]), strict=True):
-            if item_id and item_id in artefacts.widely_liked:
-                found.append(Found(each[0], item_id, *each.span(), 1.0, "text"))
+        options, every = artefacts.linker.namesakes(each[0] for each in odd), artefacts.linker.index.item_ids
+        for each in odd:
+            known = artefacts.widely_liked.intersection(every[one.item] for one in options[each[0]])
+            if known:
+                found.append(
+                    Found(
+                        each[0],
+                        max(sorted(known), key=artefacts.likes.__getitem__),
+                        *each.span(),
+                        1.0,
+                        "text",
+                    )
+                )
     return text, sorted(found, key=lambda one: one.start), notices
 
 

@@ -14,7 +14,7 @@ from crag_assets.serving.conditions import Conditions
 from crag_assets.serving.dialogue import Dialogue
 from crag_assets.serving.facets import Constraint, Facets, Mask
 from crag_assets.serving.ranking import best_rows
-from crag_assets.serving.reading.local import Phrase
+from crag_assets.serving.reading.clauses import Phrase
 from crag_assets.serving.request import UserRequest
 
 _RATINGS = {
@@ -114,11 +114,9 @@ class Reasons:
                     ],
                 )
         columns: dict[int, list[Phrase]] = {}
-        for phrase, typed in self._typed.items() if self._content else ():
-            if (
-                phrase in self._hints
-                and (column := self._content.column_of.get(" ".join(ranker_words(typed)))) is not None
-            ):
+        column_of = self._content.column_of if self._content else {}
+        for phrase, typed in self._typed.items():
+            if phrase in self._hints and (column := column_of.get(" ".join(ranker_words(typed)))) is not None:
                 columns.setdefault(column, []).append(phrase)
         yield from [*columns.items()][-_MOST_TRIED:]
 

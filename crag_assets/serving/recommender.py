@@ -13,15 +13,16 @@ from crag_assets.dialogue.query import Query
 from crag_assets.errors import CragError
 from crag_assets.serving.answer import MAX_ITEMS, Answer, Opinion, Taste
 from crag_assets.serving.artefacts import Artefacts
+from crag_assets.serving.conditions import Conditions
 from crag_assets.serving.dialogue import NO_LIST, Conversation, Dialogue, DialogueReader
 from crag_assets.serving.facets import Facets
+from crag_assets.serving.listing import Lister
 from crag_assets.serving.ranking import Ranking
-from crag_assets.serving.reading.local import LocalReader, Phrase
+from crag_assets.serving.reading.clauses import Phrase
+from crag_assets.serving.reading.local import LocalReader
 from crag_assets.serving.reading.vocabulary import Vocabulary
 from crag_assets.serving.relatives import Relatives
 from crag_assets.serving.replies import reply, too_few, understanding, unmet
-from crag_assets.serving.listing import Lister
-from crag_assets.serving.conditions import Conditions
 from crag_assets.store.home import Home
 
 if TYPE_CHECKING:

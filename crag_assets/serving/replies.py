@@ -77,7 +77,8 @@ def too_few(count: int, conditions: Conditions, own_system: str | None) -> str:
         return f"{f'The system {own_system}' if own_system else 'The catalogue'} has nothing more to offer."
     more = " more" * bool(conditions.fitting.sum() > count)
     found = {0: f"Nothing{more} in the catalogue meets", 1: f"Only one{more} item meets"}.get(count)
-    return f"{found or f'Only {count}{more} items meet'} all of that. To lift a wish, say “any year”, “any genre” or “start over”."
+    found = found or f"Only {count}{more} items meet"
+    return f"{found} all of that. To lift a wish, say “any year”, “any genre” or “start over”."
 
 
 def _about(item_id: str, artefacts: Artefacts) -> str:

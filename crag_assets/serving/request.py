@@ -21,7 +21,7 @@ class Statement(NamedTuple):
     value: Any
     """Names of which any one will do, `Years` or an `Audience`. None lifts the whole part."""
     joint: Joint = "instead"
-    """How a wish stands to the earlier ones of its part."""
+    """How a wish stands to the earlier ones of its part. A refusal with `and` spares the names that are wanted."""
 
 
 @dataclass
@@ -100,6 +100,8 @@ def _names(
     names = list(said.value)
     excluded = [name for name in excluded if name not in names]
     if said.stance not in ("want", "love"):
+        if said.stance != "lift" and said.joint == "and":
+            names = [name for name in names if not any(name in group for group in wanted)]
         left = ([name for name in group if name not in names] for group in wanted)
         return list(filter(None, left)), excluded + names * (said.stance != "lift")
     if said.joint == "or" and wanted:

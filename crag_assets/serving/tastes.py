@@ -32,7 +32,9 @@ class Tastes:
         items, tastes = self._artefacts.items, dict[tuple[str, str], Taste]()
         for record in reversed(self.memory.memories(user, speaker=_SPEAKER)):
             pairs = dict(record.pairs)
-            item_id, title, genre, level = (str(pairs.get(name, "")) for name in ("item_id", "title", "genre", "attitude"))
+            item_id, title, genre, level = (
+                str(pairs.get(name, "")) for name in ("item_id", "title", "genre", "attitude")
+            )
             if level not in _LEVELS:
                 continue
             # Another catalogue in the same home may give this id to another item.

@@ -1,8 +1,6 @@
 import pytest
 
-from crag_assets.serving.artefacts import Artefacts
-from crag_assets.serving.dialogue import read_dialogue
-from crag_assets.store.home import Home
+from crag_assets import Recommender
 from tests.support.scripted import compute
 
 FILMS = """id,title,year
@@ -16,14 +14,14 @@ LIKES = {"rare": 2, "liked": 30, "dragon": 1, "amelie": 1, "up": 40}
 
 
 @pytest.fixture(scope="module")
-def artefacts(tmp_path_factory):
+def films(tmp_path_factory):
     folder = tmp_path_factory.mktemp("namesakes")
     (folder / "films.csv").write_text(FILMS, encoding="utf-8")
     rows = (f"u{user},{item}\n" for item, likes in LIKES.items() for user in range(likes))
     (folder / "likes.csv").write_text("user_id,item_id\n" + "".join(rows))
     (folder / "films.toml").write_text('[data]\ncatalog = "films.csv"\ninteractions = "likes.csv"\n')
     compute(folder / "home", source=folder / "films.toml")
-    return Artefacts(Home.resolve(folder / "home"), None)
+    return Recommender(home=folder / "home", model="none")
 
 
 @pytest.mark.parametrize(
@@ -36,11 +34,11 @@ def artefacts(tmp_path_factory):
         ("I loved le fabuleu destin d'amelie poulain", "amelie"),
     ],
 )
-def test_a_request_names_what_a_list_would(artefacts, text, item_id):
-    assert [*read_dialogue(text, artefacts).attitudes] == [item_id]
+def test_a_request_names_what_a_list_would(films, text, item_id):
+    assert [*films.recommend(text).request.items] == [item_id]
 
 
-def test_a_title_that_was_just_offered_is_the_one_meant(artefacts):
+def test_a_title_that_was_just_offered_is_the_one_meant(films):
     said = [("user", "Any ideas?"), ("assistant", "1. Heat (1986)"), ("user", "I hated Heat")]
     messages = [{"role": role, "content": text} for role, text in said]
-    assert read_dialogue(messages, artefacts).attitudes == {"rare": -2}
+    assert films.recommend(messages).request.items == {"rare": -2}

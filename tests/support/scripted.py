@@ -5,6 +5,7 @@ with LlmServer(Scripted()) as server:
 """
 
 import csv
+import json
 import random
 import re
 import zlib
@@ -47,6 +48,8 @@ class Scripted:
             return with_odds({"Yes": yes, "No": 1 - yes})
         if "\n\nAttitude to " in question:
             return with_odds("4")
+        if system.startswith("Read one message"):
+            return self.read(json.loads(question))
         if "Candidates:" in question:
             return self.judge(question, "number:score" in system, "1 if it does" in system)
         if wanted := re.search(r"List (\d+) titles\.$", question):
@@ -61,6 +64,10 @@ class Scripted:
         if "####attitude" in system:
             return "\n".join(self.extract(question))
         return f"[genre]<kind {dice(question) % 5}> [mood]<mood {dice(question) % 3}>"
+
+    def read(self, text):
+        """It adds nothing to what the local reader found in a request."""
+        return "request"
 
     def extract(self, text):
         return [f"{title}####1" for title in dict.fromkeys(self.named.findall(text))] or ["NONE"]

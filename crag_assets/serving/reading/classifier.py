@@ -16,7 +16,7 @@ from crag_assets.sources.spelling import word_set
 HERE = Path(__file__).parent
 WEIGHTS = HERE / "weights.json"
 WORDS: dict[str, Any] = tomllib.loads((HERE / "words.toml").read_text(encoding="utf-8"))
-SUBJECT, WISH, CHILD, TITLE = MARKS = ("X", "Y", "K", "T")
+SUBJECT, WISH, CHILD, TITLE, UNKNOWN = "XYKTU"
 CLASS_OF = {word: name for name, words in WORDS["classes"].items() for word in words.split()}
 FILLERS = word_set(
     "a an the movie movies film films flick flicks book books novel novels game games - ' \" ( ) *"
@@ -25,19 +25,21 @@ FILLERS = word_set(
 STOPS = word_set(". ! ? ; , \n") | {"\n"}
 _OPENERS = word_set("but and though although however because cause since while whereas")
 _BEFORE_EXCEPTION = word_set("anything everything nothing anyone anybody all any whatever")
+_ASIDES = word_set("it them that those please way tonight today my thing for me of kind")
+_NEGATIVE = word_set("NOT HATE BAD TIRED AWAY")
 _REACH = 8
 
 
 def classify(model: str, features: Sequence[str]) -> str:
     labels, weights = _models()[model]["labels"], _models()[model]["weights"]
     scores = [*map(sum, zip(*(weights[each] for each in features if each in weights), strict=True))]
-    return labels[scores.index(max(scores))]
+    return labels[scores.index(max(scores)) if scores else 0]
 
 
 @cache
 def known_words() -> frozenset[str]:
     """Those of the examples: words of asking, which say nothing of any item."""
-    return frozenset(_models()["words"]).union(CLASS_OF, FILLERS, _OPENERS)
+    return frozenset(_models()["words"]).union(CLASS_OF, FILLERS, _OPENERS, WORDS["phrases"]["idle"].split())
 
 
 def message_features(words: Sequence[str]) -> list[str]:
@@ -64,6 +66,9 @@ def clause_features(words: Sequence[str], at: int) -> list[str]:
         outline = [name for name in classes if name.isupper() and name not in ("VERY", "WE", "IS")]
         outlines.append(" ".join(outline[:2]))
         found += [f"{side}~{' '.join(outline[:length])}" for length in (1, 2, 3)]
+    # Two negatives cancel: "I don't hate", "isn't bad".
+    negatives = [CLASS_OF[word] for word in (*left, *right) if CLASS_OF.get(word) in _NEGATIVE]
+    found += [f"negatives {min(len(negatives), 2)}", f"negatives {sorted(negatives)[:2]}"]
     found += ["~".join(outlines), f"{left[:1]}{right[:1]}"]
     return [*dict.fromkeys(found)]
 
@@ -76,7 +81,7 @@ def _clause(words: Sequence[str], at: int) -> tuple[list[str], list[str], str]:
     stop = next((place for place in ahead if _ends_clause(words, place)), None)
     if not left and not right and stop and words[stop] in STOPS:
         after = list(_outwards(words, range(stop + 1, ahead.stop)))
-        right = [",", *after] if after and set(MARKS).isdisjoint(after) else []
+        right = [",", *after] if after and all(word in CLASS_OF or word in _ASIDES for word in after) else []
     return left[:_REACH], right[:_REACH], words[stop] if stop else ""
 
 

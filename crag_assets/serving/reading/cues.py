@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from crag_assets.linking.english import SMALL_WORDS
-from crag_assets.serving.reading.classifier import STOPS, known_words
+from crag_assets.serving.reading.classifier import CLASS_OF, FILLERS, STOPS, known_words
 from crag_assets.serving.reading.numbers import DIGITS, LENGTH, ages, periods
 from crag_assets.serving.reading.vocabulary import LONGEST_PHRASE, Meaning, Vocabulary
 from crag_assets.sources.spelling import fold, word_set
@@ -99,7 +99,18 @@ class Words:
             ):
                 stop += 1
             if not known_words().issuperset(self.plain[at:stop]) or stop - at > 1:
-                yield range(at, stop)
+                # The run may have opened with a common word: "about time travel", "Little Miss Muffet was…".
+                is_cut = (
+                    at > 0
+                    and at - 1 not in used
+                    and self.plain[at - 1].isalpha()
+                    and self.plain[at - 1] not in FILLERS
+                    and (
+                        self.plain[max(at - 2, 0) : at - 1] == ["about"]
+                        or (at == 1 and self.is_name(1) and self.plain[0] not in CLASS_OF and stop - at > 2)
+                    )
+                )
+                yield range(at - is_cut, stop)
             at = stop + 1
 
     def _bridges(self, at: int) -> bool:

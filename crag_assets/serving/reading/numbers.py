@@ -28,9 +28,10 @@ _BOUNDS = {
 _PERIOD = re.compile(
     rf"\b(?:(?:{'|'.join(f'(?P<{name}>{words})' for name, words in _BOUNDS.items())}) (?:the )?(?:year )?)?"
     rf"(?:(?P<between>between) (?:the )?)?(?P<first>{_POINT})\b"
-    rf"(?: (?:to |through |thru |until |till |(?(between)and |(?!)))?(?:the )?(?P<last>{_POINT}|(?<=\d{{4}} )\d\d(?! \w))\b)?"
-    r"(?P<later> (?:(?:or|and) (?:later|newer|after|up|above|beyond|more recent|on|onwards?)|onwards?|forwards?|upwards?"
-    r"|on(?! \w)|(?:to|until|till) (?:the )?(?:now|today|present)|at the earliest)\b| \+)?"
+    rf"(?: (?:to |through |thru |until |till |(?(between)and |(?!)))?(?:the )?(?P<last>{_POINT}"
+    r"|(?<=\d{4} )\d\d(?! \w))\b)?"
+    r"(?P<later> (?:(?:or|and) (?:later|newer|after|up|above|beyond|more recent|on|onwards?)|onwards?"
+    r"|forwards?|upwards?|on(?! \w)|(?:to|until|till) (?:the )?(?:now|today|present)|at the earliest)\b| \+)?"
     r"(?P<earlier> (?:(?:or|and) (?:earlier|older|before|prior|below|back)|at the latest)\b)?"
 )
 _LATELY = re.compile(
@@ -43,7 +44,9 @@ _VAGUE = re.compile(
     r"|came out recently|(?:released|made) recently|recently (?:released|made))"
     r"|old school|old|classics?|oldies?|vintage|retro)\b"
 )
-_SOMEBODY = r"(?:son|daughter|kids?|child|children|boys?|girls?|niece|nephew|twins|grand\w+|brother|sister|he|she|they|who)"
+_SOMEBODY = (
+    r"(?:son|daughter|kids?|child(?:ren)?|boys?|girls?|niece|nephew|twins|grand\w+|brother|sister|s?he|they)"
+)
 _AGE = re.compile(
     r"\b(?:(?P<months>\d+) months? olds?"
     r"|(?P<years>(?:[2-9]0 )?\d{1,2}|one)(?: (?:and|or|to) \d{1,2})? ?(?:(?:years?|yrs?) ?(?:olds?|of age)|yos?|y / o)"
@@ -88,7 +91,7 @@ def _bounded(found: re.Match[str]) -> Years:
         return (None, first - 1) if found["before"] else (last + 1, None)
     if found["until"] or found["earlier"]:
         return None, last
-    return first, None if found["since"] or found["later"] else last
+    return first, None if found["since"] or found["later"] or last == 2099 else last
 
 
 def _span(point: str) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Fits the classifiers to `examples.toml` by logistic regression. Run as a module, it writes `weights.json`."""
 
 import json
+import random
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -18,7 +19,12 @@ from crag_assets.serving.reading.classifier import (
     message_features,
 )
 
-L2_PENALTY = 0.05
+L2_PENALTY = 0.1
+CAUTION = 1.0
+"""Log-odds added for a child being there, since to miss one is the worse mistake."""
+_SCALE = 20
+_OPENINGS = "honestly | ok so | please | well | today | i think | i guess | right now | oh | also | to be honest | yeah | um"
+_ENDINGS = "tonight | please | for me | right now | this time | today | honestly | if possible | i think | for once | lol"
 Example = tuple[list[str], str]
 """Words, and their label."""
 
@@ -33,11 +39,22 @@ def examples() -> dict[str, list[Example]]:
     return {model: list(each(texts)) for model, texts in models.items()}
 
 
+def varied(taught: Sequence[Example]) -> Iterator[Example]:
+    """Each also with idle words before it and after it, so that those come to count for nothing."""
+    dice = random.Random(0)
+    for words, label in taught:
+        opening, ending = (dice.choice(texts.split("|")).split() for texts in (_OPENINGS, _ENDINGS))
+        yield from ((words, label), (opening + words, label))
+        if words[-1] != "?":
+            yield words + ending, label
+
+
 def features(model: str, words: Sequence[str]) -> list[str]:
     return message_features(words) if model == "intent" else clause_features(words, words.index(SUBJECT))
 
 
 def fit(model: str, taught: Sequence[Example]) -> dict[str, Any]:
+    taught = list(varied(taught))
     rows = [features(model, words) for words, _ in taught]
     names = positions(dict.fromkeys(name for row in rows for name in row))
     labels = positions(dict.fromkeys(label for _, label in taught))
@@ -51,8 +68,11 @@ def fit(model: str, taught: Sequence[Example]) -> dict[str, Any]:
         return L2_PENALTY / 2 * flat @ flat - (logs * wanted).sum(), slope.ravel()
 
     best = optimize.minimize(loss, np.zeros(len(names) * len(labels)), jac=True, method="L-BFGS-B").x
-    whole = np.rint(50 * best.reshape(len(names), -1)).astype(int)
-    return {"labels": list(labels), "weights": dict(zip(names, whole.tolist(), strict=True))}
+    weights = best.reshape(len(names), -1)
+    if model == "audience":
+        weights[names[""], labels["want"]] += CAUTION
+    whole = zip(names, np.rint(_SCALE * weights).astype(int).tolist(), strict=True)
+    return {"labels": list(labels), "weights": {name: row for name, row in whole if max(map(abs, row)) > 1}}
 
 
 def fit_all() -> dict[str, Any]:

@@ -13,13 +13,14 @@ from crag_assets.retrievers.ranker.words import singular
 from crag_assets.serving.facets import Facets
 from crag_assets.serving.reading.classifier import WORDS, known_words
 from crag_assets.serving.reading.numbers import DIGITS
-from crag_assets.sources.spelling import words_of
+from crag_assets.sources.spelling import word_set, words_of
 
 LONGEST_PHRASE = 4
 _COMMON = 8.6
 _UNCOMMON = 11.8
 """Rarities of words, as the linker counts them: about those of "minutes" and of "nolan"."""
 _WELL_KNOWN_CREDITS = 3
+_PARTICLES = word_set("de del di da van von le la du")
 
 
 class Meaning(NamedTuple):
@@ -149,7 +150,14 @@ class Vocabulary:
     def _names(self) -> dict[str, str]:
         """Of two spellings of a name, that with more credits."""
         people = self.facets.people
-        return {" ".join(words_of(name)): name for name in sorted(people, key=lambda name: len(people[name]))}
+        names = {
+            " ".join(words_of(name)): name for name in sorted(people, key=lambda name: len(people[name]))
+        }
+        # "De Niro" and "del Toro" are surnames of two words.
+        short = ((key.split()[1:], name) for key, name in names.items())
+        return {
+            " ".join(rest): name for rest, name in short if len(rest) > 1 and rest[0] in _PARTICLES
+        } | names
 
     @cached_property
     def _bearers(self) -> dict[str, list[str]]:

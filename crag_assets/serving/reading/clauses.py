@@ -1,0 +1,270 @@
+"""What a message says of each of its cues: whether it is wanted, refused or taken back, and how it joins the rest."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, cast
+
+from crag_assets.linking.english import VERDICTS
+from crag_assets.serving.reading.classifier import (
+    CHILD,
+    CLASS_OF,
+    FILLERS,
+    STOPS,
+    TITLE,
+    WISH,
+    classify,
+    clause_features,
+)
+from crag_assets.serving.reading.cues import Cue, Words
+from crag_assets.serving.reading.vocabulary import Meaning, Vocabulary
+from crag_assets.serving.request import Joint, Part, Stance, Statement
+from crag_assets.sources.spelling import word_set
+
+_PARTS: dict[str, Part] = {"person": "person", "period": "period", "audience": "audience"}
+_PARTS |= dict.fromkeys(("genre", "narrower", "blend", "violence"), "genre")
+_MARKS = {"title": TITLE, "audience": CHILD}
+_MODELS = {"audience": "audience", "part": "part"}
+_EITHER = word_set("or nor /")
+_DEGREES = word_set("non too less overly so very")
+"""After these a negation covers one word: "a not too scary thriller" is a thriller."""
+_ADDING = word_set("also too well both plus additionally still")
+_CHANGING = word_set("instead rather actually wait scratch forget nevermind changed switch nah")
+_BEFORE_TITLE = VERDICTS | word_set("like seen saw read to as adored finished")
+_BEFORE_TOPIC = word_set("about with featuring starring by in on involving something anything but")
+
+
+class Phrase(NamedTuple):
+    """A part of the text that says something of the request."""
+
+    start: int
+    end: int
+    part: Part | None
+    """None for one that the catalogue cannot check."""
+    values: tuple[Any, ...]
+    """Those of the statements that were made of it."""
+    is_wish: bool
+
+
+class Clauses:
+    """A message in which each list of cues, such as "horror, war or 80s action", has become one mark."""
+
+    def __init__(self, words: Words, cues: Sequence[Cue], vocabulary: Vocabulary) -> None:
+        self._words, self._cues, self._vocabulary = words, cues, vocabulary
+        self.phrases: list[Phrase] = []
+        self.notices: list[str] = []
+        self.unknown: list[str] = []
+        self.unchecked: list[str] = []
+        self._lists: list[list[Cue]] = []
+        for at, cue in enumerate(cues):
+            if at and self._continues(at):
+                self._lists[-1].append(cue)
+            else:
+                self._lists.append([cue])
+        self.marked: list[str] = []
+        self._place_of: dict[int, int] = {}
+        """From the place of a word, or of a list's first, to that in `marked`."""
+        starts, at = {each[0].first: each for each in self._lists}, 0
+        while at < len(words.plain):
+            self._place_of[at] = len(self.marked)
+            listed = starts.get(at)
+            is_marked = listed and listed[0].meaning.kind != "part"
+            self.marked.append(
+                _MARKS.get(listed[0].meaning.kind, WISH) if listed and is_marked else words.plain[at]
+            )
+            at = listed[-1].stop if listed else at + 1
+
+    def statements(self) -> Iterator[Statement]:
+        judged, stance = [], "want"
+        for listed in self._lists:
+            kind = listed[0].meaning.kind
+            if self._is_unknown_title(listed[0]):
+                self.unknown.append(self._typed(listed[0].first, listed[0].stop))
+            elif kind != "title":
+                read = classify(
+                    _MODELS.get(kind, "wish"), clause_features(self.marked, self._place_of[listed[0].first])
+                )
+                read = stance if read == "same" else read
+                stance = stance if kind in _MODELS else read
+                judged += [(cue, cast(Stance, read), listed) for cue in listed if read != "none"]
+        last: dict[Part, tuple[Cue, Stance]] = {}
+        for cue, stance, listed in sorted(judged, key=lambda each: each[1] != "love"):
+            kind, value = cue.meaning
+            part, is_wish = _PARTS.get(kind), stance in ("want", "love")
+            place = listed.index(cue)
+            if not is_wish and stance != "lift" and place and listed[place - 1].stop == cue.first:
+                continue  # "No romantic comedies" leaves the other comedies.
+            span = self._words.span(cue.first, cue.stop)
+            if part is None:
+                self.phrases.append(Phrase(*span, None, (), is_wish))
+                if kind == "part":
+                    yield Statement("lift", value, None)
+                elif stance != "lift":
+                    self.unchecked.append(self._typed(cue.first, cue.stop))
+                continue
+            joint = self._joint(cue, stance, last.get(part)) if is_wish else "instead"
+            made = list(self._made(cue, Statement(stance, part, value, joint)))
+            self.phrases.append(
+                Phrase(*span, part, tuple(each.value for each in made if each.part == part), is_wish)
+            )
+            if is_wish and made:
+                last[part] = cue, stance
+            yield from made
+
+    def read_leftovers(self, is_all: bool) -> None:
+        """Notes what else was asked for. With `is_all`, nothing in the message was understood."""
+        for typed, places in self.leftovers():
+            at, words = self._place_of[places.start], self._words
+            marked = [*self.marked[:at], WISH, *self.marked[at + len(places) :]]
+            stance = classify("wish", clause_features(marked, at))
+            before = next((word for word in reversed(marked[max(at - 3, 0) : at]) if word not in FILLERS), "")
+            after = marked[at + 1] if at + 1 < len(marked) else ""
+            is_name = words.is_name(places.start) or not all(
+                self._vocabulary.is_word(words.plain[each]) for each in places
+            )
+            is_judged = CLASS_OF.get(after) in ("WAS", "IS") and words.is_capitalised(places.start)
+            if (is_name and before in _BEFORE_TITLE) or (is_judged and (is_name or is_all)):
+                self.unknown.append(typed)
+            elif stance not in ("none", "lift") and (
+                is_all
+                or is_name
+                or stance == "refuse"
+                or before in _BEFORE_TOPIC
+                or after == WISH
+                or after in FILLERS - {"a", "an", "the"}
+            ):
+                self.unchecked.append(typed)
+                if stance in ("refuse", "hate"):
+                    self.phrases.append(Phrase(*words.span(places.start, places.stop), None, (), False))
+
+    def hints(self) -> list[Phrase]:
+        words, named = self._words, (cue for cue in self._cues if cue.meaning.kind != "unchecked")
+        used = {at for cue in named for at in range(cue.first, cue.stop)}
+        telling = (
+            at for at, word in enumerate(words.typed) if at not in used and self._vocabulary.is_telling(word)
+        )
+        return [Phrase(*words.span(at, at + 1), None, (), True) for at in telling]
+
+    def leftovers(self) -> Iterator[tuple[str, range]]:
+        for places in self._words.leftovers(self._cues):
+            if all(at in self._place_of for at in places):
+                yield self._typed(places.start, places.stop), places
+
+    def _made(self, cue: Cue, said: Statement) -> Iterator[Statement]:
+        """What the catalogue can check of a statement."""
+        kind, typed, facets = cue.meaning.kind, self._typed(cue.first, cue.stop), self._vocabulary.facets
+        refuses = said.stance in ("refuse", "hate")
+        if kind == "audience":
+            yield from self._audience(cue, said)
+        elif kind == "blend":
+            first, second = said.value
+            yield from self._made(cue._replace(meaning=Meaning("genre")), said._replace(value=first))
+            if second and not refuses:
+                yield said._replace(
+                    stance="want" if said.stance == "love" else said.stance, value=second, joint="and"
+                )
+        elif kind == "violence" and said.value and said.stance not in ("want", "love"):
+            yield said._replace(stance="refuse" if refuses else "lift", joint="and")
+            if refuses:
+                self.notices.append(
+                    "The catalogue does not record violence, so the genres that often have it are left out."
+                )
+        elif (
+            not said.value
+            or kind == "violence"
+            or (kind == "narrower" and refuses)
+            or (kind == "period" and not facets.newest_year)
+        ):
+            self.unchecked += [typed] * (said.stance != "lift")
+        else:
+            yield said._replace(stance="want") if kind == "narrower" and said.stance == "love" else said
+
+    def _audience(self, cue: Cue, said: Statement) -> Iterator[Statement]:
+        """A stated age outranks words such as "son". Where a message names a child, an adult changes nothing."""
+        audiences = [each for each in self._cues if each.meaning.kind == "audience"]
+        aged = [
+            each
+            for each in audiences
+            if any(word[:1].isdigit() for word in self._words.plain[each.first : each.stop])
+        ]
+        beside = [each for each in audiences if cue.first == each.stop or each.first == cue.stop]
+        if (
+            said.value == "child"
+            and cue not in aged
+            and any(each.meaning.value != "child" for each in beside)
+        ):
+            return
+        if said.value == "adult":
+            is_alone = all(each.meaning.value == "adult" or each in beside for each in audiences)
+            if said.stance == "want" and is_alone and not self._is_speaker(cue):
+                yield Statement("lift", "audience", None)
+        elif said.stance == "refuse":
+            yield Statement("lift", "audience", None)
+            if said.value == "child" and (genres := self._vocabulary.facets.childrens_genres):
+                yield Statement("refuse", "genre", tuple(genres))
+        else:
+            yield said
+
+    def _is_unknown_title(self, cue: Cue) -> bool:
+        """As the year in "I loved 1917"."""
+        plain = self._words.plain
+        is_year = cue.meaning.kind == "period" and cue.stop - cue.first == 1 and plain[cue.first].isdigit()
+        is_last = cue.stop == len(plain) or plain[cue.stop] in STOPS | {"but", "and"}
+        return is_year and is_last and cue.first > 0 and plain[cue.first - 1] in _BEFORE_TITLE - {"to", "as"}
+
+    def _is_speaker(self, cue: Cue) -> bool:
+        """To say one's own age is not to say that the child has left."""
+        return not {"im", "am"}.isdisjoint(self._words.plain[max(cue.first - 2, 0) : cue.first])
+
+    def _joint(self, cue: Cue, stance: Stance, last: tuple[Cue, Stance] | None) -> Joint:
+        plain = self._words.plain
+        if last is None:
+            opener = next((word for word in plain if word not in STOPS and word not in ("oh", "ok")), "")
+            if not _CHANGING.isdisjoint(plain) or cue.meaning.kind == "audience":
+                return "instead"
+            if opener == "or" or (stance == "love" and not _ADDING.isdisjoint(plain)):
+                return "or"
+            adds = opener in ("and", "but", "with") or any(
+                word in _ADDING
+                and not (word == "too" and after not in STOPS)
+                and (word != "well" or before == "as")
+                for before, word, after in zip(["", *plain], plain, [*plain[1:], "."], strict=False)
+            )
+            return "and" if adds else "instead"
+        between = plain[last[0].stop : cue.first]
+        if (last[1], stance) == ("love", "want") or not _CHANGING.isdisjoint(between):
+            return "instead"
+        if between == [","] or between == ["and"]:
+            listed = next(each for each in self._lists if cue in each)
+            between = plain[listed[0].first : listed[-1].stop]
+            are_kinds = cue.meaning.kind == "period" or (
+                cue.meaning.kind == "genre" and plain[cue.stop - 1].endswith("s")
+            )
+            if are_kinds and None not in cue.meaning.value:
+                return "or"
+        return "or" if not _EITHER.isdisjoint(between) or (stance == "love" and between) else "and"
+
+    def _continues(self, at: int) -> bool:
+        """Whether this cue is in one list with the one before it."""
+        plain, before, cue = self._words.plain, self._cues[at - 1], self._cues[at]
+        if any(each.meaning.kind in ("title", "audience", "part") for each in (before, cue)):
+            return False
+        between = [word for word in plain[before.stop : cue.first] if word not in FILLERS and word != "any"]
+        if not between:
+            return not (before.first and plain[before.first - 1] in _DEGREES)
+        if between == [","]:
+            # A comma joins a list only if that goes on: "no horror, comedy please" is none.
+            is_inner = len(self._lists[-1]) > 1 and "," in plain[self._lists[-1][0].first : before.first]
+            after = self._cues[at + 1] if at + 1 < len(self._cues) else None
+            gap = {*plain[cue.stop : after.first]} - FILLERS if after else set()
+            goes_on = bool(gap) and gap <= _EITHER | {",", "and"}
+            return _PARTS.get(before.meaning.kind) == _PARTS.get(cue.meaning.kind) and (is_inner or goes_on)
+        if between[-1] == "and":
+            # In "I love comedy and horror is boring", the second has a verb of its own.
+            verb = next((word for word in plain[cue.stop : cue.stop + 2] if word not in FILLERS), "")
+            first = self._lists[-1][0].first
+            if verb in ("is", "are", "isnt", "arent") and first and plain[first - 1] not in STOPS:
+                return False
+        return set(between) <= _EITHER | {",", "and"}
+
+    def _typed(self, first: int, stop: int) -> str:
+        start, end = self._words.span(first, stop)
+        return " ".join(self._words.text[start:end].split())[:80]

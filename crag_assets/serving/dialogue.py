@@ -31,7 +31,7 @@ _CACHED_MESSAGES = 2048
 
 
 @dataclass(frozen=True)
-class Message:
+class ChatTurn:
     turn_id: str
     is_seeker: bool
     text: str
@@ -47,7 +47,7 @@ class Message:
 
 @dataclass(frozen=True)
 class Dialogue:
-    messages: list[Message]
+    messages: list[ChatTurn]
     """Since the seeker last started again."""
     offered: frozenset[str]
     artefacts: Artefacts
@@ -59,7 +59,7 @@ class Dialogue:
         return self.messages[-1].reading
 
     @property
-    def telling(self) -> list[Message]:
+    def telling(self) -> list[ChatTurn]:
         return [message for message in self.messages if message.is_telling]
 
     @property
@@ -115,7 +115,7 @@ class Dialogue:
                 or any(request.wants(phrase.part, each) for each in phrase.values)
             )
 
-        def retold(message: Message) -> Utterance:
+        def retold(message: ChatTurn) -> Utterance:
             kept = {
                 item_id: attitude
                 for item_id, attitude in message.attitudes.items()
@@ -136,7 +136,7 @@ class Dialogue:
     def reread(self, readings: Mapping[str, tuple[Reading, Mapping[str, int]]]) -> Dialogue:
         """With an LLM's reading of some messages, and the attitudes that it saw, by `turn_id`."""
 
-        def changed(message: Message) -> Message:
+        def changed(message: ChatTurn) -> ChatTurn:
             if message.turn_id not in readings:
                 return message
             reading, attitudes = readings[message.turn_id]
@@ -149,7 +149,7 @@ class Dialogue:
         """With what an LLM extracted from each of `telling`. An item that it missed keeps its attitude."""
         read = {message.turn_id: row for message, row in zip(self.telling, mentions, strict=True)}
 
-        def merged(message: Message) -> Message:
+        def merged(message: ChatTurn) -> ChatTurn:
             attitudes, row = dict(message.attitudes), read.get(message.turn_id, ())
             for mention in row:
                 if mention.item_id:
@@ -163,7 +163,9 @@ class Dialogue:
         missed = matched - {each.item_id for row in mentions for each in row}
         return replace(self, messages=[*map(merged, self.messages)], missed=frozenset(missed))
 
-    def _retold(self, message: Message, stands: Callable[[Phrase], bool], without: Collection[object]) -> str:
+    def _retold(
+        self, message: ChatTurn, stands: Callable[[Phrase], bool], without: Collection[object]
+    ) -> str:
         """Titles are written in full, so that the ranker knows "Star Wars" for no wish for war."""
         text, reading, done = message.text, message.reading, len(message.text)
         edits = [
@@ -191,7 +193,7 @@ class DialogueReader:
         self._read = lru_cache(_CACHED_MESSAGES)(reader.read)
 
     def read(self, conversation: Conversation) -> Dialogue:
-        messages: list[Message] = []
+        messages: list[ChatTurn] = []
         offered, latest = frozenset[str](), Places()
         for number, (is_seeker, text) in enumerate(_turns(conversation)):
             clues = Clues(shown=offered, likes=self._artefacts.likes)
@@ -199,7 +201,7 @@ class DialogueReader:
                 reading = self._read(text, latest, offered)
                 offered = frozenset() if reading.intent == "restart" else offered
                 messages.append(
-                    Message(
+                    ChatTurn(
                         str(number), True, reading.text, reading.attitudes, clues, _tells(reading), reading
                     )
                 )
@@ -217,7 +219,7 @@ class DialogueReader:
             offered, latest = offered.union(*places), places if places and is_offer else latest
             is_telling = is_offer and not titles and bool(text)
             messages.append(
-                Message(str(number), False, text, named, clues, is_telling, Reading(text, "request"))
+                ChatTurn(str(number), False, text, named, clues, is_telling, Reading(text, "request"))
             )
         return Dialogue(_since_restart(messages), offered, self._artefacts)
 
@@ -238,7 +240,7 @@ def _tells(reading: Reading) -> bool:
     return reading.intent not in ("more", "question") or any(reading.attitudes.values())
 
 
-def _since_restart(messages: list[Message]) -> list[Message]:
+def _since_restart(messages: list[ChatTurn]) -> list[ChatTurn]:
     return messages[
         max((at for at, each in enumerate(messages) if each.reading.intent == "restart"), default=0) :
     ]
@@ -274,5 +276,5 @@ def _text(content: Any) -> str:
     return content.encode(errors="replace").decode()
 
 
-def _utterance(message: Message, text: str, attitudes: Mapping[str, int | None]) -> Utterance:
+def _utterance(message: ChatTurn, text: str, attitudes: Mapping[str, int | None]) -> Utterance:
     return Utterance(message.turn_id, message.is_seeker, text, [*attitudes], [*attitudes.values()])

@@ -27,8 +27,8 @@ from crag_assets.plugins import Plugin, ServedPlugin
 from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.blending import ServedBlend, fitted_blends
 from crag_assets.serving.dialogue import NO_LIST, Dialogue
+from crag_assets.serving.reading.lexicon import Lexicon
 from crag_assets.serving.reading.model import ModelReader
-from crag_assets.serving.reading.vocabulary import Vocabulary
 
 TIMEOUT = 30.0
 """Seconds that a person waits for one reply from an endpoint, unless `model.timeout` is set."""
@@ -115,14 +115,12 @@ class LlmSteps:
         personal._user = user
         return personal
 
-    def read(self, dialogue: Dialogue, vocabulary: Vocabulary) -> Dialogue:
+    def read(self, dialogue: Dialogue, lexicon: Lexicon) -> Dialogue:
         """The model fills in the request. A system that was measured with extraction takes its titles from that."""
         if not self.model:
             return dialogue
         ask, kind = self._ask("extract"), self._experiment.item_kind
-        dialogue = ModelReader(ask, vocabulary, self._catalog.linker, kind, not self._extracts).reread(
-            dialogue
-        )
+        dialogue = ModelReader(ask, lexicon, self._catalog.linker, kind, not self._extracts).reread(dialogue)
         if not self._extracts or dialogue.newest.intent in NO_LIST:
             return dialogue
         texts = [message.text for message in dialogue.telling]

@@ -19,8 +19,8 @@ from crag_assets.serving.facets import Facets
 from crag_assets.serving.listing import Lister
 from crag_assets.serving.ranking import Ranking
 from crag_assets.serving.reading.clauses import Phrase
+from crag_assets.serving.reading.lexicon import Lexicon
 from crag_assets.serving.reading.local import LocalReader
-from crag_assets.serving.reading.vocabulary import Vocabulary
 from crag_assets.serving.relatives import Relatives
 from crag_assets.serving.replies import reply, too_few, understanding, unmet
 from crag_assets.store.home import Home
@@ -52,10 +52,8 @@ class Recommender(Closeable):
     ) -> None:
         self._artefacts = Artefacts(Home.resolve(home), experiment)
         self._facets, relatives = Facets(self._artefacts), Relatives(self._artefacts)
-        self._vocabulary = Vocabulary(self._facets, self._artefacts.linker.index.rarities)
-        self._reader = DialogueReader(
-            self._artefacts, LocalReader(self._artefacts, self._vocabulary, relatives)
-        )
+        self._lexicon = Lexicon(self._facets, self._artefacts.linker.index.rarities)
+        self._reader = DialogueReader(self._artefacts, LocalReader(self._artefacts, self._lexicon, relatives))
         self._ranking = Ranking(self._facets, relatives)
         if system in self._artefacts.retrievers:
             retriever, system, model = system, None, "none"
@@ -96,7 +94,7 @@ class Recommender(Closeable):
         if steps:
             try:
                 with steps.breaker:
-                    dialogue = steps.read(dialogue, self._vocabulary)
+                    dialogue = steps.read(dialogue, self._lexicon)
                     answer = self._answer(dialogue, past, n, steps)
             except CragError as error:
                 cause = "The LLM is unavailable" if steps.model else f"The system {steps.name} failed"

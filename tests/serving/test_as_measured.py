@@ -3,6 +3,7 @@
 import pytest
 
 from crag_assets import Recommender
+from tests.support.requests import breaks, catalogue
 from tests.support.scripted import compute, query
 
 
@@ -18,7 +19,7 @@ def test_the_served_list_is_the_measured_one(finished, system):
         WHERE q.variant_id = 'sample' GROUP BY turn_id""",
     )
     finished.server.requests.clear()
-    differing = []
+    differing, compared, items = [], 0, catalogue(finished.home)
     with Recommender(
         home=finished.home, model="none" if system in ("ease", "ranker") else None
     ) as recommender:
@@ -29,8 +30,14 @@ def test_the_served_list_is_the_measured_one(finished, system):
             ]
             answer = recommender.recommend(messages, 10)
             assert answer.system == system
-            # An answer also leaves out a refused genre, and a named title that the model overlooked.
-            scored = [each for each in scored if each not in {one.item_id for one in answer.understood}]
-            if not answer.refused and [item.item_id for item in answer.items][: len(scored)] != scored:
+            # An answer also leaves out what breaks a constraint, and a named title that the model overlooked.
+            named = {one.item_id for one in answer.understood}
+            scored = [each for each in scored if each not in named and not breaks(answer, "", *items[each])]
+            # Under a constraint an LLM is shown other candidates, and a dislike pushes relatives down.
+            is_steered = (answer.wanted or answer.refused) and "crag" in system
+            if is_steered or answer.refused or min(answer.request.items.values(), default=0) < 0:
+                continue
+            compared += 1
+            if [item.item_id for item in answer.items][: len(scored)] != scored:
                 differing.append(messages)
-    assert len(measured) == 26 and differing == []
+    assert differing == [] and len(measured) == 26 and compared >= 5

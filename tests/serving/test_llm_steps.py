@@ -33,9 +33,9 @@ def alone(finished):
 def test_the_experiments_model_takes_every_step_once(finished):
     with Recommender(home=finished.home) as recommender:
         answer = recommender.recommend(REQUEST, 100)
-        assert len(finished.server.requests) == 4
+        assert len(finished.server.requests) == 5
         assert recommender.recommend(REQUEST, 100) == answer
-        assert len(finished.server.requests) == 4
+        assert len(finished.server.requests) == 5
     assert answer.model == "scripted"
     assert not {"Alien", INVENTED} & {item.title for item in answer.items}
     assert not any("comedy" in item.genres for item in answer.items)

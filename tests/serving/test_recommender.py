@@ -14,6 +14,7 @@ from crag_assets import CragError, Recommender
 from crag_assets.experiment.loading import BUNDLED
 from crag_assets.store.home import Home
 from crag_assets.store.published import published_path, read_published, write_published
+from tests.support.requests import talk
 from tests.support.scripted import compute, query
 
 with (BUNDLED / "books/books.csv").open(encoding="utf-8") as file:
@@ -26,15 +27,6 @@ def titles(answer):
 
 def opinions(answer):
     return {each.title: each.attitude for each in answer.understood}
-
-
-def talk(recommender, *requests, n=4):
-    messages, answers = [], []
-    for text in requests:
-        messages.append({"role": "user", "content": text})
-        answers.append(recommender.recommend(messages, n))
-        messages.append({"role": "assistant", "content": answers[-1].text})
-    return answers
 
 
 def test_it_shows_what_it_understood_and_offers_everything_but_what_was_named(shop):
@@ -75,7 +67,7 @@ def test_too_scary_is_no_wish_for_horror(finished):
 
 @pytest.mark.parametrize("more", ["more", "More please!", "any others?", "none of those"])
 def test_more_goes_on_down_the_same_list(shop, more):
-    first, second = talk(shop, "I loved Dune", more)
+    first, second = talk(shop, "I loved Dune", more, n=4)
     assert titles(first) + titles(second) == titles(shop.recommend("I loved Dune", 8))
 
 
@@ -94,7 +86,7 @@ def test_more_goes_on_down_the_same_list(shop, more):
     ],
 )
 def test_an_offer_can_be_named_by_its_place(shop, text, expected):
-    first, second = talk(shop, "something long", text)
+    first, second = talk(shop, "something long", text, n=4)
     assert opinions(second) == {titles(first)[place - 1]: attitude for place, attitude in expected.items()}
     assert not set(titles(first)) & set(titles(second))
 

@@ -30,15 +30,16 @@ def catalogue(home):
 
 
 def broken(answer, items):
-    """The phrases of the answer's `Understood` line that an item breaks, read from its text alone."""
+    """Each item that breaks what the answer shows as understood, with the phrases that it breaks."""
+    found = {item.label: breaks(answer, item.label, *items[item.item_id]) for item in answer.items}
+    return {label: phrases for label, phrases in found.items() if phrases}
+
+
+def breaks(answer, *item):
+    """It reads only the answer's text."""
     shown = re.search(r"^Understood: (.*)\.$", answer.text, re.MULTILINE)
     phrases = [each.removesuffix(" (remembered)") for each in shown[1].split("; ")] if shown else []
-    return [
-        (phrase, item.label)
-        for phrase in phrases
-        for item in answer.items
-        if not _holds(phrase, item.label, *items[item.item_id])
-    ]
+    return [phrase for phrase in phrases if not _holds(phrase, *item)]
 
 
 def _holds(phrase, label, year, genres, people):

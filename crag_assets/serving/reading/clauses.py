@@ -15,7 +15,7 @@ from crag_assets.serving.reading.classifier import (
     clause_features,
 )
 from crag_assets.serving.reading.cues import Cue, Words
-from crag_assets.serving.reading.vocabulary import Meaning, Vocabulary
+from crag_assets.serving.reading.lexicon import Lexicon, Meaning
 from crag_assets.serving.request import Joint, Part, Stance, Statement
 from crag_assets.sources.spelling import word_set
 
@@ -47,8 +47,8 @@ class Phrase(NamedTuple):
 class Clauses:
     """A message in which each list of cues, such as "horror, war or 80s action", has become one mark."""
 
-    def __init__(self, words: Words, cues: Sequence[Cue], vocabulary: Vocabulary) -> None:
-        self._words, self._cues, self._vocabulary = words, cues, vocabulary
+    def __init__(self, words: Words, cues: Sequence[Cue], lexicon: Lexicon) -> None:
+        self._words, self._cues, self._lexicon = words, cues, lexicon
         self.phrases: list[Phrase] = []
         self.notices: list[str] = []
         self.unknown: list[str] = []
@@ -118,7 +118,7 @@ class Clauses:
             before = next((word for word in reversed(marked[max(at - 3, 0) : at]) if word not in FILLERS), "")
             after = marked[at + 1] if at + 1 < len(marked) else ""
             is_name = words.is_name(places.start) or not all(
-                self._vocabulary.is_word(words.plain[each]) for each in places
+                self._lexicon.is_word(words.plain[each]) for each in places
             )
             is_judged = CLASS_OF.get(after) in ("WAS", "IS") and words.is_capitalised(places.start)
             if (is_name and before in _BEFORE_TITLE) or (is_judged and (is_name or is_all)):
@@ -139,7 +139,7 @@ class Clauses:
         words, named = self._words, (cue for cue in self._cues if cue.meaning.kind != "unchecked")
         used = {at for cue in named for at in range(cue.first, cue.stop)}
         telling = (
-            at for at, word in enumerate(words.typed) if at not in used and self._vocabulary.is_telling(word)
+            at for at, word in enumerate(words.typed) if at not in used and self._lexicon.is_telling(word)
         )
         return [Phrase(*words.span(at, at + 1), None, (), True) for at in telling]
 
@@ -150,7 +150,7 @@ class Clauses:
 
     def _made(self, cue: Cue, said: Statement) -> Iterator[Statement]:
         """What the catalogue can check of a statement."""
-        kind, typed, facets = cue.meaning.kind, self._typed(cue.first, cue.stop), self._vocabulary.facets
+        kind, typed, facets = cue.meaning.kind, self._typed(cue.first, cue.stop), self._lexicon.facets
         refuses = said.stance in ("refuse", "hate")
         if kind == "audience":
             yield from self._audience(cue, said)
@@ -198,7 +198,7 @@ class Clauses:
                 yield Statement("lift", "audience", None)
         elif said.stance == "refuse":
             yield Statement("lift", "audience", None)
-            if said.value == "child" and (genres := self._vocabulary.facets.childrens_genres):
+            if said.value == "child" and (genres := self._lexicon.facets.childrens_genres):
                 yield Statement("refuse", "genre", tuple(genres))
         else:
             yield said

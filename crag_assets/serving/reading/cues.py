@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from crag_assets.linking.english import SMALL_WORDS
 from crag_assets.serving.reading.classifier import CLASS_OF, FILLERS, STOPS, known_words
+from crag_assets.serving.reading.lexicon import LONGEST_PHRASE, Lexicon, Meaning
 from crag_assets.serving.reading.numbers import DIGITS, LENGTH, ages, periods
-from crag_assets.serving.reading.vocabulary import LONGEST_PHRASE, Meaning, Vocabulary
 from crag_assets.sources.spelling import fold, word_set
 
 _TOKEN = re.compile(r"[^\W_]+(?:['’][^\W_]+)*|[.,;:!?\n+/&]|(?<= )[-–—]+(?= +\D)")
@@ -31,8 +31,8 @@ class Cue(NamedTuple):
 class Words:
     """A message as words in lower case and corrected spelling, and marks of punctuation."""
 
-    def __init__(self, text: str, vocabulary: Vocabulary) -> None:
-        self.text, self._vocabulary = text, vocabulary
+    def __init__(self, text: str, lexicon: Lexicon) -> None:
+        self.text, self._lexicon = text, lexicon
         # The stop after an initial or in a number ends no sentence.
         self._found = [
             each
@@ -45,7 +45,7 @@ class Words:
         self.typed = [
             fold(each[0]) if each[0][0].isalnum() else _SIGNS.get(each[0][0], each[0]) for each in self._found
         ]
-        self.plain = [DIGITS.get(word, word) for word in map(vocabulary.corrected, self.typed)]
+        self.plain = [DIGITS.get(word, word) for word in map(lexicon.corrected, self.typed)]
 
     def span(self, first: int, stop: int) -> tuple[int, int]:
         return self._found[first].start(), self._found[stop - 1].end()
@@ -88,7 +88,7 @@ class Words:
             return (
                 at < len(self.plain)
                 and at not in used
-                and (self.is_name(at) or self._vocabulary.is_telling(self.plain[at]))
+                and (self.is_name(at) or self._lexicon.is_telling(self.plain[at]))
             )
 
         at = 0
@@ -121,7 +121,7 @@ class Words:
         )
 
     def _candidates(self, anchor: int | None) -> Iterator[Cue]:
-        vocabulary, joined = self._vocabulary, " ".join(self.plain)
+        lexicon, joined = self._lexicon, " ".join(self.plain)
         starts = [0, *accumulate(len(word) + 1 for word in self.plain)]
 
         def cue(found: re.Match[str], meaning: Meaning) -> Cue:
@@ -132,11 +132,11 @@ class Words:
         for found, age in ages(joined):
             yield cue(found, Meaning("audience", audience_of(age)))
         for at in range(len(self.plain)):
-            if person := vocabulary.person(self.typed[at : at + LONGEST_PHRASE], self.is_name(at)):
+            if person := lexicon.person(self.typed[at : at + LONGEST_PHRASE], self.is_name(at)):
                 yield Cue(at, at + person[0], Meaning("person", (person[1],)))
-            if phrase := vocabulary.phrase(self.plain[at : at + LONGEST_PHRASE]):
+            if phrase := lexicon.phrase(self.plain[at : at + LONGEST_PHRASE]):
                 yield Cue(at, at + phrase[0], phrase[1])
-        for found, years in periods(joined, vocabulary.facets.newest_year, anchor):
+        for found, years in periods(joined, lexicon.facets.newest_year, anchor):
             yield cue(found, Meaning("period", years))
         for found in LENGTH.finditer(joined):
             yield cue(found, Meaning("unchecked"))
@@ -146,7 +146,7 @@ class Words:
             if not any(
                 self.is_name(each)
                 and self.typed[each] not in known_words()
-                and not vocabulary.phrase(self.plain[each:][:2])
+                and not lexicon.phrase(self.plain[each:][:2])
                 for each in beside
-            ) and (name := vocabulary.surname(word, at > 0 and self.plain[at - 1] in _CREDITS)):
+            ) and (name := lexicon.surname(word, at > 0 and self.plain[at - 1] in _CREDITS)):
                 yield Cue(at, at + 1, Meaning("person", (name,)))

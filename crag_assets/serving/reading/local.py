@@ -20,7 +20,7 @@ from crag_assets.serving.reading.classifier import (
 )
 from crag_assets.serving.reading.clauses import Clauses, Phrase
 from crag_assets.serving.reading.cues import Cue, Words
-from crag_assets.serving.reading.vocabulary import Meaning, Vocabulary
+from crag_assets.serving.reading.lexicon import Lexicon, Meaning
 from crag_assets.serving.relatives import Relatives
 from crag_assets.serving.request import Intent, Statement
 from crag_assets.sources.spelling import key_of, word_set
@@ -54,12 +54,12 @@ class Reading:
 
 
 class LocalReader:
-    def __init__(self, artefacts: Artefacts, vocabulary: Vocabulary, relatives: Relatives) -> None:
-        self._artefacts, self.vocabulary, self._relatives = artefacts, vocabulary, relatives
+    def __init__(self, artefacts: Artefacts, lexicon: Lexicon, relatives: Relatives) -> None:
+        self._artefacts, self.lexicon, self._relatives = artefacts, lexicon, relatives
 
     def read(self, text: str, places: Places, shown: frozenset[str]) -> Reading:
         """`places` is the last list, and `shown` all that has been offered."""
-        words = Words(text, self.vocabulary)
+        words = Words(text, self.lexicon)
         # Small talk is not searched for titles, though there are films called More, Next and The Others.
         if (
             (known_words() | STOPS).issuperset(words.plain)
@@ -71,10 +71,10 @@ class LocalReader:
                 return Reading(text, intent, is_small_talk=True)
         clues = Clues(shown=shown, likes=self._artefacts.likes)
         spelt, found, notices = find_items(text, places, self._artefacts, clues)
-        words = words if spelt == text else Words(spelt, self.vocabulary)
+        words = words if spelt == text else Words(spelt, self.lexicon)
         found = [one if one.item_id in shown else self._relatives.best_known(one, spelt) for one in found]
         found, cues = self._settled(words, found, words.cues(self._anchor(found, places)), shown)
-        message = Clauses(words, cues, self.vocabulary)
+        message = Clauses(words, cues, self.lexicon)
         attitudes = span_attitudes(spelt, [(one.start, one.end) for one in found]) if found else []
         intent, statements = _intent(message.marked), list(message.statements())
         if intent == "question" and (found or notices or not statements):

@@ -15,10 +15,10 @@ from crag_assets.crag.grounding import Grounding
 from crag_assets.linking.linker import Linker
 from crag_assets.llm.messages import Ask, Request
 from crag_assets.llm.usable import NOT_IN_FORM, UnusableReply, ask_whole
-from crag_assets.serving.dialogue import Dialogue, Message
+from crag_assets.serving.dialogue import ChatTurn, Dialogue
 from crag_assets.serving.reading.cues import audience_of
+from crag_assets.serving.reading.lexicon import Lexicon
 from crag_assets.serving.reading.local import Reading
-from crag_assets.serving.reading.vocabulary import Vocabulary
 from crag_assets.serving.request import Intent, Part, Stance, Statement
 from crag_assets.sources.spelling import key_of, words_of
 
@@ -65,10 +65,8 @@ class Line(NamedTuple):
 
 
 class ModelReader:
-    def __init__(
-        self, ask: Ask, vocabulary: Vocabulary, linker: Linker, kind: str, takes_titles: bool
-    ) -> None:
-        self._ask, self._vocabulary, self._linker = ask, vocabulary, linker
+    def __init__(self, ask: Ask, lexicon: Lexicon, linker: Linker, kind: str, takes_titles: bool) -> None:
+        self._ask, self._lexicon, self._linker = ask, lexicon, linker
         self._kind, self._takes_titles = kind, takes_titles
 
     def reread(self, dialogue: Dialogue) -> Dialogue:
@@ -83,8 +81,8 @@ class ModelReader:
             }
         )
 
-    def _request(self, message: Message) -> Request:
-        genres = self._vocabulary.facets.genres
+    def _request(self, message: ChatTurn) -> Request:
+        genres = self._lexicon.facets.genres
         commonest = sorted(genres, key=lambda name: -len(genres[name]))[:40]
         prompt = PROMPT.format(kind=self._kind, genres=", ".join(commonest) or "any")
         examples = [(quoted(text), answer) for text, answer in _EXAMPLES]
@@ -92,7 +90,7 @@ class ModelReader:
             message.turn_id, prompt, examples, quoted(message.text), _MOST_LINES, _GRAMMAR
         )
 
-    def _merged(self, message: Message, intent: str, lines: list[Line]) -> tuple[Reading, dict[str, int]]:
+    def _merged(self, message: ChatTurn, intent: str, lines: list[Line]) -> tuple[Reading, dict[str, int]]:
         """The model's wishes replace the local ones of the same part. An exclusion or a child is never lost."""
         local, said, unchecked = message.reading, list[Statement](), list(message.reading.unchecked)
         for line in lines if intent != "question" else ():
@@ -147,20 +145,17 @@ class ModelReader:
 
     def _statement(self, line: Line, text: str) -> Statement | None:
         """None if the catalogue cannot check it."""
-        part, vocabulary = _PARTS[line.part], self._vocabulary
+        part, lexicon = _PARTS[line.part], self._lexicon
         names = [name.strip() for name in re.split(r" or |[,/|]", line.value) if name.strip()]
         value: object = None
         if line.stance == "lift" and (part == "audience" or line.value.lower() in ("all", "any")):
             return Statement("lift", part, None)
         if part == "genre":
-            value = tuple(dict.fromkeys(genre for name in names for genre in vocabulary.genres(name)))
+            value = tuple(dict.fromkeys(genre for name in names for genre in lexicon.genres(name)))
         elif part == "person":
             named = (words_of(name) for name in names if _is_in(name.split()[-1], text))
             people = (
-                (
-                    vocabulary.person(words, True)
-                    or (0, len(words) == 1 and vocabulary.surname(words[0], True))
-                )[1]
+                (lexicon.person(words, True) or (0, len(words) == 1 and lexicon.surname(words[0], True)))[1]
                 for words in named
                 if words
             )
@@ -171,14 +166,14 @@ class ModelReader:
             and line.stance in ("want", "love")
         ):
             value = audience_of(int(age[0])).replace("adult", "")
-        elif part == "period" and vocabulary.facets.newest_year and (years := _YEARS.fullmatch(line.value)):
+        elif part == "period" and lexicon.facets.newest_year and (years := _YEARS.fullmatch(line.value)):
             first, last = (
                 int(year) if year else None for year in (years[1], years[3] if years[2] else years[1])
             )
             value = (first, last) if (first or last) and (first or 0) <= (last or 9999) else None
         return Statement(line.stance, part, value) if value else None
 
-    def _titles(self, message: Message, lines: list[Line]) -> Iterator[tuple[str, str | None, int]]:
+    def _titles(self, message: ChatTurn, lines: list[Line]) -> Iterator[tuple[str, str | None, int]]:
         grounding = Grounding(message.text, self._linker.index.rarities)
         matched = {key_of(one.raw_title): one.item_id for one in message.reading.found}
         for stance, part, value in lines:

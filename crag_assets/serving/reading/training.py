@@ -23,8 +23,10 @@ L2_PENALTY = 0.1
 CAUTION = 1.0
 """Log-odds added for a child being there, since to miss one is the worse mistake."""
 _SCALE = 20
-_OPENINGS = "honestly | ok so | please | well | today | i think | i guess | right now | oh | also | to be honest | yeah | um"
-_ENDINGS = "tonight | please | for me | right now | this time | today | honestly | if possible | i think | for once | lol"
+_OPENINGS = "honestly | ok so | please | well | today | i think | i guess | right now | oh | also | yeah | um"
+_ENDINGS = (
+    "tonight | please | for me | right now | this time | today | honestly | if possible | i think | lol"
+)
 Example = tuple[list[str], str]
 """Words, and their label."""
 

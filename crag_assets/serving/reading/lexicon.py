@@ -38,7 +38,7 @@ def _key(words: Sequence[str]) -> str:
     return " ".join(singular(DIGITS.get(word, word)) for word in words)
 
 
-class Vocabulary:
+class Lexicon:
     def __init__(self, facets: Facets, rarities: Mapping[str, float]) -> None:
         self.facets, self._rarities = facets, rarities
         own = defaultdict(list)

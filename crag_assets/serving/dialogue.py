@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -10,6 +11,8 @@ from typing import Any
 from crag_assets.dialogue.contexts import make_query
 from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.errors import CragError
+from crag_assets.linking.attitude import span_attitudes
+from crag_assets.linking.finder import Found
 from crag_assets.linking.mentions import Mention
 from crag_assets.linking.namesakes import Clues
 from crag_assets.serving.answer import listed_titles, without_remarks
@@ -28,6 +31,7 @@ MAX_CHARS = 500_000
 NO_LIST = ("question", "thanks")
 """Intents that are answered in words alone."""
 _CACHED_MESSAGES = 2048
+_PRONOUN = re.compile(r"\b(?:it|that one)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -195,10 +199,14 @@ class DialogueReader:
     def read(self, conversation: Conversation) -> Dialogue:
         messages: list[ChatTurn] = []
         offered, latest = frozenset[str](), Places()
+        topic: tuple[str, Found] | None = None
         for number, (is_seeker, text) in enumerate(_turns(conversation)):
             clues = Clues(shown=offered, likes=self._artefacts.likes)
             if is_seeker:
                 reading = self._read(text, latest, offered)
+                if topic and not reading.found and not reading.unknown_titles and _PRONOUN.search(text):
+                    reading = _with_verdict(reading, *topic)
+                topic = (reading.text, reading.found[0]) if len(reading.found) == 1 else None
                 offered = frozenset() if reading.intent == "restart" else offered
                 messages.append(
                     ChatTurn(
@@ -212,9 +220,9 @@ class DialogueReader:
             if titles:
                 places, text = self._places(titles, clues), "; ".join(titles)
             else:
-                places = tuple(
-                    (one.item_id,) for one in self._artefacts.linker.find([text], clues=[clues])[0]
-                )
+                (found,) = self._artefacts.linker.find([text], clues=[clues])
+                places = tuple((one.item_id,) for one in found)
+                topic = (text, found[0]) if len(found) == 1 and is_offer else topic
                 named = dict.fromkeys(ids[0] for ids in places)
             offered, latest = offered.union(*places), places if places and is_offer else latest
             is_telling = is_offer and not titles and bool(text)
@@ -234,6 +242,18 @@ class DialogueReader:
         return tuple(
             tuple(by_label.get(title) or [one.item_id for one in found[title][:1]]) for title in titles
         )
+
+
+def _with_verdict(reading: Reading, earlier: str, item: Found) -> Reading:
+    """ "It was awful" is said of the one item that was last spoken of."""
+    if reading.intent == "question":
+        return replace(reading, attitudes={item.item_id: 0})
+    if reading.intent in ("thanks", "restart") or reading.statements:
+        return reading
+    (attitude,) = span_attitudes(earlier, [(item.start, item.end)], reply=reading.text)
+    if abs(attitude) < 2:
+        return reading
+    return replace(reading, intent="request", attitudes={item.item_id: attitude}, unchecked=())
 
 
 def _tells(reading: Reading) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from crag_assets.linking.attitude import span_attitudes
 from crag_assets.linking.finder import Found
 from crag_assets.linking.namesakes import Clues
 from crag_assets.serving.artefacts import Artefacts
@@ -28,6 +29,8 @@ _OBJECT = re.compile(
 _NEXT_IN_LIST = re.compile(rf"{_JOINT} ([A-Z][\w'-]+(?: [A-Z][\w'-]+){{0,3}})")
 _WORD = re.compile(r"\b[^\W\d_]{3,12}\b")
 _MOST_PHRASES = 20
+_RARE = 9.5
+"""The rarity from which a word seldom opens a request."""
 
 Places = tuple[tuple[str, ...], ...]
 """The ids at each place of a list: several where items share title and year, none for an unknown title."""
@@ -61,23 +64,34 @@ def find_items(
     for each in [*objects, *filter(None, listed)]:
         if each[1][0].isupper() and is_free(*each.span(1)) and (item_id := _only_holder(each[1], artefacts)):
             found.append(Found(each[1], item_id, *each.span(1), 1.0, "text"))
-    # A word that is no English, such as "lotr", may be all that a message says.
-    if not found and len(words := words_of(text)) <= 3 and not _are_ordinary(words, artefacts):
-        odd = [each for each in _WORD.finditer(text) if not _are_ordinary(words_of(each[0]), artefacts)]
-        options, every = artefacts.linker.namesakes(each[0] for each in odd), artefacts.linker.index.item_ids
-        for each in odd:
-            known = artefacts.widely_liked.intersection(every[one.item] for one in options[each[0]])
-            if known:
-                found.append(
-                    Found(
-                        each[0],
-                        max(sorted(known), key=artefacts.likes.__getitem__),
-                        *each.span(),
-                        1.0,
-                        "text",
-                    )
-                )
+    found = found or _lone_names(text, artefacts) or _judged_opening(text, artefacts, clues)
     return text, sorted(found, key=lambda one: one.start), notices
+
+
+def _lone_names(text: str, artefacts: Artefacts) -> list[Found]:
+    """A word that is no English, such as "lotr", may be nearly all that a message says."""
+    words, found = [*islice(_WORD.finditer(text), 4)], []
+    odd = [each for each in words if len(words) < 4 and not _are_ordinary(words_of(each[0]), artefacts)]
+    options = artefacts.linker.namesakes(each[0] for each in odd) if odd else {}
+    for each in odd:
+        ids = (artefacts.linker.index.item_ids[one.item] for one in options[each[0]])
+        if known := sorted(artefacts.widely_liked.intersection(ids)):
+            found.append(
+                Found(each[0], max(known, key=artefacts.likes.__getitem__), *each.span(), 1.0, "text")
+            )
+    return found
+
+
+def _judged_opening(text: str, artefacts: Artefacts, clues: Clues) -> list[Found]:
+    """A first word has a capital anyway, so it is a well-known title only if judged: "Gravity bored me"."""
+    word = _WORD.match(text)
+    if not word or not word[0].istitle() or artefacts.linker.index.rarities.get(word[0].lower(), 0) < _RARE:
+        return []
+    (item_id,) = artefacts.linker.link([word[0]], [clues])
+    if not item_id or item_id not in artefacts.widely_liked or artefacts.items[item_id].title != word[0]:
+        return []
+    is_judged = abs(span_attitudes(text, [word.span()])[0]) == 2
+    return [Found(word[0], item_id, *word.span(), 1.0, "text")] if is_judged else []
 
 
 def _are_ordinary(words: list[str], artefacts: Artefacts) -> bool:
@@ -119,4 +133,4 @@ def _numbers(reference: re.Match[str], length: int) -> Iterator[int]:
     numbers = {word: number for number, word in enumerate(_ORDINALS, 1)} | {"last": length}
     for word in re.findall(r"\d+|[a-z]+", (reference["places"] or reference["numbers"]).lower()):
         if word.isdecimal() or word in numbers:
-            yield numbers.get(word) or int(word)
+            yield numbers[word] if word in numbers else int(word)

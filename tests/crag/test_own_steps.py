@@ -150,7 +150,7 @@ def test_requests_that_follow_each_other_are_planned_cached_and_served(finished,
     ) == [(3,), (7,)]
     assert compute(finished.home, finished.server, **settings | {"plugin_files": {}}).llm_requests == 0
     with Recommender(home=finished.home, system="writer") as recommender:
-        answer = recommender.recommend("Something funny", 3)
+        answer = recommender.recommend("Something good", 3)
     assert (answer.system, answer.model, answer.notices) == ("writer", "scripted", [])
 
 

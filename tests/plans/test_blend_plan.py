@@ -17,6 +17,7 @@ from crag_assets.running import plan_experiment
 from crag_assets.store.home import Home
 from tests.support.llm_server import FAILURES, LlmServer
 from tests.support.replay import evaluated, replaying
+from tests.support.requests import breaks, catalogue
 from tests.support.scripted import compute, query, sample_titles
 
 RANKED = (
@@ -93,7 +94,9 @@ def test_a_file_without_validation_turns_is_refused(blended, tmp_path):
         runner.compute(with_inputs(*make_plan(experiment, home).stages_of("blend_weights")))
 
 
-def test_the_server_gives_the_measured_blend_for_its_one_request(blended):
+def test_the_server_gives_the_measured_blend_and_asks_only_to_read_the_request(blended, monkeypatch):
+    monkeypatch.setattr(blended.server, "check", lambda body: "request" if _is_reading(body) else None)
+    items = catalogue(blended.home)
     measured = dict(query(blended.home, RANKED.format("blend")))
     blended.server.requests.clear()
     with Recommender(home=blended.home) as recommender:
@@ -104,8 +107,13 @@ def test_the_server_gives_the_measured_blend_for_its_one_request(blended):
                 [{"role": roles[s.is_seeker], "content": s.text} for s in each.context]
             )
             assert (answer.system, answer.model) == ("blend", "scripted")
-            assert answer.refused or [item.item_id for item in answer.items] == measured[each.turn_id][:10]
-    assert not blended.server.requests
+            fitting = [item for item in measured[each.turn_id][:10] if not breaks(answer, "", *items[item])]
+            assert answer.refused or [item.item_id for item in answer.items][: len(fitting)] == fitting
+    assert all(map(_is_reading, blended.server.requests))
+
+
+def _is_reading(body):
+    return body["messages"][0]["content"].startswith("Read one message")
 
 
 def test_the_server_says_when_it_answers_with_less(blended):

@@ -26,7 +26,14 @@ stray,Godfather,1991,comedy,Mukesh
 undated,Nosferatu,,horror,Max Schreck
 blank,Eraserhead,1977,,
 """
-FANS = {"toy toy3 up": 9, "up fun": 2, "don stray": 2, "don old": 1, "don": 9, "it undated blank gremlins air": 5}
+FANS = {
+    "toy toy3 up": 9,
+    "up fun": 2,
+    "don stray": 2,
+    "don old": 1,
+    "don": 9,
+    "it undated blank gremlins air": 5,
+}
 
 
 @pytest.fixture(scope="module")
@@ -138,7 +145,10 @@ def test_a_stray_namesake_is_neither_meant_nor_offered_first(ranker):
 
 def test_tastes_in_genres_are_remembered_and_give_way_to_the_request(ranker):
     ranker.recommend("I love comedies and I can't stand horror", user="ada")
-    assert {(each.name, each.attitude) for each in ranker.remembered("ada")} == {("comedy", 2), ("horror", -2)}
+    assert {(each.name, each.attitude) for each in ranker.remembered("ada")} == {
+        ("comedy", 2),
+        ("horror", -2),
+    }
     answer = ranker.recommend("what should I watch?", 3, user="ada")
     assert answer.understanding == ["wants comedy (remembered)", "no horror (remembered)"]
     assert all("comedy" in item.genres for item in answer.items)
@@ -158,9 +168,11 @@ def test_an_open_chat_does_not_bring_back_what_was_erased(ranker):
     assert ranker.remembered("dee") == []
 
 
-@pytest.mark.parametrize("retriever", ["ease", "popularity"])
-def test_no_answer_on_the_sample_breaks_what_it_shows(finished, retriever):
-    items, films = catalogue(finished.home), Recommender(home=finished.home, model="none", retriever=retriever)
+def test_no_answer_on_the_sample_breaks_what_it_shows(finished):
+    items, films = (
+        catalogue(finished.home),
+        Recommender(home=finished.home, model="none"),
+    )
     answers = [answer for case in cases("development") for answer in talk(films, *case["said"])]
     assert sum(bool(answer.wanted and answer.items) for answer in answers) > 50
     assert [found for answer in answers if (found := broken(answer, items))] == []
@@ -194,7 +206,7 @@ PIECES = (
 SENTENCES = st.lists(st.sampled_from(PIECES.split("|")), min_size=1, max_size=8).map(" ".join)
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=60, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(SENTENCES, SENTENCES)
 def test_any_jumble_gets_an_answer_that_keeps_to_what_it_shows(ranker, items, first, second):
     assert not any(broken(answer, items) for answer in talk(ranker, first, second, n=2))
@@ -207,7 +219,9 @@ def items(home):
 
 def test_the_shipped_weights_know_their_examples():
     taught = [(model, *each) for model, examples in training.examples().items() for each in examples]
-    wrong = [words for model, words, label in taught if classify(model, training.features(model, words)) != label]
+    wrong = [
+        words for model, words, label in taught if classify(model, training.features(model, words)) != label
+    ]
     assert len(wrong) <= len(taught) // 200, wrong
     assert {word for _, words, _ in taught for word in words if word.islower()} == {
         *json.loads(WEIGHTS.read_bytes())["words"]

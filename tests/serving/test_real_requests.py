@@ -45,7 +45,11 @@ def test_nine_in_ten_are_read_rightly_and_none_breaks_what_it_shows(homes, name)
         (["a horror film from before 1980"], "wants horror; wants up to 1979", ""),
         (["something a bit scary for my six-year-old"], "for a child", "horror stays out"),
         (["like Inception but not by Nolan"], "likes Inception (2010); no Christopher Nolan", ""),
-        (["nothing violent"], "no action; no crime; no horror; no thriller; no war", "does not record violence"),
+        (
+            ["nothing violent"],
+            "no action; no crime; no horror; no thriller; no war",
+            "does not record violence",
+        ),
         (["a comedy from 2010 or later"], "wants comedy; wants 2010 or later", ""),
         (["a film with Emma Stone"], "wants Emma Stone", ""),
         (["Something funny", "actually I'd rather have a thriller"], "wants thriller", ""),
@@ -95,7 +99,9 @@ def test_remembered_genres_hold_until_a_request_outranks_them(homes, redial):
 
 
 def test_sequels_of_a_dislike_and_stray_namesakes_stay_down(redial):
-    assert not any("Toy Story" in each for each in titles(talk(redial, "I loved Up", "I hated Toy Story")[-1]))
+    assert not any(
+        "Toy Story" in each for each in titles(talk(redial, "I loved Up", "I hated Toy Story")[-1])
+    )
     assert not {"Godfather", "The Godfather"} & {*titles(redial.recommend("I loved The Godfather"))}
     assert "Titanic" not in titles(redial.recommend("I loved Titanic"))
 

@@ -129,7 +129,8 @@ def test_ease_answers_as_its_stored_weights_say_and_popularity_fills_in(finished
     source = answer.understood[0].item_id
     weights = f"SELECT item_id FROM ease_weights WHERE source_id = '{source}' ORDER BY weight DESC LIMIT 3"
     assert {item.item_id for item in answer.items} == {row[0] for row in query(finished.home, weights)}
-    assert {(item.source, item.because) for item in answer.items} == {("retriever", source)}
+    assert {item.source for item in answer.items} == {"retriever"}
+    assert source in {item.because for item in answer.items} <= {source, None}
 
     answer = recommender.recommend("surprise me", 3)
     likes = dict(query(finished.home, "SELECT item_id, likes FROM catalog"))

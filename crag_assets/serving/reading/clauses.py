@@ -126,7 +126,7 @@ class Clauses:
             elif stance not in ("none", "lift") and (
                 is_all
                 or is_name
-                or stance == "refuse"
+                or (stance == "refuse" and (CLASS_OF.get(before) or before in _DEGREES | {"any", "of"}))
                 or before in _BEFORE_TOPIC
                 or after == WISH
                 or after in FILLERS - {"a", "an", "the"}
@@ -212,7 +212,7 @@ class Clauses:
 
     def _is_speaker(self, cue: Cue) -> bool:
         """To say one's own age is not to say that the child has left."""
-        return not {"im", "am"}.isdisjoint(self._words.plain[max(cue.first - 2, 0) : cue.first])
+        return not {"im", "am"}.isdisjoint(self._words.plain[max(cue.first - 2, 0) : cue.first + 2])
 
     def _joint(self, cue: Cue, stance: Stance, last: tuple[Cue, Stance] | None) -> Joint:
         plain = self._words.plain

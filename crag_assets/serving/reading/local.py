@@ -1,5 +1,6 @@
 """The local reader: it finds a message's cues, and classifiers say what their clauses make of them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import cast
@@ -29,6 +30,7 @@ _NO_TITLE_AFTER = word_set("a an some any my for from in of no")
 _ASKING = word_set(
     "what whats who whos when where which why how is was does did tell describe explain summarize more"
 )
+_AS_EXAMPLE = re.compile(r"(?<!\bi )(?<!\bwe )(?<!really )\blike $", re.IGNORECASE)
 _MOST_NOTES = 5
 
 
@@ -75,7 +77,10 @@ class LocalReader:
         found = [one if one.item_id in shown else self._relatives.best_known(one, spelt) for one in found]
         found, cues = self._settled(words, found, words.cues(self._anchor(found, places)), shown)
         message = Clauses(words, cues, self.lexicon)
-        attitudes = span_attitudes(spelt, [(one.start, one.end) for one in found]) if found else []
+        read = span_attitudes(spelt, [(one.start, one.end) for one in found]) if found else []
+        attitudes = [
+            min(each, 1) if _is_example(one, spelt) else each for one, each in zip(found, read, strict=True)
+        ]
         intent, statements = _intent(message.marked), list(message.statements())
         if intent == "question" and (found or notices or not statements):
             stated = {
@@ -146,6 +151,14 @@ class LocalReader:
         if len(places) > 1 and words.is_capitalised(places[-1]) and before not in ("a", "an"):
             return True
         return one.item_id in self._artefacts.widely_liked and before not in _NO_TITLE_AFTER
+
+
+def _is_example(one: Found, text: str) -> bool:
+    """In "like Alien but funny", the praise is for what is wanted."""
+    return (
+        bool(_AS_EXAMPLE.search(text[max(one.start - 20, 0) : one.start]))
+        and text[one.end :].lstrip(", ")[:4] == "but "
+    )
 
 
 def _intent(words: Sequence[str]) -> Intent:

@@ -121,6 +121,7 @@ class LlmSteps:
             return dialogue
         ask, kind = self._ask("extract"), self._experiment.item_kind
         dialogue = ModelReader(ask, lexicon, self._catalog.linker, kind, not self._extracts).reread(dialogue)
+        self._session.replies.flush()
         if not self._extracts or dialogue.newest.intent in NO_LIST:
             return dialogue
         texts = [message.text for message in dialogue.telling]

@@ -141,12 +141,12 @@ class Words:
         for found in LENGTH.finditer(joined):
             yield cue(found, Meaning("unchecked"))
         for at, word in enumerate(self.typed):
+            name = lexicon.surname(word, at > 0 and self.plain[at - 1] in _CREDITS)
             # Beside another name, it is part of somebody or something that the catalogue lacks.
-            beside = (each for each in (at - 1, at + 1) if 0 <= each < len(self.typed))
-            if not any(
-                self.is_name(each)
-                and self.typed[each] not in known_words()
-                and not lexicon.phrase(self.plain[each:][:2])
-                for each in beside
-            ) and (name := lexicon.surname(word, at > 0 and self.plain[at - 1] in _CREDITS)):
+            if name and not self._is_strange_name(at - 1) and not self._is_strange_name(at + 1):
                 yield Cue(at, at + 1, Meaning("person", (name,)))
+
+    def _is_strange_name(self, at: int) -> bool:
+        if not 0 <= at < len(self.plain) or not self.is_name(at):
+            return False
+        return self.typed[at] not in known_words() and not self._lexicon.phrase(self.plain[at : at + 2])

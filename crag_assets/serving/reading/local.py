@@ -87,7 +87,9 @@ class LocalReader:
                 one.item_id: each if abs(each) == 2 else 0 for one, each in zip(found, attitudes, strict=True)
             }
             unknown = [] if found else [name for name, _ in message.leftovers()]
-            return Reading(spelt, intent, found, stated, notices=notices, unknown_titles=unknown)
+            # To ask whether it suits a child is to say that there is one.
+            young = [each for each in statements if each.part == "audience" and each.stance == "want"]
+            return Reading(spelt, intent, found, stated, young, notices=notices, unknown_titles=unknown)
         message.read_leftovers(is_all=not found and not statements and intent == "request")
         has_opinion = any(abs(each) == 2 for each in attitudes) or (found and intent != "thanks")
         if intent != "restart" and (

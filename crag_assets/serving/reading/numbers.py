@@ -51,7 +51,8 @@ _AGE = re.compile(
     r"\b(?:(?P<months>\d+) months? olds?"
     r"|(?P<years>(?:[2-9]0 )?\d{1,2}|one)(?: (?:and|or|to) \d{1,2})? ?(?:(?:years?|yrs?) ?(?:olds?|of age)|yos?|y / o)"
     r"|age[ds]? (?:of )?(?P<aged>\d{1,2})"
-    rf"|(?:{_SOMEBODY} (?:is|are|turns|turned|just turned|,)|s?hes|theyre|whos|who is|im|i am) (?:only |just |almost |about )?"
+    rf"|(?:{_SOMEBODY} (?:is|are|turns|turned|just turned|,)|s?hes|theyre|whos|who is|im|i am)"
+    r" (?:only |just |almost |about )?"
     r"(?P<said>(?:[2-9]0 )?\d{1,2})(?: years? olds?)?)\b"
 )
 LENGTH = re.compile(

@@ -29,7 +29,7 @@ _DEGREES = word_set("non too less overly so very")
 _ADDING = word_set("also too well both plus additionally still")
 _CHANGING = word_set("instead rather actually wait scratch forget nevermind changed switch nah")
 _BEFORE_TITLE = VERDICTS | word_set("like seen saw read to as adored finished")
-_BEFORE_TOPIC = word_set("about with featuring starring by in on involving something anything but")
+_BEFORE_TOPIC = word_set("about with has featuring starring by in on involving something anything but")
 
 
 class Phrase(NamedTuple):
@@ -110,7 +110,7 @@ class Clauses:
             yield from made
 
     def read_leftovers(self, is_all: bool) -> None:
-        """Notes what else was asked for. With `is_all`, nothing in the message was understood."""
+        """Notes what else was asked for. With `is_all`, the message is short, and none of it was understood."""
         for typed, places in self.leftovers():
             at, words = self._place_of[places.start], self._words
             marked = [*self.marked[:at], WISH, *self.marked[at + len(places) :]]

@@ -94,7 +94,7 @@ class Lexicon:
             name = names.get(written) or names.get(written.removesuffix("s"))
             if name and not known_words().issuperset(words[:length]):
                 return length, name
-        pair = words[:2]
+        pair = [word for word in words[:2] if word.isalpha() and singular(word) not in self._meanings]
         if (
             len(pair) == 2
             and known_words().isdisjoint(pair)

@@ -11,6 +11,7 @@ from crag_assets.linking.namesakes import Clues
 from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.phrases import Places, find_items, names_a_place
 from crag_assets.serving.reading.classifier import (
+    CLASS_OF,
     FILLERS,
     STOPS,
     TITLE,
@@ -31,6 +32,8 @@ _ASKING = word_set(
     "what whats who whos when where which why how is was does did tell describe explain summarize more"
 )
 _AS_EXAMPLE = re.compile(r"(?<!\bi )(?<!\bwe )(?<!really )\blike $", re.IGNORECASE)
+_TERSE = 7
+"""In a message of no more words, any that is not understood is worth a note."""
 _MOST_NOTES = 5
 
 
@@ -90,7 +93,9 @@ class LocalReader:
             # To ask whether it suits a child is to say that there is one.
             young = [each for each in statements if each.part == "audience" and each.stance == "want"]
             return Reading(spelt, intent, found, stated, young, notices=notices, unknown_titles=unknown)
-        message.read_leftovers(is_all=not found and not statements and intent == "request")
+        message.read_leftovers(
+            is_all=not found and not statements and intent == "request" and len(words.plain) <= _TERSE
+        )
         has_opinion = any(abs(each) == 2 for each in attitudes) or (found and intent != "thanks")
         if intent != "restart" and (
             statements or has_opinion or notices or message.unknown or message.unchecked
@@ -171,4 +176,7 @@ def _intent(words: Sequence[str]) -> Intent:
         word in _ASKING and (not at or words[at - 1] in STOPS | {TITLE, "and", "so", "ok"})
         for at, word in enumerate(words)
     )
-    return "request" if intent == "question" and not is_asking else cast(Intent, intent)
+    is_thanking = len(words) <= _TERSE or any(CLASS_OF.get(word) == "THANKS" for word in words)
+    # These two get no list, so the classifier's word alone is not enough.
+    is_unsure = (intent == "question" and not is_asking) or (intent == "thanks" and not is_thanking)
+    return "request" if is_unsure else cast(Intent, intent)

@@ -27,7 +27,7 @@ _EITHER = word_set("or nor /")
 _DEGREES = word_set("non too less overly so very")
 """After these a negation covers one word: "a not too scary thriller" is a thriller."""
 _ADDING = word_set("also too well both plus additionally still")
-_CHANGING = word_set("instead rather actually wait scratch forget nevermind changed switch nah")
+CHANGING = word_set("instead rather actually wait scratch forget nevermind changed switch nah")
 _BEFORE_TITLE = VERDICTS | word_set("like seen saw read to as adored finished")
 _BEFORE_TOPIC = word_set("about with has featuring starring by in on involving something anything but")
 
@@ -218,7 +218,7 @@ class Clauses:
         plain = self._words.plain
         if last is None:
             opener = next((word for word in plain if word not in STOPS and word not in ("oh", "ok")), "")
-            if not _CHANGING.isdisjoint(plain) or cue.meaning.kind == "audience":
+            if not CHANGING.isdisjoint(plain) or cue.meaning.kind == "audience":
                 return "instead"
             if opener == "or" or (stance == "love" and not _ADDING.isdisjoint(plain)):
                 return "or"
@@ -230,7 +230,7 @@ class Clauses:
             )
             return "and" if adds else "instead"
         between = plain[last[0].stop : cue.first]
-        if (last[1], stance) == ("love", "want") or not _CHANGING.isdisjoint(between):
+        if (last[1], stance) == ("love", "want") or not CHANGING.isdisjoint(between):
             return "instead"
         if between == [","] or between == ["and"]:
             listed = next(each for each in self._lists if cue in each)

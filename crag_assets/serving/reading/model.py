@@ -16,6 +16,7 @@ from crag_assets.linking.linker import Linker
 from crag_assets.llm.messages import Ask, Request
 from crag_assets.llm.usable import NOT_IN_FORM, UnusableReply, ask_whole
 from crag_assets.serving.dialogue import ChatTurn, Dialogue
+from crag_assets.serving.reading.clauses import CHANGING
 from crag_assets.serving.reading.cues import audience_of
 from crag_assets.serving.reading.lexicon import Lexicon
 from crag_assets.serving.reading.local import Reading
@@ -93,12 +94,14 @@ class ModelReader:
     def _merged(self, message: ChatTurn, intent: str, lines: list[Line]) -> tuple[Reading, dict[str, int]]:
         """The model's wishes replace the local ones of the same part. An exclusion or a child is never lost."""
         local, said, unchecked = message.reading, list[Statement](), list(message.reading.unchecked)
+        # Small models call "a thriller instead" an addition.
+        is_addition = intent == "addition" and CHANGING.isdisjoint(words_of(message.text))
         for line in lines if intent != "question" else ():
             if line.part in _PARTS and (statement := self._statement(line, message.text)):
                 earlier = [
                     each for each in said if each.part == statement.part and each.stance in ("want", "love")
                 ]
-                adds = bool(earlier) or intent == "addition"
+                adds = bool(earlier) or is_addition
                 said.append(
                     statement._replace(
                         joint="or" if earlier and line.stance == "love" else "and" if adds else "instead"

@@ -136,19 +136,19 @@ def fit_ease(
     catalog_ids = catalog["item_id"].tolist()
     fit = _fitter(interactions, catalog_ids, config)
     if config.l2_penalty is not None:
-        return fit(config.l2_penalty)
+        return fit(config.l2_penalty, only_to_store=True)
     if validation := from_dialogues(queries, targets):
         ease, notes = best_fit(fit, validation)
     else:
         kept, validation = from_held_out_likes(interactions)
         smaller = config.model_copy(update={"max_items": min(config.max_items, MAX_ITEMS_SEARCHED)})
         notes = best_fit(_fitter(kept, catalog_ids, smaller), validation)[1]
-        ease = fit(notes["l2_penalty"])
+        ease = fit(notes["l2_penalty"], only_to_store=True)
     ease.notes |= notes
     return ease
 
 
-def _fitter(interactions: pd.DataFrame, catalog: list[str], config: EaseConfig) -> Callable[[float], Ease]:
+def _fitter(interactions: pd.DataFrame, catalog: list[str], config: EaseConfig) -> Callable[..., Ease]:
     from crag_assets.retrievers.ease_solver import BandedWeights, ease_weights
 
     counts = interactions["item_id"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
@@ -160,7 +160,7 @@ def _fitter(interactions: pd.DataFrame, catalog: list[str], config: EaseConfig) 
     scale = _popularity_scale(interactions, counts[head], config)
     pa.default_memory_pool().release_unused()  # or what reading the likes took would stay beside the matrix
 
-    def fit(l2_penalty: float) -> Ease:
+    def fit(l2_penalty: float, only_to_store: bool = False) -> Ease:
         plain = ease_weights(likes, len(head), l2_penalty)
 
         def band(rows: slice) -> Floats:
@@ -172,7 +172,8 @@ def _fitter(interactions: pd.DataFrame, catalog: list[str], config: EaseConfig) 
             return weights
 
         notes = {"l2_penalty": l2_penalty, "items": len(fitted), "items_left_out": len(counts) - len(fitted)}
-        return Ease(source_ids, catalog, BandedWeights((len(source_ids), len(catalog)), band), notes)
+        weights = BandedWeights((len(source_ids), len(catalog)), band)
+        return Ease(source_ids, catalog, weights if only_to_store else np.asarray(weights), notes)
 
     return fit
 

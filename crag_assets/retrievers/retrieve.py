@@ -19,7 +19,6 @@ from crag_assets.errors import CragError
 from crag_assets.evaluate.pairs import Pairs, first_occurrences
 from crag_assets.retrievers.matrix import Floats, best_cells, indicator, positions
 from crag_assets.store.columns import arrow, flatten, index_in
-from crag_assets.store.schema import TEXT
 
 _TURNS_AT_ONCE = 16_384
 _SCORES_AT_ONCE = 1 << 20
@@ -59,9 +58,7 @@ def retrieval_rows(retriever: Any, queries: pa.Table | pa.RecordBatch, k: int, f
     statuses = arrow(queries["status"])
     lengths = np.count_nonzero(chosen >= 0, axis=1) * (index_in(statuses, ["ok"]) == 0)
     columns, cells = list_columns(arrow(queries["turn_id"]), statuses, lengths, k * np.arange(len(queries)))
-    items = pa.DictionaryArray.from_arrays(
-        pa.array(chosen.ravel()).take(cells), pa.array(retriever.catalog, TEXT)
-    )
+    items = pa.DictionaryArray.from_arrays(pa.array(chosen.ravel()).take(cells), arrow(retriever.catalog))
     return pa.table({**columns, "item_id": items, "score": pa.array(scores.ravel()).take(cells)})
 
 

@@ -110,10 +110,11 @@ def test_the_penalty_is_a_peak_of_validation_recall():
     assert notes["validation_recall_at_20"] >= max(recall(30), recall(100), recall(300)) - 1e-9
 
 
-def test_without_dialogues_the_penalty_comes_from_held_out_users_and_all_are_then_fitted():
+def test_without_dialogues_the_penalty_comes_from_held_out_users_and_all_are_then_fitted(monkeypatch):
+    monkeypatch.setattr("crag_assets.retrievers.ease_penalty.MAX_ITEMS_SEARCHED", 100)
     interactions, catalog = interactions_of(clustered_likes()), catalog_of(range(150))
     ease = fit_ease(interactions, catalog, EaseConfig())
-    assert ease.notes["validation_queries"] == 60
+    assert ease.notes["validation_queries"] == 60 and ease.notes["items"] == 150
     fixed = fit_ease(interactions, catalog, EaseConfig(l2_penalty=ease.notes["l2_penalty"]))
     np.testing.assert_array_equal(ease.weights, fixed.weights)
 

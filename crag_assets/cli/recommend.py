@@ -125,7 +125,7 @@ def serve(recommender: Recommender, host: str, port: int) -> None:
 
     When CRAG_TOKEN is set, requests must carry it as a bearer token.
     """
-    from crag_assets.serving.web.app import Server
+    from crag_assets.serving.web.server import Server
 
     server = Server(recommender, host, port, os.environ.get("CRAG_TOKEN"))
     click.echo(f"Serving at {server.url} (the API is described at /docs). Ctrl-C stops it.\n{recommender}")

@@ -275,7 +275,7 @@ def _turns(conversation: Conversation) -> list[tuple[bool, str]]:
     if len(messages) > MAX_MESSAGES:
         raise CragError(f"The conversation has over {MAX_MESSAGES} messages. Start a new one.")
     turns = [
-        (each["role"] == "user", _text(each.get("content") or ""))
+        (each["role"] == "user", text_of(each.get("content") or ""))
         for each in messages
         if each.get("role") in ("user", "assistant")
     ]
@@ -288,7 +288,7 @@ def _turns(conversation: Conversation) -> list[tuple[bool, str]]:
     return turns
 
 
-def _text(content: Any) -> str:
+def text_of(content: Any) -> str:
     if isinstance(content, list) and all(isinstance(part, Mapping) for part in content):
         content = "\n".join(str(part["text"]) for part in content if part.get("text"))
     if not isinstance(content, str):

@@ -109,10 +109,10 @@ class Recommender(Closeable):
         """What is remembered of a user, newest first."""
         return self._tastes.of(user)
 
-    def forget(self, user: str) -> int:
-        """Erase all that is remembered of a user, and say how many memories there were."""
+    def forget(self, user: str, taste: str | None = None) -> int:
+        """Erase all that is remembered of a user, or only the `taste` of that name. Say how many memories went."""
         self._reader.forget()
-        return self._tastes.memory.forget_user(user)
+        return self._tastes.memory.forget_user(user) if taste is None else self._tastes.forget(user, taste)
 
     @cached_property
     def _tastes(self) -> Tastes:

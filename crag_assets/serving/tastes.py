@@ -56,6 +56,12 @@ class Tastes:
         if memories := [_memory(taste) for taste in said if taste not in known]:
             self.memory.add_many(memories, user=user)
 
+    def forget(self, user: str, name: str) -> int:
+        """Earlier attitudes to it go too, or the last of them would come back."""
+        records = self.memory.memories(user, speaker=_SPEAKER)
+        doomed = [each for each in records if {("title", name), ("genre", name)} & {*each.pairs}]
+        return sum(self.memory.forget(each.id) for each in doomed)
+
     def added(self, query: Query, tastes: Mapping[str, int]) -> Query:
         titles = {item_id: self._artefacts.items[item_id].label for item_id in tastes}
         return with_tastes(query, {**tastes}, titles, self._config, self._artefacts.threshold)

@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import json
 import random
 import re
 import statistics
@@ -11,10 +12,12 @@ import time
 from functools import partial
 from pathlib import Path
 
+import psutil
+
 from tests.benchmarks.harness import Benchmark, Contender
 
-REQUESTS = 1000
-P95_MS = 25
+REQUESTS, WARM_UP = 2000, 200
+ANSWERS_A_SECOND, P95_MS = 1000, 100
 GENRES = ["Comedy", "Horror", "Drama", "Children", "Action", "Romance", "Sci-Fi", "Thriller"]
 FORMS = ["like {} but funny", "I loved {}, and hated {}", "anything but horror", "a 90s thriller, not {}"]
 
@@ -45,49 +48,89 @@ def prepare(size, folder):
         'catalog.source = "items"\ndata = {catalog = "items.csv", interactions = "likes.csv"}'
     )
     crag_assets.run(folder / "shop.toml", model="none", home=folder / "home")
-    texts = (dice.choice(FORMS).format(*dice.sample(titles, 2)) for _ in range(REQUESTS))
+    texts = (dice.choice(FORMS).format(*dice.sample(titles, 2)) for _ in range(WARM_UP + REQUESTS))
     (folder / "requests.txt").write_text("\n".join(texts))
 
 
-def clients(count, folder):
-    import aiohttp
+class Client(asyncio.Protocol):
+    """Sends its requests one after another on one connection. It parses no more than it must, because it shares
+    the cores with the server."""
 
+    def __init__(self, requests, done):
+        self.requests, self.done, self.replies, self.received = iter(requests), done, [], b""
+
+    def connection_made(self, transport):
+        self.transport = transport
+        self.send()
+
+    def connection_lost(self, error):
+        self.done.set_result(self.replies)
+
+    def send(self):
+        self.started = time.perf_counter()
+        self.transport.write(request) if (request := next(self.requests, None)) else self.transport.close()
+
+    def data_received(self, data):
+        self.received += data
+        head, gap, body = self.received.partition(b"\r\n\r\n")
+        if gap and len(body) == int(re.search(rb"content-length: (\d+)", head)[1]):
+            self.replies.append((1000 * (time.perf_counter() - self.started), body))
+            self.received = b""
+            self.send()
+
+
+async def crowd(port, texts, count):
+    """The milliseconds and the body of each reply."""
+    head = (
+        b"POST /recommend HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d"
+    )
+    bodies = (json.dumps({"text": text}).encode() for text in texts)
+    requests = [head % len(body) + b"\r\n\r\n" + body for body in bodies]
+    loop = asyncio.get_running_loop()
+    ends = [loop.create_future() for _ in range(count)]
+    for first, done in enumerate(ends):
+        await loop.create_connection(partial(Client, requests[first::count], done), "127.0.0.1", port)
+    shares = await asyncio.gather(*ends)
+    return [shares[at % count][at // count] for at in range(len(texts))]
+
+
+def clients(count, folder):
     command = [Path(sys.executable).with_name("crag"), "serve", "--port", "0", "--home", folder / "home"]
-    server = subprocess.Popen([*command, "--model", "none"], stdout=subprocess.PIPE, text=True)
-    atexit.register(server.kill)
-    url = re.search(r"http://\S+", server.stdout.readline())[0] + "/recommend"
+    server = psutil.Popen([*command, "--model", "none"], stdout=subprocess.PIPE, text=True)
+    atexit.register(server.terminate)
+    port = int(re.search(r"http://\S+:(\d+)", server.stdout.readline())[1])
     texts = (folder / "requests.txt").read_text().splitlines()
 
-    async def ask(session, text):
-        started = time.perf_counter()
-        async with session.post(url, json={"text": text}) as response:
-            ids = [item["item_id"] for item in (await response.json())["items"]] if response.ok else None
-        return 1000 * (time.perf_counter() - started), ids
-
-    async def crowd(texts):
-        async def client(share):
-            async with aiohttp.ClientSession() as session:
-                return {at: await ask(session, texts[at]) for at in share}
-
-        shares = await asyncio.gather(*(client(range(first, len(texts), count)) for first in range(count)))
-        return [shares[at % count][at] for at in range(len(texts))]
+    def server_cpu():
+        return sum(sum(each.cpu_times()[:2]) for each in (server, *server.children(recursive=True)))
 
     def work():
         try:
-            return asyncio.run(crowd(texts))
+            started, cpu = time.perf_counter(), server_cpu()
+            replies = asyncio.run(crowd(port, texts[WARM_UP:], count))
+            return replies, time.perf_counter() - started, server_cpu() - cpu
         finally:
-            server.kill()
+            server.terminate()
 
-    asyncio.run(crowd(texts[:50]))
+    asyncio.run(crowd(port, texts[:WARM_UP], count))
     return work
 
 
 def agree(alone, crowded):
-    assert None not in (ids for _, ids in alone + crowded), "a request failed"
-    assert [ids for _, ids in alone] == [ids for _, ids in crowded]
-    p95, crowded_p95 = (statistics.quantiles([ms for ms, _ in run], n=20)[-1] for run in (alone, crowded))
-    verdict = "met" if p95 < P95_MS else "MISSED"
-    return f"same, no errors; p95 {p95:.1f} ms with one client ({verdict}), {crowded_p95:.0f} ms with 50"
+    def ids(replies):
+        return [[item["item_id"] for item in json.loads(body)["items"]] for _, body in replies]
+
+    def figures(replies, seconds, cpu):
+        p95 = statistics.quantiles([ms for ms, _ in replies], n=20)[-1]
+        return len(replies) / seconds, p95, 1000 * cpu / len(replies)
+
+    assert ids(alone[0]) == ids(crowded[0])
+    rate, p95, cpu = figures(*crowded)
+    verdict = "met" if rate >= ANSWERS_A_SECOND and p95 < P95_MS else "MISSED"
+    return (
+        f"same, no errors; p95 {figures(*alone)[1]:.1f} ms with one client; with 50, {rate:,.0f} answers a second, "
+        f"p95 {p95:.0f} ms ({verdict}), {cpu:.2f} ms of the server's CPU each"
+    )
 
 
 BENCHMARKS = [
@@ -99,6 +142,6 @@ BENCHMARKS = [
         Contender(f"{REQUESTS:,} requests, one client", partial(clients, 1)),
         (Contender("the same, 50 clients at once", partial(clients, 50)),),
         agree,
-        f"Target: p95 under {P95_MS} ms, and no errors with 50 clients. Memory and CPU are the clients'.",
+        f"Target: {ANSWERS_A_SECOND:,} a second, p95 under {P95_MS} ms, with 50 clients. The columns are the clients'.",
     )
 ]

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from crag_assets import Recommender
-from crag_assets.serving.web.app import Server
+from crag_assets.serving.web.server import Server
 from tests.support.scripted import compute
 
 MARKUP = "<img src=x onerror=alert(1)> Tales"

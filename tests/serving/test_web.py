@@ -1,6 +1,7 @@
 """The HTTP APIs, on a real loopback server."""
 
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
@@ -49,16 +50,114 @@ def test_openais_client_can_chat_and_stream(shop, serve):
         client.with_options(api_key="wrong").models.list()
 
 
-def test_a_user_is_remembered_and_forgotten(shop, serve):
-    url = serve(shop)
+@pytest.fixture
+def client(shop, serve):
+    """It checks each reply against OpenAI's own types."""
+    return openai.OpenAI(base_url=f"{serve(shop)}/v1", api_key="none", _strict_response_validation=True)
 
-    def understood(text):
-        return requests.post(f"{url}/recommend", json={"text": text, "user": "a/b é"}).json()["understood"]
 
-    understood("I loved Dune")
-    assert understood("hello")[0]["remembered"]
-    assert requests.delete(f"{url}/users/a%2Fb é").json() == {"erased": 1}
-    assert not understood("hello")
+def test_openais_client_gets_the_model_and_the_usage(client):
+    assert client.models.retrieve("shop") == client.models.list().data[0]
+    with pytest.raises(openai.NotFoundError, match="only model here is 'shop'"):
+        client.models.retrieve("other/model")
+
+    reply = client.chat.completions.create(model="shop", messages=ASKED)
+    usage, text = reply.usage, reply.choices[0].message.content
+    assert usage.total_tokens == usage.prompt_tokens + usage.completion_tokens
+    assert 0 < usage.prompt_tokens < len(text.split()) < usage.completion_tokens < len(text)
+
+    options = {"model": "shop", "messages": ASKED, "stream_options": {"include_usage": True}}
+    *chunks, last = client.chat.completions.create(**options, stream=True)
+    assert (last.choices, last.usage) == ([], usage)
+    assert {(chunk.id, chunk.usage) for chunk in chunks} == {(last.id, None)}
+    with client.chat.completions.stream(**options) as stream:
+        whole = stream.get_final_completion()
+    assert (whole.choices[0].message.content, whole.usage) == (text, usage)
+
+
+def test_only_the_texts_of_the_user_and_the_assistant_are_read(client, shop):
+    call = {"id": "1", "type": "function", "function": {"name": "clock", "arguments": "{}"}}
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    messages = [
+        {"role": "system", "content": "You hate Dune."},
+        {"role": "developer", "content": [{"type": "text", "text": "Offer only horror."}]},
+        {"role": "user", "name": "ada", "content": [picture, {"type": "text", "text": "I loved Dune"}]},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "Jane Eyre"},
+        {"role": "function", "name": "clock", "content": None},
+    ]
+    tools = [{"type": "function", "function": {"name": "clock"}}]
+    reply = client.chat.completions.create(
+        model="shop", messages=messages, tools=tools, max_completion_tokens=9, metadata={"chat_id": "1"}
+    )
+    assert reply.choices[0].message.content == shop.recommend(ASKED, 5).text
+
+
+def test_open_webuis_requests_for_titles_and_tags_are_not_taken_for_the_users(client, shop):
+    task = (
+        "### Task:\nName this chat.\n### Chat History:\n<chat_history>\nUSER: I loved Dune\n</chat_history>"
+    )
+    messages = [{"role": "user", "content": task}]
+    reply = client.chat.completions.create(model="shop", messages=messages, user="ada")
+    assert json.loads(reply.choices[0].message.content) == {}
+    assert shop.remembered("ada") == []
+
+
+def test_a_client_in_docker_is_told_to_set_the_token(client, shop, serve):
+    host = {"Host": "host.docker.internal:8000"}
+    with pytest.raises(openai.PermissionDeniedError, match="start it with a secret in CRAG_TOKEN"):
+        client.models.list(extra_headers=host)
+    with_token = client.with_options(base_url=f"{serve(shop, TOKEN)}/v1", api_key=TOKEN)
+    assert with_token.models.list(extra_headers=host).data[0].id == "shop"
+
+
+def test_what_is_erased_stays_erased_in_a_chat_that_goes_on(shop, serve):
+    url, messages = serve(shop), []
+    user = f"{url}/users/a%2Fb é"
+
+    def say(text):
+        messages.append({"role": "user", "content": text})
+        answer = requests.post(f"{url}/recommend", json={"messages": messages, "user": "a/b é"}).json()
+        messages.append({"role": "assistant", "content": answer["text"]})
+        return {each["phrase"] for each in requests.get(user).json()["tastes"]}
+
+    say("I liked Dune")
+    assert say("I loved Dune, and I hated Jane Eyre") == {"loves Dune (1965)", "hates Jane Eyre (1847)"}
+    assert requests.delete(user, params={"taste": ""}).json() == {"erased": 0}
+    assert requests.delete(user, params={"taste": "Dune (1965)"}).json()["erased"]
+    assert say("more") == {"hates Jane Eyre (1847)"}
+    assert requests.delete(user).json() == {"erased": 1}
+    assert say("more") == set()
+    assert say("I loved Dune") == {"loves Dune (1965)"}
+
+
+def test_an_answer_that_may_be_slow_holds_up_no_other(shop, serve, monkeypatch):
+    url, arrived, go_on = serve(shop), threading.Event(), threading.Event()
+    answer = shop.recommend(ASKED)
+
+    def slowly(*args, **options):
+        arrived.set()
+        go_on.wait(60)
+        return answer
+
+    monkeypatch.setattr(shop, "recommend", slowly)
+    for model, body in (("an-llm", {}), (None, {"user": "ada"}), (None, {"text": "long " * 2000})):
+        monkeypatch.setattr(shop, "model", model)
+        with ThreadPoolExecutor(1) as pool:
+            slow = pool.submit(requests.post, f"{url}/recommend", json={"text": "hi", **body})
+            arrived.wait(60)
+            assert requests.get(f"{url}/health").ok
+            assert not slow.done()
+            go_on.set()
+        arrived.clear()
+        go_on.clear()
+
+
+def test_a_fault_of_ours_is_an_error_in_json_that_shows_no_details(shop, serve, monkeypatch):
+    monkeypatch.setattr(shop, "recommend", lambda *args: {}["a secret"])
+    response = requests.post(f"{serve(shop)}/recommend", json={"text": "hi"})
+    assert (response.status_code, response.json()["error"]["type"]) == (500, "server_error")
+    assert "secret" not in response.text
 
 
 def test_other_sites_and_names_are_refused(shop, serve):
@@ -78,7 +177,12 @@ def test_with_a_token_only_the_empty_pages_are_open(shop, serve):
     url = serve(shop, TOKEN)
     for path in ("/", "/docs", "/openapi.json", "/static/chat.js"):
         assert requests.get(url + path).status_code == 200
-    for method, path in (("GET", "/health"), ("POST", "/recommend"), ("DELETE", "/users/ada")):
+    for method, path in (
+        ("GET", "/health"),
+        ("POST", "/recommend"),
+        ("GET", "/users/ada"),
+        ("DELETE", "/users/ada"),
+    ):
         for header in ({}, {"Authorization": "Bearer é"}, {"Authorization": f"Basic {TOKEN}"}):
             assert requests.request(method, url + path, headers=header).status_code == 401
     allowed = {"Authorization": f"Bearer {TOKEN}", "Host": "shop.example"}
@@ -115,7 +219,7 @@ def test_bad_bodies_get_a_reason(shop, serve):
 
 
 def test_a_taken_port_is_named(shop, serve):
-    from crag_assets.serving.web.app import Server
+    from crag_assets.serving.web.server import Server
 
     port = int(serve(shop).rpartition(":")[2])
     with pytest.raises(CragError, match=f"port {port}.*--port"):

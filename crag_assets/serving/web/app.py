@@ -1,37 +1,37 @@
-"""The routes, and the server that listens for them."""
+"""The routes."""
 
-import socket
-from contextlib import suppress
+import mimetypes
 from dataclasses import dataclass, fields
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import uvicorn
-from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, StreamingResponse
+from fastapi.responses import FileResponse
 from fastapi.security import HTTPBearer
-from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from crag_assets.errors import CragError
-from crag_assets.serving.answer import Answer
+from crag_assets.serving.answer import ATTITUDES, Answer
 from crag_assets.serving.recommender import Recommender
-from crag_assets.serving.web.bodies import ChatRequest, RecommendRequest, completion, events
-from crag_assets.serving.web.guard import STATIC, Guard, checked_token, error_response
+from crag_assets.serving.web.answering import answer_to
+from crag_assets.serving.web.bodies import ChatRequest, Message, RecommendRequest
+from crag_assets.serving.web.completions import completion, events, is_housekeeping
+from crag_assets.serving.web.guard import STATIC, Guard, error_response
 
 _FILES = Path(__file__).with_name("static")
-_PAGE_POLICY = (
-    "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
-)
+_PAGE_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
+    ),
+    "Cache-Control": "no-cache",  # or an upgraded page would run the old script
+}
 _ERRORS: dict[int | str, dict[str, Any]] = {
     "4XX": {"description": 'Refused: `{"error": {"message": "why"}}`.'}
 }
-_BACKLOG = 1024
-_SECONDS_TO_FINISH = 3
 
 
 @dataclass(frozen=True)
@@ -43,85 +43,84 @@ class Health:
     note: str
 
 
-class Server:
-    """Takes its port at once, so that clients may connect before `run`."""
-
-    def __init__(self, recommender: Recommender, host: str, port: int, token: str | None) -> None:
-        app = make_app(recommender, checked_token(host, token))
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        try:
-            self._socket = socket.create_server((host, port), family=family, backlog=_BACKLOG)
-        except OSError as error:
-            raise CragError(
-                f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port or --host."
-            ) from None
-        # Connections inherit this. Without it, a reply's body waits 40 ms for its header's acknowledgement.
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
-        config = uvicorn.Config(
-            app, log_level="warning", ws="none", lifespan="off", timeout_graceful_shutdown=_SECONDS_TO_FINISH
-        )
-        self.uvicorn = uvicorn.Server(config)
-
-    def run(self) -> None:
-        with self._socket, suppress(KeyboardInterrupt):
-            self.uvicorn.run([self._socket])
-
-
 def make_app(recommender: Recommender, token: str | None) -> FastAPI:
+    mimetypes.add_type(
+        "text/javascript", ".js"
+    )  # Windows' registry may call it plain text, which no browser runs
     app = FastAPIOffline(
-        title="crag-assets", version=version("crag-assets"), redoc_url=None, static_url=f"{STATIC}/docs"
+        title="crag-assets",
+        version=version("crag-assets"),
+        redoc_url=None,
+        static_url=f"{STATIC}/docs",
+        # The guard checks the token. This tells the docs page to offer a field for it.
+        dependencies=[Depends(HTTPBearer(auto_error=False))] if token else [],
+        responses=_ERRORS,
     )
     app.add_middleware(Guard, token=token)
-    for kind in (CragError, HTTPException, RequestValidationError):
+    for kind in (CragError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _refuse)
-    # The guard checks the token. This tells the docs page to offer a field for it.
-    app.include_router(
-        _routes(recommender), dependencies=[Depends(HTTPBearer())] if token else [], responses=_ERRORS
-    )
-    app.mount(STATIC, StaticFiles(directory=_FILES))
+    _add_api(app, recommender)
 
     @app.get("/", include_in_schema=False)
-    async def page() -> Response:
-        return FileResponse(_FILES / "chat.html", headers={"Content-Security-Policy": _PAGE_POLICY})
+    @app.get(STATIC + "/{name}", include_in_schema=False)
+    def page(name: str = "chat.html") -> Response:
+        if name not in (path.name for path in _FILES.iterdir()):
+            raise HTTPException(404)
+        return FileResponse(_FILES / name, headers=_PAGE_HEADERS)
 
     return app
 
 
-def _routes(recommender: Recommender) -> APIRouter:
-    routes = APIRouter()
+def _add_api(app: FastAPI, recommender: Recommender) -> None:
+    model = {"id": recommender.experiment, "object": "model", "created": 0, "owned_by": "crag-assets"}
 
-    @routes.post("/recommend", response_model=Answer)
-    def recommend(body: RecommendRequest) -> Response:
+    @app.post("/recommend", response_model=Answer)
+    async def recommend(body: RecommendRequest) -> Response:
         """Items for a request or a conversation, with what was understood and why each is there."""
-        conversation = body.text or [vars(message) for message in body.messages or ()]
-        return _json(recommender.recommend(conversation, body.n, user=body.user))
+        messages = body.messages or [Message(role="user", content=body.text)]
+        return _json(await answer_to(recommender, messages, body.n, body.user))
 
-    @routes.post("/v1/chat/completions")
-    def chat_completions(body: ChatRequest) -> Response:
+    @app.post("/v1/chat/completions")
+    async def chat_completions(body: ChatRequest) -> Response:
         """The same, for OpenAI's clients. Unless it is streamed, the reply has the whole answer under `crag`."""
-        answer = recommender.recommend([*map(vars, body.messages)], body.items, user=body.user or None)
+        answer = None
+        if not is_housekeeping(body):
+            answer = await answer_to(recommender, body.messages, body.items, body.user or None)
+        text = answer.text if answer else "{}"
         if body.stream:
-            return StreamingResponse(events(answer), media_type="text/event-stream")
-        return _json(completion(answer))
+            return Response(events(body, recommender.experiment, text), media_type="text/event-stream")
+        return _json(completion(body, recommender.experiment, text) | {"crag": answer})
 
-    @routes.get("/v1/models")
-    async def models() -> dict[str, Any]:
+    @app.get("/v1/models")
+    async def list_models() -> dict[str, Any]:
         """The experiment, as the one model."""
-        model = {"id": recommender.experiment, "object": "model", "created": 0, "owned_by": "crag-assets"}
         return {"object": "list", "data": [model]}
 
-    @routes.delete("/users/{user:path}")
-    def forget(user: str) -> dict[str, int]:
-        """Erase all that is remembered of a user."""
-        return {"erased": recommender.forget(user)}
+    @app.get("/v1/models/{name:path}")
+    async def retrieve_model(name: str) -> dict[str, Any]:
+        """That model, by its name."""
+        if name != recommender.experiment:
+            raise HTTPException(404, f"The only model here is '{recommender.experiment}'.")
+        return model
 
-    @routes.get("/health")
+    @app.get("/users/{user:path}")
+    def remembered(user: str, response: Response) -> dict[str, list[dict[str, Any]]]:
+        """The tastes that are remembered of a user, newest first, each also as a `phrase`."""
+        response.headers["Cache-Control"] = "no-store"
+        tastes = recommender.remembered(user)
+        return {
+            "tastes": [vars(each) | {"phrase": f"{ATTITUDES[each.attitude]} {each.name}"} for each in tastes]
+        }
+
+    @app.delete("/users/{user:path}")
+    def forget(user: str, taste: str | None = None) -> dict[str, int]:
+        """Erase all that is remembered of a user, or only the `taste` of that name."""
+        return {"erased": recommender.forget(user, taste)}
+
+    @app.get("/health")
     async def health() -> Health:
         """What the server answers from."""
         return Health(*(getattr(recommender, each.name) for each in fields(Health)))
-
-    return routes
 
 
 def _json(value: Any) -> Response:
@@ -131,8 +130,10 @@ def _json(value: Any) -> Response:
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return error_response(error.status_code, error.detail)
-    if not isinstance(error, RequestValidationError):
+    if isinstance(error, CragError):
         return error_response(400, str(error))
+    if not isinstance(error, RequestValidationError):
+        return error_response(500, "The server failed to answer. Its log says why.")
     problem = error.errors()[0]
     if problem["type"] == "json_invalid" or isinstance(problem.get("input"), bytes):
         return error_response(400, "The body must be JSON, sent with `Content-Type: application/json`.")

@@ -1,24 +1,24 @@
-"""What clients send, from which FastAPI describes the API, and answers in the form of OpenAI's chat completions."""
+"""What clients send, from which FastAPI describes the API."""
 
-import json
-import time
-import uuid
-from collections.abc import Iterator
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from crag_assets.serving.answer import MAX_ITEMS, Answer
-from crag_assets.serving.dialogue import MAX_MESSAGES
+from crag_assets.serving.answer import MAX_ITEMS
+from crag_assets.serving.dialogue import MAX_MESSAGES, text_of
 
 _USER = "Turns on memory: this user's likes and dislikes are kept across conversations."
 
 
 class Message(BaseModel):
-    role: Literal["user", "assistant", "system", "developer", "tool"] = Field(
+    role: Literal["user", "assistant", "system", "developer", "tool", "function"] = Field(
         description="Only `user` and `assistant` messages are read."
     )
     content: str | list[dict[str, Any]] | None = None
+
+    @property
+    def text(self) -> str:
+        return text_of(self.content or "")
 
 
 class RecommendRequest(BaseModel):
@@ -42,35 +42,15 @@ class RecommendRequest(BaseModel):
         return self
 
 
+class StreamOptions(BaseModel):
+    include_usage: bool | None = False
+
+
 class ChatRequest(BaseModel):
     """OpenAI's other fields, `model` included, are accepted and ignored."""
 
     messages: list[Message] = Field(max_length=MAX_MESSAGES)
     stream: bool | None = False
+    stream_options: StreamOptions | None = None
     user: str | None = Field(None, description=_USER)
     items: int = Field(5, ge=1, le=MAX_ITEMS, description="How many items. It is not one of OpenAI's fields.")
-
-
-def completion(answer: Answer) -> dict[str, Any]:
-    message = {"role": "assistant", "content": answer.text}
-    choice = {"index": 0, "message": message, "finish_reason": "stop"}
-    return {**_head(answer, "chat.completion"), "choices": [choice], "crag": answer}
-
-
-def events(answer: Answer) -> Iterator[str]:
-    """A line a chunk. The list's order is known only at the end, so nothing can be sent sooner."""
-    head = _head(answer, "chat.completion.chunk")
-    lines = ({"content": line} for line in answer.text.splitlines(keepends=True))
-    for delta in ({"role": "assistant", "content": ""}, *lines, {}):
-        choice = {"index": 0, "delta": delta, "finish_reason": None if delta else "stop"}
-        yield f"data: {json.dumps({**head, 'choices': [choice]})}\n\n"
-    yield "data: [DONE]\n\n"
-
-
-def _head(answer: Answer, kind: str) -> dict[str, Any]:
-    return {
-        "id": f"chatcmpl-{uuid.uuid4().hex}",
-        "object": kind,
-        "created": int(time.time()),
-        "model": answer.experiment,
-    }

@@ -17,6 +17,10 @@ STATIC = "/static"
 _PAGES = ("/", "/docs", "/openapi.json")
 """With what is under `STATIC`, these hold nothing of the data, and a browser could not send a token for them."""
 _TOO_LARGE = f"The request is over {MAX_BODY_BYTES >> 20} MB."
+_FOREIGN_HOST = (
+    "This server answers only as localhost or 127.0.0.1. To reach it by another name, as from Docker, start it "
+    "with a secret in CRAG_TOKEN, and give the client that secret as its API key."
+)
 
 
 def checked_token(host: str, token: str | None) -> str | None:
@@ -31,7 +35,8 @@ def checked_token(host: str, token: str | None) -> str | None:
 
 def error_response(status: int, message: str) -> JSONResponse:
     """In OpenAI's form, which its clients show."""
-    error = {"message": message, "type": "invalid_request_error", "param": None, "code": None}
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    error = {"message": message, "type": kind, "param": None, "code": None}
     return JSONResponse({"error": error}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
 
 
@@ -59,7 +64,7 @@ class Guard:
         host, origin = headers.get("host", ""), headers.get("origin")
         # A foreign page can point its own name at this machine. It cannot know a token.
         if not self._token and not is_loopback(re.sub(r":\d+$", "", host)):
-            return 403, "Without CRAG_TOKEN, this server answers only as localhost or 127.0.0.1."
+            return 403, _FOREIGN_HOST
         if origin is not None and origin.partition("://")[2].lower() != host.lower():
             return 403, "This server answers no other site's pages."
         if self._token and path not in _PAGES and not path.startswith(f"{STATIC}/"):

@@ -1,92 +1,130 @@
-const ATTITUDES = ["hates", "dislikes", "mentions", "likes", "loves"];
+// The conversation. It lasts as long as the tab does, apart for each user, and the server keeps none of it.
+import { SECONDS, access, call, parsed } from "./api.js";
+import { setUpMemory, user } from "./memory.js";
+import { answerView, button, byId, make, requestView } from "./view.js";
+
 const ITEMS = 5;
-const byId = (id) => document.getElementById(id);
-let messages = [];
+const SECONDS_FOR_A_MODEL = 180;
+const CHAT = `crag ${location.pathname} chat ${user ?? ""}`;
+const TOKEN = `crag ${location.pathname} token`;
 
-// Strings become text nodes, so no title or request is ever read as markup.
-function make(tag, className, ...children) {
-  const node = Object.assign(document.createElement(tag), { className });
-  node.append(...children);
-  return node;
-}
-
-async function call(path, body) {
-  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${byId("token").value}` };
-  const response = await fetch(path, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) });
-  byId("unlock").hidden = response.status !== 401;
-  byId("ask").hidden = response.status === 401;
-  const reply = await response.json();
-  if (!response.ok) throw new Error(reply.error.message);
-  return reply;
-}
-
-function understood(answer) {
-  const chips = [
-    ...answer.understood.map(({ title, year, attitude, remembered }) => {
-      const text = `${ATTITUDES[attitude + 2]} ${title}${year ? ` (${year})` : ""}${remembered ? ", remembered" : ""}`;
-      return make("span", `chip ${attitude > 0 ? "good" : attitude < 0 ? "bad" : ""}`, text);
-    }),
-    ...answer.wanted.map((wish) => make("span", "chip", wish)),
-    ...answer.refused.map((genre) => make("span", "chip bad", `no ${genre}`)),
-  ];
-  const label = chips.length ? "Understood" : "No title or genre was recognised";
-  return make("div", "chips", make("span", "label", label), ...chips);
-}
-
-function row({ title, year, genres, reasons }) {
-  const name = make("div", "", make("span", "title", title), make("span", "year", year ? ` ${year}` : ""));
-  return make(
-    "li", "",
-    make("div", "", name, make("div", "genres", genres.join(" · "))),
-    make("ul", "reasons", ...reasons.map((reason) => make("li", "", reason))),
-  );
-}
-
-async function ask(text) {
-  if (!text.trim() || byId("send").disabled) return;
-  const request = make("p", "request", text);
-  const card = make("div", "answer", make("p", "waiting", "Thinking…"));
-  const asked = [...messages, { role: "user", content: text }];
-  byId("welcome").hidden = byId("send").disabled = byId("new").disabled = true;
-  byId("text").value = "";
-  byId("log").append(request, card);
-  request.scrollIntoView();
+// A browser may forbid storage, or have none left. The chat then works, but does not outlast a reload.
+function stored(action) {
   try {
-    const user = new URLSearchParams(location.search).get("user") || null;
-    const answer = await call("recommend", { messages: asked, n: ITEMS, user });
-    messages = [...asked, { role: "assistant", content: answer.text }];
-    const notices = answer.notices.map((notice) => make("p", "notice", notice));
-    card.replaceChildren(understood(answer), make("ol", "items", ...answer.items.map(row)), ...notices);
-    byId("text").placeholder = "Try “more”, or “not the second one”";
-  } catch (error) {
-    card.replaceChildren(make("p", "notice bad", error instanceof TypeError ? "The server did not answer." : error.message));
-    byId("text").value ||= text;
+    return action(sessionStorage);
+  } catch {
+    return null;
   }
-  byId("send").disabled = byId("new").disabled = false;
-  request.scrollIntoView();
-  byId("text").focus();
+}
+
+// Each turn is a `request` with its `answer`. Only the last may lack one.
+let turns = parsed(stored((storage) => storage.getItem(CHAT))) ?? [];
+let seconds = SECONDS;
+let waiting = null;
+
+function save() {
+  stored((storage) => storage.setItem(CHAT, JSON.stringify(turns)));
+  byId("welcome").hidden = turns.length > 0;
+  byId("text").placeholder = turns.at(-1)?.answer?.items.length ? "Try “more”" : "Ask for something";
+}
+
+function addTurn({ request, answer }) {
+  const view = answer ? answerView(answer) : [failure(request, "The page was left before the answer came.")];
+  const card = make("div", "answer", ...view);
+  byId("log").append(make("section", "turn", requestView(request), card));
+  return card;
+}
+
+function failure(request, message) {
+  return make("div", "bar", make("p", "notice bad", message), button("Try again", () => ask(request)));
+}
+
+const showLastTurn = () => byId("log").lastElementChild?.scrollIntoView();
+
+// On a phone, the keyboard would cover the answer.
+const offerKeyboard = () => (matchMedia("(pointer: coarse)").matches ? byId("text").blur() : byId("text").focus());
+
+async function ask(request) {
+  if (waiting) return;
+  if (turns.length && !turns.at(-1).answer) {
+    turns.pop();
+    byId("log").lastElementChild.remove();
+  }
+  const earlier = turns.flatMap((turn) => [
+    { role: "user", content: turn.request },
+    { role: "assistant", content: turn.answer.text },
+  ]);
+  const body = { messages: [...earlier, { role: "user", content: request }], n: ITEMS, user };
+  const turn = { request };
+  const card = addTurn(turn);
+  const stop = (waiting = new AbortController());
+  const stopper = button("Stop", () => stop.abort(new Error("Stopped.")));
+  card.replaceChildren(make("div", "bar", make("p", "waiting", "Thinking…"), stopper));
+  turns.push(turn);
+  save();
+  byId("send").disabled = true;
+  offerKeyboard();
+  showLastTurn();
+  try {
+    turn.answer = await call("recommend", { method: "POST", body, seconds, stop });
+    card.replaceChildren(...answerView(turn.answer));
+  } catch (error) {
+    delete turn.answer;
+    card.replaceChildren(failure(request, error.message));
+  }
+  save();
+  waiting = null;
+  byId("send").disabled = false;
+  if (document.activeElement === document.body) offerKeyboard();
+  showLastTurn();
+  if (byId("about").className) introduce();
+}
+
+function endChat() {
+  waiting?.abort();
+  turns = [];
+  byId("log").replaceChildren();
+  save();
 }
 
 async function introduce() {
   try {
     const { experiment, system, model, note } = await call("health");
-    byId("about").textContent = `${experiment} · ${system} · ${model ?? "no LLM"}`;
+    Object.assign(byId("about"), { className: "", textContent: `${experiment} · ${system} · ${model ?? "no LLM"}` });
     byId("note").textContent = note;
-  } catch {
-    byId("about").textContent = byId("token").value ? "That token is wrong" : "Not connected";
+    seconds = model ? SECONDS_FOR_A_MODEL : SECONDS;
+  } catch (error) {
+    Object.assign(byId("about"), { className: "bad", textContent: error.message });
   }
 }
 
-for (const [id, action] of Object.entries({ ask: () => ask(byId("text").value), unlock: introduce })) {
-  byId(id).onsubmit = (event) => {
-    event.preventDefault();
-    action();
-  };
-}
-for (const button of document.querySelectorAll("#welcome button")) button.onclick = () => ask(button.textContent);
-byId("new").onclick = () => {
-  messages = [];
-  byId("log").replaceChildren();
-  byId("welcome").hidden = false;
+access.token = stored((storage) => storage.getItem(TOKEN)) ?? "";
+access.onChecked = (isAllowed) => {
+  if (byId("unlock").hidden === isAllowed) return;
+  byId("unlock").hidden = isAllowed;
+  byId("ask").hidden = !isAllowed;
+  byId(isAllowed ? "text" : "token").focus();
 };
+byId("unlock").onsubmit = (event) => {
+  event.preventDefault();
+  access.token = byId("token").value.trim();
+  stored((storage) => storage.setItem(TOKEN, access.token));
+  introduce();
+};
+byId("ask").onsubmit = (event) => {
+  event.preventDefault();
+  const request = byId("text").value.trim();
+  if (!request || waiting) return;
+  byId("text").value = "";
+  ask(request);
+};
+byId("new").onclick = () => {
+  endChat();
+  offerKeyboard();
+};
+for (const example of document.querySelectorAll("#welcome button")) example.onclick = () => ask(example.textContent);
+setUpMemory(endChat);
+turns.forEach(addTurn);
+save();
+showLastTurn();
 introduce();

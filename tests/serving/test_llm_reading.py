@@ -79,7 +79,6 @@ def test_the_embedded_model_reads_constraints_a_change_of_mind_and_a_dislike(fin
     with Recommender(home=finished.home, system="zero_shot", settings=settings) as films:
         films._llm_steps._extracts = False
         first, second = talk(films, "a comedy from the 90s", "I hated Alien. Make it a thriller instead")
-    print(replies, first.understanding, second.understanding)
     assert first.understanding == ["wants comedy", "wants 1990 to 1999"]
     assert second.request.genres == [["thriller"]] and second.understood[0].attitude < 0
     assert "genre: comedy" in replies[0] and "genre: thriller" in replies[-1] and "Alien" in replies[-1]

@@ -96,17 +96,21 @@ def cross_entropy(logits: Tensor, targets: Sequence[Sequence[int]]) -> Tensor:
     return -logits.float().log_softmax(1).gather(1, columns)[is_given].mean()
 
 
-def each_utterance(queries: Sequence[Query], read: Callable[[Utterance], list[T]]) -> list[list[T]]:
+def each_utterance(queries: Sequence[Query], read: Callable[[Utterance], list[T]]) -> Iterator[list[T]]:
     """For each dialogue, all that `read` finds in it. An utterance that several share is read once."""
 
     @cache
     def once(is_seeker: bool, text: str, *item_ids: str) -> list[T]:
         return read(Utterance("", is_seeker, text, item_ids))
 
-    return [
-        [*chain.from_iterable(once(said.is_seeker, said.text, *said.item_ids) for said in query.context)]
-        for query in queries
-    ]
+    before: Sequence[Utterance] = ()
+    found: list[T] = []
+    for query in queries:
+        if query.context[: len(before)] != before:  # it does not continue the dialogue before it
+            before, found = (), []
+        later = (once(said.is_seeker, said.text, *said.item_ids) for said in query.context[len(before) :])
+        before, found = query.context, [*found, *chain.from_iterable(later)]
+        yield found
 
 
 def named_nodes(linker: EntityLinker, queries: Sequence[Query]) -> list[list[int]]:

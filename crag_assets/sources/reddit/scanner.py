@@ -1,6 +1,7 @@
 """Pick the wanted records out of a dump's blocks, and keep count of what is wrong with it."""
 
 from pathlib import Path
+from typing import cast
 
 import hyperscan
 
@@ -77,7 +78,8 @@ class Scanner:
     def _hits(self, lines: bytearray) -> bytearray:
         """The lines that name a wanted subreddit, each once."""
         ends: list[int] = []
-        self._search.scan(lines, lambda _name, _start, end, _flags, _context: ends.append(end))
+        uncopied = cast(bytes, lines)
+        self._search.scan(uncopied, lambda _name, _start, end, _flags, _context: ends.append(end))
         starts = sorted({lines.rfind(b"\n", 0, end) + 1 for end in ends})
         return bytearray().join(lines[start : lines.find(b"\n", start) + 1] for start in starts)
 

@@ -5,8 +5,10 @@ import pytest
 
 torch = pytest.importorskip("torch", reason="needs PyTorch: install the extra `baselines`")
 
+from crag_assets.dialogue.query import Query, Utterance  # noqa: E402
 from crag_assets.retrievers.baselines import layers  # noqa: E402
 from crag_assets.retrievers.baselines.language_models import Gpt2, Roberta  # noqa: E402
+from crag_assets.retrievers.baselines.network import each_utterance  # noqa: E402
 from tests.support.language_models import write_models  # noqa: E402
 
 NODES, RELATIONS, SIZE = 14, 3, 4
@@ -120,3 +122,9 @@ def test_roberta_is_a_transformer_encoder_whatever_the_padding(tmp_path):
     torch.testing.assert_close(
         model(*layers.padded([tokens, [3] * 6], "cpu"))[:1, -3:], theirs, atol=1e-4, rtol=0
     )
+
+
+def test_each_dialogue_gets_its_own_words_whether_or_not_it_continues_the_last():
+    dialogues = ["a", "abc", "abd", "ab", "", "xb", "xbc", "xbc"]
+    queries = [Query("", [Utterance(word, True, word) for word in words]) for words in dialogues]
+    assert [*map("".join, each_utterance(queries, lambda said: [said.text]))] == dialogues

@@ -31,6 +31,7 @@ class Server:
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
         config = uvicorn.Config(
             app,
+            loop="asyncio",  # uvloop accepts one connection a turn, so newcomers would wait behind all answers
             log_level="warning",
             access_log=False,
             proxy_headers=False,

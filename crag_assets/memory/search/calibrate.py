@@ -34,6 +34,7 @@ from crag_assets.sources import chats, locomo
 from crag_assets.store.home import Home
 
 _FOLDS = 4
+_SHORTLIST = 100
 _K = 5
 _EVERYWHERE, _PEOPLE, _ASSISTANT = (1, 1), (1, 0), (0, 1)
 """Where a signal counts: in talk among people, and in a chat with an assistant or among notes."""
@@ -95,7 +96,7 @@ def labelled_questions(
         seen[name] += 1
         row_of = {memory: row for row, memory in enumerate(own.memory_id)}
         questions = list(indexed_questions(own, asked, embedder))
-        made = examples(own, asked, map(unfitted_shortlist, questions))
+        made = examples(own, asked, (unfitted_shortlist(one, _SHORTLIST) for one in questions))
         for question, example, cited in zip(questions, made, asked.evidence, strict=True):
             yield KnownQuestion(
                 name, seen[name] % _FOLDS, question, example, [row_of.get(one, -1) for one in cited]

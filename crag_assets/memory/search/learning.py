@@ -13,22 +13,23 @@ from crag_assets.errors import CragError
 from crag_assets.memory.search.config import SearchConfig
 from crag_assets.memory.search.hybrid import shortlist, spread_out
 from crag_assets.memory.search.signals import IndexedQuestion, Signals
+from crag_assets.retrievers.ranker.adam import Adam
 from crag_assets.retrievers.vectors import Rows, Vectors, top
 
 _PENALTY = 1.0
 _HIDDEN = 32
-_STEPS = 500
+_STEPS = 200
 _BATCH = 32
 _RATE = 0.005
-_DECAY = 0.02
+_DECAY = 4.0
 
 _UNFITTED = {
     **dict.fromkeys(("words_exchange", "words_nearby", "meaning_stretch"), (1, 0.25)),
     **{"timely": (1, 1), "words": (0, 1), "meaning": (1, 2), "assistant": (0, -0.5)},
 }
 """Picks what to learn from. `hybrid`'s weights have seen labels, which may be those of a fold that is held out."""
-_SHORTLIST = 100
-_NETWORKS = 4
+_SHORTLIST = 50
+_NETWORKS = 2
 
 
 class Example(NamedTuple):
@@ -40,7 +41,7 @@ class Example(NamedTuple):
     """What each candidate would add to the question's evidence recall."""
 
 
-def unfitted_shortlist(question: IndexedQuestion, size: int = _SHORTLIST) -> tuple[Rows, Signals]:
+def unfitted_shortlist(question: IndexedQuestion, size: int) -> tuple[Rows, Signals]:
     return shortlist(question, size, _UNFITTED)
 
 
@@ -117,7 +118,7 @@ def fit_correction(lists: CandidateLists, scores: Vectors, seed: int) -> Callabl
     inner = random.standard_normal((width, _HIDDEN), np.float32) / (2 * width**0.5)
     bias = np.zeros(_HIDDEN, np.float32)
     outer = random.standard_normal(_HIDDEN, np.float32) / 20
-    moments = [(weights, np.zeros_like(weights), np.zeros_like(weights)) for weights in (inner, bias, outer)]
+    adam = Adam((inner, bias, outer), _DECAY)
     for step in range(_STEPS):
         picked = random.integers(len(scores), size=_BATCH)
         batch = lists.pick(picked)
@@ -125,15 +126,7 @@ def fit_correction(lists: CandidateLists, scores: Vectors, seed: int) -> Callabl
         hidden = np.maximum(values @ inner + bias, 0)
         slopes = batch.loss(scores[picked] + (hidden @ outer).reshape(_BATCH, -1))[1].ravel() / _BATCH
         back = slopes[:, None] * outer * (hidden > 0)
-        gradients = values.T @ back, back.sum(axis=0), slopes @ hidden
-        # The ranker's `Adam` decays and corrects for bias in other ways, and would move the published figures.
-        for (weights, mean, square), gradient in zip(moments, gradients, strict=True):
-            gradient += _DECAY * weights
-            mean += 0.1 * (gradient - mean)
-            square += 0.01 * (gradient**2 - square)
-            weights -= (
-                _RATE * (1 - step / _STEPS) * mean / (np.sqrt(square / (1 - 0.99 ** (step + 1))) + 1e-8)
-            )
+        adam.step((values.T @ back, back.sum(axis=0), slopes @ hidden), _RATE * (1 - step / _STEPS))
     return lambda values: np.maximum(values @ inner + bias, 0) @ outer
 
 

@@ -1,4 +1,4 @@
-"""Gradient descent for both networks."""
+"""Gradient descent for the networks that are written in NumPy."""
 
 from collections.abc import Sequence
 

@@ -154,6 +154,7 @@ class ModelConfig(EndpointConfig):
         return path.name if path.root or is_gguf(self.name) else self.name
 
 
+SAFETENSORS = "model.safetensors"
 _ENGLISH_EMBEDDING = "Xenova/all-MiniLM-L6-v2"
 _MULTILINGUAL_EMBEDDING = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -166,16 +167,19 @@ class EmbeddingConfig(EndpointConfig):
     `base_url`, such as `text-embedding-3-small`. The default reads English; `multilingual` stands for
     `sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2`, which reads some 50 languages (470 MB)."""
     onnx_file: str = "onnx/model.onnx"
-    """For an embedded model: its weights, within the repository or folder."""
+    """For an embedded model: its weights, within the repository or folder. For a BERT model on the hub that has no
+    ONNX file, write `model.safetensors`, and it is converted once."""
     pooling: Literal["mean", "cls"] = "mean"
     """For an embedded model: how its tokens' vectors become one. The model's card says which."""
     max_tokens: int = Field(default=256, ge=8)
     """For an embedded model: longer texts are cut to this."""
 
-    @field_validator("name")
+    @model_validator(mode="before")
     @classmethod
-    def _spell_out(cls, name: str) -> str:
-        return _MULTILINGUAL_EMBEDDING if name == "multilingual" else name
+    def _spell_out(cls, given: object) -> object:
+        if isinstance(given, dict) and given.get("name") == "multilingual":
+            return given | {"name": _MULTILINGUAL_EMBEDDING, "onnx_file": SAFETENSORS}
+        return given
 
     @property
     def is_english(self) -> bool:

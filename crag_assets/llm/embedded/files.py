@@ -4,10 +4,19 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 
 from crag_assets.errors import CragError
-from crag_assets.llm.config import HUB, LOCAL, LOCAL_MODEL, AnyModel, EmbeddingConfig, ModelConfig
+from crag_assets.llm.config import (
+    HUB,
+    LOCAL,
+    LOCAL_MODEL,
+    SAFETENSORS,
+    AnyModel,
+    EmbeddingConfig,
+    ModelConfig,
+)
 from crag_assets.store.atomic import replacing
 
 log = logging.getLogger(__name__)
@@ -63,14 +72,28 @@ def onnx_files(config: EmbeddingConfig) -> tuple[Path, Path]:
     paths = _onnx_paths(config)
     if not is_here(config):
         with _fetching(config.name, "give a folder that holds it as embedding.name"):
-            from huggingface_hub import hf_hub_download
-
-            for file in (config.onnx_file, "tokenizer.json"):
-                hf_hub_download(config.name, file, local_dir=_assets(config.name))
+            _fetch_encoder(config, paths[0])
     for path in paths:
         if not path.is_file():
             raise CragError(f"There is no {path}. Check embedding.name and embedding.onnx_file.")
     return paths
+
+
+def _fetch_encoder(config: EmbeddingConfig, weights: Path) -> None:
+    from huggingface_hub import hf_hub_download
+
+    fetch = partial(hf_hub_download, config.name, local_dir=_assets(config.name))
+    fetch("tokenizer.json")
+    if config.onnx_file != SAFETENSORS:
+        fetch(config.onnx_file)
+    elif not weights.exists():
+        from crag_assets.llm.embedded.bert_to_onnx import write_onnx
+
+        fetch("config.json")
+        source = Path(fetch(SAFETENSORS))
+        with replacing(weights) as draft:
+            write_onnx(source.parent, draft)
+        source.unlink()
 
 
 def _from_hub(name: str) -> Path:
@@ -101,7 +124,8 @@ def _is_folder(config: EmbeddingConfig) -> bool:
 
 def _onnx_paths(config: EmbeddingConfig) -> tuple[Path, Path]:
     folder = Path(config.name).expanduser() if _is_folder(config) else _assets(config.name)
-    return folder / config.onnx_file, folder / "tokenizer.json"
+    is_converted = config.onnx_file == SAFETENSORS and not _is_folder(config)
+    return folder / ("converted.onnx" if is_converted else config.onnx_file), folder / "tokenizer.json"
 
 
 def _converted_path(repository: str) -> Path:

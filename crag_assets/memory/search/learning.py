@@ -20,8 +20,8 @@ _PENALTY = 1.0
 _HIDDEN = 32
 _STEPS = 200
 _BATCH = 32
-_RATE = 0.005
-_DECAY = 4.0
+_RATE = 0.01
+_DECAY = 2.0
 
 _UNFITTED = {
     **dict.fromkeys(("words_exchange", "words_nearby", "meaning_stretch"), (1, 0.25)),

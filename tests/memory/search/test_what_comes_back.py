@@ -169,3 +169,17 @@ def test_a_threshold_leaves_out_what_is_beside_the_point(keep):
     assert find("Who won the chess championship?", 5, threshold=0.3) == []
     with pytest.raises(CragError, match="threshold"):
         find("dog", threshold=2)
+
+
+@pytest.mark.slow
+def test_the_multilingual_model_matches_meaning_across_languages(tmp_path):
+    texts = [
+        "我养了一只小狗",
+        "Я работаю врачом в больнице",
+        "Ich wohne seit zwei Jahren in München",
+        "Me encanta la pizza",
+    ]
+    queries = ["我有什么宠物？", "What is my job?", "どこに住んでいますか", "Quel est mon plat préféré ?"]
+    with Memory(tmp_path, embedding="multilingual") as memory:
+        memory.add_many([*texts, *OTHERS], user="ada", speaker="user")
+        assert [memory.search(query, user="ada", k=1)[0].text for query in queries] == texts

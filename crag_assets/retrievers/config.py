@@ -19,7 +19,7 @@ class CatalogConfig(Config):
 class EaseConfig(Config):
     l2_penalty: float | None = Field(None, ge=0.01)
     """The ridge penalty λ. By default it is chosen between 1 and 30,000 by Recall@20 on the validation turns,
-    or, without dialogues, on a held-out fifth of the users."""
+    or, without dialogues, on a held-out fifth of the users and the 5,000 most liked items."""
     popularity_exponent: float = Field(0.0, ge=-4, le=4)
     """Each item's scores are divided by its likes to this power. Above 0 favours little-known items."""
     recency_exponent: float = Field(0.0, ge=0, le=4)

@@ -14,7 +14,6 @@ import os
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -58,12 +57,6 @@ def prepare(ratings, folder):
         pa.table({"item_id": ids, "title": [f"Film {n}" for n in ids]}), folder / "items.csv", plainly
     )
     (folder / "job.toml").write_text(JOB)
-
-
-def prepare_apart(ratings, folder):
-    """In another process, or the commands that this one starts would inherit its peak memory."""
-    with ProcessPoolExecutor(1) as pool:
-        pool.submit(prepare, ratings, folder).result()
 
 
 def crag(system, folder):
@@ -115,7 +108,7 @@ BENCHMARKS = [
         "Ratings to EASE",
         "ratings",
         (5_700_000,),
-        prepare_apart,
+        prepare,
         Contender("crag run", partial(crag, "ease")),
         (Contender("LensKit", lenskit, target=2),) if LENSKIT else (),
         same_weights,
@@ -127,7 +120,7 @@ BENCHMARKS = [
         "Ratings to popularity",
         "ratings",
         (5_700_000,),
-        prepare_apart,
+        prepare,
         Contender("crag run", partial(crag, "popularity")),
     ),
 ]

@@ -7,7 +7,8 @@ from pathlib import Path
 from crag_assets.crag.extract import ExtractionConfig
 from crag_assets.crag.fallback import label_texts
 from crag_assets.evaluate.metrics import summarise
-from crag_assets.linking.evaluation import Half, read_labelled, score_linking
+from crag_assets.linking.evaluation import score_linking
+from crag_assets.linking.labelled import Half, read_labelled
 from crag_assets.linking.linker import Linker
 from crag_assets.llm.messages import Ask
 from crag_assets.store.output import Output

@@ -7,34 +7,29 @@
 | -2 | A stated dislike |
 
 The weights were trained on ReDial (Li et al., 2018; CC BY 4.0) and on model-written sentences, with word lists
-from VADER (Hutto and Gilbert, 2014; MIT). `python -m training.attitudes` rebuilds them.
+from VADER (Hutto and Gilbert, 2014; MIT). The repository's `training/attitudes` rebuilds them.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import chain, islice, repeat
+from itertools import chain, compress, islice, repeat
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crag_assets.linking.finder import Found
-from crag_assets.linking.windows import Passage, Span, Window, windows
+from crag_assets.linking.windows import Passage, Span, Window, windows, words_in
 
 WEIGHTS = Path(__file__).with_name("attitude_weights.npz")
 UNKNOWN = 1
 """The row of a word that training never met. Row 0 is padding."""
+_SURE = 0.9
+"""The chance from which a dislike becomes a label. Forums hold far fewer dislikes than training did."""
 _WINDOWS_AT_ONCE = 128
 _MARGIN = 2
 """How far each convolution looks to either side."""
 _TAPS = np.arange(2 * _MARGIN + 1)
-_DOUBT = re.compile(
-    r"\b(?:not|never|\w+n['’]t|dont|didnt|doesnt|cant|wasnt|isnt|wouldnt|couldnt|bad|boring|dull|overrated|stale"
-    r"|disappointing|meh|stupid|lame|too \w+|awful|terrible|horrible|garbage|trash|worst|no|nor|nah|cannot|but"
-    r"|except|hat(?:e|ed|es)|disliked?|suck\w*|bored|tired|sick)\b",
-    re.IGNORECASE,
-)
 
 Floats = NDArray[np.float32]
 
@@ -46,8 +41,12 @@ class AttitudeReader:
         with np.load(file) as stored:
             words = stored["words"].tobytes().decode().split(" ")
             self._rows = dict(zip(words, stored["rows"].tolist(), strict=True))
+            self.warnings = frozenset(compress(words, stored["warnings"].tolist()))
+            """Words of which nearly every dislike holds one."""
             self._weights = {
-                name: stored[name].astype(np.float32) for name in stored if name not in ("words", "rows")
+                name: stored[name].astype(np.float32)
+                for name in stored
+                if name not in ("words", "rows", "warnings")
             }
 
     def chances(self, batch: Sequence[Window]) -> Floats:
@@ -77,14 +76,14 @@ class AttitudeReader:
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
-    def read(self, asked: Sequence[Window]) -> list[int]:
-        """Whether it is negative is settled first, so that two likely kinds of dislike do not split the vote."""
+    def read(self, asked: Sequence[Window], least: float = 0.5) -> list[int]:
+        """An attitude is negative if the chances of the two negative ones add up to more than `least`."""
         distinct = sorted(dict.fromkeys(asked), key=lambda each: len(each.words))
         attitudes = {}
         for start in range(0, len(distinct), _WINDOWS_AT_ONCE):
             batch = distinct[start : start + _WINDOWS_AT_ONCE]
             for window, (hates, shuns, *others) in zip(batch, self.chances(batch).tolist(), strict=True):
-                is_negative = hates + shuns > 0.5
+                is_negative = hates + shuns > least
                 attitudes[window] = -1 - (hates > shuns) if is_negative else others.index(max(others))
         return [attitudes[each] for each in asked]
 
@@ -115,12 +114,25 @@ def span_attitudes(text: str, spans: Sequence[Span], reply: str = "") -> list[in
 
 def may_be_unfavourable(text: str) -> bool:
     """Whether it holds any word that could carry a dislike."""
-    return bool(_DOUBT.search(text))
+    return not _reader().warnings.isdisjoint(words_in(text))
 
 
 def found_attitudes(texts: Sequence[str], found: Sequence[Sequence[Found]]) -> list[list[int]]:
     """For each of the mentions that `Linker.find` gives."""
-    return passage_attitudes(
-        (Passage(text, [(one.start, one.end) for one in row]), None)
+    return passage_attitudes((passage, None) for passage in map(_passage, texts, found))
+
+
+def sure_dislikes(texts: Sequence[str], found: Sequence[Sequence[Found]]) -> list[list[int | None]]:
+    """The same, with None for all but a sure dislike. Most of a forum has no word of warning, and is not read."""
+    reader = _reader()
+    rows = [
+        windows(_passage(text, row)) if row and may_be_unfavourable(text) else []
         for text, row in zip(texts, found, strict=True)
-    )
+    ]
+    doubtful = [each for each in chain.from_iterable(rows) if not reader.warnings.isdisjoint(each.words)]
+    sure = {each: read for each, read in zip(doubtful, reader.read(doubtful, _SURE), strict=True) if read < 0}
+    return [[*map(sure.get, row)] or [None] * len(own) for row, own in zip(rows, found, strict=True)]
+
+
+def _passage(text: str, found: Sequence[Found]) -> Passage:
+    return Passage(text, [(one.start, one.end) for one in found])

@@ -10,17 +10,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from rapidfuzz import fuzz, process
 
 from crag_assets.linking.config import LinkerConfig
-from crag_assets.linking.english import ARTICLES
 from crag_assets.linking.finder import Found, find_in_texts
-from crag_assets.linking.index import LONGEST_NAME, NameIndex
+from crag_assets.linking.index import NameIndex
 from crag_assets.linking.names import NameKind
 from crag_assets.linking.namesakes import NO_CLUES, Clues, Namesake, pick
 from crag_assets.linking.titles import title_namesakes
-from crag_assets.sources.spelling import key_of, words_of
-from crag_assets.sources.titles import reading_order, split_year, with_year
+from crag_assets.sources.titles import with_year
 from crag_assets.store.output import Output
 from crag_assets.store.schema import TEXT, Column, Table
 from crag_assets.store.tables.sources import ITEM_ID
@@ -28,7 +25,7 @@ from crag_assets.store.tables.sources import ITEM_ID
 if TYPE_CHECKING:
     import pandas as pd
 
-    from crag_assets.linking.bm25 import SparseBm25
+    from crag_assets.linking.similar import SimilarTitles
 
 LINKERS = Table(
     "linkers",
@@ -42,8 +39,6 @@ LINKERS = Table(
         ),
     ),
 )
-
-_TITLES_AT_ONCE = 64
 
 
 class Nearest(NamedTuple):
@@ -70,8 +65,8 @@ class Linker:
         distinct = list(dict.fromkeys(titles))
         linked = dict(zip(distinct, self.link(distinct), strict=True))
         unlinked = [title for title in distinct if linked[title] is None]
-        by_characters = linked | dict(zip(unlinked, self._by_characters(unlinked), strict=True))
-        by_words = dict(zip(distinct, self._by_words(distinct, by_characters), strict=True))
+        by_characters = linked | dict(zip(unlinked, self._similar.by_characters(unlinked), strict=True))
+        by_words = dict(zip(distinct, self._similar.by_words(distinct, by_characters), strict=True))
 
         def namesake(matches: dict[str, str | None]) -> list[str | None]:
             """A match stands for its title, among whose items the clues pick."""
@@ -113,46 +108,15 @@ class Linker:
         index = NameIndex.load(folder)
         return cls(index, LinkerConfig.model_validate_json((folder / "config.json").read_bytes()))
 
-    def _by_characters(self, titles: list[str]) -> list[str | None]:
-        index, found = self.index, []
-        for start in range(0, len(titles), _TITLES_AT_ONCE):
-            keys = [key_of(_bare(title)) for title in titles[start : start + _TITLES_AT_ONCE]]
-            scores = process.cdist(keys, self._title_keys, scorer=fuzz.ratio, dtype=np.uint8)
-            found += [index.item_ids[row.argmax()] if row.any() else None for row in scores]
-        return found
-
-    def _by_words(self, titles: list[str], by_characters: dict[str, str | None]) -> list[str | None]:
-        """Among equal scores the match by characters wins, since it has weighed the year."""
-        found: list[str | None] = []
-        for start in range(0, len(titles), _TITLES_AT_ONCE):
-            batch = titles[start : start + _TITLES_AT_ONCE]
-            scores = self._bm25.scores([_terms(_bare(title)) for title in batch])
-            for title, first, last in zip(batch, scores.indptr, scores.indptr[1:], strict=False):
-                row = scores.data[first:last]
-                best = np.sort(scores.indices[first:last][row >= row.max(initial=-np.inf) - 1e-9])
-                ids = [self.index.item_ids[item] for item in best]
-                found.append(by_characters[title] if by_characters[title] in ids else next(iter(ids), None))
-        return found
-
     @cached_property
     def _numbers(self) -> dict[str, int]:
         return {item_id: number for number, item_id in enumerate(self.index.item_ids)}
 
     @cached_property
-    def _title_keys(self) -> list[str]:
-        index = self.index
-        own = np.flatnonzero(index.entry_kinds == NameKind.TITLE)
-        keys = np.full(len(index.item_ids), "", object)
-        keys[index.entry_items[own]] = np.array(index.keys, object)[
-            np.searchsorted(index.first_entry, own, "right") - 1
-        ]
-        return keys.tolist()
+    def _similar(self) -> SimilarTitles:
+        from crag_assets.linking.similar import SimilarTitles
 
-    @cached_property
-    def _bm25(self) -> SparseBm25:
-        from crag_assets.linking.bm25 import SparseBm25
-
-        return SparseBm25([_terms(title) for title in self.index.titles])
+        return SimilarTitles(self.index)
 
 
 def fit_linker(items: pd.DataFrame, config: LinkerConfig, outside: pd.DataFrame | None = None) -> Linker:
@@ -165,12 +129,3 @@ def fit_linker(items: pd.DataFrame, config: LinkerConfig, outside: pd.DataFrame 
     if outside is not None and not items["popularity"].fillna(0).any():
         items = items.assign(popularity=items["item_id"].map(outside["item_id"].value_counts()))
     return Linker(build_index(items), config)
-
-
-def _terms(title: str) -> list[str]:
-    """With articles or repeats, BM25 would rank "Void" over "The Void", and "Mama Mama" over "Mama"."""
-    return [word for word in dict.fromkeys(words_of(title)) if word not in ARTICLES]
-
-
-def _bare(title: str) -> str:
-    return reading_order(split_year(title[:LONGEST_NAME], "among words")[0])

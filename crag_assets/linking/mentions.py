@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 
-from crag_assets.linking.attitude import found_attitudes
+from crag_assets.linking.attitude import sure_dislikes
 from crag_assets.linking.finder import Found
 from crag_assets.linking.linker import Linker
 from crag_assets.linking.namesakes import Clues
@@ -51,10 +51,7 @@ def once_each(mentions: list[Mention]) -> list[Mention]:
 def match_mentions(texts: Sequence[str], linker: Linker, clues: Sequence[Clues] = ()) -> list[list[Mention]]:
     """Each text's mentions, with no LLM. Only a dislike has an attitude, so all the others count as likes."""
     found = linker.find(texts, clues=clues)
-    return [
-        as_mentions(row, [one if one < 0 else None for one in attitudes]) if row else []
-        for row, attitudes in zip(found, found_attitudes(texts, found), strict=True)
-    ]
+    return list(map(as_mentions, found, sure_dislikes(texts, found)))
 
 
 def as_mentions(found: Sequence[Found], attitudes: Sequence[int | None]) -> list[Mention]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -22,11 +23,11 @@ _NOISE = re.compile(
 )
 _SCORE = re.compile(r"(?<![\d/.])(\d\d?(?:\.\d)?) ?(?:/|out of) ?(10|5)\b")
 _TOKEN = re.compile(
-    r"[^\W_]+|[:;]-?[()]|[.!?\n](?:[.!?\s]*[.!?\n])?|[,;:&/\U0001f300-\U0001faff]|(?<!\w)[-–]|[—()]"
+    r"[^\W_]+|[:;]-?[()]|[.!?\n](?:[.!?\s]*[.!?\n])?|[,;:&/|\U0001f300-\U0001faff]|(?<!\w)[-–]|[—()]"
 )
 _SENTENCE_ENDS = frozenset(".?\n")
 _CLAUSE_ENDS = frozenset([*",;:-–—()", "but", "though", "although", "however", "whereas", "while", "because"])
-_JOINS = frozenset([*",&/\n-(", "and", "or", "nor", "the"])
+_JOINS = frozenset([*",&/|\n-(", "and", "or", "nor", "the"])
 
 
 class Passage(NamedTuple):
@@ -64,20 +65,24 @@ def windows(passage: Passage, reply: Passage | None = None) -> list[Window]:
 
     found = []
     for n, (first, last) in enumerate(zip(firsts, lasts, strict=True)):
-        before = gaps[first][: -most_before - 1 : -1] + [OTHER] * (first > 0)
-        if first and len(before) <= _ELLIPSIS:
-            before += gaps[firsts[first - 1]][: -_ELLIPSIS - 1 : -1]
-        del before[most_before:]
-        after = (gaps[last + 1][:most_after] + [OTHER] * (last + 1 < count))[:most_after]
+        if first == n:
+            before = gaps[first][: -most_before - 1 : -1] + [OTHER] * (first > 0)
+            if first and len(before) <= _ELLIPSIS:
+                before += gaps[firsts[first - 1]][: -_ELLIPSIS - 1 : -1]
+            del before[most_before:]
+            before_places = _places(before, before_part)
+        if n == 0 or last != lasts[n - 1]:
+            after = (gaps[last + 1][:most_after] + [OTHER] * (last + 1 < count))[:most_after]
+            after_places = _places(after, after_part)
         listed = [TARGET]
         if first < n:
             listed[:0] = [OTHER, "\n"] if "\n" in gaps[n] else [OTHER, *gaps[n][-1:]]
         if last > n:
             listed += [*gaps[last][-1:], OTHER]
         places = (
-            *reversed(_places(before, before_part)),
+            *reversed(before_places),
             *[_LIST] * len(listed),
-            *_places(after, after_part),
+            *after_places,
             *answer_places,
         )
         found.append(Window((*reversed(before), *listed, *after, *answer), places))
@@ -95,10 +100,18 @@ def words_in(text: str) -> list[str]:
     ]
 
 
+def _gap(text: str) -> list[str]:
+    return _short_gap(text) if len(text) < 16 else words_in(text)
+
+
+_short_gap = lru_cache(maxsize=4096)(words_in)
+"""Lists are full of the same few."""
+
+
 def _gaps(passage: Passage) -> list[list[str]]:
     """The words before, between and after the spans."""
     edges = [(0, 0), *passage.spans, (len(passage.text), 0)]
-    return [words_in(passage.text[end:start]) for (_, end), (start, _) in pairwise(edges)]
+    return [_gap(passage.text[end:start]) for (_, end), (start, _) in pairwise(edges)]
 
 
 def _places(words: Sequence[str], part: int) -> list[int]:

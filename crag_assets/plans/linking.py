@@ -8,6 +8,7 @@ from crag_assets.experiment.experiment import Experiment
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.linker import LINKERS, Linker, fit_linker
 from crag_assets.pipeline.stage import Plan, Stage
+from crag_assets.sources import public
 from crag_assets.store.tables.results import METRICS
 
 
@@ -19,7 +20,8 @@ def plan_linker(plan: Plan, items: Stage, config: LinkerConfig, outside: Stage |
 def plan_linking(plan: Plan, linker: Stage, experiment: Experiment) -> None:
     """One `metrics` stage for each half of the labelled utterances, and as many for the extractor if there is one."""
     from crag_assets.crag.extractor_scores import measure_labelling
-    from crag_assets.linking.evaluation import ATTITUDES_FILE, FILES, measure_linking, read_labelled
+    from crag_assets.linking.evaluation import measure_linking
+    from crag_assets.linking.labelled import ATTITUDES_FILE, FILES, read_labelled
     from crag_assets.plans import token_estimates
 
     if plan.data_dir is None:
@@ -29,7 +31,7 @@ def plan_linking(plan: Plan, linker: Stage, experiment: Experiment) -> None:
         )
     plan.notice(
         "The mentions were labelled by GPT-4o, and only films in the catalogue count. "
-        "The rules were tuned on the validation half; quote the test half."
+        "Text matching was tuned on the validation half; quote the test half."
     )
     files = [plan.data_dir / "reddit_v2" / name for name in FILES]
     files += filter(Path.exists, [files[0].with_name(ATTITUDES_FILE)])
@@ -44,3 +46,19 @@ def plan_linking(plan: Plan, linker: Stage, experiment: Experiment) -> None:
             args = {**args, "ask": model, "config": config}
             estimate = token_estimates.measuring(linker, partial(read_labelled, files, half), config)
             plan.add(METRICS, f"extractor/{half}", measure_labelling, args, labels=own, estimate=estimate)
+
+
+def plan_attitudes(plan: Plan) -> None:
+    """The attitude reader against ReDial's forms, where the data folder has them."""
+    from crag_assets.linking.attitude_scores import REDIAL_FILES, measure_attitudes
+
+    files = [public.redial(name).locate(plan.data_dir, plan.home) for name in REDIAL_FILES]
+    if not all(map(Path.exists, files)):
+        plan.notice("Attitudes were not measured, since ReDial is not here. `crag run redial` downloads it.")
+        return
+    labels = {"dataset": "redial", "protocol": "default", "system": "attitudes", "model": "none"}
+    for split in ("validation", "test"):
+        own = {**labels, "split": split, "turn_set": split, "extractor": "dataset"}
+        plan.add(
+            METRICS, f"attitudes/{split}", measure_attitudes, {"files": files, "split": split}, labels=own
+        )

@@ -41,11 +41,12 @@ def _plan_combination(experiment: Experiment, home: Home) -> Plan:
 
         plan_memory(plan, experiment)
     elif experiment.task == "linking":
-        from crag_assets.plans.linking import plan_linker, plan_linking
+        from crag_assets.plans.linking import plan_attitudes, plan_linker, plan_linking
         from crag_assets.plans.sources import SourcePlanner
 
         items = SourcePlanner(plan, experiment.data).items()
         plan_linking(plan, plan_linker(plan, items, experiment.linker), experiment)
+        plan_attitudes(plan)
     else:
         from crag_assets.plans.systems import plan_systems
 

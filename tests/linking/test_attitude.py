@@ -3,8 +3,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crag_assets.evaluate.metrics import summarise
-from crag_assets.linking.attitude import WEIGHTS, found_attitudes, passage_attitudes, span_attitudes
-from crag_assets.linking.attitude_scores import Form, score_dislikes
+from crag_assets.linking.attitude import (
+    WEIGHTS,
+    found_attitudes,
+    may_be_unfavourable,
+    passage_attitudes,
+    span_attitudes,
+)
+from crag_assets.linking.attitude_scores import REDIAL_FILES, Form, measure_attitudes, score_dislikes
 from crag_assets.linking.dislikes import Turn, disliked_items, title_spans
 from crag_assets.linking.mentions import match_mentions
 from crag_assets.linking.windows import Passage
@@ -21,6 +27,7 @@ from training.attitudes.written import held_out
         ("Anything but Inception", [-1]),
         ("Rocky, not Rocky IV", [1, -1]),
         ("Alien was too scary", [-2]),
+        ("Loved Alien. Not a fan of the sequel.", [2]),
         ("Not a fan of Alien, Heat (1995) or Rocky", [-2, -2, -2]),
         ("I didn't really like Inception. Alien was great though", [-2, 2]),
         ("Alien and Inception were awful", [-2, -2]),
@@ -63,7 +70,7 @@ def test_any_spans_in_any_order():
 
 
 def test_a_reply_speaks_for_its_own_writer():
-    assert span_attitudes("I loved Alien", [(8, 13)], reply="I did not like it.") == [-2]
+    assert span_attitudes("I loved Alien", [(8, 13)], reply="Really? I thought it was dull.") == [-2]
     assert span_attitudes("I loved Alien", [(8, 13)], reply="Never seen it.") == [0]
 
 
@@ -124,3 +131,16 @@ def test_a_dislike_is_no_like_even_with_no_llm(linker):
 
 def test_the_weights_are_small():
     assert WEIGHTS.stat().st_size < 500_000
+
+
+def test_any_wording_of_a_dislike_is_put_to_the_model_in_thrifty_mode():
+    texts = "Alien. Total waste of time.", "Alien is so annoying", "Alien put me to sleep", "I loved Alien"
+    assert [*map(may_be_unfavourable, texts)] == [True, True, True, False]
+
+
+def test_dislikes_on_the_validation_forms_keep_twice_the_f1_of_rules(data):
+    """`tests.benchmarks.attitude_f1` gives the rules .223 for dislikes and .974 for likes."""
+    rows = measure_attitudes([data / "redial" / name for name in REDIAL_FILES], "validation").rows.to_pylist()
+    means = {row["metric"]: row["value"] for row in rows if row["slice"] == "all"}
+    assert means["dislike_f1"] > 2 * 0.223
+    assert means["like_f1"] > 0.974

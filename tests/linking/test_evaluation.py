@@ -6,7 +6,8 @@ import pytest
 from crag_assets.errors import CragError
 from crag_assets.experiment.experiment import Experiment
 from crag_assets.linking.config import LinkerConfig
-from crag_assets.linking.evaluation import ATTITUDES_FILE, FILES, read_labelled, score_linking
+from crag_assets.linking.evaluation import score_linking
+from crag_assets.linking.labelled import ATTITUDES_FILE, FILES, read_labelled
 from crag_assets.linking.linker import LINKERS, fit_linker
 from crag_assets.linking.mentions import Mention
 from crag_assets.pipeline.stage import Plan

@@ -1,25 +1,33 @@
-"""`python -m training.attitudes FOLDER` rewrites the reader's weights from the ReDial files in the folder."""
+"""Rewrites the attitude reader's weights from the ReDial files in a folder, in about three minutes.
 
+uv run --extra baselines --group training python -m training.attitudes FOLDER
+"""
+
+import random
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import torch
+import wordfreq
 from vaderSentiment.vaderSentiment import NEGATE, SentimentIntensityAnalyzer
 
 from crag_assets.linking.attitude import WEIGHTS
 from crag_assets.linking.attitude_scores import REDIAL_FILES
-from crag_assets.linking.windows import windows, words_in
+from crag_assets.linking.windows import Window, windows, words_in
 from training.attitudes.forms import form_examples
 from training.attitudes.network import Network
 from training.attitudes.written import WORD_KINDS, Example, Writer
 
-_WRITTEN = 120_000
+_WRITTEN = 150_000
 _FORM_WEIGHT, _DISLIKE_WEIGHT = 1.5, 3.0
 """Beside a written example's 1. The forms have some fifteen likes to each dislike."""
-_LEAST_COUNT = 15
+_LEAST_COUNT = 20
+_UNFAVOURABLE = ("bad", "junk", "flop", "hated", "hate", "bored", "bores", "sucked", "worst", "badly", "ugh")
+_CONTRARY = {"no", "not", "never", "nothing", "too", "but", "except", "without", "less", "nor", "nah"}
 
 
 def word_kinds() -> dict[str, str]:
@@ -33,14 +41,29 @@ def word_kinds() -> dict[str, str]:
     return kinds | {word: kind for kind, words in WORD_KINDS.items() for word in words}
 
 
-def train(real: Sequence[Example]) -> Network:
-    kinds = word_kinds()
-    common = Counter(word for each in real for word in words_in(each.passage.text) if word.isalpha())
-    small = ["a", "the", "of", "to", "in", "his", "her", "who", "and", "with", "gets", "is"] * 150
-    listed = {word for words in WORD_KINDS.values() for word in words}
-    filler = [word for word, _ in common.most_common(4000)[200:] if word not in listed] + small
-    written = list(Writer(filler, seed=0).examples(_WRITTEN))
+def filler_words() -> list[str]:
+    """A sample of English in which rare words are less rare, as they are in talk of plots and people."""
+    verdicts = {word for kind in _UNFAVOURABLE for word in WORD_KINDS[kind]}
+    shares = {
+        word: share**0.75
+        for word, share in wordfreq.get_frequency_dict("en", "small").items()
+        if word.isalpha() and word not in verdicts | _CONTRARY
+    }
+    return random.Random(0).choices([*shares], [*shares.values()], k=300_000)
 
+
+def warning_words(seen: Sequence[Window], fits: np.ndarray, kinds: Mapping[str, str]) -> set[str]:
+    """Those that are unfavourable by kind, and those whose windows are mostly dislikes."""
+    counts = Counter(word for window in seen for word in set(window.words))
+    against = Counter(word for window in compress(seen, fits.argmax(1) < 2) for word in set(window.words))
+    learned = {word for word, count in against.items() if count >= max(_LEAST_COUNT, 0.65 * counts[word])}
+    return (
+        learned | _CONTRARY | {word for word, kind in kinds.items() if kind in (*_UNFAVOURABLE, "negation")}
+    )
+
+
+def train(real: Sequence[Example], file: Path) -> None:
+    written = list(Writer(filler_words(), seed=0).examples(_WRITTEN))
     seen, fits, weights = [], [], []
     for examples, usual, of_dislike in (real, _FORM_WEIGHT, _DISLIKE_WEIGHT), (written, 1, 1):
         for example in examples:
@@ -49,14 +72,13 @@ def train(real: Sequence[Example]) -> Network:
                     seen.append(window)
                     fits.append(fit)
                     weights.append(of_dislike if fit[0] == 1 else usual)
-    counts = Counter(word for window in seen for word in window.words)
-    known = [word for word, count in counts.most_common() if count >= _LEAST_COUNT]
+    counts, kinds = Counter(word for window in seen for word in window.words), word_kinds()
     torch.manual_seed(0)
-    network = Network(known, kinds)
+    network = Network([word for word, count in counts.most_common() if count >= _LEAST_COUNT], kinds)
     network.fit(seen, np.array(fits, np.float32), np.array(weights, np.float32))
-    return network
+    network.save(file, warning_words(seen, np.array(fits), kinds))
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    train(list(form_examples([Path(sys.argv[1]) / name for name in REDIAL_FILES]))).save(WEIGHTS)
+    train(list(form_examples([Path(sys.argv[1]) / name for name in REDIAL_FILES])), WEIGHTS)

@@ -1,6 +1,6 @@
 """The reader's network in PyTorch, its training, and the file from which `AttitudeReader` runs it in NumPy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +10,12 @@ from torch import nn
 from crag_assets.linking.attitude import UNKNOWN
 from crag_assets.linking.windows import PLACES, Window
 
-_EMBEDDING, _CHANNELS, _HIDDEN = 24, 48, 32
-_PASSES, _BATCH, _RATE = 4, 256, 0.008
-_FORGOTTEN, _FORGOTTEN_OF_KIND = 0.06, 0.5
+_EMBEDDING, _CHANNELS, _UNITS = 24, 48, 32
+_PASSES, _BATCH, _RATE = 5, 256, 0.008
+_HIDDEN_OF_KIND = 0.5
 """How often training hides a word and leaves only its kind, so that the words it has not met are read by theirs."""
+_HIDDEN_OTHERWISE, _HIDDEN_IN_DISLIKE = 0.08, 0.015
+"""For a word of no kind. Hiding a dislike's telling word would teach that unknown words tell of dislike."""
 
 
 class Network(nn.Module):
@@ -33,7 +35,7 @@ class Network(nn.Module):
         self.factors = torch.tensor(factors + np.cumsum([0, *PLACES[:-1]]) + factors[:, :1] * sum(PLACES))
         self.near = nn.Linear(5 * _EMBEDDING, _CHANNELS)
         self.far = nn.Linear(3 * _CHANNELS, _CHANNELS)
-        self.hidden, self.scores = nn.Linear(_CHANNELS, _HIDDEN), nn.Linear(_HIDDEN, 5)
+        self.hidden, self.scores = nn.Linear(_CHANNELS, _UNITS), nn.Linear(_UNITS, 5)
         nn.init.normal_(self.word.weight, std=0.05)
         nn.init.normal_(self.place_parts.weight, std=0.05)
 
@@ -75,7 +77,10 @@ class Network(nn.Module):
             for number in torch.randperm(len(batches)).tolist():
                 rows, places, fit, weight = batches[number]
                 kinds = self.kind_rows[rows]
-                hidden = torch.rand(rows.shape) < torch.where(kinds > UNKNOWN, _FORGOTTEN_OF_KIND, _FORGOTTEN)
+                otherwise = torch.where(
+                    fit.argmax(1, keepdim=True) < 2, _HIDDEN_IN_DISLIKE, _HIDDEN_OTHERWISE
+                )
+                hidden = torch.rand(rows.shape) < torch.where(kinds > UNKNOWN, _HIDDEN_OF_KIND, otherwise)
                 hidden &= places >= np.prod(PLACES[1:])
                 chances = self(torch.where(hidden, kinds, rows), places).log_softmax(1)
                 loss = -((chances + fit).logsumexp(1) * weight).mean()
@@ -85,13 +90,15 @@ class Network(nn.Module):
                 schedule.step()
         self.eval()
 
-    def save(self, file: Path) -> None:
+    def save(self, file: Path, warnings: Set[str]) -> None:
+        """`warnings` are the words of which nearly every dislike holds one."""
         weights = dict(zip(("word", "place"), self.tables(), strict=True))
         for name in "near", "far", "hidden", "scores":
             weights |= {name: getattr(self, name).weight.T, f"{name}_bias": getattr(self, name).bias}
         np.savez(
             file,
             words=np.frombuffer(" ".join(self.rows).encode(), np.uint8),
+            warnings=np.array([word in warnings for word in self.rows]),
             rows=np.array([*self.rows.values()], np.uint16),
             **{name: values.detach().contiguous().half().numpy() for name, values in weights.items()},
         )

@@ -21,7 +21,8 @@ _REPLIES = {
     1: "{willing}",
     2: "{yes} {good_verdict}",
 }
-_CHOICE, _SLOT = re.compile(r"\(([^()]*)\)"), re.compile(r"\{(\w+)(@?)\}")
+_CHOICE, _SLOT = re.compile(r"\(([^()]*)\)"), re.compile(r"\{(\w+)([@%]?)\}")
+_SUBJECTS = {"": "{it}", "@": "@", "%": "{another}"}
 _MARK = re.compile(r"\[([^\[\]|]*)\|([-\d ]+)\]")
 
 
@@ -39,12 +40,12 @@ def held_out(name: str) -> list[Example]:
 
 class Writer:
     def __init__(self, filler: Sequence[str], seed: int) -> None:
-        """`filler` has words to make nonsense of, which teaches that a grim word alone is no verdict."""
+        """`filler` has words to make nonsense of, which teaches that unfamiliar talk is no verdict."""
         self._random, self._filler = random.Random(seed), filler
 
     def examples(self, count: int) -> Iterator[Example]:
-        kinds = self._message, self._list, self._ellipsis, self._exchange
-        for kind in self._random.choices(kinds, (75, 4, 8, 13), k=count):
+        kinds = self._message, self._list, self._ellipsis, self._exchange, self._chatter
+        for kind in self._random.choices(kinds, (60, 4, 6, 12, 18), k=count):
             yield kind()
 
     def _message(self) -> Example:
@@ -75,6 +76,15 @@ class Writer:
         text = "".join(part + pick(joints) for part in parts[:-1]) + parts[-1]
         return _parsed(text + pick(("", "", "", ".", ".", "!", " lol", " tbh", " though", " imo")))
 
+    def _chatter(self) -> Example:
+        parts = [
+            self._marked("{chatter}", "0 1"),
+            *(self._expand("{noise}") for _ in range(self._random.randint(0, 3))),
+        ]
+        parts += [self._marked("({loves}/{names})", "1 2")] * (self._random.random() < 0.4)
+        self._random.shuffle(parts)
+        return _parsed("".join(part + self._random.choice((". ", ". ", ", ", "\n", " ")) for part in parts))
+
     def _list(self) -> Example:
         heading, attitude = self._random.choice(
             [
@@ -83,6 +93,7 @@ class Writer:
                 ("{heading}:", 1),
                 ("{aside}", 1),
                 ("{blurb}", 1),
+                ("{noise} (:/)", 1),
             ]
         )
         lines, bullet = [self._expand(heading)], self._random.choice(("", "- "))
@@ -92,7 +103,7 @@ class Writer:
                 notes += [(" - {blurb}", 1), (" - {good_verdict}", 2), (" - {bad_verdict}", -2)]
             note, own = self._random.choice(notes)
             lines.append(f"{bullet}[X|{own}]{self._expand(note)}")
-        return _parsed("\n".join(lines))
+        return _parsed("\n".join([*lines, self._expand("(/{noise}/{blurb})")]))
 
     def _ellipsis(self) -> Example:
         first, second, attitudes = self._random.choice(
@@ -119,7 +130,9 @@ class Writer:
         return _parsed(self._marked("{offer}", attitude))._replace(reply=_parsed(reply).passage)
 
     def _marked(self, pattern: str, attitude: int | str) -> str:
-        titles = self._random.choice(["@"] * 12 + ["@ and @", "@ or @", "@, @ and @", "@, @"])
+        titles = self._random.choice(
+            ["@"] * 12 + ["@ and @", "@ or @", "@, @ and @", "@, @", "@, {any} {any}, @"]
+        )
         text = self._expand(pattern)
         if titles != "@":
             text = text.replace("@ was ", "@ were ").replace("@ is ", "@ are ")
@@ -132,12 +145,12 @@ class Writer:
         return _SLOT.sub(self._fill, pattern)
 
     def _fill(self, slot: re.Match[str]) -> str:
-        name, takes_title = slot.groups()
+        name, subject = slot.groups()
         if name in ("any", "noise"):
             return " ".join(
                 self._random.choices(self._filler, k=1 if name == "any" else self._random.randint(2, 9))
             )
-        return self._expand(self._random.choice(_ENTRIES[name]).replace("#", takes_title or "{it}"))
+        return self._expand(self._random.choice(_ENTRIES[name]).replace("#", _SUBJECTS[subject]))
 
 
 def _parsed(marked: str) -> Example:

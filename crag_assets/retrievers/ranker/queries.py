@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from crag_assets.dialogue.query import Query, Utterance
+from crag_assets.linking.dislikes import Turn, disliked_items
 from crag_assets.retrievers.matrix import Floats, indicator, positions, scaled, unit_rows
 from crag_assets.retrievers.ranker.content import Content
 from crag_assets.retrievers.ranker.words import mannerisms, terms
@@ -141,12 +142,27 @@ class Utterances:
                 if rows[-1] == len(self.said):
                     self.said.append(said)
             self.contexts.append(rows)
-        self.terms = [terms(said.text, self._titles(said)) for said in self.said]
+        self._turns = [Turn(said.text, said.is_seeker, self._titles(said)) for said in self.said]
+        self.terms = [terms(turn.text, [title for _, title in turn.titles]) for turn in self._turns]
         self.mannerisms = [() if said.is_seeker else mannerisms(said.text) for said in self.said]
 
-    def _titles(self, said: Utterance) -> list[str]:
-        row_of = self.content.row_of
-        return [self.content.titles[row_of[item_id]] for item_id in said.item_ids if item_id in row_of]
+    def _titles(self, said: Utterance) -> tuple[tuple[str, str], ...]:
+        row_of, titles = self.content.row_of, self.content.titles
+        return tuple((item_id, titles[row_of[item_id]]) for item_id in said.item_ids if item_id in row_of)
+
+    def _liked(self) -> list[list[str]]:
+        """Each query's likes, less those that nothing has judged and that the seeker's words speak against."""
+        judged = [_judged(query) for query in self.queries]
+        disliked = disliked_items(
+            [
+                [] if known.issuperset(query.liked) else [self._turns[row] for row in reversed(rows)]
+                for query, known, rows in zip(self.queries, judged, self.contexts, strict=True)
+            ]
+        )
+        return [
+            [item_id for item_id in query.liked if item_id in known or item_id not in against]
+            for query, known, against in zip(self.queries, judged, disliked, strict=True)
+        ]
 
     def vocabularies(self) -> tuple[Vocabulary, Vocabulary]:
         """Of terms, and of mannerisms."""
@@ -170,7 +186,7 @@ class Utterances:
         # Halving makes the seeker's last word on a genre outweigh all the earlier ones.
         last_word, seekers_words = fading(is_seeker, 0.5), fading(is_seeker, WORD_DECAY)
 
-        liked = indicator([query.liked for query in queries], content.row_of)
+        liked = indicator(self._liked(), content.row_of)
         named = indicator([query.named for query in queries], content.row_of)
         unspoken = liked - liked * (whole @ items).sign()
         period = fading(is_seeker & ~np.isnan(periods[rows, 0]), 0.0) @ periods
@@ -220,6 +236,15 @@ class Utterances:
             if period := wishes.period(found):
                 periods[row] = period
         return *genres, periods
+
+
+def _judged(query: Query) -> set[str]:
+    return {
+        item_id
+        for said in query.context
+        for item_id, attitude in zip(said.item_ids, said.attitudes, strict=False)
+        if attitude is not None
+    }
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
 
+from crag_assets.linking.dislikes import title_spans
+
 NOT = "-"
 """Opens a negated term."""
 MAX_CHARACTERS = 4_000
@@ -61,7 +63,8 @@ def terms(text: str, titles: Iterable[str] = ()) -> list[str]:
     """Of an utterance. The `titles` that it names are left out: Scary Movie is no wish for horror."""
     text = plain(text)
     for title in titles:
-        text = _without(text, plain(title))
+        for start, end in title_spans(text, plain(title))[:1]:
+            text = f"{text[:start]} ; {text[end:]}"
     text = _IDIOMS.sub(lambda idiom: "not" if idiom["negates"] else "", text)
     text = _COMPLAINT.sub("not too ", text) if "too " in text else text
     if " my " in text or " for me" in text:
@@ -85,13 +88,3 @@ def mannerisms(text: str) -> list[str]:
     tokens = ["^", *_AS_TYPED.findall(text[:MANNER_CHARACTERS]), "$"]
     runs = (*pairwise(tokens), *zip(tokens, tokens[1:], tokens[2:], strict=False))
     return [*tokens[1:-1], *map(" ".join, runs)]
-
-
-def _without(text: str, title: str) -> str:
-    start = text.find(title) if title else -1
-    while start >= 0:
-        end = start + len(title)
-        if not text[start - 1 : start].isalnum() and not text[end : end + 1].isalnum():
-            return f"{text[:start]} ; {text[end:]}"
-        start = text.find(title, end)
-    return text

@@ -264,3 +264,18 @@ def test_with_no_dialogues_the_words_of_a_request_count(movielens, query, every,
 def test_with_no_dialogues_periods_and_liked_items_count(movielens):
     assert movielens(asking("a 90s thriller"))["year"].between(1990, 1999).all()
     assert "Toy Story 2" in movielens(asking("I liked Toy Story", liked=["1"]))["title"].tolist()
+
+
+def test_a_query_loses_the_unjudged_likes_that_its_seeker_speaks_against():
+    ranker = fit(moody_dialogues(60))
+    offer = Utterance("0", False, "Have you seen i1?", ["i1"], [None])
+    queries = [
+        asking("I loved i1", liked=["i1"]),
+        asking("I saw i1. It was awful.", liked=["i1"]),
+        asking("I saw i1. It was awful.", liked=["i1"], attitude=1),
+        make_query("t", [offer, Utterance("1", True, "Yes, and I hated it")]),
+        make_query("t", [offer, Utterance("1", True, "Yes, and I loved it")]),
+    ]
+    batch = ranker.read(queries)
+    assert batch.liked.sum(axis=1).tolist() == [1, 0, 1, 0, 1]
+    assert batch.named.sum(axis=1).tolist() == [1] * 5

@@ -27,6 +27,7 @@ from training.attitudes.written import held_out
         ("Anything but Inception", [-1]),
         ("Rocky, not Rocky IV", [1, -1]),
         ("Alien was too scary", [-2]),
+        ("Loved Alien. Not a fan of the sequel.", [2]),
         ("Not a fan of Alien, Heat (1995) or Rocky", [-2, -2, -2]),
         ("I didn't really like Inception. Alien was great though", [-2, 2]),
         ("Alien and Inception were awful", [-2, -2]),

@@ -17,13 +17,13 @@ from vaderSentiment.vaderSentiment import NEGATE, SentimentIntensityAnalyzer
 
 from crag_assets.linking.attitude import WEIGHTS
 from crag_assets.linking.attitude_scores import REDIAL_FILES
-from crag_assets.linking.windows import Window, windows, words_in
+from crag_assets.linking.windows import OTHER, REPLY, TARGET, Window, windows, words_in
 from training.attitudes.forms import form_examples
 from training.attitudes.network import Network
-from training.attitudes.written import WORD_KINDS, Example, Writer
+from training.attitudes.written import GRAMMAR_WORDS, WORD_KINDS, Example, Writer
 
-_WRITTEN = 150_000
-_FORM_WEIGHT, _DISLIKE_WEIGHT = 1.5, 3.0
+_WRITTEN = 140_000
+_FORM_WEIGHT, _DISLIKE_WEIGHT = 2.0, 4.0
 """Beside a written example's 1. The forms have some fifteen likes to each dislike."""
 _LEAST_COUNT = 20
 _UNFAVOURABLE = ("bad", "junk", "flop", "hated", "hate", "bored", "bores", "sucked", "worst", "badly", "ugh")
@@ -53,10 +53,10 @@ def filler_words() -> list[str]:
 
 
 def warning_words(seen: Sequence[Window], fits: np.ndarray, kinds: Mapping[str, str]) -> set[str]:
-    """Those that are unfavourable by kind, and those whose windows are mostly dislikes."""
+    """Those that are unfavourable by kind, and those whose windows are dislikes more often than not."""
     counts = Counter(word for window in seen for word in set(window.words))
     against = Counter(word for window in compress(seen, fits.argmax(1) < 2) for word in set(window.words))
-    learned = {word for word, count in against.items() if count >= max(_LEAST_COUNT, 0.65 * counts[word])}
+    learned = {word for word, count in against.items() if count >= max(_LEAST_COUNT, counts[word] / 2)}
     return (
         learned | _CONTRARY | {word for word, kind in kinds.items() if kind in (*_UNFAVOURABLE, "negation")}
     )
@@ -73,8 +73,14 @@ def train(real: Sequence[Example], file: Path) -> None:
                     fits.append(fit)
                     weights.append(of_dislike if fit[0] == 1 else usual)
     counts, kinds = Counter(word for window in seen for word in window.words), word_kinds()
+    # A word that only filler holds would learn that it means nothing.
+    spoken = Counter(
+        word for each in real for said in (each.passage, each.reply) if said for word in words_in(said.text)
+    )
+    meant = {TARGET, OTHER, REPLY, *GRAMMAR_WORDS, *(word for word, count in spoken.items() if count >= 5)}
+    known = [word for word, count in counts.most_common() if count >= _LEAST_COUNT and word in meant]
     torch.manual_seed(0)
-    network = Network([word for word, count in counts.most_common() if count >= _LEAST_COUNT], kinds)
+    network = Network(known, kinds)
     network.fit(seen, np.array(fits, np.float32), np.array(weights, np.float32))
     network.save(file, warning_words(seen, np.array(fits), kinds))
 

@@ -11,7 +11,7 @@ from training.attitudes.written import Example
 _FIT = {
     False: (1, 0.5, 0.04, 0.04, 0.015),
     None: (0.1, 0.6, 1, 1, 0.15),
-    True: (0.12, 0.3, 0.7, 0.8, 1),
+    True: (0.12, 0.3, 0.75, 0.93, 1),
 }
 """How well each attitude, from -2 to 2, fits an answer on the form. Half of the dislikes are never voiced, and
 some forms contradict their dialogue, so no attitude is ruled out: the network would learn those cases by heart."""

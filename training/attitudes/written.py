@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from crag_assets.linking.windows import Passage
+from crag_assets.linking.windows import Passage, words_in
 
 _HERE = Path(__file__).parent
 _GRAMMAR = tomllib.loads((_HERE / "grammar.toml").read_text(encoding="utf-8"))
 WORD_KINDS = {name: re.split(r",\s+", words) for name, words in _GRAMMAR["words"].items()}
+GRAMMAR_WORDS = {*words_in(" ".join(_GRAMMAR["phrases"].values()))}.union(*WORD_KINDS.values())
 _ENTRIES = WORD_KINDS | {name: re.split(r"[|\n]", text) for name, text in _GRAMMAR["phrases"].items()}
 _CLAUSES = {-2: "hates", -1: "shuns", 0: "asks", 1: "names", 2: "loves"}
 _REPLIES = {
@@ -45,7 +46,7 @@ class Writer:
 
     def examples(self, count: int) -> Iterator[Example]:
         kinds = self._message, self._list, self._ellipsis, self._exchange, self._chatter
-        for kind in self._random.choices(kinds, (60, 4, 6, 12, 18), k=count):
+        for kind in self._random.choices(kinds, (63, 4, 6, 12, 15), k=count):
             yield kind()
 
     def _message(self) -> Example:

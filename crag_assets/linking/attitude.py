@@ -24,7 +24,9 @@ from crag_assets.linking.windows import Passage, Span, Window, windows, words_in
 WEIGHTS = Path(__file__).with_name("attitude_weights.npz")
 UNKNOWN = 1
 """The row of a word that training never met. Row 0 is padding."""
-_SURE = 0.9
+_LIKELY = 0.6
+"""The chance from which an attitude is negative, chosen on ReDial's validation forms."""
+_SURE = 0.75
 """The chance from which a dislike becomes a label. Forums hold far fewer dislikes than training did."""
 _WINDOWS_AT_ONCE = 128
 _MARGIN = 2
@@ -76,7 +78,7 @@ class AttitudeReader:
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
-    def read(self, asked: Sequence[Window], least: float = 0.5) -> list[int]:
+    def read(self, asked: Sequence[Window], least: float = _LIKELY) -> list[int]:
         """An attitude is negative if the chances of the two negative ones add up to more than `least`."""
         distinct = sorted(dict.fromkeys(asked), key=lambda each: len(each.words))
         attitudes = {}

@@ -20,7 +20,9 @@ _ELLIPSIS = 4
 
 _NOISE = re.compile(
     r"https?://[^\s)]*\)?|\A[\s*_\"”\]]*[(\[]?(?:19|20)\d\d(?![\w'’])[)\]]?|(?<=\n)\W{0,4}\d+\\?[.)]|['’]"
+    r"|\+1\b|\b1\+|\A \d(?=,| and | & )"
 )
+"""Links, a title's year, a list's numbers, apostrophes, and a 1 that is no score: "+1", "Alien 1 and 2"."""
 _SCORE = re.compile(r"(?<![\d/.])(\d\d?(?:\.\d)?) ?(?:/|out of) ?(10|5)\b")
 _TOKEN = re.compile(
     r"[^\W_]+|[:;]-?[()]|[.!?\n](?:[.!?\s]*[.!?\n])?|[,;:&/|\U0001f300-\U0001faff]|(?<!\w)[-–]|[—()]"

@@ -15,6 +15,19 @@ _ASSIGNED = {one.name for one in fields(Record)} - _ARGUMENTS
 """What a `Memory` gives a record, and gives it anew when it is added back."""
 
 
+_BESIDE_CONTENT = {
+    "id",
+    "type",
+    "status",
+    "tool_call_id",
+    "audio",
+    "annotations",
+    "reasoning",
+    "reasoning_content",
+}
+"""Any other field of a message with no text may hold the text, which would be lost."""
+
+
 def _parts(content: Any) -> Any:
     parts = content if isinstance(content, list | tuple) else [] if content is None else [content]
     if not all(isinstance(part, str | Mapping | BaseModel) for part in parts):
@@ -82,4 +95,8 @@ def _own(given: Any, place: str) -> Mapping[str, Any]:
 
 def _of_message(given: Any, place: str) -> dict[str, Any]:
     message = checked(_OpenAiMessage, given, place)
+    if isinstance(given, Mapping) and not message.text:
+        for name in given.keys() - _OpenAiMessage.model_fields.keys() - _ARGUMENTS - _BESIDE_CONTENT:
+            if given[name]:
+                raise CragError(f"{place}: {name}: a message's text goes under content.")
     return {"text": message.text, "role": message.role, "speaker": message.name or message.role}

@@ -117,3 +117,8 @@ def test_records_are_exported_as_json_and_added_back_at_no_cost(tmp_path, server
                 assert copy.to_dict() == record.to_dict() | {"id": copy.id, "updated": None}
         assert memory.get(memory.add(found[0].to_dict(), user="v")).attributes == TYPED
     assert server.requests == []
+
+
+def test_a_text_under_another_name_is_not_stored_as_an_empty_message(memory):
+    with pytest.raises(CragError, match="contents: a message's text goes under content"):
+        memory.add({"role": "user", "contents": "I live in Oslo."}, user="ada")

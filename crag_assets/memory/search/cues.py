@@ -11,9 +11,9 @@ ASKS_SEVERAL = re.compile(
 )
 ASKS_PAST = re.compile(r"\b(?:did|was|were|had|said|told|happened|(?:have|has) (?:i|we|you))\b", re.I)
 ASKS_EARLIER = re.compile(
-    r"\b(?:did(?! (?:i|we|you) (?:say|tell|mention)\b)|was|were|had|used to|before|earlier|first|ever|(?<!how )old"
-    r"|(?:previous|former|original|initial)(?:ly)?)\b",
-    re.I,
+    r"\b(?:used to|before|earlier|first|ever|(?<!how )old|(?:previous|former|original|initial)(?:ly)?)\b"
+    r"|^(?!.*\bdid (?:i|we|you) (?:say|tell|mention)\b).*\b(?:did|was|were|had)\b",
+    re.I | re.S,
 )
 """A question about how things were, to which the newest fact need not be the answer."""
 ASKS_ASSISTANT = re.compile(
@@ -30,7 +30,7 @@ TELLS_CHANGE = re.compile(
     r"|mov(?:ed|ing)|relocated|switch(?:ed|ing)|changed|migrated|transferred|replaced|swapped|traded|upgraded|updated?"
     r"|rescheduled|postponed|pushed|extended|raised|lowered|increased|reduced|renamed|promoted|retired|graduated"
     r"|quit|left|stopped|dropped|cancell?ed|sold|closed|finished|started|began|joined|became|become|turned|adopted"
-    r"|married|engaged|divorced|bought|correction)\b|(?:^|\b(?:my|our|a) )new\b",
+    r"|married|engaged|divorced|bought|correction)\b|(?:^|\b(?:my|our|a) )new\b|^actually\b",
     re.I,
 )
 SUBJECT = re.compile(r"\W*(?:my|our) (?:(?:new|current|old) )?(\w+)", re.I)

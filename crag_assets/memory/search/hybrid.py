@@ -15,7 +15,7 @@ from crag_assets.memory.search.encoding import encode_queries
 from crag_assets.memory.search.index import MemoryIndex
 from crag_assets.memory.search.question import ParsedQuestion
 from crag_assets.memory.search.signals import IndexedQuestion, Signals
-from crag_assets.memory.search.updates import replacement
+from crag_assets.memory.search.updates import replacements
 from crag_assets.memory.search.words import is_in_other_script
 from crag_assets.retrievers.vectors import Rows, Vectors, top
 
@@ -25,7 +25,9 @@ Weights = Mapping[str, Sequence[float]]
 _REPEAT_PENALTY = 0.5
 _COPY_PENALTY = 100
 _FACTS_CHECKED = 2
-_MOST_REPLACEMENTS = 4
+_COMPARED = 100
+_ALIKE, _REWORDING_PENALTY = (0.78, 0.88), 4
+"""Between these cosines, a memory comes to count as a rewording of another."""
 
 
 class Ranked(NamedTuple):
@@ -35,6 +37,9 @@ class Ranked(NamedTuple):
 
     def pick(self, places: Rows) -> "Ranked":
         return Ranked(self.rows[places], self.scores[places], self.relevance[places])
+
+    def sorted(self) -> "Ranked":
+        return self.pick(top(self.scores, len(self.rows)))
 
 
 @cache
@@ -105,7 +110,7 @@ def search(
     rows, signals = shortlist(question, max(k, size), quick, among, bonus)
     scores = _scores(question, rows, signals, weights["full"] if "tokens" in signals else quick, bonus)
     found = Ranked(rows, spread_out(question.groups(rows, signals), scores), question.relevance(signals))
-    found = found.pick(top(found.scores, len(rows)))
+    found = _with_variety(question, found.sorted()) if question.vectors else found.sorted()
     if not (question.parsed.timeliness is not None or cues.ASKS_EARLIER.search(question.parsed.text)):
         found = _newest_first(question, found, among)
     return found.pick(np.flatnonzero(found.relevance >= threshold)[:k])
@@ -119,17 +124,27 @@ def _scores(
     return scores - np.float32(_COPY_PENALTY) * ~question.index.is_best_copy(rows, scores)
 
 
+def _with_variety(question: IndexedQuestion, found: Ranked) -> Ranked:
+    """Lower each of the first few by how nearly better ones, from the same speaker, say the same."""
+    index, rows = question.index, found.rows[:_COMPARED]
+    vectors, speakers = index.texts.openings(index.text_of.values[rows]), index.said_by.values[rows]
+    alike = np.tril((vectors @ vectors.T) * (speakers[:, None] == speakers), -1)
+    rewordings = np.minimum(np.interp(alike, _ALIKE, (0, 1)).sum(axis=1), 1)
+    penalties = np.pad(_REWORDING_PENALTY * rewordings, (0, len(found.rows) - len(rows)))
+    return found._replace(scores=found.scores - penalties.astype(np.float32)).sorted()
+
+
 def _newest_first(question: IndexedQuestion, found: Ranked, among: Rows | None) -> Ranked:
-    """Put what replaces one of the best facts just before it, with its score and at least its relevance."""
-    texts = question.index.text_of.values
-    for row in found.rows[:_FACTS_CHECKED].tolist():
-        place = found.rows.tolist().index(row)
-        for _ in range(_MOST_REPLACEMENTS):
-            newer = replacement(question, found.rows[place], among)
-            if newer is None or texts[newer] in texts[found.rows[: place + 1]]:
-                break
-            listed = np.flatnonzero(texts[found.rows] == texts[newer])[:1]
-            relevance = found.relevance[[place, *listed]].max()
-            found = found.pick(np.insert(np.delete(np.arange(len(found.rows)), listed), place, place))
-            found.rows[place], found.relevance[place] = newer, relevance
+    """Put what replaces one of the best facts just before it, with its score."""
+    index, texts = question.index, question.index.text_of.values
+    for fact in texts[found.rows[:_FACTS_CHECKED]]:
+        place = int((texts[found.rows] == fact).argmax())
+        newer = replacements(question, found.rows[place], among)
+        for row in sorted(newer, key=index.order):
+            listed = np.flatnonzero(texts[found.rows] == texts[row])[:1]
+            if not (listed < place).any():
+                moved = found.rows[listed[0]] if len(listed) else row
+                relevance = found.relevance[listed].max(initial=newer[row])
+                found = found.pick(np.insert(np.delete(np.arange(len(found.rows)), listed), place, place))
+                found.rows[place], found.relevance[place] = moved, relevance
     return found

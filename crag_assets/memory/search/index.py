@@ -80,6 +80,16 @@ class MemoryIndex:
         np.maximum.at(last_copies, self.text_of.values[among], among)
         return last_copies[self.texts.nearest(query, k, np.flatnonzero(last_copies != NONE))]
 
+    def order(self, row: int) -> tuple[float, int]:
+        """Higher for what was said later, or at the same time but added later."""
+        time = self.documents[row].time
+        return time.timestamp() if time else 0, row
+
+    def latest_copy(self, row: int, among: Rows | None) -> int:
+        texts = self.text_of.values
+        copies = np.flatnonzero(texts == texts[row]) if among is None else among[texts[among] == texts[row]]
+        return max(copies.tolist(), key=self.order)
+
     def is_best_copy(self, rows: Rows, scores: Vectors) -> NDArray[np.bool_]:
         """Whether each row scores highest of its copies among these. The last added wins a tie."""
         texts = self.text_of.values[rows]

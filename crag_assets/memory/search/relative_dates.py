@@ -16,13 +16,14 @@ _PHRASE = re.compile(
     rf""" \b(?:
         (?P<day>day\ before\ yesterday|yesterday|today|tomorrow|last\ night|this\ (?:morning|afternoon|evening))
         | (?:on|last)\ (?P<weekday>{_WEEKDAY})
-        | (?P<which>last|this|next)\ (?P<part>weekend|week|month|year)(?!\ (?:of|at)\b)
-        | (?P<span>(?:last|past)\ )? (?:(?P<count>{_COUNT})\ )? (?P<unit>hour|day|week|month|year)s?
+        | (?P<which>last|this|next|(?:over|at|on|during)\ the(?=\ weekend))
+            \ (?P<part>weekend|week|month|year)(?!\ (?:of|at)\b)
+        | (?P<span>(?:last|past)\ )? (?:(?P<count>{_COUNT})\ )? (?P<unit>hour|day|week|fortnight|month|year)s?
             (?(span)(?!\ (?:of|at)\b)|\ (?:ago|back))
     )\b(?:['’]s\b)?""",
     re.I | re.A | re.X,
 )
-_DAYS = {"hour": 0, "day": 1, "week": 7, "month": 30, "year": 365}
+_DAYS = {"hour": 0, "day": 1, "week": 7, "fortnight": 14, "month": 30, "year": 365}
 
 
 def take_relative_dates(text: str, today: date) -> tuple[str, list[Period]]:
@@ -47,7 +48,7 @@ def _period(said: dict[str, str], today: date) -> Period | None:
         day = _resolve(said["day"] or said["weekday"], today)
         return day, day
     if said["part"]:
-        return _part(said["which"], said["part"], today)
+        return _part("last" if said["which"].endswith("the") else said["which"], said["part"], today)
     if not (said["count"] or (said["span"] and said["unit"] != "day")):  # "years ago", "my last day"
         return None
     count = _VAGUE.get(said["vague"]) or said["count"] or 1
@@ -55,7 +56,7 @@ def _period(said: dict[str, str], today: date) -> Period | None:
     if said["span"]:
         return day, today
     # "Three weeks ago" is good to half a week either way, and "a few weeks ago" to a week and a half.
-    slack = timedelta(_DAYS[said["unit"]] * (3 if said["vague"] else 1) // 2)
+    slack = timedelta(_DAYS[said["unit"]] * (3 if said["vague"] in ("few", "several") else 1) // 2)
     return day - slack, min(day + slack, today)
 
 

@@ -24,7 +24,7 @@ too us ve very was we were what when where which while who whom whose why will w
 """
 STOP_WORDS = frozenset(_COMMON.split())
 _EMPHASIS = frozenset(
-    {"really", "very", "just", "so", "also", "absolutely", "definitely", "truly", "totally"}
+    {"really", "very", "just", "so", "also", "absolutely", "definitely", "truly", "totally", "do"}
 )
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"

@@ -1,10 +1,13 @@
 """What an agent's searches must find, through `Memory` with the default model. The memories are model-written."""
 
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from crag_assets import Memory
 from crag_assets.errors import CragError
@@ -20,6 +23,13 @@ OTHERS = [
     "The tomatoes in the garden are ripe.",
     "I am saving up for a camera.",
     "Our neighbours are noisy at night.",
+]
+CHANGING = [
+    "I live in Paris.",
+    "i live in paris",
+    "I live in Rome.",
+    "I moved to Oslo.",
+    "I now live in Paris.",
 ]
 RAMBLING = (
     "Version control helps a team to keep track of changes. Small commits are easier to review than large ones. "
@@ -79,6 +89,40 @@ def test_facts_that_were_kept_aside(keep, replaces, least):
         find = keep(ago(400, older), *(ago(50, one) for one in OTHERS), ago(1, newer), speaker="user")
         right += find(question) == [newer if replaces == "yes" else older]
     assert right >= least
+
+
+@pytest.mark.parametrize(
+    ("question", "told", "first"),
+    [
+        ("Where do I live?", ["I live in Paris.", "I live in Rome.", "I live in Paris."], 2),
+        ("Where do I live?", ["I live in Paris.", "I live in Rome.", "I live in Oslo."], 2),
+        (
+            "Where do I live?",
+            ["I live in Lisbon.", "I just moved to Berlin.", "I graduated from Leeds in June."],
+            1,
+        ),
+        ("How much do I weigh?", ["I weigh 90 kg.", "I go to the gym on Thursdays these days."], 0),
+        (
+            "Which port does staging use?",
+            ["The staging server uses port 80.", "The live server now uses port 443."],
+            0,
+        ),
+        (
+            "What did I say my favourite colour was?",
+            ["My favourite colour is blue.", "My favourite colour is red."],
+            1,
+        ),
+    ],
+)
+def test_only_a_memory_on_the_same_matter_replaces_a_fact(keep, question, told, first):
+    assert keep(*(ago(90 - day, text) for day, text in enumerate(told)))(question) == [told[first]]
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from(CHANGING)), min_size=1, max_size=8))
+def test_each_memory_comes_back_once_in_any_history_of_changes(keep, told):
+    find = keep(*(ago(*one) for one in told))
+    assert Counter(find("Where do I live?", 9)) == Counter(text for _, text in told)
 
 
 def test_one_persons_news_does_not_replace_anothers_fact(keep):
@@ -160,6 +204,19 @@ def test_copies_come_after_everything_else(keep, copies):
     found = find("What food do I like?", 5)
     assert {"I like sushi.", "I do not like pizza."} < set(found[:3])
     assert len(found) == 5
+
+
+def test_rewordings_leave_room_for_something_else(keep):
+    pizza = [
+        "I like pizza.",
+        "I do like pizza.",
+        "I love pizza.",
+        "I like pizza a lot.",
+        "Pizza is what I like.",
+    ]
+    assert "I like sushi." in keep("I like sushi.", *pizza, "I enjoy pizza.", *OTHERS)(
+        "What food do I like?", 5
+    )
 
 
 def test_a_threshold_leaves_out_what_is_beside_the_point(keep):

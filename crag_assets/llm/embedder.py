@@ -73,7 +73,7 @@ class Embedder:
             found.update(zip(positions, parts, strict=True))
         return [found[position] for position in range(len(texts))]
 
-    def kept(
+    def cached(
         self, texts: Sequence[str], form: str, make: Callable[[list[str]], Iterable[bytes]]
     ) -> list[bytes]:
         """What `make` gives for each text, from the cache of vectors where it has been made before."""
@@ -102,9 +102,9 @@ class Embedder:
         found = self._cache.get(set(keys))
         while missing := {key: text for key, text in zip(keys, texts, strict=True) if key not in found}:
             with self._backend.claim(missing) as claim:
-                lately = self._cache.get(claim.keys)
+                stored_meanwhile = self._cache.get(claim.keys)
                 try:
-                    if new := {key: missing[key] for key in claim.keys if key not in lately}:
+                    if new := {key: missing[key] for key in claim.keys if key not in stored_meanwhile}:
                         self._compute(new)
                 finally:
                     self._cache.flush()

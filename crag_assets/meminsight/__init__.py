@@ -1,1 +1,1 @@
-"""MemInsight's steps and tasks. Each step's file holds its prompt, its parser and its table."""
+"""MemInsight's steps and tasks. Each step has a file with its prompt."""

@@ -2,56 +2,27 @@
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
 from crag_assets.config import Config
 from crag_assets.llm.messages import Ask, Request, Role
-from crag_assets.llm.refusals import is_refusal
 from crag_assets.llm.usable import Outcome, UnusableReply, ask_whole
+from crag_assets.meminsight.attributes import ATTRIBUTES
+from crag_assets.meminsight.pairs import Pair, format_pairs, parse_pairs
 from crag_assets.meminsight.texts import SubjectKind, fill, subject_texts
-from crag_assets.store.columns import column, records
+from crag_assets.store.columns import column
 from crag_assets.store.output import Output
-from crag_assets.store.schema import INT, TEXT, Column, Table
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Order = Literal["basic", "priority"]
 
-Pair = tuple[str, str]
-"""An attribute's name, in lower case, and its value."""
-
-TOKENS_PER_PAIR = 40
+_MAX_TOKENS_A_PAIR = 40
 """Room for the longest pair that the grammar allows, and for a model that writes a few more than asked."""
-
-_BRACKETED = re.compile(r"\[([^\[\]<>\n]{1,60})\][*`: \t]{0,6}<([^<>\n]{1,300})>")
-_LOOSE = re.compile(r"[-*•\d. \t]{0,8}[\[\"]?([^\W\d][\w /&-]{0,39})[\]*\"]{0,3}[:=\]]([^<>]{1,300})")
-_EXCUSE = re.compile(r"\W*(?:\w+ )?(?:error|warning|sorry|apologies)\b", re.IGNORECASE)
-_NAME_WORDS = 3
-"""More words than this before a colon are a sentence."""
-_EMPTY = {"", "none", "n/a", "unknown", "null", "not mentioned", "not specified", "value"}
-
-ATTRIBUTES = Table(
-    "attributes",
-    "One row per attribute that a model gave a memory or a query. One that got none has one row, of rank 0.",
-    ("subject_id", "rank"),
-    (
-        Column(
-            "subject_id", TEXT, "The turn's `memory_id`, or the session's, question's, item's or case's id."
-        ),
-        Column("rank", INT, "Place in the model's reply, from 1."),
-        Column("kind", TEXT, "`turn`, `session`, `question`, `entity` (an item) or `request` (a case)."),
-        Column("name", TEXT, "The attribute's name, in lower case."),
-        Column("value", TEXT, "Its value."),
-        Column("status", TEXT, "`ok`, `failed`, or `refused`, which covers a reply that holds no pair."),
-    ),
-    labels=("dataset", "model"),
-)
 
 
 class AnnotationPrompt(Config):
@@ -171,11 +142,11 @@ def annotate_texts(
         'pair ::= "[" [a-z] [a-z ]{1,19} "]<" [^<>\\n]{1,60} ">"'
     )
     requests = [
-        Request(subject, (*opening, ("user", text)), count * TOKENS_PER_PAIR, grammar)
+        Request(subject, (*opening, ("user", text)), count * _MAX_TOKENS_A_PAIR, grammar)
         for subject, text in zip(ids or map(str, range(len(texts))), texts, strict=True)
     ]
     examples = "\n".join(text for _, text in opening[1:])
-    return ask_whole(ask, requests, lambda reply, at: _read(reply, texts[at], examples))
+    return ask_whole(ask, requests, lambda reply, at: _usable_pairs(reply, texts[at], examples))
 
 
 def pair_limit(config: AnnotationConfig, kind: SubjectKind) -> int:
@@ -194,34 +165,12 @@ def opening_messages(
     ]
     for text, reply in prompt.examples:
         pairs = parse_pairs(reply)
-        shown = _as_they_come(pairs, text) if order == "basic" else pairs
+        shown = _in_order_of_text(pairs, text) if order == "basic" else pairs
         messages += [("user", text), ("assistant", format_pairs(shown, "\n"))]
     return messages
 
 
-def parse_pairs(reply: str) -> tuple[Pair, ...]:
-    """Read `[name]<value>` pairs, and `name: value` lines from a model that ignores the form."""
-    found: list[Pair] = []
-    for line in reply.splitlines():
-        loose = _LOOSE.fullmatch(line)
-        if loose and len(loose[1].split()) <= _NAME_WORDS and not (_EXCUSE.match(line) or is_refusal(line)):
-            found.append((loose[1], loose[2].strip(' \t*",')))
-        else:
-            found += _BRACKETED.findall(line)
-    pairs: dict[Pair, Pair] = {}
-    for raw_name, raw_value in found:
-        name = " ".join(raw_name.replace("_", " ").lower().split())
-        value = " ".join(raw_value.split())
-        if name and value.lower() not in _EMPTY:
-            pairs.setdefault((name, value.lower()), (name, value))
-    return tuple(pairs.values())
-
-
-def format_pairs(pairs: Iterable[Pair], separator: str = " ") -> str:
-    return separator.join(f"[{name}]<{value}>" for name, value in pairs)
-
-
-def _as_they_come(pairs: Sequence[Pair], text: str) -> list[Pair]:
+def _in_order_of_text(pairs: Sequence[Pair], text: str) -> list[Pair]:
     def place(pair: Pair) -> int:
         found = text.lower().find(pair[1].lower().split()[-1])
         return found if found >= 0 else len(text)
@@ -235,7 +184,7 @@ def _is_copied(value: str, text: str, examples: str) -> bool:
     return is_particular and value in examples and value.lower() not in text.lower()
 
 
-def _read(reply: str, text: str, examples: str) -> tuple[Pair, ...]:
+def _usable_pairs(reply: str, text: str, examples: str) -> tuple[Pair, ...]:
     pairs = tuple(pair for pair in parse_pairs(reply) if not _is_copied(pair[1], text, examples))
     if not pairs:
         raise UnusableReply("the reply holds no attribute of the text")
@@ -273,29 +222,3 @@ def annotate_items(
 
 def remembered_items(cases: pd.DataFrame) -> list[str]:
     return list(dict.fromkeys(item for history in column(cases, "history") for item in history))
-
-
-def pairs_by_subject(attributes: pd.DataFrame) -> dict[str, list[Pair]]:
-    """A subject whose annotation failed is absent."""
-    pairs = defaultdict(list)
-    for subject_id, name, value in records(attributes, "subject_id", "name", "value"):
-        if name is not None:
-            pairs[subject_id].append((name, value))
-    return dict(pairs)
-
-
-def attribute_strings(attributes: pd.DataFrame) -> dict[str, str]:
-    """Each annotated subject's pairs as one line for a prompt: `[genre]<horror> [mood]<tense>`."""
-    return {name: format_pairs(pairs) for name, pairs in pairs_by_subject(attributes).items()}
-
-
-def with_attributes(lines: Mapping[str, str], attributes: pd.DataFrame | None) -> dict[str, str]:
-    strings = {} if attributes is None else attribute_strings(attributes)
-    return {name: f"{line} {strings[name]}" if name in strings else line for name, line in lines.items()}
-
-
-def failures(attributes: pd.DataFrame | None) -> dict[str, str]:
-    """The status of each subject that got no attributes."""
-    if attributes is None:
-        return {}
-    return {name: status for name, status in records(attributes, "subject_id", "status") if status != "ok"}

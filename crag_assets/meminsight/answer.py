@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import xxhash
@@ -12,8 +13,9 @@ from crag_assets.config import Config
 from crag_assets.llm.messages import Ask, Request, Role
 from crag_assets.llm.refusals import is_refusal
 from crag_assets.llm.usable import NOT_IN_FORM, UnusableReply, ask_whole
-from crag_assets.meminsight.annotate import with_attributes
-from crag_assets.meminsight.texts import USAGE, fill, group_ids, show, show_newest, top_memories, turn_texts
+from crag_assets.meminsight.attributes import with_attributes
+from crag_assets.meminsight.selection import USAGE, show, show_newest, top_memories
+from crag_assets.meminsight.texts import fill, group_ids, turn_texts
 from crag_assets.store.columns import records
 from crag_assets.store.schema import TEXT, Column, Table
 from crag_assets.store.tables.conversations import QUESTION_ID
@@ -78,7 +80,7 @@ def answer_questions(
     attributes: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """From the first `k` of `retrievals`, or without them from the user's whole history."""
-    lines, owned = with_attributes(dated_turns(memories), attributes), group_ids(memories, "user_id")
+    lines, owned = with_attributes(_dated_turns(memories), attributes), group_ids(memories, "user_id")
     found = None if retrievals is None else top_memories(retrievals, k)
     whole = {user: show_newest(ids, lines, max_chars) for user, ids in owned.items()} if found is None else {}
     opening: list[tuple[Role, str]] = [("system", prompts.instruction)]
@@ -92,9 +94,7 @@ def answer_questions(
             whole[user_id] if found is None else show(found[question_id], lines, max_chars, owned[user_id])
         )
         options = _options(question_id, trap) if category == "adversarial" and trap else {}
-        hint = fill(prompts.choice, **options) if options else prompts.date_hint * (category == "temporal")
-        hint = fill(prompts.dated, date=f"{time.day} {time:%B %Y}") if time else hint
-        prompt = f"{shown.text}\n\nQuestion: {text} {hint}".strip()
+        prompt = f"{shown.text}\n\nQuestion: {text} {_hint(prompts, category, options, time)}".strip()
         requests.append(Request(question_id, (*opening, ("user", prompt)), _MAX_TOKENS, _grammar(options)))
         posed.append((shown.usage, options))
     outcomes = ask_whole(ask, requests, lambda reply, at: _chosen(reply, posed[at][1]))
@@ -109,10 +109,22 @@ def answer_questions(
     )
 
 
-def dated_turns(memories: pd.DataFrame) -> dict[str, str]:
+def _hint(prompts: AnswerPrompts, category: str, options: dict[str, str], asked_at: datetime | None) -> str:
+    if asked_at:
+        return fill(prompts.dated, date=_day(asked_at))
+    if options:
+        return fill(prompts.choice, **options)
+    return prompts.date_hint if category == "temporal" else ""
+
+
+def _day(time: datetime) -> str:
+    return f"{time.day} {time:%B %Y}"
+
+
+def _dated_turns(memories: pd.DataFrame) -> dict[str, str]:
     lines = turn_texts(memories)
     return {
-        name: f"({time.day} {time:%B %Y}) {lines[name]}" if time else lines[name]
+        name: f"({_day(time)}) {lines[name]}" if time else lines[name]
         for name, time in records(memories, "memory_id", "created_at")
     }
 

@@ -13,18 +13,10 @@ from crag_assets.crag.listing import ask_for_titles
 from crag_assets.crag.prompting import Prompt
 from crag_assets.dialogue.lists import Listing
 from crag_assets.llm.messages import Ask
-from crag_assets.meminsight.annotate import failures, with_attributes
+from crag_assets.meminsight.attributes import failures, with_attributes
 from crag_assets.meminsight.judge import RecommendationJudge
-from crag_assets.meminsight.texts import (
-    DIALOGUE_CHARS,
-    USAGE,
-    case_queries,
-    fill,
-    item_titles,
-    show,
-    show_newest,
-    top_memories,
-)
+from crag_assets.meminsight.selection import USAGE, show, show_newest, top_memories
+from crag_assets.meminsight.texts import DIALOGUE_CHARS, case_queries, fill, item_titles
 from crag_assets.store.columns import records
 from crag_assets.store.schema import TEXT, TEXTS, Column, Table
 from crag_assets.store.tables.recommending import STATUS

@@ -6,12 +6,14 @@ A memory or query whose annotation failed is compared by its own text, so that n
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from crag_assets.meminsight.annotate import Pair, format_pairs, pairs_by_subject
+from crag_assets.llm.embedder import Embedder, unit
+from crag_assets.meminsight.attributes import pairs_by_subject
+from crag_assets.meminsight.pairs import Pair, format_pairs
 from crag_assets.meminsight.texts import SubjectKind, group_ids, subject_texts
 from crag_assets.retrievers.vectors import Rows, VectorIndex, Vectors, top
 from crag_assets.sources.spelling import padded_words
@@ -38,7 +40,7 @@ def search_turns(
     question_attributes: pd.DataFrame,
     mode: Mode,
     depth: int,
-    embedder: Any = None,
+    embedder: Embedder | None = None,
 ) -> pd.DataFrame:
     owned, asked = group_ids(memories, "user_id"), grouped(questions, "user_id", "question_id")
     stored = _subjects(memories, "turn", attributes)
@@ -54,7 +56,7 @@ def search_histories(
     case_attributes: pd.DataFrame,
     mode: Mode,
     depth: int,
-    embedder: Any = None,
+    embedder: Embedder | None = None,
 ) -> pd.DataFrame:
     stored = _subjects(items[items["item_id"].isin(attributes["subject_id"])], "entity", attributes)
     queries = _subjects(cases, "request", case_attributes)
@@ -74,9 +76,10 @@ def _retrieve(
     pools: Sequence[Pool],
     mode: Mode,
     depth: int,
-    embedder: Any,
+    embedder: Embedder | None,
 ) -> pd.DataFrame:
     if mode != "attribute":
+        assert embedder
         of_memory, of_query = _vectors(stored, mode, embedder), _vectors(queries, mode, embedder)
 
     def search(query_ids: Sequence[str], memory_ids: Sequence[str]) -> Iterable[tuple[Rows, Vectors]]:
@@ -103,18 +106,18 @@ def _by_attributes(
     """
     holders: dict[str, set[int]] = defaultdict(set)
     named: dict[Pair, list[int]] = defaultdict(list)
-    bare = {}
+    unannotated = {}
     for row, memory in enumerate(memories):
         for name, value in _folded(memory.pairs):
             holders[value].add(row)
             named[name, value].append(row)
         if not memory.pairs:
-            bare[row] = padded_words(memory.text)
+            unannotated[row] = padded_words(memory.text)
     for query in queries:
         scores, text = np.zeros(len(memories), np.float32), padded_words(query.text)
         wanted = _folded(query.pairs) or [("", value) for value in holders if value in text]
         for name, value in wanted:
-            rows = [*holders.get(value, ()), *(row for row, words in bare.items() if value in words)]
+            rows = [*holders.get(value, ()), *(row for row, words in unannotated.items() if value in words)]
             if rows:
                 rarity = math.log1p(len(memories) / len(rows))
                 scores[rows] += rarity
@@ -129,13 +132,12 @@ def _folded(pairs: Sequence[Pair]) -> list[Pair]:
     return [(name, words) for name, words in folded if words.strip()]
 
 
-def _vectors(subjects: Mapping[str, _Subject], mode: Mode, embedder: Any) -> dict[str, Vectors]:
+def _vectors(subjects: Mapping[str, _Subject], mode: Mode, embedder: Embedder) -> dict[str, Vectors]:
     """Unit vectors: a mean left short would count against memories with varied attributes."""
     parts = {name: _parts(subject, mode) for name, subject in subjects.items()}
     distinct = list(dict.fromkeys(text for texts in parts.values() for text in texts))
     embedded = dict(zip(distinct, embedder.embed(distinct), strict=True)) if distinct else {}
-    sums = {name: np.sum([embedded[text] for text in texts], axis=0) for name, texts in parts.items()}
-    return {name: total / (np.linalg.norm(total) or 1) for name, total in sums.items()}
+    return {name: unit(np.sum([embedded[text] for text in texts], axis=0)) for name, texts in parts.items()}
 
 
 def _parts(subject: _Subject, mode: Mode) -> list[str]:

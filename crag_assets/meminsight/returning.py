@@ -1,30 +1,21 @@
-"""What a returning user said in earlier dialogues: for CRAG's query and prompt, and as cases to recommend for."""
+"""Adds what a returning user liked and disliked in earlier dialogues to CRAG's query and prompt."""
 
 from __future__ import annotations
 
-import re
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from crag_assets.config import Config
-from crag_assets.dialogue.contexts import build_queries, find_targets, is_positive, said_by_turn
+from crag_assets.dialogue.contexts import is_positive
 from crag_assets.dialogue.query import Query, queries_frame, read_queries
-from crag_assets.errors import CragError
+from crag_assets.meminsight.histories import Attitudes, SeekerHistories
 from crag_assets.meminsight.texts import fill, item_titles
-from crag_assets.store.columns import grouped, records
-from crag_assets.store.tables.conversations import MEMORY_CASES
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-Attitudes = dict[str, int | None]
-"""Items that a seeker named, newest first, each with their last attitude to it."""
 
 
 class ReturningConfig(Config):
@@ -37,47 +28,6 @@ class ReturningConfig(Config):
     """Tells the prompt of remembered likes."""
     dislikes_note: str = "They disliked: {titles}."
     """Tells the prompt of remembered dislikes."""
-
-
-class SeekerHistories:
-    """Each seeker's own mentions, by dialogue. What a recommender suggested says little of their taste.
-
-    One dialogue is earlier than another when it ended before the other began. Where a user's turns lack
-    times, the ids decide, with numbers in numeric order, as ReDial's `conversationId` needs.
-    """
-
-    def __init__(self, turns: pd.DataFrame, mentions: pd.DataFrame) -> None:
-        said = said_by_turn(mentions)
-        self._said: dict[str, list[Attitudes]] = defaultdict(list)
-        times: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
-        known = turns[turns["user_id"].notna()]
-        names = ("turn_id", "dialogue_id", "user_id", "is_seeker", "created_at")
-        for turn_id, dialogue_id, user_id, is_seeker, time in records(known, *names):
-            times[user_id][dialogue_id].append(time)
-            if is_seeker and turn_id in said:
-                self._said[dialogue_id].append(said[turn_id])
-
-        self._earlier: dict[str, tuple[list[str], int]] = {}
-        for dialogues in times.values():
-            timed = all(None not in moments for moments in dialogues.values())
-            spans = {
-                name: (min(moments), max(moments)) if timed else (_natural(name), _natural(name))
-                for name, moments in dialogues.items()
-            }
-            ordered = sorted(spans, key=lambda name: (spans[name][1], name))
-            ends = [spans[name][1] for name in ordered]
-            self._earlier |= {name: (ordered, bisect_left(ends, start)) for name, (start, _) in spans.items()}
-
-    def before(self, dialogue_id: str) -> Attitudes:
-        ordered, count = self._earlier.get(dialogue_id, ([], 0))
-        tastes: Attitudes = {}
-        for earlier in reversed(ordered[:count]):
-            for said in reversed(self._said.get(earlier, ())):
-                for item_id, attitude in said.items():
-                    # A bare mention does not undo an opinion given before it.
-                    if tastes.get(item_id) is None:
-                        tastes[item_id] = attitude
-        return tastes
 
 
 def remember_users(
@@ -125,44 +75,3 @@ def with_tastes(
         named=[*query.named, *dislikes],
         notes=" ".join(filter(None, [query.notes, *notes])),
     )
-
-
-def returning_cases(turns: pd.DataFrame, mentions: pd.DataFrame) -> pd.DataFrame:
-    """One case a test dialogue: its first recommendation after the seeker has spoken.
-
-    The history is what that seeker named in earlier test dialogues. A target may be in it, as it may in life.
-    """
-    tested = turns[turns["split"] == "test"]
-    histories = SeekerHistories(tested, mentions)
-    targets = grouped(find_targets(tested, mentions), "turn_id", "item_id")
-    firsts: dict[str, Query] = {}
-    for query in build_queries(tested, mentions, targets):
-        if any(said.is_seeker for said in query.context):
-            firsts.setdefault(query.dialogue_id, query)
-    rows = [
-        {
-            "case_id": query.turn_id,
-            "dialogue_id": dialogue_id,
-            "user_id": query.user_id,
-            "context": [asdict(said) for said in query.context],
-            "named": query.named,
-            "history": history[::-1],
-            "targets": targets[query.turn_id],
-        }
-        for dialogue_id, query in firsts.items()
-        if (
-            history := [
-                item for item, feeling in histories.before(dialogue_id).items() if is_positive(feeling, 0)
-            ]
-        )
-    ]
-    if not rows:
-        raise CragError("No seeker has a test dialogue after one in which they named an item.")
-    return MEMORY_CASES.frame(rows)
-
-
-def _natural(name: str) -> list[tuple[int, str]]:
-    return [
-        (len(part.lstrip("0")), part.lstrip("0")) if part.isdecimal() else (0, part)
-        for part in re.split(r"(\d+)", name)
-    ]

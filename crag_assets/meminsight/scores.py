@@ -12,9 +12,9 @@ import pandas as pd
 import pyarrow as pa
 
 from crag_assets.evaluate.metrics import rank_measures, score_rows, summarise
-from crag_assets.meminsight.annotate import failures
+from crag_assets.meminsight.attributes import failures
 from crag_assets.meminsight.recommend import CUTOFFS, unnamed
-from crag_assets.meminsight.texts import top_memories
+from crag_assets.meminsight.selection import top_memories
 from crag_assets.store.columns import column, records
 from crag_assets.store.output import Output
 from crag_assets.store.tables.conversations import ABSTENTION_CATEGORY
@@ -63,15 +63,15 @@ def score_questions(
         turns = top_memories(retrievals, cutoffs[-1])
         sessions = {name: [turn.rpartition(":")[0] for turn in turns[name]] for name in ids}
         tuned = list(dict.fromkeys(users))[:TUNING_CONVERSATIONS]
-        parted = [
+        recall_slices = [
             [*names, "first_three" if user in tuned else "other_seven"] if tuning_slices else names
             for names, user in zip(slices, users, strict=True)
         ]
-        for metric, found, wanted, counts_all in [
+        for metric, found, wanted, scores_every_question in [
             ("evidence_recall", turns, column(questions, "evidence"), is_locomo),
             ("session_recall", sessions, column(questions, "evidence_sessions"), False),
         ]:
-            scored = [counts_all or bool(some) for some in wanted]
+            scored = [scores_every_question or bool(some) for some in wanted]
             recalls = {
                 (metric, cutoff): [
                     evidence_recall(found[name][:cutoff], some)
@@ -79,7 +79,7 @@ def score_questions(
                 ]
                 for cutoff in cutoffs
             }
-            rows = score_rows(ids, users, recalls, [name in unannotated for name in ids], parted)
+            rows = score_rows(ids, users, recalls, [name in unannotated for name in ids], recall_slices)
             parts.append(rows.filter(pa.array(scored * len(cutoffs), pa.bool_())))
     if answers is not None:
         answers = answers.set_index("question_id").loc[ids].reset_index()

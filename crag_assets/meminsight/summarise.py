@@ -12,9 +12,11 @@ from crag_assets.config import Config
 from crag_assets.llm.messages import Ask, Request
 from crag_assets.llm.refusals import is_refusal
 from crag_assets.llm.usable import NOT_IN_FORM, UnusableReply, ask_whole
-from crag_assets.meminsight.annotate import format_pairs, pairs_by_subject
+from crag_assets.meminsight.attributes import pairs_by_subject
 from crag_assets.meminsight.judge import SummaryJudge
-from crag_assets.meminsight.texts import USAGE, group_ids, show_newest, subject_texts, turn_texts
+from crag_assets.meminsight.pairs import format_pairs
+from crag_assets.meminsight.selection import USAGE, show_newest
+from crag_assets.meminsight.texts import group_ids, subject_texts, turn_texts
 from crag_assets.store.columns import records
 from crag_assets.store.schema import TEXT, Column, Table
 from crag_assets.store.tables.conversations import SESSION_ID, USER_ID

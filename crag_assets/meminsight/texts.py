@@ -1,17 +1,15 @@
-"""Memories, items and dialogues as the text of a prompt, and which of them fit into it."""
+"""Memories, items and dialogues as the text of a prompt."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 from crag_assets.crag.prompting import transcript
 from crag_assets.dialogue.query import Query, Utterance
 from crag_assets.retrievers.item_texts import item_texts
 from crag_assets.sources.titles import with_year
 from crag_assets.store.columns import grouped, records
-from crag_assets.store.schema import INT, Column
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,10 +21,6 @@ SubjectKind = Literal["turn", "session", "question", "entity", "request"]
 _DESCRIPTION_CHARS = 400
 _PEOPLE = 4
 DIALOGUE_CHARS = 6000
-USAGE = (
-    Column("memories", INT, "How many memories the prompt held."),
-    Column("omitted", INT, "How many more were left out because the prompt had no room for them."),
-)
 
 
 def fill(template: str, **values: object) -> str:
@@ -73,34 +67,3 @@ def case_queries(cases: pd.DataFrame) -> list[Query]:
 
 def item_titles(items: pd.DataFrame) -> dict[str, str]:
     return {name: with_year(title, year) for name, title, year in records(items, "item_id", "title", "year")}
-
-
-class Shown(NamedTuple):
-    text: str
-    usage: dict[str, int]
-    """The `USAGE` columns."""
-
-
-def show(
-    wanted: Sequence[str], lines: Mapping[str, str], max_chars: int | None, order: Sequence[str]
-) -> Shown:
-    """As many of `wanted` as fit, from its start, set out as they stand in `order`."""
-    kept, size = set(), 0
-    for name in wanted:
-        size += len(lines[name]) + 1
-        if max_chars is not None and size > max_chars:
-            break
-        kept.add(name)
-    usage = {"memories": len(kept), "omitted": len(wanted) - len(kept)}
-    return Shown("\n".join(lines[name] for name in order if name in kept), usage)
-
-
-def show_newest(ids: Sequence[str], lines: Mapping[str, str], max_chars: int | None) -> Shown:
-    """All of `ids`, which run from old to new; or, when they do not fit, the newest that do."""
-    return show(ids[::-1], lines, max_chars, ids)
-
-
-def top_memories(retrievals: pd.DataFrame, k: int) -> dict[str, list[str]]:
-    """Each query's first `k` memories, best first. A query that found none gets an empty list."""
-    best = retrievals[retrievals["rank"] <= k].sort_values("rank", kind="stable")
-    return grouped(best, "question_id", "memory_id")

@@ -50,16 +50,16 @@ class Annotator:
         """Someone is waiting, so the request is in no batch, and is not sent again after a fault."""
         ask = self._session.ask(self._model.model_copy(update={"batch": False, "retries": 0}), user=user)
         try:
-            (note,) = annotate_texts([query], ask, self._config, kind="question")
+            (outcome,) = annotate_texts([query], ask, self._config, kind="question")
         except CragError as error:
             warnings.warn(f"The search goes on without the query's attributes. {error}", stacklevel=3)
             return ()
-        return note.answer or ()
+        return outcome.answer or ()
 
     def _annotate(self, records: list[Record], places: Sequence[int], ask: Ask) -> None:
         for kind in sorted({records[at].kind for at in places}):
             some = {at: records[at] for at in places if records[at].kind == kind}
             texts = [f"{one.speaker}: {one.text}" if one.speaker else one.text for one in some.values()]
-            notes = annotate_texts(texts, ask, self._config, kind=kind, item_kind=self._item_kind)
-            for (at, one), note in zip(some.items(), notes, strict=True):
-                records[at] = replace(one, pairs=note.answer or (), annotation=note.status)
+            outcomes = annotate_texts(texts, ask, self._config, kind=kind, item_kind=self._item_kind)
+            for (at, one), outcome in zip(some.items(), outcomes, strict=True):
+                records[at] = replace(one, pairs=outcome.answer or (), annotation=outcome.status)

@@ -68,7 +68,7 @@ class Database:
             _insert(db, _key(user), records, tag)
 
     def replace(self, number: int, record: Record, tag: str) -> bool:
-        """Put a new version in a row's stead, unless the row has been updated or erased since it was read."""
+        """Put a new version in a row's place, unless the row has been updated or erased since it was read."""
         with self._writing() as db:
             for (user,) in db.execute("SELECT user FROM memories WHERE number = ?", [number]).fetchall():
                 db.execute(
@@ -138,7 +138,7 @@ class Database:
             "SELECT memory, vector, token_ids, token_signs FROM encodings "
             "WHERE model = ? AND memory IN (SELECT value FROM json_each(?))"
         )
-        return {row[0]: row[1:] for row in self._read(query, model, str(list(numbers)))}
+        return {row[0]: row[1:] for row in self._read(query, model, json.dumps([*numbers]))}
 
     def add_encodings(self, model: int, encodings: Mapping[int, Blobs]) -> list[int]:
         """Say which of the memories were erased while they were being encoded."""

@@ -21,7 +21,7 @@ from crag_assets.memory.attributes import Attributes, pack
 from crag_assets.memory.database import Database
 from crag_assets.memory.filters import Conditions, Filter
 from crag_assets.memory.forgetting import erase
-from crag_assets.memory.messages import new_memory
+from crag_assets.memory.messages import new_memories, new_memory
 from crag_assets.memory.records import Kind, Record
 from crag_assets.memory.search.config import SearchConfig
 from crag_assets.memory.user_index import UserIndex
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     Given = str | Mapping[str, Any] | Record | BaseModel
     """A text, a dict of `add`'s arguments, a record or its dict, or a chat message."""
 
-_USERS_HELD = 256
+_USERS_CACHED = 256
 
 
 class Memory(Closeable):
@@ -65,7 +65,7 @@ class Memory(Closeable):
         self._shortlist = (config.search if config else SearchConfig()).shortlist
         self._database = Database(self._home.root / "memory" / "memories.sqlite")
         self._session = LlmSession(self._home.root, limits or LimitsConfig())
-        self._index_of = lru_cache(_USERS_HELD)(partial(UserIndex, self._database))
+        self._index_of = lru_cache(_USERS_CACHED)(partial(UserIndex, self._database))
         self._annotator: Annotator | None = None
         if model:
             from crag_assets.memory import annotator
@@ -100,17 +100,14 @@ class Memory(Closeable):
         shared: dict[str, Any] = {"kind": kind, "speaker": speaker, "session": session, "agent": agent}
         shared |= {"time": time, "attributes": attributes}
         if isinstance(text, list | tuple):
-            return self._add(
-                [new_memory(one, shared, f"add, memory {n}") for n, one in enumerate(text, 1)], user
-            )
+            return self._add(new_memories(text, shared, "add"), user)
         return self._add([new_memory(text, shared, "add")], user)[0]
 
     def add_many(self, memories: Iterable[Given], *, user: str, **shared: Any) -> list[str]:
         """In one write: if one is faulty, none is added. `add`'s other arguments go to those that lack their own."""
         if isinstance(memories, str | Mapping) or not isinstance(memories, Iterable):
             raise CragError("add_many takes a list of memories. For one, use add.")
-        new = [new_memory(one, shared, f"add_many, memory {n}") for n, one in enumerate(memories, 1)]
-        return self._add(new, user)
+        return self._add(new_memories(memories, shared, "add_many"), user)
 
     def search(
         self,
@@ -155,7 +152,7 @@ class Memory(Closeable):
     ) -> list[Record]:
         """The user's memories that pass every filter, in the order added."""
         wanted = _filter("memories", speaker, session, agent, attributes, since, until)
-        return [one.record for one in self._index_of(checked_user(user)).held(wanted)]
+        return [one.record for one in self._index_of(checked_user(user)).matching(wanted)]
 
     def get(self, memory_id: str) -> Record | None:
         found = self._database.with_id(checked_id(memory_id, "get"))
@@ -211,8 +208,8 @@ class Memory(Closeable):
         wanted = checked(Filter, {"session": session, "agent": agent}, "forget_user")
         if not self._home.root.exists():
             raise CragError(f"There is no home at {self._home.root}, so nothing was erased.")
-        doomed = UserIndex(self._database, checked_user(user)).held(wanted)
-        return erase(user, doomed, self._database, self._session, self._home)
+        rows = UserIndex(self._database, checked_user(user)).matching(wanted)
+        return erase(user, rows, self._database, self._session, self._home)
 
     def _add(self, new: Sequence[NewMemory], user: str) -> list[str]:
         checked_user(user)
@@ -241,7 +238,7 @@ def _filter(place: str, *given: object) -> Filter:
 
 def _record(new: NewMemory, now: datetime) -> Record:
     """Its id starts with the time, which lets the database append to its index of ids."""
-    pairs, typed = pack(new.attributes) if new.attributes else ((), "")
+    pairs, typed = pack(new.attributes or {})
     return Record(
         f"{time_ns() // 10**6:012x}{os.urandom(10).hex()}",
         new.text,

@@ -1,6 +1,6 @@
 """The forms in which a memory may be given: a text, `add`'s arguments, a record, or a chat message of OpenAI's."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Annotated, Any
 
@@ -77,11 +77,15 @@ class _OpenAiMessage(_OpenAiObject):
 
 def new_memory(given: Any, shared: Mapping[str, Any], place: str) -> NewMemory:
     """`shared` holds the arguments for all memories of a call, which a memory's own replace."""
-    own = {name: value for name, value in _own(given, place).items() if value is not None}
+    own = {name: value for name, value in _arguments_of(given, place).items() if value is not None}
     return checked(NewMemory, {**shared, **own}, place)
 
 
-def _own(given: Any, place: str) -> Mapping[str, Any]:
+def new_memories(given: Iterable[Any], shared: Mapping[str, Any], place: str) -> list[NewMemory]:
+    return [new_memory(one, shared, f"{place}, memory {number}") for number, one in enumerate(given, 1)]
+
+
+def _arguments_of(given: Any, place: str) -> Mapping[str, Any]:
     if isinstance(given, Record):
         return {name: getattr(given, name) for name in _ARGUMENTS}
     if not isinstance(given, Mapping):

@@ -1,4 +1,4 @@
-"""One user's memories, held in this process and kept level with the database."""
+"""One user's memories, held in this process and kept up to date with the database."""
 
 import threading
 from collections.abc import Iterator
@@ -46,22 +46,22 @@ class UserIndex:
         self._database, self._user = database, user
         self._lock = threading.Lock()
         self._erasures = 0
-        self._empty()
+        self._reset()
 
     def is_empty(self) -> bool:
         with self._lock:
             self._catch_up()
-            return not self._held
+            return not self._memories
 
     def has_pairs(self, wanted: Filter) -> bool:
         """Whether any memory that passes has attributes."""
-        return any(one.record.pairs for one in self.held(wanted))
+        return any(one.record.pairs for one in self.matching(wanted))
 
-    def held(self, wanted: Filter) -> list[MemoryRow]:
+    def matching(self, wanted: Filter) -> list[MemoryRow]:
         with self._lock:
             self._catch_up()
             rows = self._passing(wanted)
-            return [*self._held] if rows is None else [self._held[row] for row in rows.tolist()]
+            return [*self._memories] if rows is None else [self._memories[row] for row in rows.tolist()]
 
     def search(
         self, asked: Search, pairs: Pairs, wanted: Filter, embedder: Embedder, model: int, shortlist: int
@@ -72,62 +72,65 @@ class UserIndex:
             among = self._passing(wanted)
             if self._blank:
                 among = np.setdiff1d(
-                    np.arange(len(self._held)) if among is None else among, self._blank, True
+                    np.arange(len(self._memories)) if among is None else among, self._blank, True
                 )
-            if not len(self._held if among is None else among):
+            if not len(self._memories if among is None else among):
                 return []
             self._index_the_rest(embedder, model)
             (question,) = hybrid.put_questions(self._index, [asked.query], [asked.now], embedder)
-            bonus = self._level(self._matcher).bonus(pairs) if pairs else None
+            bonus = self._up_to_date(self._matcher).bonus(pairs) if pairs else None
             found = hybrid.search(question, asked.k, shortlist, among, bonus, asked.threshold)
             return [
-                replace(self._held[row].record, score=score, relevance=relevance)
+                replace(self._memories[row].record, score=score, relevance=relevance)
                 for row, score, relevance in zip(*(part.tolist() for part in found), strict=True)
             ]
 
-    def _empty(self) -> None:
-        self._held: list[MemoryRow] = []
-        self._last = 0
+    def _reset(self) -> None:
+        self._memories: list[MemoryRow] = []
+        self._last_number = 0
         self._blank: list[int] = []
         """The rows of messages that had no content, which no search returns."""
         self._filters, self._matcher, self._index = FilterIndex(), AttributeMatcher(), MemoryIndex()
 
     def _catch_up(self) -> None:
         erasures = self._database.erasures()
-        if erasures != self._erasures and self._database.count(self._user, self._last) != len(self._held):
-            self._empty()
+        if erasures != self._erasures and self._has_lost_memories():
+            self._reset()
         self._erasures = erasures
-        new = self._database.of_user(self._user, after=self._last)
-        if any(one.number <= self._last for one in self._database.earlier_versions(new)):
-            self._empty()  # a memory that is held was updated between the two reads
+        new = self._database.of_user(self._user, after=self._last_number)
+        if any(one.number <= self._last_number for one in self._database.earlier_versions(new)):
+            self._reset()  # a memory that was already read was updated between the two reads
             new = self._database.of_user(self._user)
-        with self._whole():
+        with self._reset_on_error():
             self._blank += [
-                row for row, one in enumerate(new, len(self._held)) if not one.record.text.strip()
+                row for row, one in enumerate(new, len(self._memories)) if not one.record.text.strip()
             ]
-            self._held += new
-            self._last = max((one.number for one in new), default=self._last)
+            self._memories += new
+            self._last_number = max((one.number for one in new), default=self._last_number)
+
+    def _has_lost_memories(self) -> bool:
+        return self._database.count(self._user, self._last_number) != len(self._memories)
 
     @contextmanager
-    def _whole(self) -> Iterator[None]:
+    def _reset_on_error(self) -> Iterator[None]:
         try:
             yield
         except BaseException:  # such as a notebook's interrupt, which could leave the parts out of step
-            self._empty()
+            self._reset()
             raise
 
-    def _level(self, part: _Part) -> _Part:
+    def _up_to_date(self, part: _Part) -> _Part:
         """A part reads the memories when it is needed, so that a process that never filters pays nothing."""
-        with self._whole():
-            part.add(one.record for one in self._held[len(part) :])
+        with self._reset_on_error():
+            part.add(one.record for one in self._memories[len(part) :])
         return part
 
     def _passing(self, wanted: Filter) -> Rows | None:
         """None when there is nothing to filter by."""
-        return None if wanted.passes_all else np.flatnonzero(self._level(self._filters).passing(wanted))
+        return None if wanted.passes_all else np.flatnonzero(self._up_to_date(self._filters).passing(wanted))
 
     def _index_the_rest(self, embedder: Embedder, model: int) -> None:
-        for some in chunks(self._held[len(self._index) :], _ENCODED_AT_ONCE):
+        for some in chunks(self._memories[len(self._index) :], _ENCODED_AT_ONCE):
             documents = {one.number: document(one.record) for one in some}
             stored = self._database.encodings(model, list(documents))
             found = {

@@ -11,7 +11,8 @@ from crag_assets.crag.seed import STEP as SEED
 from crag_assets.crag.step import SystemStep, apply_pool, first_k, run_on_tables
 from crag_assets.crag.systems import CRAG, DEPTH, STEPS, System
 from crag_assets.evaluate.protocols import Family
-from crag_assets.meminsight.annotate import ATTRIBUTES, annotate_items, attribute_strings
+from crag_assets.meminsight.annotate import annotate_items
+from crag_assets.meminsight.attributes import ATTRIBUTES, attribute_strings
 from crag_assets.pipeline.stage import Stage, Step, TokenEstimate
 from crag_assets.plans import token_estimates
 from crag_assets.plans.shared import RetrieverChoice, SharedStages

@@ -92,7 +92,7 @@ def _notes(questions: Sheet, counts: Sequence[int], faulty: Sequence[tuple[int, 
         row, turn = faulty[0]
         fault = f"{questions.place(row)}: the evidence {turn[:60]!r} is no turn_id of its history"
         if 10 * len(faulty) > sum(counts):
-            raise CragError(f"{fault}. Write the ids as in the table of turns, in a list or parted by |.")
+            raise CragError(f"{fault}. Write the ids as in the table of turns, in a list or separated by |.")
         said.append(f"{fault}. Such ids count as misses: {len(faulty):,} of {sum(counts):,}.")
     if bare := counts.count(0):
         said.append(f"{bare:,} of {len(counts):,} questions have no evidence, and are not scored.")

@@ -1,9 +1,8 @@
 """LLM-REDIAL (Liang et al., 2024): model-written dialogues of Amazon reviewers, with their histories.
 
-Its authors give it out on request only. This reader follows the documented layout of one domain's folder.
-
-That is `final_data.jsonl`, `item_map.json` and `Conversation.txt`. Editions of one title count as one item.
-Unlike the authors' code, a case keeps the turn before the cut.
+Its authors give it out on request only. This reader follows the documented layout of one domain's folder:
+`final_data.jsonl`, `item_map.json` and `Conversation.txt`. Unlike the authors' code, a case keeps the last turn
+before the one that names its target.
 """
 
 import html

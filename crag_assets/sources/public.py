@@ -4,6 +4,11 @@ from crag_assets.sources.downloads import PublicFile
 
 _GITHUB = "https://raw.githubusercontent.com"
 _HE_ET_AL = f"{_GITHUB}/AaronHeee/LLMs-as-Zero-Shot-Conversational-RecSys/master"
+LOCOMO = PublicFile("locomo/locomo10.json", f"{_GITHUB}/snap-research/locomo/main/data/locomo10.json")
+LONGMEMEVAL = PublicFile(
+    "longmemeval/longmemeval_s_cleaned.json",
+    "https://huggingface.co/datasets/xiaowu0162/longmemeval-cleaned/resolve/main/longmemeval_s_cleaned.json",
+)
 MOVIELENS_RELEASES = [
     f"ml-{size}.zip" for size in ("latest-small", "latest", "100k", "1m", "10m", "20m", "25m", "32m")
 ]

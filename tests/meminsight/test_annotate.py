@@ -3,15 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crag_assets.llm.messages import Reply
-from crag_assets.meminsight.annotate import (
-    AnnotationConfig,
-    annotate_items,
-    annotate_texts,
-    attribute_strings,
-    format_pairs,
-    opening_messages,
-    parse_pairs,
-)
+from crag_assets.meminsight.annotate import AnnotationConfig, annotate_items, annotate_texts, opening_messages
+from crag_assets.meminsight.attributes import attribute_strings
+from crag_assets.meminsight.pairs import format_pairs, parse_pairs
 from crag_assets.meminsight.texts import fill
 from crag_assets.store.tables.recommending import RETRIEVALS
 from crag_assets.store.tables.sources import ITEMS

@@ -3,7 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from crag_assets.meminsight.annotate import ATTRIBUTES, parse_pairs
+from crag_assets.meminsight.attributes import ATTRIBUTES
+from crag_assets.meminsight.pairs import parse_pairs
 from crag_assets.meminsight.retrieve import search_turns
 from crag_assets.store.tables.conversations import MEMORIES, QUESTIONS
 

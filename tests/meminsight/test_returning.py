@@ -7,8 +7,10 @@ import pytest
 
 from crag_assets.dialogue.contexts import build_queries
 from crag_assets.dialogue.query import queries_frame, read_queries
+from crag_assets.meminsight.cases import returning_cases
+from crag_assets.meminsight.histories import SeekerHistories
 from crag_assets.meminsight.recommend import MEMORY_RECOMMENDATIONS
-from crag_assets.meminsight.returning import ReturningConfig, SeekerHistories, remember_users, returning_cases
+from crag_assets.meminsight.returning import ReturningConfig, remember_users
 from crag_assets.meminsight.samples import sample_cases
 from crag_assets.meminsight.scores import score_recommendations
 from crag_assets.sources.dialogues import Mark, SourceDialogue, SourceMessage, marks_table, turns_table

@@ -3,7 +3,7 @@ import pytest
 from crag_assets.llm.messages import Reply
 from crag_assets.llm.session import LlmSession
 from crag_assets.llm.usable import UnusableReply
-from crag_assets.meminsight.annotate import ATTRIBUTES
+from crag_assets.meminsight.attributes import ATTRIBUTES
 from crag_assets.meminsight.judge import JUDGEMENTS, SummaryJudge, judge, judge_summaries, parse_grade
 from crag_assets.meminsight.scores import score_summaries
 from crag_assets.meminsight.summarise import SUMMARIES, summarise_sessions

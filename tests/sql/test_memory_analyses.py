@@ -4,7 +4,7 @@ import duckdb
 import pyarrow as pa
 import pytest
 
-from crag_assets.meminsight.annotate import ATTRIBUTES
+from crag_assets.meminsight.attributes import ATTRIBUTES
 from crag_assets.store.package import shipped
 from crag_assets.store.tables.results import METRICS, RESAMPLES
 from crag_assets.warehouse.tables import VARIANTS, warehouse_columns

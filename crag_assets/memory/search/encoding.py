@@ -77,7 +77,7 @@ def encode_memories(texts: Sequence[str], embedder: Embedder, *, cached: bool = 
     cut = [passages(text) for text in texts]
     distinct = list(dict.fromkeys(chain.from_iterable(cut)))
     if cached and embedder.config.is_embedded:
-        packed = embedder.kept(
+        packed = embedder.cached(
             distinct, "signs", lambda new: map(msgpack.encode, _encode_passages(new, embedder))
         )
         encodings = [Encoding(*msgpack.decode(one)) for one in packed]

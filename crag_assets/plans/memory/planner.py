@@ -11,7 +11,8 @@ from crag_assets.errors import CragError
 from crag_assets.experiment.experiment import Experiment
 from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.messages import CHARS_A_TOKEN
-from crag_assets.meminsight.annotate import ATTRIBUTES, Order, annotate_rows, opening_messages, pair_limit
+from crag_assets.meminsight.annotate import Order, annotate_rows, opening_messages, pair_limit
+from crag_assets.meminsight.attributes import ATTRIBUTES
 from crag_assets.meminsight.judge import JUDGEMENTS, JudgeConfig
 from crag_assets.meminsight.retrieve import Mode
 from crag_assets.meminsight.samples import first_memories
@@ -49,7 +50,7 @@ class AnnotationPass:
     name: str
     """What tells it from the experiment's other annotators."""
 
-    def mark(self, variant: VariantName) -> VariantName:
+    def labelled(self, variant: VariantName) -> VariantName:
         label = self.model.label
         return variant.then(self.name, order=self.order, annotator=label, model=label, mode="faithful")
 
@@ -58,10 +59,12 @@ class MemoryPlanner:
     def __init__(self, plan: Plan, experiment: Experiment) -> None:
         self.plan, self.experiment, self.config = plan, experiment, experiment.memory
         self.annotators = self._annotators()
-        self.annotates_slowly = slow = any(annotator.model.is_embedded for annotator in self.annotators)
+        self.has_embedded_annotator = embedded = any(
+            annotator.model.is_embedded for annotator in self.annotators
+        )
         self.limits = {
-            "conversations": self.config.conversations or (_EMBEDDED_CONVERSATIONS if slow else None),
-            "sessions": self.config.sessions or (_EMBEDDED_SESSIONS if slow else None),
+            "conversations": self.config.conversations or (_EMBEDDED_CONVERSATIONS if embedded else None),
+            "sessions": self.config.sessions or (_EMBEDDED_SESSIONS if embedded else None),
         }
         self.sampling = {"n": experiment.sample_size, "seed": experiment.seed}
         self.is_sample = bool(experiment.llm) and any([experiment.sample_size, *self.limits.values()])
@@ -129,7 +132,7 @@ class MemoryPlanner:
     def memories(self, path: Path) -> Stage:
         return self.plan.add(MEMORIES, "", READERS[self.config.dataset].read_memories, {"path": path})
 
-    def kept(self, memories: Stage) -> Stage:
+    def first_sessions(self, memories: Stage) -> Stage:
         """The conversations and sessions that the LLM stages get."""
         if not any(self.limits.values()):
             return memories
@@ -156,7 +159,7 @@ class MemoryPlanner:
         self, task: VariantName, rows: Stage, kind: SubjectKind, annotator: AnnotationPass
     ) -> Stage:
         args = {"rows": rows, "kind": kind, **self.annotation_args(annotator)}
-        variant = annotator.mark(task.then(kind))
+        variant = annotator.labelled(task.then(kind))
         return self.add(
             ATTRIBUTES, variant, annotate_rows, args, estimate=self.annotation_estimate(rows, kind)
         )

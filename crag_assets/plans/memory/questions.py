@@ -32,24 +32,26 @@ _TOKENS_A_TURN, _TURNS_A_SESSION, _SESSIONS = 41, 22, 27
 """LoCoMo's averages, for estimates."""
 _TOKENS_A_LONG_TURN = 250
 """LongMemEval's."""
+_INSTRUCTION_TOKENS, _ANSWER_TOKENS, _ATTRIBUTE_TOKENS = 120, 10, 4 * TOKENS_A_PAIR
 
 
-def plan_questions(planner: MemoryPlanner, path: Path, is_public: bool) -> None:
+def plan_questions(planner: MemoryPlanner, path: Path, tuning_slices: bool) -> None:
+    """`tuning_slices` reports the conversations that `hybrid` was tuned on apart from the others."""
     memories = planner.memories(path)
     questions = planner.plan.add(
         QUESTIONS, "", READERS[planner.config.dataset].read_questions, {"path": path}
     )
-    full = _QuestionSet(planner, planner.task("answer", False), memories, questions, is_public)
+    full = _QuestionSet(planner, planner.task("answer", False), memories, questions, tuning_slices)
     found = {system: full.search(system) for system in planner.systems(*_WITHOUT_LLM)}
     for system, retrievals in found.items():
-        full.finish(full.variant(system), retrievals, may_answer=not planner.is_sample)
+        full.plan_metrics(full.variant(system), retrievals, may_answer=not planner.is_sample)
     if not planner.experiment.llm:
         answers = ["answers and their F1"] if full.answering else []
         planner.leave_out([*planner.systems(*_WHOLE_HISTORY, *SEARCH_MODES), *answers])
     elif not (full.answering or planner.systems(*SEARCH_MODES)):
         return
     elif planner.is_sample:
-        _plan_sample(full, planner.kept(memories), found)
+        _plan_sample(full, planner.first_sessions(memories), found)
     else:
         full.plan_llm_systems()
 
@@ -67,11 +69,11 @@ def _plan_sample(full: _QuestionSet, kept: Stage, found: dict[str, Stage]) -> No
         variant = sample.variant(system)
         if not planner.limits["sessions"]:
             picked = {"rows": retrievals, "others": questions, "key": "question_id"}
-            sample.finish(variant, planner.add(MEMORY_RETRIEVALS, variant, samples.rows_with, picked))
+            sample.plan_metrics(variant, planner.add(MEMORY_RETRIEVALS, variant, samples.rows_with, picked))
         elif system == "hybrid_fitted":
             planner.plan.notice("hybrid_fitted learns from whole conversations, so the sample leaves it out.")
         else:
-            sample.finish(variant, sample.search(system))
+            sample.plan_metrics(variant, sample.search(system))
     sample.plan_llm_systems()
 
 
@@ -108,22 +110,22 @@ class _QuestionSet:
     def plan_llm_systems(self) -> None:
         planner, answering = self.planner, self.answering
         if "history" in answering:
-            self.finish(self.variant("history"))
+            self.plan_metrics(self.variant("history"))
         for annotator in planner.annotators:
             annotate = partial(planner.attributes, self.task, annotator=annotator)
             if "meminsight_comprehensive" in answering:
-                variant = annotator.mark(self.variant("meminsight_comprehensive"))
-                self.finish(variant, attributes=annotate(self.memories, "turn"))
+                variant = annotator.labelled(self.variant("meminsight_comprehensive"))
+                self.plan_metrics(variant, attributes=annotate(self.memories, "turn"))
             for system in planner.systems(*SEARCH_MODES):
-                variant = annotator.mark(self.variant(system))
+                variant = annotator.labelled(self.variant(system))
                 of_turns, of_questions = annotate(self.memories, "turn"), annotate(self.questions, "question")
                 args = planner.search_args(system, planner.config.search.depth)
                 args |= {"memories": self.memories, "questions": self.questions}
                 args |= {"attributes": of_turns, "question_attributes": of_questions}
                 found = planner.add(MEMORY_RETRIEVALS, variant, search_turns, args)
-                self.finish(variant, found, of_turns, of_questions)
+                self.plan_metrics(variant, found, of_turns, of_questions)
 
-    def finish(
+    def plan_metrics(
         self,
         variant: VariantName,
         retrievals: Stage | None = None,
@@ -155,25 +157,28 @@ class _QuestionSet:
     def _estimate(self, is_whole: bool, annotated: bool, max_chars: int | None) -> TokenEstimate:
         is_locomo = self.planner.config.dataset == "locomo"
         if is_whole and not is_locomo:  # each question has a history of its own
-            return TokenEstimate(self.memories, partial(_histories, annotated, max_chars), 120, 10, 120)
+            texts = partial(_histories, annotated, max_chars)
+            return TokenEstimate(
+                self.memories, texts, _INSTRUCTION_TOKENS, _ANSWER_TOKENS, _INSTRUCTION_TOKENS
+            )
         whole = (self.planner.limits["sessions"] or _SESSIONS) * _TURNS_A_SESSION
         turns = whole if is_whole else self.planner.config.answer.k
         tokens = turns * (
-            (_TOKENS_A_TURN if is_locomo else _TOKENS_A_LONG_TURN) + (4 * TOKENS_A_PAIR if annotated else 0)
+            (_TOKENS_A_TURN if is_locomo else _TOKENS_A_LONG_TURN) + (_ATTRIBUTE_TOKENS if annotated else 0)
         )
         tokens = min(tokens, max_chars // CHARS_A_TOKEN) if max_chars else tokens
-        shared = 120 + (tokens if is_whole else 0)
+        shared = _INSTRUCTION_TOKENS + (tokens if is_whole else 0)
         return TokenEstimate(
             self.questions,
             texts_of("question"),
-            prompt_tokens=120 + tokens,
-            reply_tokens=10,
+            prompt_tokens=_INSTRUCTION_TOKENS + tokens,
+            reply_tokens=_ANSWER_TOKENS,
             shared_tokens=shared,
         )
 
 
 def _histories(annotated: bool, max_chars: int | None, memories: Any) -> list[str]:
     """A text as long as each user's whole history in a prompt."""
-    extra = len("(20 May 2023) assistant: ") + annotated * 4 * TOKENS_A_PAIR * CHARS_A_TOKEN
+    extra = len("(20 May 2023) assistant: ") + annotated * _ATTRIBUTE_TOKENS * CHARS_A_TOKEN
     sizes = (memories.text.str.len() + extra).groupby(memories.user_id).sum()
     return ["x" * size for size in sizes.clip(upper=max_chars)]

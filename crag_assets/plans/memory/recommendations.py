@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from crag_assets.meminsight.annotate import ATTRIBUTES, annotate_items, remembered_items
+from crag_assets.meminsight.annotate import annotate_items, remembered_items
+from crag_assets.meminsight.attributes import ATTRIBUTES
+from crag_assets.meminsight.cases import returning_cases
 from crag_assets.meminsight.judge import judge_recommendations
 from crag_assets.meminsight.recommend import MEMORY_RECOMMENDATIONS, recommend_from_memory, recommend_recent
 from crag_assets.meminsight.retrieve import search_histories
-from crag_assets.meminsight.returning import returning_cases
 from crag_assets.meminsight.samples import sample_cases
 from crag_assets.meminsight.scores import score_recommendations
 from crag_assets.pipeline.stage import Stage, TokenEstimate
@@ -39,7 +40,9 @@ def plan_recommendations(planner: MemoryPlanner) -> None:
     if not planner.experiment.llm:
         planner.leave_out(planner.systems("zero_shot", "history", *_ANNOTATED))
         return
-    newest = planner.config.recommend.max_history or (_EMBEDDED_HISTORY if planner.annotates_slowly else None)
+    newest = planner.config.recommend.max_history or (
+        _EMBEDDED_HISTORY if planner.has_embedded_annotator else None
+    )
     if newest:
         planner.plan.notice(
             f"The sample remembers only each user's newest {newest} items (memory.recommend.max_history)."
@@ -52,7 +55,7 @@ def plan_recommendations(planner: MemoryPlanner) -> None:
         _plan_recent(planner, task, items, cases)
     compared = _CaseSet(planner, task, items, cases, newest or _USUAL_HISTORY)
     for system in planner.systems("zero_shot", "history"):
-        compared.finish(task.then(system, system=system))
+        compared.plan_metrics(task.then(system, system=system))
     for annotator in planner.annotators:
         for system in planner.systems(*_ANNOTATED):
             compared.plan_annotated(system, annotator)
@@ -99,16 +102,16 @@ class _CaseSet:
         estimate = planner.annotation_estimate(self.cases, "entity")
         attributes = planner.add(
             ATTRIBUTES,
-            annotator.mark(self.task.then("entity")),
+            annotator.labelled(self.task.then("entity")),
             annotate_items,
             {"rows": self.cases, "items": self.items, **planner.annotation_args(annotator)},
             estimate=replace(
                 estimate, texts=remembered_items, prompt_tokens=estimate.prompt_tokens + _TOKENS_AN_ITEM
             ),
         )
-        variant = annotator.mark(self.task.then(system, system=system))
+        variant = annotator.labelled(self.task.then(system, system=system))
         if system not in SEARCH_MODES:
-            self.finish(variant, attributes=attributes)
+            self.plan_metrics(variant, attributes=attributes)
             return
         variant = variant.then(k=k)
         annotated = {
@@ -118,9 +121,9 @@ class _CaseSet:
         found = planner.add(
             MEMORY_RETRIEVALS, variant, search_histories, given | annotated | planner.search_args(system, k)
         )
-        self.finish(variant, retrievals=found, k=k, **annotated)
+        self.plan_metrics(variant, retrievals=found, k=k, **annotated)
 
-    def finish(self, system: VariantName, **memory: Any) -> None:
+    def plan_metrics(self, system: VariantName, **memory: Any) -> None:
         planner, experiment, config = self.planner, self.planner.experiment, self.planner.config.recommend
         linker = plan_linker(planner.plan, self.items, experiment.linker)
         given = {"cases": self.cases, "items": self.items, "item_kind": experiment.item_kind}

@@ -21,7 +21,7 @@ def plan_summaries(planner: MemoryPlanner, path: Path) -> None:
     config = planner.config.summarise
     task = planner.task("summarise", planner.is_sample)
     labels = planner.plan.add(EVENT_LABELS, "", read_event_labels, {"path": path})
-    sampled = {"kept": planner.kept(planner.memories(path)), "labels": labels, **planner.sampling}
+    sampled = {"kept": planner.first_sessions(planner.memories(path)), "labels": labels, **planner.sampling}
     memories = planner.add(SAMPLED_MEMORIES, task, sample_sessions, sampled)
     if planner.systems("history"):
         _plan_system(planner, task.then("history", system="history"), memories, labels, {})
@@ -34,7 +34,7 @@ def plan_summaries(planner: MemoryPlanner, path: Path) -> None:
                     "event_names": config.event_names,
                     "with_dialogue": system.endswith("_dialogue"),
                 }
-                _plan_system(planner, annotator.mark(variant), memories, labels, args)
+                _plan_system(planner, annotator.labelled(variant), memories, labels, args)
 
 
 def _plan_system(

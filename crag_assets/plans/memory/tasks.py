@@ -6,16 +6,8 @@ from crag_assets.pipeline.stage import Plan
 from crag_assets.plans.memory.planner import READERS, MemoryPlanner
 from crag_assets.plans.memory.questions import plan_questions
 from crag_assets.plans.memory.summaries import plan_summaries
-from crag_assets.sources.downloads import PublicFile
+from crag_assets.sources.public import LOCOMO, LONGMEMEVAL
 from crag_assets.store.tables.results import METRICS
-
-LOCOMO = PublicFile(
-    "locomo/locomo10.json", "https://raw.githubusercontent.com/snap-research/locomo/main/data/locomo10.json"
-)
-LONGMEMEVAL = PublicFile(
-    "longmemeval/longmemeval_s_cleaned.json",
-    "https://huggingface.co/datasets/xiaowu0162/longmemeval-cleaned/resolve/main/longmemeval_s_cleaned.json",
-)
 
 
 def plan_memory(plan: Plan, experiment: Experiment) -> None:
@@ -25,7 +17,7 @@ def plan_memory(plan: Plan, experiment: Experiment) -> None:
     if config.dataset in READERS:
         path = config.path or plan.public_file(LOCOMO if config.dataset == "locomo" else LONGMEMEVAL)
         if "answer" in config.tasks:
-            plan_questions(planner, path, is_public=path.name == "locomo10.json")
+            plan_questions(planner, path, tuning_slices=path.name == "locomo10.json")
         if "summarise" in config.tasks and config.dataset == "locomo":
             plan_summaries(planner, path)
     else:

@@ -93,7 +93,7 @@ async function show(turn) {
   }
   const dialogue = make("div", "dialogue", ...said);
   const targets = make("ol", "targets", ...turn.target.map(([, ...rest]) => entry([null, ...rest])));
-  $("turn").replaceChildren(make("h4", "", turn.id), dialogue, make("h4", "", "Hoped for"), targets, tabs, body);
+  $("turn").replaceChildren(make("h4", "", turn.id), dialogue, make("h4", "", "Targets"), targets, tabs, body);
   dialogue.scrollTop = dialogue.scrollHeight;
   tabs.children[Math.max(0, places.indexOf(chosenVariant))]?.click();
 }
@@ -120,13 +120,13 @@ function spellings(title) {
   return [...forms, ...forms.map((form) => form.replace(/^ (the|an?) /, " "))];
 }
 
-// The turns that hope for the title come before those whose dialogue names it.
+// The turns that have the title as a target come before those whose dialogue names it.
 function namingTitle(query) {
-  const hoping = data.turns.filter((turn) =>
-    (turn.hoped ??= turn.target.flatMap(([, text]) => spellings(text ?? ""))).includes(query),
+  const targeting = data.turns.filter((turn) =>
+    (turn.targetTitles ??= turn.target.flatMap(([, text]) => spellings(text ?? ""))).includes(query),
   );
   const naming = data.turns.filter((turn) => (turn.titles ??= (turn.named ?? []).flatMap(spellings)).includes(query));
-  return [...new Set([...hoping, ...naming])];
+  return [...new Set([...targeting, ...naming])];
 }
 
 function passesFilters(turn) {

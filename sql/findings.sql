@@ -190,11 +190,7 @@ SELECT
     END AS verdict,
     coalesce(
         string_agg(
-            concat(
-                test, printf(' %+.3f', difference), printf(' (%+.3f to %+.3f)', ci_low, ci_high),
-                ' on ', dialogues, if(dialogues = 1, ' dialogue', ' dialogues')
-            ),
-            '; ' ORDER BY test
+            concat(test, ' ', difference_in_words(difference, ci_low, ci_high, dialogues)), '; ' ORDER BY test
         ) FILTER (test IS NOT NULL),
         if(
             f.place = 14,

@@ -81,8 +81,8 @@ SELECT
     END AS verdict,
     coalesce(string_agg(
         concat(
-            variant_a, ' less ', variant_b, ': ', metric, '@' || cutoff, ' ', printf('%+.3f', difference),
-            printf(' (%+.3f to %+.3f)', ci_low, ci_high), ' on ', dialogues, ' dialogue', CASE WHEN dialogues > 1 THEN 's' END,
+            variant_a, ' less ', variant_b, ': ', metric, '@' || cutoff, ' ',
+            difference_in_words(difference, ci_low, ci_high, dialogues),
             printf(', with %.0f%% fewer memories', 100 * saved),
             CASE WHEN self_judged AND metric NOT IN ('recall', 'f1') THEN ', self-judged' END
         ),

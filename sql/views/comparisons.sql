@@ -71,6 +71,12 @@ CREATE MACRO why_unclear(excludes_zero, p_value, tests, dialogues) AS CASE
     )
 END;
 
+-- A test's result as a finding's evidence gives it.
+CREATE MACRO difference_in_words(difference, ci_low, ci_high, dialogues) AS concat(
+    printf('%+.3f', difference), printf(' (%+.3f to %+.3f)', ci_low, ci_high),
+    ' on ', dialogues, if(dialogues = 1, ' dialogue', ' dialogues')
+);
+
 CREATE VIEW comparisons AS
 SELECT * EXCLUDE (test), test.ci_low, test.ci_high, test.p_value
 FROM (

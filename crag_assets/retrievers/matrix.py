@@ -84,6 +84,11 @@ def best_cells(scores: Floats, k: int, positive_only: bool) -> tuple[NDArray[np.
     return rows[kept], places[kept], keys[kept] & ((1 << shift) - 1)
 
 
+def row_product(rows: Floats, matrix: Floats) -> Floats:
+    """`rows @ matrix`, a row at a time, since BLAS rounds a row differently by how many are multiplied with it."""
+    return (rows[:, None] @ matrix)[:, 0]
+
+
 def softmax(logits: Floats) -> Floats:
     """Along rows, in place."""
     logits -= logits.max(axis=1, keepdims=True, initial=-np.inf)

@@ -1,6 +1,7 @@
 """What every item of one answer must meet: the request, and those remembered tastes that it leaves room for."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class Conditions:
         self.allowed = self.unseen & self.fitting
 
     def meeting(self, constraints: Sequence[Constraint]) -> Mask:
-        return np.logical_and.reduce([np.ones_like(self.unseen), *(each.met for each in constraints)])
+        return reduce(np.logical_and, (each.met for each in constraints), np.ones_like(self.unseen))
 
     def _protect_audience(self, dialogue: Dialogue) -> None:
         """The audience outranks any wish."""

@@ -17,7 +17,7 @@ from crag_assets.linking.mentions import Mention
 from crag_assets.linking.namesakes import Clues
 from crag_assets.serving.answer import listed_titles, without_remarks
 from crag_assets.serving.artefacts import Artefacts
-from crag_assets.serving.phrases import Places
+from crag_assets.serving.phrases import Places, find_titles
 from crag_assets.serving.reading.clauses import Phrase
 from crag_assets.serving.reading.local import LocalReader, Reading
 from crag_assets.serving.request import Statement, UserRequest
@@ -220,7 +220,7 @@ class DialogueReader:
             if titles:
                 places, text = self._places(titles, clues), "; ".join(titles)
             else:
-                (found,) = self._artefacts.linker.find([text], clues=[clues])
+                (found,) = find_titles([text], self._artefacts, clues)
                 places = tuple((one.item_id,) for one in found)
                 topic = (text, found[0]) if len(found) == 1 and is_offer else topic
                 named = dict.fromkeys(ids[0] for ids in places)
@@ -235,10 +235,9 @@ class DialogueReader:
         self._read.cache_clear()
 
     def _places(self, titles: list[str], clues: Clues) -> Places:
-        by_label, linker = self._artefacts.by_label, self._artefacts.linker
+        by_label = self._artefacts.by_label
         foreign = [title for title in titles if title not in by_label]
-        links = linker.find(foreign, clues=[clues] * len(foreign)) if foreign else []
-        found = dict(zip(foreign, links, strict=True))
+        found = dict(zip(foreign, find_titles(foreign, self._artefacts, clues), strict=True))
         return tuple(
             tuple(by_label.get(title) or [one.item_id for one in found[title][:1]]) for title in titles
         )

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +44,7 @@ class Facets:
         """NaN where unknown, which meets no condition."""
         self.newest_year = int(np.nan_to_num(self.years).max(initial=0))
         self.genres = self._rows_by_name("genres")
+        self._of_genre = lru_cache(256)(lambda name: self._marked([self.genres[name]]))
         self.childrens_genres = self._genres_named(_FOR_CHILDREN)
 
     @cached_property
@@ -95,17 +96,13 @@ class Facets:
         return np.array([*map(bool, self._items.column("people", self.ids))], bool)
 
     def _of_genres(self, names: Iterable[str]) -> Mask:
-        return self._marked(self._genre_rows[name] for name in names)
+        return reduce(np.logical_or, (self._of_genre(name) for name in names), self._marked([]))
 
     def _of_people(self, names: Iterable[str]) -> Mask:
         return self._marked(self.people[name] for name in names)
 
     def _within(self, years: Years) -> Mask:
         return (self.years >= (years[0] or -np.inf)) & (self.years <= (years[1] or np.inf))
-
-    @cached_property
-    def _genre_rows(self) -> dict[str, NDArray[np.intp]]:
-        return {name: np.array(rows) for name, rows in self.genres.items()}
 
     @cached_property
     def _genre_words(self) -> dict[str, list[str]]:

@@ -38,12 +38,11 @@ class Items:
         return item_id in self._row_of
 
     def __getitem__(self, item_id: str) -> Item:
-        item = self._item(item_id)
-        return Item(item_id, item.title, item.year, [*item.genres])
+        title, year, genres = self._item(item_id)
+        return Item(item_id, title, year, [*(genres or ())])
 
-    def _read(self, item_id: str) -> Item:
-        (row,) = self._rows.slice(self._row_of[item_id], 1).to_pylist()
-        return Item(item_id, row["title"], row["year"], row["genres"] or [])
+    def _read(self, item_id: str) -> list[Any]:
+        return [self._rows[name][self._row_of[item_id]].as_py() for name in ("title", "year", "genres")]
 
     def labels(self, item_ids: Sequence[str]) -> list[str]:
         return list(map(_label, self.column("title", item_ids), self.column("year", item_ids)))
@@ -58,5 +57,6 @@ class Items:
         )
 
 
+@lru_cache(1 << 14)
 def _label(title: str, year: int | None) -> str:
     return with_year(" ".join(title.split()), year)

@@ -1,13 +1,15 @@
 """How people name items to a recommender: by title, carelessly, or by their place in its last list."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from crag_assets.linking.attitude import span_attitudes
 from crag_assets.linking.finder import Found
+from crag_assets.linking.linker import Linker
 from crag_assets.linking.namesakes import Clues
 from crag_assets.serving.artefacts import Artefacts
+from crag_assets.serving.batching import batched
 from crag_assets.sources.spelling import words_of
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
@@ -40,6 +42,15 @@ def names_a_place(text: str) -> bool:
     return bool(_REFERENCE.search(text))
 
 
+def find_titles(texts: Sequence[str], artefacts: Artefacts, clues: Clues) -> list[list[Found]]:
+    return batched(_find, artefacts.linker, [(text, clues) for text in texts]) if texts else []
+
+
+def _find(linker: Linker, asked: Sequence[tuple[str, Clues]]) -> list[list[Found]]:
+    texts, clues = zip(*asked, strict=True)
+    return linker.find(texts, clues=clues)
+
+
 def find_items(
     text: str, places: Places, artefacts: Artefacts, clues: Clues
 ) -> tuple[str, list[Found], list[str]]:
@@ -49,7 +60,7 @@ def find_items(
     def is_free(start: int, end: int) -> bool:
         return all(one.end <= start or end <= one.start for one in found)
 
-    found += [one for one in artefacts.linker.find([text], clues=[clues])[0] if is_free(one.start, one.end)]
+    found += [one for one in find_titles([text], artefacts, clues)[0] if is_free(one.start, one.end)]
     # In "not saw" and "like toy stroy" the finder sees no title. Asked of a recommender, a well-known one is meant,
     # and so is any that has several words, one of them unusual.
     objects = [each for each in islice(_OBJECT.finditer(text), _MOST_PHRASES) if is_free(*each.span(1))]

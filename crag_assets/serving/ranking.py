@@ -1,42 +1,48 @@
 """From any retriever's scores to an order of the items that an answer may hold."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crag_assets.dialogue.query import Query, Retriever
 from crag_assets.errors import CragError
-from crag_assets.retrievers.matrix import Floats
+from crag_assets.retrievers.matrix import Floats, positions
+from crag_assets.retrievers.ranker.model import Ranker
+from crag_assets.serving.batching import batched
 from crag_assets.serving.facets import Facets, Mask
 from crag_assets.serving.relatives import Relatives
 
 Rows = NDArray[np.intp]
 _CLOSE_RELATIVES = 5
+_FIRST_ROWS = 512
 
 
 class Ranking:
     def __init__(self, facets: Facets, relatives: Relatives) -> None:
         self.facets, self._relatives = facets, relatives
-        self._places: dict[type, tuple[Sequence[str], Rows, Rows]] = {}
-        """For each kind of retriever: its catalogue, and the columns and rows of the items that both have."""
+        self._columns: dict[type, tuple[Sequence[str], Rows | None]] = {}
+        """For each kind of retriever: its catalogue and, if that is not ours, each item's column in it or -1."""
 
     def scores(self, retriever: Retriever, queries: Sequence[Query]) -> Floats:
         """Shape (queries, the items that may be recommended); zero for an item that is not retrieved."""
+        return batched(self._scores, retriever, queries)
+
+    def _scores(self, retriever: Retriever, queries: Sequence[Query]) -> Floats:
         given, catalog = np.asarray(retriever.score(queries), np.float32), retriever.catalog
         if given.shape != (len(queries), len(catalog)):
             raise CragError(
                 f"{type(retriever).__name__}.score gave shape {given.shape}. It must give one row a query "
                 f"and one column a catalogue item: {(len(queries), len(catalog))}."
             )
-        known, columns, rows = self._places.get(type(retriever), (None, None, None))
-        if known is not catalog or rows is None:
-            every = np.array([self.facets.row_of.get(item_id, -1) for item_id in catalog], np.intp)
-            columns, rows = np.flatnonzero(every >= 0), every[every >= 0]
-            self._places[type(retriever)] = catalog, columns, rows
-        scores = np.zeros((len(queries), len(self.facets.ids)), np.float32)
-        scores[:, rows] = np.fmax(given[:, columns], 0)
-        return scores
+        known, columns = self._columns.get(type(retriever), (None, None))
+        if known is not catalog:
+            column_of = positions(catalog)
+            columns = np.array([column_of.get(item_id, -1) for item_id in self.facets.ids], np.intp)
+            columns = None if list(catalog) == self.facets.ids else columns
+            self._columns[type(retriever)] = catalog, columns
+        return np.fmax(given if columns is None else np.pad(given, [(0, 0), (0, 1)]).take(columns, axis=1), 0)
 
     def pushed_down(
         self, retriever: Retriever, attitudes: Mapping[str, int], alike: Mapping[str, Floats]
@@ -53,21 +59,36 @@ class Ranking:
             series = {other for item_id in disliked for other in relatives.series(item_id)}
             down |= series.difference(*map(relatives.series, liked))
         for item_id, scores in alike.items():
-            near = [ids[row] for row in _best(scores, np.flatnonzero(scores > 0), _CLOSE_RELATIVES)]
-            causes = retriever.because([*liked, item_id], near)  # type: ignore[attr-defined]
+            near = [ids[row] for row in _best(scores, scores > 0, _CLOSE_RELATIVES)]
+            causes = because(retriever, [*liked, item_id], near)
             down.update(other for other, cause in zip(near, causes, strict=True) if cause == item_id)
         return self.facets.mask(down)
 
 
+def because(retriever: Any, liked: Sequence[str], item_ids: Sequence[str]) -> list[str | None]:
+    """For each item, the liked item that speaks most for it, if any does."""
+    if not liked:
+        return [None] * len(item_ids)
+    if isinstance(retriever, Ranker):
+        return batched(Ranker.causes, retriever, [(liked, item_ids)])[0]
+    return list(retriever.because(liked, item_ids))
+
+
 def best_rows(scores: Floats, allowed: Mask, down: Mask, count: int) -> Rows:
     """The allowed items by score, then by likes. Those that are pushed `down` come after all others."""
-    rows = _best(scores, np.flatnonzero(allowed & ~down), count)
+    rows = _best(scores, allowed & ~down, count)
     if len(rows) == count:
         return rows
-    return np.concatenate([rows, _best(scores, np.flatnonzero(allowed & down), count - len(rows))])
+    return np.concatenate([rows, _best(scores, allowed & down, count - len(rows))])
 
 
-def _best(scores: Floats, rows: Rows, count: int) -> Rows:
+def _best(scores: Floats, among: Mask, count: int) -> Rows:
+    """Ties go to the earlier row. The best of the first rows, which are the most liked, rule out most others."""
+    first = np.sort(scores[:_FIRST_ROWS][among[:_FIRST_ROWS]])
+    if len(first) >= count > 0:
+        among = among & (scores >= first[-count])
+        among[_FIRST_ROWS:] &= scores[_FIRST_ROWS:] > first[-count]
+    rows = np.flatnonzero(among)
     own = scores[rows]
     if len(rows) > count:
         kept = own >= np.partition(own, -count)[-count]

@@ -13,7 +13,7 @@ from crag_assets.serving.choosing import Pick
 from crag_assets.serving.conditions import Conditions
 from crag_assets.serving.dialogue import Dialogue
 from crag_assets.serving.facets import Constraint, Facets, Mask
-from crag_assets.serving.ranking import best_rows
+from crag_assets.serving.ranking import because, best_rows
 from crag_assets.serving.reading.clauses import Phrase
 from crag_assets.serving.request import UserRequest
 
@@ -94,8 +94,7 @@ class Reasons:
             for trials, before, after in zip(helped, now, places(trial.query, allowed), strict=True):
                 trials += [trial] * (after > before)
         liked = [trial.cause for trial in self._trials if isinstance(trial.cause, str)]
-        causes = self._retriever.because(liked, ids) if liked else [None] * len(ids)  # type: ignore[attr-defined]
-        return list(map(self._explained, picks, helped, causes))
+        return list(map(self._explained, picks, helped, because(self._retriever, liked, ids)))
 
     def _causes(self) -> Iterator[tuple[str | Constraint | int, list[Phrase]]]:
         if hasattr(self._retriever, "because"):
@@ -121,14 +120,14 @@ class Reasons:
         yield from [*columns.items()][-_MOST_TRIED:]
 
     def _explained(self, pick: Pick, trials: Sequence[Trial], strongest: str | None) -> Recommendation:
-        item, because, words, reasons = self._artefacts.items[pick.item_id], None, [], []
+        item, source, words, reasons = self._artefacts.items[pick.item_id], None, [], []
         for cause, typed, _ in trials:
             if isinstance(cause, Constraint):
                 reason = self._for_constraint(cause, typed, pick.item_id)
             elif isinstance(cause, int):
                 reason = self._for_word(cause, typed, pick.item_id)
             elif reason := self._for_like(cause) if cause == strongest else "":
-                because = cause
+                source = cause
             reasons += [reason] * bool(reason)
             words += [typed] * bool(reason and typed)
         if pick.source == "llm":
@@ -146,7 +145,7 @@ class Reasons:
         if pick.rating is not None:
             reasons.append(f"reranked as {_RATINGS[pick.rating]}")
         return Recommendation(
-            **vars(item) | vars(pick), because=because, words=[*dict.fromkeys(words)], reasons=reasons
+            **vars(item) | vars(pick), because=source, words=[*dict.fromkeys(words)], reasons=reasons
         )
 
     def _for_like(self, item_id: str) -> str:

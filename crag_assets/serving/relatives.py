@@ -51,18 +51,22 @@ class Relatives:
         item = items[item_id]
         name = _main(item.title)
 
-        def holds(outer: list[str], inner: list[str]) -> bool:
-            rarity = sum(rarities.get(word, UNLISTED) for word in inner) * (1 + (len(inner) == 1) / 2)
-            return rarity >= _DISTINCTIVE and f" {' '.join(inner)} " in f" {' '.join(outer)} "
+        def is_distinctive(inner: str) -> bool:
+            words = inner.split()
+            return (
+                sum(rarities.get(word, UNLISTED) for word in words) * (1 + (len(words) == 1) / 2)
+                >= _DISTINCTIVE
+            )
 
         def is_related(other: str, title: str) -> bool:
             own = _main(title)
-            if own != name and not holds(own, name) and not holds(name, own):
+            inner, outer = (own, name) if len(own) < len(name) else (name, own)
+            if inner not in outer or (inner != outer and not is_distinctive(inner)):
                 return False
             genres = items[other].genres
             return not genres or not item.genres or not set(genres).isdisjoint(item.genres)
 
-        near = dict(each for word in name[:3] for each in self._holding([word]))
+        near = dict(each for word in name.split()[:3] for each in self._holding([word]))
         return [other for other, title in near.items() if other != item_id and is_related(other, title)]
 
     def _holding(self, words: list[str]) -> list[tuple[str, str]]:
@@ -84,19 +88,20 @@ class Relatives:
         return dict(ids)
 
 
-@lru_cache(1 << 14)
 def _words(title: str) -> list[str]:
     return [singular(word) for word in words_of(title) if word not in ARTICLES]
 
 
+@lru_cache(1 << 16)
 def _bare(title: str) -> list[str]:
     words = words_of(title)
     return words[words[0] in ARTICLES :] if words else words
 
 
-def _main(title: str) -> list[str]:
-    """Without subtitle and number."""
+@lru_cache(1 << 16)
+def _main(title: str) -> str:
+    """Its words without subtitle and number, with a space at each end, so that `in` finds whole words only."""
     words = _words(_SUBTITLE.split(title)[0])
     while len(words) > 1 and (words[-1] in _NUMBERING or words[-1].isdigit()):
         words = words[:-1]
-    return words
+    return f" {' '.join(words)} "

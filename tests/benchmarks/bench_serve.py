@@ -45,7 +45,8 @@ def prepare(size, folder):
     }
     pd.DataFrame(likes).to_csv(folder / "likes.csv", index=False)
     (folder / "shop.toml").write_text(
-        'catalog.source = "items"\ndata = {catalog = "items.csv", interactions = "likes.csv"}'
+        'catalog.source = "items"\ndata = {catalog = "items.csv", interactions = "likes.csv"}\n'
+        'systems = ["ease", "ranker"]'
     )
     crag_assets.run(folder / "shop.toml", model="none", home=folder / "home")
     texts = (dice.choice(FORMS).format(*dice.sample(titles, 2)) for _ in range(WARM_UP + REQUESTS))
@@ -94,9 +95,10 @@ async def crowd(port, texts, count):
     return [shares[at % count][at // count] for at in range(len(texts))]
 
 
-def clients(count, folder):
+def clients(retriever, count, folder):
     command = [Path(sys.executable).with_name("crag"), "serve", "--port", "0", "--home", folder / "home"]
-    server = psutil.Popen([*command, "--model", "none"], stdout=subprocess.PIPE, text=True)
+    command += ["--model", "none", "--retriever", retriever]
+    server = psutil.Popen(command, stdout=subprocess.PIPE, text=True)
     atexit.register(server.terminate)
     port = int(re.search(r"http://\S+:(\d+)", server.stdout.readline())[1])
     texts = (folder / "requests.txt").read_text().splitlines()
@@ -135,13 +137,14 @@ def agree(alone, crowded):
 
 BENCHMARKS = [
     Benchmark(
-        "serve",
+        f"serve, with {retriever}",
         "items",
         (2_000, 20_000),
         prepare,
-        Contender(f"{REQUESTS:,} requests, one client", partial(clients, 1)),
-        (Contender("the same, 50 clients at once", partial(clients, 50)),),
+        Contender(f"{REQUESTS:,} requests, one client", partial(clients, retriever, 1)),
+        (Contender("the same, 50 clients at once", partial(clients, retriever, 50)),),
         agree,
         f"Target: {ANSWERS_A_SECOND:,} a second, p95 under {P95_MS} ms, with 50 clients. The columns are the clients'.",
     )
+    for retriever in ("ease", "ranker")
 ]

@@ -83,6 +83,19 @@ class Content:
         return self.genres / np.sqrt(np.maximum(self.genres.sum(axis=1, keepdims=True), 1))
 
     @cached_property
+    def has_genre(self) -> Floats:
+        """(genres, catalogue), as are the next two."""
+        return np.ascontiguousarray(self.genres[: self.catalog_size].T)
+
+    @cached_property
+    def by_genre(self) -> Floats:
+        return np.ascontiguousarray(self.unit_genres[: self.catalog_size].T)
+
+    @cached_property
+    def by_wish(self) -> Floats:
+        return 0.7 * self.has_genre + 0.5 * self.by_genre
+
+    @cached_property
     def texts(self) -> sparse.csr_array:
         """(items, vocabulary) for each kind of text, side by side, so that one product serves them all."""
         return sparse.hstack([getattr(self, kind) for kind in TEXTS], format="csr")

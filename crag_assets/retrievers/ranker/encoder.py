@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from crag_assets.retrievers.matrix import Floats, unit_rows
+from crag_assets.retrievers.matrix import Floats, bands, row_product, unit_rows
 from crag_assets.retrievers.ranker.queries import QueryBatch
 
 TERMS = 5_000
@@ -29,7 +29,7 @@ class Network:
 
     def forward(self, inputs: Floats) -> tuple[Floats, Floats]:
         """The dialogues' vectors, and the hidden layer."""
-        direct, hidden = np.hsplit(inputs @ self.inner, [self.outer.shape[1]])
+        direct, hidden = np.split(inputs @ self.inner, [self.outer.shape[1]], axis=-1)
         hidden = np.maximum(hidden, 0)
         return direct + hidden @ self.outer, hidden
 
@@ -58,10 +58,12 @@ class DialogueEncoder:
         items, terms = self._vectors
         sums = np.stack([view @ items for view in of_items] + [view @ terms for view in of_terms])
         dialogues = [
-            network.forward(np.hstack([*own, plain]))[0]
+            network.forward(np.hstack([*own, plain])[:, None])[0][:, 0]
             for network, own in zip(self.networks, np.dsplit(sums, len(self.networks)), strict=True)
         ]
-        return np.hstack(dialogues) / np.float32(len(self.networks)) @ items[: len(self.bias)].T
+        mean = np.hstack(dialogues) / np.float32(len(self.networks))
+        # A band of the items stays in the processor's cache from one row to the next.
+        return np.hstack([row_product(mean, items[band].T) for band in bands(len(self.bias))])
 
 
 def views(

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from crag_assets.retrievers.matrix import Floats, unit_rows
+from crag_assets.retrievers.matrix import Floats, row_product, unit_rows
 from crag_assets.retrievers.ranker.content import TEXTS, Content
 from crag_assets.retrievers.ranker.encoder import DialogueEncoder
 from crag_assets.retrievers.ranker.queries import Examples, Extras, QueryBatch, Utterances
@@ -119,7 +119,7 @@ def first_pass(signals: Signals, queries: QueryBatch) -> tuple[Floats, dict[str,
     """Log-odds of shape (queries, catalogue), and the evidence behind them, which broadcasts to that."""
     content, learnt = signals.content, signals.learnt
     size = content.catalog_size
-    genres = content.genres[:size].T
+    genres = content.has_genre
     first, last = queries.period.T[:, :, None]
     evidence = {
         "fame": signals.fame[None],
@@ -127,7 +127,7 @@ def first_pass(signals: Signals, queries: QueryBatch) -> tuple[Floats, dict[str,
         **word_matches("asked", queries.asked, content),
         "asked_genres": genre_fit(queries.wanted, content),
         "asked_period": ((content.years[:size] >= first) & (content.years[:size] <= last)).astype(np.float32),
-        "unfit_genres": np.minimum(queries.unfit @ genres, 1),
+        "unfit_genres": np.minimum(row_product(queries.unfit, genres), 1),
     }
     if learnt:
         evidence["mentions"] = np.log(learnt.habits.crowd.likes + 0.5)[None]
@@ -164,9 +164,13 @@ def item_evidence(signals: Signals, liked: sparse.csr_array) -> dict[str, Floats
 def likeness(prefix: str, liked: sparse.csr_array, content: Content) -> dict[str, Floats]:
     """Cosines between the liked items and the catalogue's."""
     return {
-        f"{prefix}_genres": liked @ content.unit_genres @ content.unit_genres[: content.catalog_size].T,
+        f"{prefix}_genres": genre_likeness(liked, content),
         **_by_kind(prefix, liked @ content.texts @ content.by_text_term),
     }
+
+
+def genre_likeness(liked: sparse.csr_array, content: Content) -> Floats:
+    return row_product(liked @ content.unit_genres, content.by_genre)
 
 
 def word_matches(prefix: str, terms: sparse.csr_array, content: Content) -> dict[str, Floats]:
@@ -174,15 +178,18 @@ def word_matches(prefix: str, terms: sparse.csr_array, content: Content) -> dict
 
 
 def _by_kind(prefix: str, matches: sparse.csr_array) -> dict[str, Floats]:
-    parts = np.hsplit(matches.toarray(), len(TEXTS))
+    """Each is contiguous, which makes reading it faster."""
+    rows, size = matches.shape[0], matches.shape[1] // len(TEXTS)
+    kinds, columns = np.divmod(matches.indices, size)
+    parts = np.zeros((len(TEXTS), rows, size), np.float32)
+    parts[kinds, np.repeat(np.arange(rows), np.diff(matches.indptr)), columns] = matches.data
     return {f"{prefix}_{kind}": part for kind, part in zip(TEXTS, parts, strict=True)}
 
 
 def genre_fit(wanted: Floats, content: Content) -> Floats:
     """The share of the wishes that an item meets, and a little more if it is of few other genres."""
-    size = content.catalog_size
     shares = wanted / np.maximum(wanted.sum(axis=1, keepdims=True), 1)
-    return shares @ (0.7 * content.genres[:size] + 0.5 * content.unit_genres[:size]).T
+    return row_product(shares, content.by_wish)
 
 
 def _against_best(weights: sparse.csr_array) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crag_assets.dialogue.query import Query
-from crag_assets.retrievers.matrix import Floats, indicator, softmax
+from crag_assets.retrievers.matrix import Floats, indicator, positions, softmax
 from crag_assets.retrievers.ranker.content import Content
 from crag_assets.retrievers.ranker.first_pass import PRIOR, Signals, first_pass, item_evidence
 from crag_assets.retrievers.ranker.queries import QueryBatch, Utterances, Vocabulary
@@ -78,10 +78,14 @@ class Ranker:
         return utterances.read(self._terms, self.mannerisms, self.signals.extras(utterances))
 
     def score(self, queries: Sequence[Query]) -> Floats:
-        """Each item's chance of being the one to recommend. Named items have none."""
+        """Each item's chance of being the one to recommend. Named items have none.
+
+        A query's scores are the same to the last bit whatever others are scored with it.
+        """
         chances = np.empty((len(queries), len(self.catalog)), np.float32)
         for part in batches(*chances.shape):
             batch = self.read(queries[part])
+            batch.sort_indices()
             scores, evidence = first_pass(self.signals, batch)
             if self.blend:
                 found = find_candidates(self.signals, batch, scores, evidence, self.candidates)
@@ -95,17 +99,24 @@ class Ranker:
 
     def because(self, liked: Sequence[str], item_ids: Sequence[str]) -> list[str | None]:
         """For each item, the liked item that speaks most for it; None where none says much."""
-        content = self.content
-        sources = [source for source in liked if source in content.row_of]
-        evidence = item_evidence(self.signals, indicator([[source] for source in sources], content.row_of))
-        support = np.sum([PRIOR[name] * values for name, values in evidence.items()], axis=0)
+        return self.causes([(liked, item_ids)])[0]
 
-        def strongest(column: int) -> str | None:
-            if column >= content.catalog_size or support[:, column].max(initial=0) < WORTH_NAMING:
-                return None
-            return sources[support[:, column].argmax()]
+    def causes(self, asked: Sequence[tuple[Sequence[str], Sequence[str]]]) -> list[list[str | None]]:
+        """`because`, for several pairs of its arguments at once."""
+        row_of, size = self.content.row_of, self.content.catalog_size
+        place_of = positions(dict.fromkeys(source for liked, _ in asked for source in liked))
+        evidence = item_evidence(self.signals, indicator([[source] for source in place_of], row_of))
 
-        return [strongest(content.row_of.get(item_id, content.catalog_size)) for item_id in item_ids]
+        def strongest(liked: Sequence[str], item_ids: Sequence[str]) -> list[str | None]:
+            columns = np.array([row_of.get(item_id, size) for item_id in item_ids], np.intp)
+            cells = np.array([place_of[source] for source in liked], np.intp)[:, None], columns % size
+            support = np.sum([PRIOR[name] * values[cells] for name, values in evidence.items()], axis=0)
+            is_named = (columns < size) & (support.max(axis=0, initial=0) >= WORTH_NAMING)
+            return [
+                liked[own.argmax()] if named else None for own, named in zip(support.T, is_named, strict=True)
+            ]
+
+        return [strongest(*pair) for pair in asked]
 
     def save(self, folder: Path) -> Output:
         save_record(self, folder / "ranker")

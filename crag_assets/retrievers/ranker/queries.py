@@ -85,6 +85,12 @@ class QueryBatch:
         """The liked items, as shares that favour the latest."""
         return unit_rows(self.recent + 0.2 * self.liked, norm=1)
 
+    def sort_indices(self) -> None:
+        """In place. SciPy orders the cells of a sum by whether every row is sorted, and rounding follows that order."""
+        for part in vars(self).values():
+            if isinstance(part, sparse.csr_array):
+                part.sort_indices()
+
     def __getitem__(self, rows: slice | NDArray[np.intp]) -> QueryBatch:
         parts = (getattr(self, each.name)[rows] for each in fields(self) if each.name != "extras")
         return QueryBatch(*parts, extras={name: part[rows] for name, part in self.extras.items()})  # type: ignore[misc]

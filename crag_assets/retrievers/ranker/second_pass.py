@@ -37,7 +37,14 @@ from scipy import sparse
 
 from crag_assets.retrievers.matrix import Floats, softmax, top_columns, unit_rows
 from crag_assets.retrievers.ranker.adam import Adam
-from crag_assets.retrievers.ranker.first_pass import Signals, cues, genre_fit, likeness, word_matches
+from crag_assets.retrievers.ranker.first_pass import (
+    Signals,
+    cues,
+    genre_fit,
+    genre_likeness,
+    likeness,
+    word_matches,
+)
 from crag_assets.retrievers.ranker.queries import SHAPE, QueryBatch
 
 HIDDEN = 64
@@ -67,10 +74,10 @@ def find_candidates(
     assert signals.learnt
     content, counts = signals.content, signals.learnt.habits
     columns = top_columns(scores, count)
-    rows = np.arange(len(columns))[:, None]
+    cells = columns + scores.shape[1] * np.arange(len(columns))[:, None]
 
     def gather(values: Floats) -> Floats:
-        return values[0 if len(values) == 1 else rows, columns]
+        return values.take(columns if len(values) == 1 else cells)
 
     liked, last, seekers = queries.taste, unit_rows(queries.last, norm=1), unit_rows(queries.seekers, norm=1)
     evidence = {
@@ -78,7 +85,7 @@ def find_candidates(
         **likeness("last", last, content),
         **word_matches("offered", queries.offered, content),
         "last_asked_genres": genre_fit(queries.last_wanted, content),
-        "seekers_genres": seekers @ content.unit_genres @ content.unit_genres[: content.catalog_size].T,
+        "seekers_genres": genre_likeness(seekers, content),
     }
     found = {name: gather(values) for name, values in evidence.items()}
     for name in ("prior", "encoder"):
@@ -136,7 +143,7 @@ class SecondPass:
 
     def correct(self, inputs: Floats) -> Floats:
         """From standardised (queries, candidates, names), what to add to each candidate's log-odds."""
-        corrections = self.forward(inputs.reshape(-1, len(self.names)))[0].reshape(inputs.shape[:2])
+        corrections = self.forward(inputs)[0]
         return corrections - corrections.mean(axis=1, keepdims=True)
 
     def standardise(self, features: Floats) -> Floats:
@@ -146,7 +153,7 @@ class SecondPass:
         return np.clip(features, -LIMIT, LIMIT, out=features)
 
     def forward(self, inputs: Floats) -> tuple[Floats, Floats]:
-        """From standardised (rows, features), the corrections and the hidden layer."""
+        """From standardised (..., features), the corrections and the hidden layer."""
         hidden = inputs @ self.inner
         hidden += self.bias
         np.maximum(hidden, 0, out=hidden)

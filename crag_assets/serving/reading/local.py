@@ -12,7 +12,6 @@ from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.phrases import Places, find_items, names_a_place
 from crag_assets.serving.reading.classifier import (
     CLASS_OF,
-    FILLERS,
     STOPS,
     TITLE,
     UNKNOWN,
@@ -67,7 +66,7 @@ class LocalReader:
         words = Words(text, self.lexicon)
         # Small talk is not searched for titles, though there are films called More, Next and The Others.
         if (
-            (known_words() | STOPS).issuperset(words.plain)
+            known_words().issuperset(set(words.plain) - STOPS)
             and not words.cues(None)
             and not names_a_place(text)
         ):
@@ -142,7 +141,7 @@ class LocalReader:
         )
 
     def _is_title(self, one: Found, places: range, words: Words, cue_at: dict[int, Cue]) -> bool:
-        if any(at not in cue_at and words.plain[at] not in FILLERS | known_words() for at in places):
+        if any(at not in cue_at and words.plain[at] not in known_words() for at in places):
             return True
         rivals = [cue_at[at] for at in places if at in cue_at]
         if not rivals:

@@ -17,7 +17,7 @@ from starlette.exceptions import HTTPException
 from crag_assets.errors import CragError
 from crag_assets.serving.answer import ATTITUDES, Answer
 from crag_assets.serving.recommender import Recommender
-from crag_assets.serving.web.answering import answer_to
+from crag_assets.serving.web.answering import Answerer
 from crag_assets.serving.web.bodies import ChatRequest, Message, RecommendRequest
 from crag_assets.serving.web.completions import completion, events, is_housekeeping
 from crag_assets.serving.web.guard import STATIC, Guard, error_response
@@ -73,19 +73,20 @@ def make_app(recommender: Recommender, token: str | None) -> FastAPI:
 
 def _add_api(app: FastAPI, recommender: Recommender) -> None:
     model = {"id": recommender.experiment, "object": "model", "created": 0, "owned_by": "crag-assets"}
+    answerer = Answerer(recommender)
 
     @app.post("/recommend", response_model=Answer)
     async def recommend(body: RecommendRequest) -> Response:
         """Items for a request or a conversation, with what was understood and why each is there."""
         messages = body.messages or [Message(role="user", content=body.text)]
-        return _json(await answer_to(recommender, messages, body.n, body.user))
+        return _json(await answerer.answer(messages, body.n, body.user))
 
     @app.post("/v1/chat/completions")
     async def chat_completions(body: ChatRequest) -> Response:
         """The same, for OpenAI's clients. Unless it is streamed, the reply has the whole answer under `crag`."""
         answer = None
         if not is_housekeeping(body):
-            answer = await answer_to(recommender, body.messages, body.items, body.user or None)
+            answer = await answerer.answer(body.messages, body.items, body.user or None)
         text = answer.text if answer else "{}"
         if body.stream:
             return Response(events(body, recommender.experiment, text), media_type="text/event-stream")

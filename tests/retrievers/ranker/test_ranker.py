@@ -105,6 +105,19 @@ def test_a_rejected_item_neither_returns_nor_attracts(moody):
     assert rejected[::6].sum() < 0.5 < liked[::6].sum()
 
 
+def test_a_query_scores_the_same_to_the_last_bit_alone_and_among_others(moody):
+    random = np.random.default_rng(0)
+    queries = [
+        asking(
+            *(f"I feel {mood}" for mood in random.choice(MOODS, 1 + number % 3)),
+            liked=sorted(random.choice(ITEM_IDS, number % 5, replace=False).tolist()),
+            attitude=2,
+        )
+        for number in range(37)
+    ]
+    np.testing.assert_array_equal(moody.score(queries), [moody.score([query])[0] for query in queries])
+
+
 def test_because_names_the_liked_item_of_the_same_kind(moody):
     reasons = moody.because(["i0", "i1", "unknown"], ITEM_IDS)
     assert set(reasons[6::6]) - {None} == {"i0"} and set(reasons[7::6]) - {None} == {"i1"}

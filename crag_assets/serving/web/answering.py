@@ -24,7 +24,6 @@ _STEPS_A_TURN = 5
 class Answerer:
     def __init__(self, recommender: Recommender) -> None:
         self._recommender, self._batcher = recommender, Batcher()
-        self._is_quick = not recommender.model and recommender.system in _QUICK_SYSTEMS
         self._waiting: deque[Callable[[], None]] = deque()
         self._worker: asyncio.Task[None] | None = None
 
@@ -35,12 +34,10 @@ class Answerer:
         said = [
             {"role": each.role, "content": each.text} for each in messages if each.text or each.role == "user"
         ]
-        work = partial(self._recommender.recommend, said, n, user=user)
-        if (
-            not self._is_quick
-            or user is not None
-            or sum(len(each["content"]) for each in said) > _QUICK_CHARS
-        ):
+        recommender = self._recommender
+        work = partial(recommender.recommend, said, n, user=user)
+        is_quick = user is None and not recommender.model and recommender.system in _QUICK_SYSTEMS
+        if not is_quick or sum(len(each["content"]) for each in said) > _QUICK_CHARS:
             return await run_in_threadpool(work)
         outcome: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self._waiting.append(partial(_settle, outcome, work))

@@ -36,9 +36,8 @@ def document(record: Record) -> Document:
     if session and record.agent is not None:
         session = f"{record.agent}\0{session}"
     values = " ".join(value for _, value in record.pairs)
-    text = record.text if record.text.strip() else "-"  # endpoints refuse to embed a blank
     session = session if record.kind == "turn" else None
-    return Document(text, values, record.speaker, session, record.time, record.role)
+    return Document(record.text, values, record.speaker, session, record.time, record.role)
 
 
 class UserIndex:
@@ -77,7 +76,7 @@ class UserIndex:
             if not len(self._memories if among is None else among):
                 return []
             self._index_the_rest(embedder, model)
-            (question,) = hybrid.put_questions(self._index, [asked.query], [asked.now], embedder)
+            (question,) = hybrid.index_questions(self._index, [asked.query], [asked.now], embedder)
             bonus = self._up_to_date(self._matcher).bonus(pairs) if pairs else None
             found = hybrid.search(question, asked.k, shortlist, among, bonus, asked.threshold)
             return [

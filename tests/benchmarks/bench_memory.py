@@ -46,7 +46,7 @@ def _filler(data):
 
 def prepare(size, folder):
     from crag_assets.meminsight.scores import TUNING_CONVERSATIONS
-    from crag_assets.memory.search.systems import documents
+    from crag_assets.memory.search.histories import documents
     from crag_assets.sources.locomo import read_memories, read_questions
 
     if "CRAG_DATA" not in os.environ:

@@ -20,6 +20,7 @@ from crag_assets.llm.embedder import Embedder
 from crag_assets.llm.session import LlmSession
 from crag_assets.meminsight.scores import TUNING_CONVERSATIONS
 from crag_assets.memory.search.config import SearchConfig
+from crag_assets.memory.search.histories import by_user, indexed_questions
 from crag_assets.memory.search.hybrid import WEIGHTS_FILE, Weights, search
 from crag_assets.memory.search.learning import (
     CandidateLists,
@@ -29,7 +30,6 @@ from crag_assets.memory.search.learning import (
     unfitted_shortlist,
 )
 from crag_assets.memory.search.signals import IndexedQuestion
-from crag_assets.memory.search.systems import by_user, indexed_questions
 from crag_assets.sources import chats, locomo
 from crag_assets.store.home import Home
 
@@ -39,7 +39,7 @@ _K = 5
 _EVERYWHERE, _PEOPLE, _ASSISTANT = (1, 1), (1, 0), (0, 1)
 """Where a signal counts: in talk among people, and in a chat with an assistant or among notes."""
 Terms = Sequence[tuple[tuple[int, int], str]]
-"""Each weight to fit: where it counts, and its signal. Those marked + are kept from falling below zero."""
+"""Each weight to fit: where it counts, and its signal. A + before the signal keeps it from falling below zero."""
 
 
 _LEAST = {"words_only_here": 5.0}
@@ -80,7 +80,6 @@ class KnownQuestion(NamedTuple):
     fold: int
     question: IndexedQuestion
     example: Example
-    evidence: list[int]
 
 
 def labelled_questions(
@@ -94,13 +93,10 @@ def labelled_questions(
     for own, asked in histories:
         name = next(iter(asked.question_set.dropna()), "locomo")
         seen[name] += 1
-        row_of = {memory: row for row, memory in enumerate(own.memory_id)}
         questions = list(indexed_questions(own, asked, embedder))
         made = examples(own, asked, (unfitted_shortlist(one, _SHORTLIST) for one in questions))
-        for question, example, cited in zip(questions, made, asked.evidence, strict=True):
-            yield KnownQuestion(
-                name, seen[name] % _FOLDS, question, example, [row_of.get(one, -1) for one in cited]
-            )
+        for question, example in zip(questions, made, strict=True):
+            yield KnownQuestion(name, seen[name] % _FOLDS, question, example)
 
 
 def calibrate(labelled: Sequence[KnownQuestion]) -> dict[str, Weights]:
@@ -130,7 +126,9 @@ def recall_when_left_out(labelled: Sequence[KnownQuestion], part: str) -> dict[s
         for one in labelled:
             if getattr(one, part) == left_out:
                 found = search(one.question, _K, SearchConfig().shortlist, weights=weights).rows
-                recalls[one.set].append(np.isin(one.evidence, found).sum() / max(len(one.evidence), 1))
+                recalls[one.set].append(
+                    np.isin(one.example.evidence, found).sum() / max(len(one.example.evidence), 1)
+                )
     return {name: round(float(np.mean(own)), 3) for name, own in recalls.items()}
 
 

@@ -1,7 +1,7 @@
-"""What an embedding model makes of a text, in the form that is kept, and the matching of its tokens."""
+"""What an embedding model makes of a text, in the form that is kept."""
 
 from collections.abc import Sequence
-from itertools import chain, pairwise
+from itertools import chain
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -12,14 +12,10 @@ from numpy.typing import NDArray
 from crag_assets.llm.cache import chunks
 from crag_assets.llm.embedder import Embedder
 from crag_assets.memory.search.passages import passages
-from crag_assets.memory.search.words import idf
-from crag_assets.retrievers.vectors import Rows, Vectors
+from crag_assets.retrievers.vectors import Vectors
 
 _TEXTS_AT_ONCE = 1024
 """Their tokens' full vectors, some 60 MB, are held until they are cut down to signs."""
-
-_TOKENS_AT_ONCE = 256
-"""So many unpacked vectors stay in the processor's cache."""
 
 
 _PERSONAL = (
@@ -122,59 +118,3 @@ def _personal(embedder: Embedder) -> Vectors:
 def _own(ids: NDArray[np.int32]) -> slice:
     """A text's own tokens, without the markers at its ends; an empty text keeps those, so as to have some."""
     return slice(1, -1) if len(ids) > 2 else slice(None)
-
-
-class TokenIndex:
-    """Late interaction (Khattab and Zaharia, 2020), with rare tokens counting for more."""
-
-    def __init__(self) -> None:
-        self._signs: list[bytes] = []
-        """Of each passage."""
-        self._holders = np.zeros(0, np.int64)
-        """Of each token: how many memories hold it."""
-        self._memories = 0
-
-    def add(self, encodings: Sequence[Encoding]) -> None:
-        distinct: list[int] = []
-        for one in encodings:
-            ids = np.frombuffer(one.token_ids, "<i4")
-            distinct += set(ids.tolist()) - {-1}
-            if one.passages == 1 or not one.token_signs:
-                self._signs += [one.token_signs] * one.passages
-                continue
-            breaks = np.flatnonzero(ids < 0)
-            width = len(one.token_signs) // (len(ids) - len(breaks))
-            edges = [0, *(breaks - np.arange(len(breaks))) * width, len(one.token_signs)]
-            self._signs += [one.token_signs[start:end] for start, end in pairwise(edges)]
-        holders = np.bincount(np.array(distinct, np.int64), minlength=len(self._holders))
-        holders[: len(self._holders)] += self._holders
-        self._holders = holders
-        self._memories += len(encodings)
-
-    def rarity(self, ids: NDArray[np.int32]) -> Vectors:
-        holders = np.where(ids < len(self._holders), self._holders.take(ids, mode="clip"), 0)
-        return idf(holders, self._memories).astype(np.float32)
-
-    def match(self, tokens: Vectors, shares: Vectors, passages: Rows) -> Vectors:
-        """(tokens + 1, passages): the cosine between each of a query's tokens and its closest in each passage.
-
-        The last row is the mean of those, weighted by `shares`, within the best phrase of eight tokens. A long
-        passage has some match for every token, but seldom has them side by side.
-        """
-        size = tokens.shape[1]
-        width = -(-size // 8)
-        packed = [self._signs[one] for one in passages.tolist()]
-        signs = np.frombuffer(b"".join(packed), np.uint8).reshape(-1, width)
-        columns = np.ascontiguousarray(tokens.T)
-        products = np.empty((len(signs), len(tokens)), np.float32)
-        for start in range(0, len(signs), _TOKENS_AT_ONCE):
-            part = slice(start, start + _TOKENS_AT_ONCE)
-            np.matmul(
-                np.unpackbits(signs[part], axis=1, count=size).astype(np.float32), columns, products[part]
-            )
-        cosines = (2 * products - tokens.sum(axis=1)) / size**0.5  # as if the bits were ±1
-        lengths = np.array(list(map(len, packed))) // width
-        starts, ends = np.cumsum(lengths) - lengths, np.repeat(np.cumsum(lengths) - 1, lengths)
-        for step in 1, 2, 4:
-            np.maximum(cosines, cosines[np.minimum(np.arange(step, len(ends) + step), ends)], out=cosines)
-        return np.maximum.reduceat(np.column_stack([cosines, cosines @ shares]), starts).T

@@ -48,7 +48,7 @@ def shipped_weights() -> dict[str, Weights]:
     return json.loads(WEIGHTS_FILE.read_text(encoding="utf-8"))
 
 
-def put_questions(
+def index_questions(
     index: MemoryIndex, texts: Sequence[str], times: Sequence[datetime | None], embedder: Embedder
 ) -> Iterator[IndexedQuestion]:
     """`times` say when each is asked; None is now."""
@@ -67,7 +67,7 @@ def weigh(signals: Signals, weights: Weights) -> Vectors:
     return blended @ np.array([signals[name] for name in weights])
 
 
-def spread_out(groups: Rows, scores: Vectors) -> Vectors:
+def diversify(groups: Rows, scores: Vectors) -> Vectors:
     """Lower each score by how many of its group score higher."""
     order = np.lexsort((-scores, groups))
     better = np.empty_like(scores)
@@ -109,7 +109,7 @@ def search(
     quick = weights["quick" if question.vectors else "words"]
     rows, signals = shortlist(question, max(k, size), quick, among, bonus)
     scores = _scores(question, rows, signals, weights["full"] if "tokens" in signals else quick, bonus)
-    found = Ranked(rows, spread_out(question.groups(rows, signals), scores), question.relevance(signals))
+    found = Ranked(rows, diversify(question.groups(rows, signals), scores), question.relevance(signals))
     found = _with_variety(question, found.sorted()) if question.vectors else found.sorted()
     if not (question.parsed.timeliness is not None or cues.ASKS_EARLIER.search(question.parsed.text)):
         found = _newest_first(question, found, among)

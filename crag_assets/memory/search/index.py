@@ -35,7 +35,8 @@ class Document(NamedTuple):
 
     @property
     def searchable(self) -> str:
-        return f"{self.text} {self.extra}".strip()
+        """Never blank, which endpoints refuse to embed."""
+        return f"{self.text} {self.extra}".strip() or "-"
 
 
 class MemoryIndex:
@@ -62,7 +63,7 @@ class MemoryIndex:
 
     def add(self, documents: Sequence[Document], encodings: Sequence[Encoding]) -> None:
         rows = np.arange(len(self), len(self) + len(documents))
-        speakers = [self.speakers.hear(one.speaker, one.role, size_of(one.text)) for one in documents]
+        speakers = [self.speakers.add(one.speaker, one.role, size_of(one.text)) for one in documents]
         self.said_by.add(np.array(speakers))
         self._link(rows, documents)
         self._add_texts(rows, documents, speakers, encodings)

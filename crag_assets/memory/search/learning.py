@@ -1,6 +1,6 @@
 """Learning how much each signal counts, and when, from questions whose evidence is known."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,12 +9,10 @@ from numpy.typing import NDArray
 from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
-from crag_assets.errors import CragError
-from crag_assets.memory.search.config import SearchConfig
-from crag_assets.memory.search.hybrid import shortlist, spread_out
+from crag_assets.memory.search.hybrid import shortlist
 from crag_assets.memory.search.signals import IndexedQuestion, Signals
 from crag_assets.retrievers.ranker.adam import Adam
-from crag_assets.retrievers.vectors import Rows, Vectors, top
+from crag_assets.retrievers.vectors import Rows, Vectors
 
 _PENALTY = 1.0
 _HIDDEN = 32
@@ -28,8 +26,6 @@ _UNFITTED = {
     **{"timely": (1, 1), "words": (0, 1), "meaning": (1, 2), "assistant": (0, -0.5)},
 }
 """Picks what to learn from. `hybrid`'s weights have seen labels, which may be those of a fold that is held out."""
-_SHORTLIST = 50
-_NETWORKS = 2
 
 
 class Example(NamedTuple):
@@ -39,6 +35,8 @@ class Example(NamedTuple):
     signals: Signals
     credit: Vectors
     """What each candidate would add to the question's evidence recall."""
+    evidence: Sequence[int] = ()
+    """The rows that hold the answer, or -1 for an id that names none."""
 
 
 def unfitted_shortlist(question: IndexedQuestion, size: int) -> tuple[Rows, Signals]:
@@ -53,7 +51,7 @@ def examples(
     for evidence, (rows, signals) in zip(asked.evidence, candidates, strict=True):
         named = [row_of.get(name, -1) for name in (() if evidence is None else evidence)]
         credit = (rows[:, None] == named).sum(axis=1) / max(len(named), 1)
-        made.append(Example(rows, signals, credit.astype(np.float32)))
+        made.append(Example(rows, signals, credit.astype(np.float32), named))
     return made
 
 
@@ -118,7 +116,7 @@ def fit_correction(lists: CandidateLists, scores: Vectors, seed: int) -> Callabl
     inner = random.standard_normal((width, _HIDDEN), np.float32) / (2 * width**0.5)
     bias = np.zeros(_HIDDEN, np.float32)
     outer = random.standard_normal(_HIDDEN, np.float32) / 20
-    adam = Adam((inner, bias, outer), _DECAY)
+    adam = Adam([inner, bias, outer], _DECAY)
     for step in range(_STEPS):
         picked = random.integers(len(scores), size=_BATCH)
         batch = lists.pick(picked)
@@ -128,50 +126,3 @@ def fit_correction(lists: CandidateLists, scores: Vectors, seed: int) -> Callabl
         back = slopes[:, None] * outer * (hidden > 0)
         adam.step((values.T @ back, back.sum(axis=0), slopes @ hidden), _RATE * (1 - step / _STEPS))
     return lambda values: np.maximum(values @ inner + bias, 0) @ outer
-
-
-def cross_validate(
-    users: Iterable[tuple[pd.DataFrame, pd.DataFrame, Iterable[IndexedQuestion]]], config: SearchConfig
-) -> Iterator[tuple[Rows, Vectors]]:
-    """The rows and scores found for each question in turn, by a model that learnt from the other folds' users."""
-    seen, kinds, groups, folds = [], [], [], []
-    for number, (own, asked, questions) in enumerate(users):
-        candidates = []
-        for question in questions:
-            rows, signals = unfitted_shortlist(question, max(_SHORTLIST, config.depth))
-            candidates.append((rows, signals))
-            kinds.append(question.kind)
-            groups.append(question.groups(rows, signals))
-        seen += examples(own, asked, candidates)
-        folds += [number % config.folds] * len(asked)
-    fold, labelled = np.array(folds), np.array([one.credit.any() for one in seen], bool)
-    if len(set(fold[labelled])) < 2:
-        raise CragError(
-            "hybrid_fitted learns from other users' questions, so it needs two users whose questions name their "
-            "evidence. Add conversations, or take it out of memory.systems."
-        )
-    lists = CandidateLists.of(seen, list(dict.fromkeys(name for one in seen for name in one.signals)))
-    scores = np.zeros_like(lists.credit)
-    for held_out in np.unique(fold):
-        training = labelled & (fold != held_out)
-        scores[fold == held_out] = _scores(lists, np.array(kinds, np.float32), training)[fold == held_out]
-    for one, group, padded in zip(seen, groups, scores, strict=True):
-        spread = spread_out(group, padded[: len(one.rows)])
-        best = top(spread, config.depth)
-        yield one.rows[best], spread[best]
-
-
-def _scores(lists: CandidateLists, kinds: Vectors, training: NDArray[np.bool_]) -> Vectors:
-    """A weighted sum of all signals, corrected by networks that also see the question and its best matches."""
-    centred, held = lists.centred(), lists.present[..., None]
-    sums = centred @ fit_weights(lists.pick(training))
-    own = np.dstack([centred, sums])
-    best = np.dstack([lists.values, sums]).max(axis=1, where=held, initial=-np.inf)
-    overall = np.hstack([kinds, best])[:, None].repeat(own.shape[1], axis=1)
-    inputs = np.dstack([own, overall])
-    known = inputs[training][lists.present[training]]
-    inputs = (inputs - known.mean(axis=0)) / (known.std(axis=0) + 1e-3)
-    taught = lists._replace(values=inputs).pick(training)
-    return sums + np.mean(
-        [fit_correction(taught, sums[training], seed)(inputs) for seed in range(_NETWORKS)], axis=0
-    )

@@ -41,7 +41,7 @@ class IndexedQuestion:
         self._asks_only_when = cues.SAYING.issuperset(stems(parsed.text))  # "What did I say last week?"
         self._time_weight = _ONLY_WHEN_WEIGHT if self._asks_only_when else parsed.time_weight
         self._detail = float(np.log((1 + np.clip(len(stems(parsed.text)), *_STEMS)) / (1 + _USUAL_STEMS)))
-        self.kind = self._asks_when, self._asks_several, self._detail
+        self.traits = self._asks_when, self._asks_several, self._detail
         """What kind of question its words make it."""
 
     def candidates(self, least: int, among: Rows | None) -> Rows:
@@ -70,7 +70,7 @@ class IndexedQuestion:
         only_here = (shares / np.maximum(held.sum(axis=1), 1)) @ held[:, rows]
         # Long turns and an assistant's are seldom what is wanted, unless no other has the question's words.
         one_of_many = 1 - np.minimum(2 * only_here, 1)
-        people = index.speakers.kinds()[1][index.said_by.values[rows]].mean()
+        people = index.speakers.kinds().is_person[index.said_by.values[rows]].mean()
         signals = dict(zip(cues.TRAITS, index.traits.values[rows].T, strict=True))
         signals |= {
             "length_among_many": signals["length"] * one_of_many,
@@ -128,7 +128,7 @@ class IndexedQuestion:
         return self.index.sessions.values[rows] if by_session else rows
 
     def _assistants(self, rows: Rows) -> Vectors:
-        return self.index.speakers.kinds()[0][self.index.said_by.values[rows]].astype(np.float32)
+        return self.index.speakers.kinds().is_assistant[self.index.said_by.values[rows]].astype(np.float32)
 
     def _timely(self, rows: Rows, tells_time: NDArray[np.bool_]) -> Vectors:
         """1 for what was said on the days asked about, or speaks of them as "yesterday" and the like."""

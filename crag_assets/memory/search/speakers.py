@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,14 @@ _FIRST_PERSON = {
 _THIRD_PERSON = re.compile(rf"\b(?:{'|'.join(_FIRST_PERSON)})\b")
 
 
+class SpeakerKinds(NamedTuple):
+    """For each speaker."""
+
+    is_assistant: NDArray[np.bool_]
+    is_person: NDArray[np.bool_]
+    """One who talks with other people, and not with an assistant."""
+
+
 class Speakers:
     """Numbers the speakers, tells assistants from people, and finds people in a question by their names."""
 
@@ -38,19 +47,19 @@ class Speakers:
         self._turns, self._bytes = [0], [0]
         self._called: dict[str, set[int]] = {}
         self._pattern: re.Pattern[str] | None = None
-        self._kinds: tuple[NDArray[np.bool_], NDArray[np.bool_]] | None = None
+        self._kinds: SpeakerKinds | None = None
 
-    def hear(self, speaker: str | None, role: str | None = None, size: int = 0) -> int:
+    def add(self, speaker: str | None, role: str | None = None, size: int = 0) -> int:
         """Count a turn of so many bytes, and give its speaker's number."""
         name = " ".join((speaker or "").lower().split())
         if name not in self._numbers:
-            self._meet(name, name if name in _ROLES else role or "")
+            self._add_speaker(name, name if name in _ROLES else role or "")
         number, self._kinds = self._numbers[name], None
         self._turns[number] += 1
         self._bytes[number] += size
         return number
 
-    def _meet(self, name: str, role: str) -> None:
+    def _add_speaker(self, name: str, role: str) -> None:
         self._numbers[name], self._pattern = len(self._numbers), None
         self._roles.append(role)
         self._turns.append(0)
@@ -59,11 +68,8 @@ class Speakers:
             if len(form) > 1 and (form == name or form not in STOP_WORDS):
                 self._called.setdefault(form, set()).add(self._numbers[name])
 
-    def kinds(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """For each speaker: whether it is an assistant, and whether it is a person who talks with other people.
-
-        An assistant has that role, or under any name says far more at a time than the one other speaker.
-        """
+    def kinds(self) -> SpeakerKinds:
+        """An assistant has that role, or under any name says far more at a time than the one other speaker."""
         if self._kinds is None:
             assistants = np.array([role in _ASSISTANTS for role in self._roles])
             people = np.array([not role for role in self._roles])
@@ -71,7 +77,7 @@ class Speakers:
             if len(sizes) == 2 and sizes.max() > max(_WORDIER * sizes.min(), _WORDY_BYTES):
                 assistants[1:] |= people[1:] & (sizes == sizes.max()) & ~assistants.any()
                 people[:] = False
-            self._kinds = assistants, people
+            self._kinds = SpeakerKinds(assistants, people)
         return self._kinds
 
     def called(self, names: list[str]) -> list[int]:

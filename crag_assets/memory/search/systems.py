@@ -1,6 +1,6 @@
 """The search systems as stages. Each searches within one user's memories, which it knows by row number."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import islice
 
 import numpy as np
@@ -8,13 +8,10 @@ import pandas as pd
 
 from crag_assets.llm.embedder import Embedder
 from crag_assets.memory.search.config import SearchConfig
-from crag_assets.memory.search.encoding import encode_memories
-from crag_assets.memory.search.hybrid import put_questions, search
-from crag_assets.memory.search.index import Document, MemoryIndex
-from crag_assets.memory.search.signals import IndexedQuestion
+from crag_assets.memory.search.histories import by_user, documents, indexed_questions
+from crag_assets.memory.search.hybrid import search
 from crag_assets.memory.search.words import Bm25Index
 from crag_assets.retrievers.vectors import Rows, VectorIndex, Vectors, top
-from crag_assets.store.columns import records
 from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS
 
 Found = Iterable[tuple[Rows, Vectors]]
@@ -58,7 +55,7 @@ def dense(
     memories: pd.DataFrame, questions: pd.DataFrame, embedder: Embedder, config: SearchConfig
 ) -> pd.DataFrame:
     def find(own: pd.DataFrame, asked: pd.DataFrame) -> Found:
-        index = VectorIndex(embedder.embed([text or "-" for text in _raw_turns(own)]))
+        index = VectorIndex(embedder.embed(_raw_turns(own)))
         return (index.search(vector, config.depth) for vector in embedder.embed(asked.text.tolist()))
 
     return _retrievals(memories, questions, find)
@@ -81,7 +78,7 @@ def hybrid_fitted(
     memories: pd.DataFrame, questions: pd.DataFrame, embedder: Embedder, config: SearchConfig
 ) -> pd.DataFrame:
     """Each user's questions are ranked by a model that learnt from other users' evidence only."""
-    from crag_assets.memory.search.learning import cross_validate
+    from crag_assets.memory.search.fitted import cross_validate
 
     users = ((*both, indexed_questions(*both, embedder)) for both in by_user(memories, questions))
     found = cross_validate(users, config)
@@ -92,39 +89,6 @@ def _raw_turns(memories: pd.DataFrame) -> list[str]:
     return [
         f"{one.speaker}: {one.searchable}" if one.speaker else one.searchable for one in documents(memories)
     ]
-
-
-def by_user(memories: pd.DataFrame, questions: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-    """Each user's memories, in order, and questions. A user who lacks either is left out."""
-    codes, users = pd.factorize(memories.user_id)
-    order = np.lexsort((memories.position.to_numpy(np.int64), codes))
-    if (np.diff(order) < 0).any():  # otherwise gigabytes of text are sliced and never copied
-        memories = memories.take(order)
-    edges = np.searchsorted(codes[order], np.arange(len(users) + 1))
-    spans = dict(zip(users, map(slice, edges, edges[1:]), strict=True))
-    asking = questions.groupby("user_id", sort=False)
-    return ((memories.iloc[spans[user]], asked) for user, asked in asking if user in spans)
-
-
-def documents(memories: pd.DataFrame) -> list[Document]:
-    rows = records(memories, "text", "caption", "speaker", "session_id", "created_at")
-    return [
-        Document(text or "", caption or "", speaker, session, time)
-        for text, caption, speaker, session, time in rows
-    ]
-
-
-def indexed_questions(
-    own: pd.DataFrame, asked: pd.DataFrame, embedder: Embedder
-) -> Iterator[IndexedQuestion]:
-    index, said = MemoryIndex(), documents(own)
-    index.add(said, encode_memories([one.searchable or "-" for one in said], embedder, cached=True))
-    # A question with no time of its own is asked when the history ends.
-    end = max((one.time for one in said if one.time), default=None)
-    times = [
-        time or end for _, time in records(asked.reindex(columns=["text", "asked_at"]), "text", "asked_at")
-    ]
-    return put_questions(index, asked.text.tolist(), times, embedder)
 
 
 def _retrievals(memories: pd.DataFrame, questions: pd.DataFrame, find: Callable[..., Found]) -> pd.DataFrame:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from crag_assets.memory.search.encoding import Encoding, TokenIndex
+from crag_assets.memory.search.encoding import Encoding
+from crag_assets.memory.search.tokens import TokenIndex
 from crag_assets.retrievers.vectors import GrowingArray, Rows, VectorIndex, Vectors
 
 _PASSAGES_MATCHED = 3

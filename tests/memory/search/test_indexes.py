@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from rank_bm25 import BM25Okapi
 
 from crag_assets.llm.embedder import unit
-from crag_assets.memory.search.encoding import Encoding, TokenIndex, encode_memories, encode_queries
+from crag_assets.memory.search.encoding import Encoding, encode_memories, encode_queries
 from crag_assets.memory.search.index import NONE, Document, MemoryIndex
 from crag_assets.memory.search.passages import LONGEST_PASSAGE, passages, size_of
+from crag_assets.memory.search.tokens import TokenIndex
 from crag_assets.memory.search.words import K1, B, Bm25Index, stems
 from crag_assets.retrievers import vectors
 from crag_assets.retrievers.vectors import VectorIndex, top

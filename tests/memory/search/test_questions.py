@@ -65,7 +65,7 @@ def test_an_assistant_is_known_by_its_role_or_by_saying_far_more():
     def kinds(*turns):
         known = Speakers()
         for turn in turns:
-            known.hear(*turn)
+            known.add(*turn)
         return [kind[1:].tolist() for kind in known.kinds()]
 
     assert kinds(("Ada", None, 100), ("Ben", None, 250)) == [[False, False], [True, True]]
@@ -76,7 +76,7 @@ def test_an_assistant_is_known_by_its_role_or_by_saying_far_more():
 def speakers():
     known = Speakers()
     for name in ("Ada Byron", "Will", "user", "C++ (bot)", None, "İz"):
-        known.hear(name)
+        known.add(name)
     return known
 
 

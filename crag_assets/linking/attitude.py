@@ -45,10 +45,12 @@ class AttitudeReader:
             self._rows = dict(zip(words, stored["rows"].tolist(), strict=True))
             self.warnings = frozenset(compress(words, stored["warnings"].tolist()))
             """Words of which nearly every dislike holds one."""
+            self.unfavourable = frozenset(compress(words, stored["unfavourable"].tolist()))
+            """Those of them that are unfavourable or contrary in themselves, and not only within an idiom."""
             self._weights = {
                 name: stored[name].astype(np.float32)
                 for name in stored
-                if name not in ("words", "rows", "warnings")
+                if name not in ("words", "rows", "warnings", "unfavourable")
             }
 
     def chances(self, batch: Sequence[Window]) -> Floats:
@@ -125,13 +127,13 @@ def found_attitudes(texts: Sequence[str], found: Sequence[Sequence[Found]]) -> l
 
 
 def sure_dislikes(texts: Sequence[str], found: Sequence[Sequence[Found]]) -> list[list[int | None]]:
-    """The same, with None for all but a sure dislike. Most of a forum has no word of warning, and is not read."""
+    """The same, with None for all but a sure dislike. Most of a forum has no unfavourable word, and is not read."""
     reader = _reader()
     rows = [
-        windows(_passage(text, row)) if row and may_be_unfavourable(text) else []
+        windows(_passage(text, row)) if row and not reader.unfavourable.isdisjoint(words_in(text)) else []
         for text, row in zip(texts, found, strict=True)
     ]
-    doubtful = [each for each in chain.from_iterable(rows) if not reader.warnings.isdisjoint(each.words)]
+    doubtful = [each for each in chain.from_iterable(rows) if not reader.unfavourable.isdisjoint(each.words)]
     sure = {each: read for each, read in zip(doubtful, reader.read(doubtful, _SURE), strict=True) if read < 0}
     return [[*map(sure.get, row)] or [None] * len(own) for row, own in zip(rows, found, strict=True)]
 

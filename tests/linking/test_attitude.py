@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,6 +11,7 @@ from crag_assets.linking.attitude import (
     may_be_unfavourable,
     passage_attitudes,
     span_attitudes,
+    sure_dislikes,
 )
 from crag_assets.linking.attitude_scores import REDIAL_FILES, Form, measure_attitudes, score_dislikes
 from crag_assets.linking.dislikes import Turn, disliked_items, title_spans
@@ -144,3 +147,9 @@ def test_dislikes_on_the_validation_forms_keep_twice_the_f1_of_rules(data):
     means = {row["metric"]: row["value"] for row in rows if row["slice"] == "all"}
     assert means["dislike_f1"] > 2 * 0.223
     assert means["like_f1"] > 0.974
+
+
+def test_a_label_needs_a_word_that_is_unfavourable_in_itself():
+    texts = ["Dredd has nearly the same plot.", "Dredd was awful."]
+    found = [[SimpleNamespace(start=0, end=5)]] * 2
+    assert sure_dislikes(texts, found) == [[None], [-2]]

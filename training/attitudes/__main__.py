@@ -52,14 +52,15 @@ def filler_words() -> list[str]:
     return random.Random(0).choices([*shares], [*shares.values()], k=300_000)
 
 
-def warning_words(seen: Sequence[Window], fits: np.ndarray, kinds: Mapping[str, str]) -> set[str]:
-    """Those that are unfavourable by kind, and those whose windows are dislikes more often than not."""
+def unfavourable_words(kinds: Mapping[str, str]) -> set[str]:
+    return _CONTRARY | {word for word, kind in kinds.items() if kind in (*_UNFAVOURABLE, "negation")}
+
+
+def warning_words(seen: Sequence[Window], fits: np.ndarray) -> set[str]:
+    """Those whose windows are dislikes more often than not, such as the parts of idioms."""
     counts = Counter(word for window in seen for word in set(window.words))
     against = Counter(word for window in compress(seen, fits.argmax(1) < 2) for word in set(window.words))
-    learned = {word for word, count in against.items() if count >= max(_LEAST_COUNT, counts[word] / 2)}
-    return (
-        learned | _CONTRARY | {word for word, kind in kinds.items() if kind in (*_UNFAVOURABLE, "negation")}
-    )
+    return {word for word, count in against.items() if count >= max(_LEAST_COUNT, counts[word] / 2)}
 
 
 def train(real: Sequence[Example], file: Path) -> None:
@@ -82,7 +83,8 @@ def train(real: Sequence[Example], file: Path) -> None:
     torch.manual_seed(0)
     network = Network(known, kinds)
     network.fit(seen, np.array(fits, np.float32), np.array(weights, np.float32))
-    network.save(file, warning_words(seen, np.array(fits), kinds))
+    unfavourable = unfavourable_words(kinds)
+    network.save(file, unfavourable, unfavourable | warning_words(seen, np.array(fits)))
 
 
 if __name__ == "__main__":

@@ -90,14 +90,14 @@ class Network(nn.Module):
                 schedule.step()
         self.eval()
 
-    def save(self, file: Path, warnings: Set[str]) -> None:
-        """`warnings` are the words of which nearly every dislike holds one."""
+    def save(self, file: Path, unfavourable: Set[str], warnings: Set[str]) -> None:
         weights = dict(zip(("word", "place"), self.tables(), strict=True))
         for name in "near", "far", "hidden", "scores":
             weights |= {name: getattr(self, name).weight.T, f"{name}_bias": getattr(self, name).bias}
         np.savez(
             file,
             words=np.frombuffer(" ".join(self.rows).encode(), np.uint8),
+            unfavourable=np.array([word in unfavourable for word in self.rows]),
             warnings=np.array([word in warnings for word in self.rows]),
             rows=np.array([*self.rows.values()], np.uint16),
             **{name: values.detach().contiguous().half().numpy() for name, values in weights.items()},

@@ -193,6 +193,8 @@ class Utterances:
         last_word, seekers_words = fading(is_seeker, 0.5), fading(is_seeker, WORD_DECAY)
 
         liked = indicator(self._liked(), content.row_of)
+        # An item that the seeker speaks against still tells what the talk is about.
+        raised = indicator([query.liked for query in queries], content.row_of)
         named = indicator([query.named for query in queries], content.row_of)
         unspoken = liked - liked * (whole @ items).sign()
         period = fading(is_seeker & ~np.isnan(periods[rows, 0]), 0.0) @ periods
@@ -208,9 +210,9 @@ class Utterances:
         return QueryBatch(
             liked=liked,
             named=named,
-            recent=(fading(has_items, ITEM_DECAY) @ items) * liked + 0.5 * unspoken,
-            last=(last_naming @ items) * liked,
-            seekers=(fading(is_seeker & has_items, 0.8) @ items) * liked,
+            recent=(fading(has_items, ITEM_DECAY) @ items) * raised + 0.5 * unspoken,
+            last=(last_naming @ items) * raised,
+            seekers=(fading(is_seeker & has_items, 0.8) @ items) * raised,
             last_terms=last @ spoken,
             seeker_terms=unit_rows(seekers_words @ spoken),
             recommender_terms=unit_rows(fading(~is_seeker, WORD_DECAY) @ spoken),

@@ -5,6 +5,7 @@ import random
 import resource
 import shutil
 import signal
+import threading
 import time
 from contextlib import suppress
 
@@ -151,12 +152,30 @@ def test_an_open_shell_neither_blocks_a_run_nor_harms_its_results(finished):
     assert crag(finished.home, *asked).stdout.split() == ["k", "5"]
 
 
+def test_dumps_are_read_side_by_side_and_a_cut_one_is_named(home, tmp_path, monkeypatch):
+    dumps = shutil.copytree(BUNDLED / "sample/dumps", tmp_path / "dumps")
+    *_, last = paths = sorted(dumps.iterdir())
+    last.write_bytes(last.read_bytes()[:-20])
+    first_two = threading.Barrier(2, timeout=30)
+    monkeypatch.setattr("crag_assets.sources.reddit.dumps.dumps_at_once", lambda: 2)
+    monkeypatch.setattr(
+        Watcher, "started", lambda _, stage: stage.args.get("path") in paths[:2] and first_two.wait()
+    )
+    with pytest.raises(CragError, match=f"{last.name} is truncated"):
+        compute(home, data__dumps=dumps)
+
+
 def test_a_dump_that_changes_during_the_run_is_not_stored_under_its_old_key(finished, tmp_path, monkeypatch):
     dumps = shutil.copytree(BUNDLED / "sample/dumps", tmp_path / "dumps")
     december = dumps / "RC_2022-12.ndjson"
     lines = december.read_bytes().splitlines(keepends=True)
     december.write_bytes(b"".join(lines[:-1]))
-    monkeypatch.setattr(Watcher, "started", lambda *_: december.write_bytes(b"".join(lines[:5])))
+
+    def cut(_, stage):
+        if stage.args.get("path") == december:
+            december.write_bytes(b"".join(lines[:5]))
+
+    monkeypatch.setattr(Watcher, "started", cut)
     with pytest.raises(CragError, match=r"RC_2022-12.ndjson changed during the run"):
         compute(finished.home, finished.server, data__dumps=dumps)
     monkeypatch.undo()

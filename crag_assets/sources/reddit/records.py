@@ -1,4 +1,8 @@
-"""One line of a dump, parsed to fixed types."""
+"""One line of a dump, parsed to fixed types.
+
+msgspec takes no more CPU than Arrow's or DuckDB's parser, and Arrow's refuses a field such as `edited`, whose type
+changes from line to line.
+"""
 
 import json
 from typing import Annotated, Any

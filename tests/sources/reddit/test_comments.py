@@ -2,10 +2,11 @@ import duckdb
 import pytest
 
 from crag_assets.errors import CragError
-from crag_assets.sources.reddit import comments, scratch
+from crag_assets.sources.reddit import comments
 from crag_assets.sources.reddit.comments import merge_comments
 from crag_assets.sources.reddit.config import DumpConfig
 from crag_assets.sources.reddit.dumps import read_dump
+from crag_assets.store import scratch
 from crag_assets.store.parquet import write_rows
 from crag_assets.store.tables.sources import DUMPS
 from tests.support.dumps import comment, gather, post, write_dump, write_months

@@ -123,6 +123,7 @@ class MergedPlans:
             load=stage.load,
             checks=stage.checks,
             estimate=estimate and replace(estimate, over=self._rewired(estimate.over)),
+            at_once=stage.at_once,
         )
 
     def _rewired(self, args: Any) -> Any:

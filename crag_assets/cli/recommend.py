@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import io
 import json
 import os
@@ -129,6 +130,9 @@ def serve(recommender: Recommender, host: str, port: int) -> None:
 
     server = Server(recommender, host, port, os.environ.get("CRAG_TOKEN"))
     click.echo(f"Serving at {server.url} (the API is described at /docs). Ctrl-C stops it.\n{recommender}")
+    # Or the garbage collector would scan all that was loaded, again and again, as answers come and go.
+    gc.freeze()
+    gc.set_threshold(20_000)
     server.run()
 
 

@@ -78,15 +78,13 @@ class Ease:
     def because(self, liked: Sequence[str], item_ids: Sequence[str]) -> list[str | None]:
         """For each item, the liked item that speaks most for it; None where none does."""
         sources = [source for source in liked if source in self._row_of]
-        rows = [self._row_of[source] for source in sources]
+        rows = [self.weights[self._row_of[source]] for source in sources]
 
-        def strongest(item_id: str) -> str | None:
-            if not rows or item_id not in self.column_of:
-                return None
-            weights = self.weights[rows, self.column_of[item_id]]
-            return sources[weights.argmax()] if weights.max() > 0 else None
+        def strongest(column: int | None) -> str | None:
+            weights = [] if column is None else [row[column] for row in rows]
+            return sources[weights.index(best)] if (best := max(weights, default=0)) > 0 else None
 
-        return [strongest(item_id) for item_id in item_ids]
+        return [strongest(self.column_of.get(item_id)) for item_id in item_ids]
 
     def save(self, folder: Path) -> Output:
         described = {"source_ids": self.source_ids, "catalog": self.catalog, "notes": self.notes}

@@ -4,54 +4,66 @@ Most of the cost of such a call is the same for one row as for many. Each reques
 greenlet, which pauses at `batched` until the others have come as far.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from enum import Enum
 from itertools import accumulate, pairwise
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from greenlet import getcurrent, greenlet
 
 Results = TypeVar("Results")
+Call = Enum("Call", ["FIND", "LINK", "SCORE", "BECAUSE_OF_DISLIKE", "BECAUSE_OF_LIKE"])
+"""In the order in which a request makes them. One batcher's jobs give each the same function and model."""
 
 
 class _Job(greenlet):
     pass
 
 
-def batched(function: Callable[[Any, Any], Results], model: Any, rows: Sequence[Any]) -> Results:
+class _Asked(NamedTuple):
+    call: Call
+    function: Callable[[Any, Any], Any]
+    model: Any
+    rows: Sequence[Any]
+
+
+def batched(call: Call, function: Callable[[Any, Any], Results], model: Any, rows: Sequence[Any]) -> Results:
     """`function(model, rows)`, which must give one result a row, whatever the other rows are."""
-    job = getcurrent()
-    results = job.parent.switch(function, model, rows) if isinstance(job, _Job) and job.parent else None
+    job, asked = getcurrent(), _Asked(call, function, model, rows)
+    results = job.parent.switch(asked) if isinstance(job, _Job) and job.parent else None
     return function(model, rows) if results is None else results
 
 
 class Batcher:
-    """Runs jobs by turns, all in one thread. A job keeps its own result, and catches its own errors."""
+    """Runs one recommender's jobs by turns, all in one thread. A job keeps its result, and catches its errors."""
 
     def __init__(self) -> None:
-        self._calls: dict[tuple[Callable[..., Any], int], tuple[Any, dict[_Job, Sequence[Any]]]] = {}
-        """For each function and model that is waited for: the model, and each paused job's rows."""
+        self._paused: dict[Call, dict[_Job, _Asked]] = defaultdict(dict)
 
     def __len__(self) -> int:
-        return sum(len(jobs) for _, jobs in self._calls.values())
+        return sum(map(len, self._paused.values()))
 
     def start(self, work: Callable[[], None]) -> None:
         self._run(_Job(work))
 
-    def step(self) -> None:
-        """Make the call that has waited longest, and run each of its jobs up to the next."""
-        if not self._calls:
-            return
-        key = next(iter(self._calls))
-        function, (model, jobs) = key[0], self._calls.pop(key)
-        try:
-            results = function(model, [row for rows in jobs.values() for row in rows])
-        except Exception:
-            # Each job then makes the call alone, so that the error reaches only the one that causes it.
-            results = None
-        for job, ends in zip(jobs, pairwise(accumulate(map(len, jobs.values()), initial=0)), strict=True):
-            self._run(job, None if results is None else results[slice(*ends)])
+    def turn(self) -> None:
+        """Make each call once. That answers most requests; a long conversation goes on in the next turn."""
+        for call in Call:
+            if jobs := self._paused.pop(call, None):
+                for job, results in zip(jobs, _together([*jobs.values()]), strict=True):
+                    self._run(job, results)
 
     def _run(self, job: _Job, *results: Any) -> None:
-        if call := job.switch(*results):
-            function, model, rows = call
-            self._calls.setdefault((function, id(model)), (model, {}))[1][job] = rows
+        if asked := job.switch(*results):
+            self._paused[asked.call][job] = asked
+
+
+def _together(asked: Sequence[_Asked]) -> list[Any]:
+    try:
+        results = asked[0].function(asked[0].model, [row for each in asked for row in each.rows])
+    except Exception:
+        # Each job then makes the call alone, so that the error reaches only the one that causes it.
+        return [None] * len(asked)
+    ends = accumulate((len(each.rows) for each in asked), initial=0)
+    return [results[start:end] for start, end in pairwise(ends)]

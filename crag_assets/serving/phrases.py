@@ -9,7 +9,7 @@ from crag_assets.linking.finder import Found
 from crag_assets.linking.linker import Linker
 from crag_assets.linking.namesakes import Clues
 from crag_assets.serving.artefacts import Artefacts
-from crag_assets.serving.batching import batched
+from crag_assets.serving.batching import Call, batched
 from crag_assets.sources.spelling import words_of
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
@@ -43,12 +43,15 @@ def names_a_place(text: str) -> bool:
 
 
 def find_titles(texts: Sequence[str], artefacts: Artefacts, clues: Clues) -> list[list[Found]]:
-    return batched(_find, artefacts.linker, [(text, clues) for text in texts]) if texts else []
+    return batched(Call.FIND, _find, artefacts.linker, [(text, clues) for text in texts]) if texts else []
 
 
 def _find(linker: Linker, asked: Sequence[tuple[str, Clues]]) -> list[list[Found]]:
-    texts, clues = zip(*asked, strict=True)
-    return linker.find(texts, clues=clues)
+    return linker.find([text for text, _ in asked], clues=[clues for _, clues in asked])
+
+
+def _link(linker: Linker, asked: Sequence[tuple[str, Clues]]) -> list[str | None]:
+    return linker.link([title for title, _ in asked], [clues for _, clues in asked])
 
 
 def find_items(
@@ -64,7 +67,9 @@ def find_items(
     # In "not saw" and "like toy stroy" the finder sees no title. Asked of a recommender, a well-known one is meant,
     # and so is any that has several words, one of them unusual.
     objects = [each for each in islice(_OBJECT.finditer(text), _MOST_PHRASES) if is_free(*each.span(1))]
-    ids = artefacts.linker.link([each[1] for each in objects], [clues] * len(objects)) if objects else []
+    ids = (
+        batched(Call.LINK, _link, artefacts.linker, [(each[1], clues) for each in objects]) if objects else []
+    )
     for each, item_id in zip(objects, ids, strict=True):
         words = words_of(each[1])
         is_distinctive = len(words) > 1 and not _are_ordinary(words, artefacts)

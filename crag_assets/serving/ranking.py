@@ -10,7 +10,7 @@ from crag_assets.dialogue.query import Query, Retriever
 from crag_assets.errors import CragError
 from crag_assets.retrievers.matrix import Floats, positions
 from crag_assets.retrievers.ranker.model import Ranker
-from crag_assets.serving.batching import batched
+from crag_assets.serving.batching import Call, batched
 from crag_assets.serving.facets import Facets, Mask
 from crag_assets.serving.relatives import Relatives
 
@@ -27,7 +27,7 @@ class Ranking:
 
     def scores(self, retriever: Retriever, queries: Sequence[Query]) -> Floats:
         """Shape (queries, the items that may be recommended); zero for an item that is not retrieved."""
-        return batched(self._scores, retriever, queries)
+        return batched(Call.SCORE, self._scores, retriever, queries)
 
     def _scores(self, retriever: Retriever, queries: Sequence[Query]) -> Floats:
         given, catalog = np.asarray(retriever.score(queries), np.float32), retriever.catalog
@@ -60,17 +60,17 @@ class Ranking:
             down |= series.difference(*map(relatives.series, liked))
         for item_id, scores in alike.items():
             near = [ids[row] for row in _best(scores, scores > 0, _CLOSE_RELATIVES)]
-            causes = because(retriever, [*liked, item_id], near)
+            causes = because(Call.BECAUSE_OF_DISLIKE, retriever, [*liked, item_id], near)
             down.update(other for other, cause in zip(near, causes, strict=True) if cause == item_id)
         return self.facets.mask(down)
 
 
-def because(retriever: Any, liked: Sequence[str], item_ids: Sequence[str]) -> list[str | None]:
+def because(call: Call, retriever: Any, liked: Sequence[str], item_ids: Sequence[str]) -> list[str | None]:
     """For each item, the liked item that speaks most for it, if any does."""
     if not liked:
         return [None] * len(item_ids)
     if isinstance(retriever, Ranker):
-        return batched(Ranker.causes, retriever, [(liked, item_ids)])[0]
+        return batched(call, Ranker.causes, retriever, [(liked, item_ids)])[0]
     return list(retriever.because(liked, item_ids))
 
 

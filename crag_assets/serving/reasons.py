@@ -9,6 +9,7 @@ from crag_assets.retrievers.matrix import Floats
 from crag_assets.retrievers.ranker.words import words as ranker_words
 from crag_assets.serving.answer import Recommendation
 from crag_assets.serving.artefacts import Artefacts
+from crag_assets.serving.batching import Call
 from crag_assets.serving.choosing import Pick
 from crag_assets.serving.conditions import Conditions
 from crag_assets.serving.dialogue import Dialogue
@@ -92,9 +93,11 @@ class Reasons:
                 others = [each for each in conditions.constraints if each is not trial.cause]
                 allowed = conditions.unseen & conditions.meeting(others)
             for trials, before, after in zip(helped, now, places(trial.query, allowed), strict=True):
-                trials += [trial] * (after > before)
+                if after > before:
+                    trials.append(trial)
         liked = [trial.cause for trial in self._trials if isinstance(trial.cause, str)]
-        return list(map(self._explained, picks, helped, because(self._retriever, liked, ids)))
+        causes = because(Call.BECAUSE_OF_LIKE, self._retriever, liked, ids)
+        return list(map(self._explained, picks, helped, causes))
 
     def _causes(self) -> Iterator[tuple[str | Constraint | int, list[Phrase]]]:
         if hasattr(self._retriever, "because"):

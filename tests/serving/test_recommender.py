@@ -233,3 +233,9 @@ def test_movielens_answers_sensibly(data, tmp_path):
         "My Neighbor Totoro",
     ]
     assert not films.recommend("I love Christmas").understood
+
+
+@pytest.mark.parametrize("rest", ["funny", "not scary", "not Asimov", "less boring"])
+def test_a_verdict_after_an_example_is_on_what_is_wanted(shop, rest):
+    assert [each.attitude for each in shop.recommend(f"like Dune but {rest}").understood][:1] == [1]
+    assert shop.recommend(f"I don't like Dune but {rest}").understood[0].attitude < 0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
-from crag_assets.linking.attitude import span_attitudes
+from crag_assets.linking.attitude import may_be_unfavourable, span_attitudes
 from crag_assets.linking.finder import Found
 from crag_assets.linking.namesakes import Clues
 from crag_assets.serving.artefacts import Artefacts
@@ -80,9 +80,7 @@ class LocalReader:
         found, cues = self._settled(words, found, words.cues(self._anchor(found, places)), shown)
         message = Clauses(words, cues, self.lexicon)
         read = span_attitudes(spelt, [(one.start, one.end) for one in found]) if found else []
-        attitudes = [
-            min(each, 1) if _is_example(one, spelt) else each for one, each in zip(found, read, strict=True)
-        ]
+        attitudes = [_as_example(one, each, spelt) for one, each in zip(found, read, strict=True)]
         intent, statements = _intent(message.marked), list(message.statements())
         if intent == "question" and (found or notices or not statements):
             stated = {
@@ -159,12 +157,12 @@ class LocalReader:
         return one.item_id in self._artefacts.widely_liked and before not in _NO_TITLE_AFTER
 
 
-def _is_example(one: Found, text: str) -> bool:
-    """In "like Alien but funny", the praise is for what is wanted."""
-    return (
-        bool(_AS_EXAMPLE.search(text[max(one.start - 20, 0) : one.start]))
-        and text[one.end :].lstrip(", ")[:4] == "but "
-    )
+def _as_example(one: Found, attitude: int, text: str) -> int:
+    """In "like Alien but funny" and "like Alien but not scary", the verdict is on what is wanted."""
+    before = text[max(one.start - 40, 0) : one.start]
+    if not _AS_EXAMPLE.search(before) or text[one.end :].lstrip(", ")[:4] != "but ":
+        return attitude
+    return min(attitude, 1) if may_be_unfavourable(before) else 1
 
 
 def _intent(words: Sequence[str]) -> Intent:

@@ -17,8 +17,6 @@ _QUICK_SYSTEMS = ("ranker", "ease", "popularity")
 _QUICK_CHARS = 5000
 _MOST_AT_ONCE = 64
 """Each holds some rows of scores for the whole catalogue."""
-_STEPS_A_TURN = 5
-"""Enough to answer a new message. A long conversation needs more, and lets newcomers in between its turns."""
 
 
 class Answerer:
@@ -50,8 +48,7 @@ class Answerer:
             await self._gather()
             for _ in range(min(len(self._waiting), _MOST_AT_ONCE - len(self._batcher))):
                 self._batcher.start(self._waiting.popleft())
-            for _ in range(_STEPS_A_TURN):
-                self._batcher.step()
+            self._batcher.turn()
 
     async def _gather(self) -> None:
         """Let the loop send the answers that are ready and read the requests that have come. No timer is waited for."""

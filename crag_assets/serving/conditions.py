@@ -43,6 +43,13 @@ class Conditions:
                 f"This is for {who}, so {' and '.join(unfit)} stays out. If it is not, say so."
             )
         genres = self._facets.childrens_genres
+        if audience == "child" and (
+            kept_out := [each for each in genres if each in self.request.excluded_genres]
+        ):
+            self.request.amend(Statement("lift", "genre", kept_out))
+            self.notices.append(
+                f"This is for a child, so {' and '.join(kept_out)} stays in. If it is not, say so."
+            )
         if audience == "child" and not genres:
             self.notices.append("The catalogue does not say which items suit children, so none is offered.")
         elif any(said.part == "audience" for said in dialogue.newest.statements):

@@ -33,6 +33,13 @@ class Relatives:
         is_outshone = likes[best] > _FAR_BETTER_KNOWN * likes.get(named.item_id, 0)
         return named._replace(item_id=best) if is_outshone and not is_dated else named
 
+    def of_year(self, item_id: str, year: int) -> str | None:
+        """It or its best-known namesake, of that year."""
+        dated = (
+            each for each in (item_id, *self.namesakes(item_id)) if self._artefacts.items[each].year == year
+        )
+        return max(dated, key=lambda each: self._artefacts.likes.get(each, 0), default=None)
+
     def strays(self, item_id: str) -> list[str]:
         """Its less liked namesakes. People mark them by mistake, so they seem to go with it."""
         likes = self._artefacts.likes

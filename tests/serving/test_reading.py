@@ -226,3 +226,75 @@ def test_the_shipped_weights_know_their_examples():
     assert {word for _, words, _ in taught for word in words if word.islower()} == {
         *json.loads(WEIGHTS.read_bytes())["words"]
     }
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        ["grandkids are visiting"],
+        ["the kids are at home today"],
+        ["my kids are not asleep yet"],
+        ["Nora is 6 and wants a film"],
+        ["for a boy of 9"],
+        ["something for under-10s"],
+        ["for a 3rd grade class"],
+        ["for my six-year-old", "something adults will enjoy too"],
+        ["for my six-year-old", "no kids stuff"],
+    ],
+)
+def test_a_child_is_there_until_said_to_be_gone(ranker, said):
+    answer = ranker.recommend([{"role": "user", "content": text} for text in said], 20)
+    assert sorted(ids(answer)) == ["toy", "toy3", "up"]
+
+
+@pytest.mark.parametrize(
+    ("said", "phrases"),
+    [
+        (["for my 15 year old, no kids stuff"], ["for a teenager", "no family"]),
+        (["for my daughter, she's 25"], []),
+        (["for my kid", "now something for grown-ups"], []),
+        (["between '85 and '95"], ["wants 1985 to 1995"]),
+        (["a comedy with Tom Hanks", "it doesn't have to be him"], ["wants comedy"]),
+        (["Toy Story without Tom Hanks"], ["likes Toy Story (1995)", "no Tom Hanks"]),
+        (["I loved the 1991 version of Godfather"], ["loves Godfather (1991)"]),
+    ],
+)
+def test_a_word_counts_for_what_it_is_said_of(ranker, said, phrases):
+    assert talk(ranker, *said, n=1)[-1].understanding == phrases
+
+
+@pytest.mark.parametrize(
+    ("said", "phrases"),
+    [
+        ("my husband loves Toy Story", ["likes Toy Story (1995)"]),
+        ("my sister hated Toy Story", ["dislikes Toy Story (1995)"]),
+        ("my wife loves horror", ["wants horror"]),
+        ("would The Godfather be too scary for me?", ["mentions The Godfather (1972)"]),
+        ("I loved Toy Story Zorblax", ["likes Toy Story (1995)"]),
+    ],
+)
+def test_only_the_users_own_verdict_is_remembered(ranker, said, phrases):
+    assert ranker.recommend(said, user=said).understanding == phrases
+    assert ranker.remembered(said) == []
+
+
+def test_a_verdict_of_ones_own_counts_after_somebody_elses(ranker):
+    ranker.recommend("My wife loves Toy Story, but I hated it", user="eve")
+    assert [(each.item_id, each.attitude) for each in ranker.remembered("eve")] == [("toy", -2)]
+
+
+@pytest.mark.parametrize(
+    ("said", "words"),
+    [
+        ("a comedy where nobody dies", "cannot check “where nobody dies”"),
+        ("a comedy or something with Al Pacino", "this follows the first"),
+    ],
+)
+def test_a_wish_that_is_not_followed_is_named(ranker, said, words):
+    answer = ranker.recommend(said)
+    assert answer.understanding == ["wants comedy"] and words in answer.text
+
+
+def test_the_top_one_is_the_first(ranker):
+    first, last = talk(ranker, "a comedy", "I loved the top one")
+    assert last.request.items == {ids(first)[0]: 2}

@@ -55,6 +55,7 @@ def test_nine_in_ten_are_read_rightly_and_none_breaks_what_it_shows(homes, name)
         (["Something funny", "actually I'd rather have a thriller"], "wants thriller", ""),
         (["a 90s comedy", "any year is fine"], "wants comedy", ""),
         (["a comdy"], "wants comedy", ""),
+        (["fantasy, just not Harry Potter"], "dislikes Harry Potter; wants fantasy", ""),
         (["hi"], "", "Hello!"),
         (["I loved Oppenheimer"], "", "“Oppenheimer” is not in the catalogue"),
         (["a drama", "more like #7"], "wants drama", "no number 7"),
@@ -111,3 +112,9 @@ def test_an_item_goes_with_a_like_only_if_that_lifted_it(redial):
     items = redial.recommend("I loved Girls Trip", 30).items
     assert any(item.because for item in items)
     assert all(item.item_id not in without[:at] for at, item in enumerate(items) if item.because)
+
+
+@pytest.mark.parametrize("said", ["Halloween is coming", "we are going to Chicago next week"])
+def test_a_day_or_a_town_is_neither_a_like_nor_a_missing_title(redial, said):
+    answer = redial.recommend(said)
+    assert not answer.understood and "not in the catalogue" not in answer.text

@@ -27,6 +27,7 @@ _OPENERS = word_set("but and though although however because cause since while w
 _BEFORE_EXCEPTION = word_set("anything everything nothing anyone anybody all any whatever")
 _ASIDES = word_set("it them that those please way tonight today my thing for me of kind")
 _NEGATIVE = word_set("NOT HATE BAD TIRED AWAY")
+_ABSENT = word_set("GONE NOT AWAY DROP")
 _REACH = 8
 
 
@@ -71,6 +72,12 @@ def clause_features(words: Sequence[str], at: int) -> list[str]:
     found += [f"negatives {min(len(negatives), 2)}", f"negatives {sorted(negatives)[:2]}"]
     found += ["~".join(outlines), f"{left[:1]}{right[:1]}"]
     return [*dict.fromkeys(found)]
+
+
+def tells_of_absence(words: Sequence[str], at: int) -> bool:
+    """Whether the clause of that mark has any word by which somebody could be said not to watch."""
+    left, right, _ = _clause(words, at)
+    return right[-1:] in (["out"], ["down"]) or any(CLASS_OF.get(word) in _ABSENT for word in (*left, *right))
 
 
 def _clause(words: Sequence[str], at: int) -> tuple[list[str], list[str], str]:

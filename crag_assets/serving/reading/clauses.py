@@ -1,6 +1,8 @@
 """What a message says of each of its cues: whether it is wanted, refused or taken back, and how it joins the rest."""
 
+import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple, cast
 
 from crag_assets.linking.english import VERDICTS
@@ -11,8 +13,10 @@ from crag_assets.serving.reading.classifier import (
     STOPS,
     TITLE,
     WISH,
+    WORDS,
     classify,
     clause_features,
+    tells_of_absence,
 )
 from crag_assets.serving.reading.cues import Cue, Words
 from crag_assets.serving.reading.lexicon import Lexicon, Meaning
@@ -23,11 +27,18 @@ _PARTS: dict[str, Part] = {"person": "person", "period": "period", "audience": "
 _PARTS |= dict.fromkeys(("genre", "narrower", "blend", "violence"), "genre")
 _MARKS = {"title": TITLE, "audience": CHILD}
 _MODELS = {"audience": "audience", "part": "part"}
+_PASSING: dict[Stance, Stance] = {"love": "want", "hate": "refuse"}
 _EITHER = word_set("or nor /")
 _DEGREES = word_set("non too less overly so very")
 """After these a negation covers one word: "a not too scary thriller" is a thriller."""
 _ADDING = word_set("also too well both plus additionally still")
+_ALONE = word_set("only just alone now")
+_REFERRING = word_set("he she they hes shes theyre who whos all both")
+_SELF = word_set("i im ive id we weve")
+_OTHERS = word_set(WORDS["phrases"]["others"]) | {CHILD}
+_DEMAND = re.compile(r"\b(?:where|in which|(?:has|have|needs?) to|must)\b")
 CHANGING = word_set("instead rather actually wait scratch forget nevermind changed switch nah")
+_FARTHEST_SUBJECT = 16
 _BEFORE_TITLE = VERDICTS | word_set("like seen saw read to as adored finished")
 _BEFORE_TOPIC = word_set("about with has featuring starring by in on involving something anything but")
 
@@ -71,6 +82,7 @@ class Clauses:
                 _MARKS.get(listed[0].meaning.kind, WISH) if listed and is_marked else words.plain[at]
             )
             at = listed[-1].stop if listed else at + 1
+        self._word_at = [*self._place_of]
 
     def statements(self) -> Iterator[Statement]:
         judged, stance = [], "want"
@@ -79,12 +91,14 @@ class Clauses:
             if self._is_unknown_title(listed[0]):
                 self.unknown.append(self._typed(listed[0].first, listed[0].stop))
             elif kind != "title":
-                read = classify(
-                    _MODELS.get(kind, "wish"), clause_features(self.marked, self._place_of[listed[0].first])
-                )
+                read = self.stance(listed[0].first, _MODELS.get(kind, "wish"))
                 read = stance if read == "same" else read
                 stance = stance if kind in _MODELS else read
                 judged += [(cue, cast(Stance, read), listed) for cue in listed if read != "none"]
+        if any(
+            word in ("him", "her") and self.stance(at) == "lift" for at, word in enumerate(self._words.plain)
+        ):
+            yield Statement("lift", "person", None)
         last: dict[Part, tuple[Cue, Stance]] = {}
         for cue, stance, listed in sorted(judged, key=lambda each: each[1] != "love"):
             kind, value = cue.meaning
@@ -100,8 +114,16 @@ class Clauses:
                 elif stance != "lift":
                     self.unchecked.append(self._typed(cue.first, cue.stop))
                 continue
+            if is_wish and (first := self._other_choice(cue, last)):
+                self.phrases.append(Phrase(*span, None, (), False))
+                self.notices.append(
+                    f"A list cannot follow either “{self._typed(first.first, first.stop)}” or "
+                    f"“{self._typed(cue.first, cue.stop)}”, so this follows the first. For the other, start over."
+                )
+                continue
             joint = self._joint(cue, stance, last.get(part)) if is_wish else "instead"
-            made = list(self._made(cue, Statement(stance, part, value, joint)))
+            own = _PASSING.get(stance, stance) if self.other_subject(listed[0].first) else stance
+            made = list(self._made(cue, Statement(own, part, value, joint)))
             self.phrases.append(
                 Phrase(*span, part, tuple(each.value for each in made if each.part == part), is_wish)
             )
@@ -109,15 +131,43 @@ class Clauses:
                 last[part] = cue, stance
             yield from made
 
+    def stance(self, at: int, model: str = "wish") -> str:
+        """What its clause makes of the word, or the list, that starts there."""
+        if at not in self._place_of:
+            return "none"
+        read = classify(model, clause_features(self.marked, self._place_of[at]))
+        # A child who is named is there, unless some word says otherwise.
+        is_guess = (model, read) == ("audience", "lift") and not tells_of_absence(
+            self.marked, self._place_of[at]
+        )
+        return "want" if is_guess else read
+
+    def other_subject(self, at: int) -> tuple[int, int] | None:
+        """The span of the nearest subject before that word, if it is somebody else: "my wife loves horror"."""
+        marked, start = self.marked, self._place_of.get(at, 0)
+        for place in range(start - 1, max(start - _FARTHEST_SUBJECT, -1), -1):
+            word, before = marked[place], marked[max(place - 3, 0) : place]
+            is_listing = word == "," and before[-1:] in ([TITLE], [WISH], [CHILD])
+            if word in _SELF or word in ("but", "me", "us") or (word in STOPS and not is_listing):
+                return None
+            if word in _OTHERS and "with" not in before[-2:]:
+                first, stop = self._word_at[place - (before[-1:] == ["my"])], self._word_at[place + 1]
+                return None if before[:2] == ["me", "and"] else self._words.span(first, stop)
+        return None
+
     def read_leftovers(self, is_all: bool) -> None:
         """Notes what else was asked for. With `is_all`, the message is short, and none of it was understood."""
+        demands = [*self._demands()]
+        self.unchecked += [self._typed(each.start, each.stop) for each in demands]
         for typed, places in self.leftovers():
+            if any(places.start in each for each in demands):
+                continue
             at, words = self._place_of[places.start], self._words
             marked = [*self.marked[:at], WISH, *self.marked[at + len(places) :]]
             stance = classify("wish", clause_features(marked, at))
             before = next((word for word in reversed(marked[max(at - 3, 0) : at]) if word not in FILLERS), "")
             after = marked[at + 1] if at + 1 < len(marked) else ""
-            is_name = words.is_name(places.start) or not all(
+            is_name = any(map(words.is_name, places)) or not all(
                 self._lexicon.is_word(words.plain[each]) for each in places
             )
             is_judged = CLASS_OF.get(after) in ("WAS", "IS") and words.is_capitalised(places.start)
@@ -147,6 +197,28 @@ class Clauses:
         for places in self._words.leftovers(self._cues):
             if all(at in self._place_of for at in places):
                 yield self._typed(places.start, places.stop), places
+
+    def _demands(self) -> Iterator[range]:
+        """Clauses that set a condition and hold no cue: "where nobody dies", "the dog has to live"."""
+        plain, used = self._words.plain, {at for cue in self._cues for at in range(cue.first, cue.stop)}
+        stops = [at for at, word in enumerate(plain) if word in STOPS or word in ("and", "but") or at in used]
+        for before, stop in pairwise([-1, *stops, len(plain)]):
+            clause = plain[before + 1 : stop]
+            found = _DEMAND.search(" ".join(clause))
+            is_own = not _SELF.isdisjoint(clause) or any(CLASS_OF.get(word) == "NOT" for word in clause[:2])
+            if found and found.end() < len(found.string) and stop not in used and not is_own:
+                yield range(before + 1, stop)
+
+    def _other_choice(self, cue: Cue, last: dict[Part, tuple[Cue, Stance]]) -> Cue | None:
+        """The wish of another part to which this is an alternative: "a western or something with Brad Pitt"."""
+        earlier = [each for each in self._cues if each.stop <= cue.first][-1:]
+        for part, (other, _) in last.items():
+            parts = {part, _PARTS[cue.meaning.kind]}
+            between = self._words.plain[other.stop : cue.first]
+            is_either = "or" in between[:2] and STOPS.isdisjoint(between[1:])
+            if [other] == earlier and is_either and len(parts) == 2 and "audience" not in parts:
+                return other
+        return None
 
     def _made(self, cue: Cue, said: Statement) -> Iterator[Statement]:
         """What the catalogue can check of a statement."""
@@ -186,6 +258,8 @@ class Clauses:
             if any(word[:1].isdigit() for word in self._words.plain[each.first : each.stop])
         ]
         beside = [each for each in audiences if cue.first == each.stop or each.first == cue.stop]
+        following = [each for each in audiences if each.first >= cue.stop][:1]
+        beside += [each for each in following if self._words.plain[each.first] in _REFERRING]
         if (
             said.value == "child"
             and cue not in aged
@@ -194,10 +268,9 @@ class Clauses:
             return
         if said.value == "adult":
             is_alone = all(each.meaning.value == "adult" or each in beside for each in audiences)
-            if said.stance == "want" and is_alone and not self._is_speaker(cue):
+            if said.stance == "want" and is_alone and self._is_only_audience(cue):
                 yield Statement("lift", "audience", None)
         elif said.stance == "refuse":
-            yield Statement("lift", "audience", None)
             if said.value == "child" and (genres := self._lexicon.facets.childrens_genres):
                 yield Statement("refuse", "genre", tuple(genres))
         else:
@@ -210,9 +283,12 @@ class Clauses:
         is_last = cue.stop == len(plain) or plain[cue.stop] in STOPS | {"but", "and"}
         return is_year and is_last and cue.first > 0 and plain[cue.first - 1] in _BEFORE_TITLE - {"to", "as"}
 
-    def _is_speaker(self, cue: Cue) -> bool:
-        """To say one's own age is not to say that the child has left."""
-        return not {"im", "am"}.isdisjoint(self._words.plain[max(cue.first - 2, 0) : cue.first + 2])
+    def _is_only_audience(self, cue: Cue) -> bool:
+        """To say one's own age, or that adults watch too, is not to say that the child has left."""
+        plain = self._words.plain
+        near = plain[max(cue.first - 2, 0) : cue.first + 2]
+        is_meant = "for" in near or not (_ALONE | CHANGING).isdisjoint(plain)
+        return is_meant and {"im", "am"}.isdisjoint(near) and _ADDING.isdisjoint(plain)
 
     def _joint(self, cue: Cue, stance: Stance, last: tuple[Cue, Stance] | None) -> Joint:
         plain = self._words.plain

@@ -13,6 +13,7 @@ from crag_assets.serving.reading.numbers import DIGITS, LENGTH, ages, periods
 from crag_assets.sources.spelling import fold, word_set
 
 _TOKEN = re.compile(r"[^\W_]+(?:['’][^\W_]+)*|[.,;:!?\n+/&]|(?<= )[-–—]+(?= +\D)")
+_SHORT_YEAR = re.compile(r"(?<=['’‘])[0-9]{2}(?![\w'’])")
 _SIGNS = {"&": "and", "-": ",", "–": ",", "—": ","}
 _CREDITS = word_set("by starring director author")
 
@@ -46,6 +47,9 @@ class Words:
             fold(each[0]) if each[0][0].isalnum() else _SIGNS.get(each[0][0], each[0]) for each in self._found
         ]
         self.plain = [DIGITS.get(word, word) for word in map(lexicon.corrected, self.typed)]
+        for at, each in enumerate(self._found):
+            if _SHORT_YEAR.match(text, each.start()):
+                self.plain[at] = f"{19 + (each[0] < '30')}{each[0]}"
 
     def span(self, first: int, stop: int) -> tuple[int, int]:
         return self._found[first].start(), self._found[stop - 1].end()
@@ -98,6 +102,7 @@ class Words:
                 stop > at and self.is_name(at) and self._bridges(stop) and counts(stop + 1)
             ):
                 stop += 1
+            stop += stop > at and self.is_name(at) and self._numbers_a_sequel(stop)
             if not known_words().issuperset(self.plain[at:stop]) or stop - at > 1:
                 # The run may have opened with a common word: "about time travel", "Little Miss Muffet was…".
                 is_cut = (
@@ -113,10 +118,13 @@ class Words:
                 yield range(at - is_cut, stop)
             at = stop + 1
 
+    def _numbers_a_sequel(self, at: int) -> bool:
+        return bool(re.fullmatch(r"[2-9](?: (?:\W|and|but|was|is))?", " ".join(self.typed[at : at + 2])))
+
     def _bridges(self, at: int) -> bool:
         return (
             at + 1 < len(self.plain)
-            and self.plain[at] in SMALL_WORDS - {"and", "or", "with", "by"}
+            and self.plain[at] in (SMALL_WORDS | {"at"}) - {"and", "or", "with", "by"}
             and self.is_name(at + 1)
         )
 
@@ -130,7 +138,9 @@ class Words:
             )
 
         for found, age in ages(joined):
-            yield cue(found, Meaning("audience", audience_of(age)))
+            aged = cue(found, Meaning("audience", audience_of(age)))
+            if not found["name"] or (self.is_capitalised(aged.first) and found["name"] not in known_words()):
+                yield aged
         for at in range(len(self.plain)):
             if person := lexicon.person(self.typed[at : at + LONGEST_PHRASE], self.is_name(at)):
                 yield Cue(at, at + person[0], Meaning("person", (person[1],)))

@@ -1,11 +1,9 @@
 """The local reader: it finds a message's cues, and classifiers say what their clauses make of them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
-from crag_assets.linking.attitude import may_be_unfavourable, span_attitudes
 from crag_assets.linking.finder import Found
 from crag_assets.linking.namesakes import Clues
 from crag_assets.serving.artefacts import Artefacts
@@ -15,6 +13,7 @@ from crag_assets.serving.reading.classifier import (
     STOPS,
     TITLE,
     UNKNOWN,
+    WORDS,
     classify,
     known_words,
     message_features,
@@ -22,6 +21,7 @@ from crag_assets.serving.reading.classifier import (
 from crag_assets.serving.reading.clauses import Clauses, Phrase
 from crag_assets.serving.reading.cues import Cue, Words
 from crag_assets.serving.reading.lexicon import Lexicon, Meaning
+from crag_assets.serving.reading.opinions import is_asked_about, own_attitudes
 from crag_assets.serving.relatives import Relatives
 from crag_assets.serving.request import Intent, Statement
 from crag_assets.sources.spelling import key_of, word_set
@@ -30,7 +30,10 @@ _NO_TITLE_AFTER = word_set("a an some any my for from in of no")
 _ASKING = word_set(
     "what whats who whos when where which why how is was does did tell describe explain summarize more"
 )
-_AS_EXAMPLE = re.compile(r"(?<!\bi )(?<!\bwe )(?<!really )\blike $", re.IGNORECASE)
+_OCCASIONS = {key_of(each) for each in WORDS["phrases"]["occasions"].split(",")}
+_BEFORE_OCCASION = word_set("for on at its this next before until")
+_AFTER_OCCASION = word_set("coming near nearly almost tomorrow soon here approaching around party night")
+_EDITION = word_set("version remake original film movie of the")
 _TERSE = 7
 """In a message of no more words, any that is not understood is worth a note."""
 _MOST_NOTES = 5
@@ -79,12 +82,12 @@ class LocalReader:
         found = [one if one.item_id in shown else self._relatives.best_known(one, spelt) for one in found]
         found, cues = self._settled(words, found, words.cues(self._anchor(found, places)), shown)
         message = Clauses(words, cues, self.lexicon)
-        read = span_attitudes(spelt, [(one.start, one.end) for one in found]) if found else []
-        attitudes = [_as_example(one, each, spelt) for one, each in zip(found, read, strict=True)]
+        attitudes = own_attitudes(words, message, found)
         intent, statements = _intent(message.marked), list(message.statements())
         if intent == "question" and (found or notices or not statements):
             stated = {
-                one.item_id: each if abs(each) == 2 else 0 for one, each in zip(found, attitudes, strict=True)
+                one.item_id: each if abs(each) == 2 and not is_asked_about(one, spelt) else 0
+                for one, each in zip(found, attitudes, strict=True)
             }
             unknown = [] if found else [name for name, _ in message.leftovers()]
             # To ask whether it suits a child is to say that there is one.
@@ -107,9 +110,14 @@ class LocalReader:
             message.phrases,
             message.hints(),
             [*notices, *dict.fromkeys(message.notices)],
-            message.unknown[:_MOST_NOTES],
+            [each for each in message.unknown[:_MOST_NOTES] if not self._is_listed(each)],
             message.unchecked[:_MOST_NOTES],
         )
+
+    def _is_listed(self, name: str) -> bool:
+        """A name that was not taken for a title may still be one, and must not be called missing."""
+        (item_id,) = self._artefacts.linker.link([name], [Clues()])
+        return item_id is not None and key_of(self._artefacts.items[item_id].title) == key_of(name)
 
     def _anchor(self, found: Sequence[Found], places: Places) -> int | None:
         """The year from which "newer" and "older" count: that of the titles named, or else of the last list."""
@@ -129,8 +137,9 @@ class LocalReader:
                 year = words.plain[places.stop : places.stop + 1] == [
                     str(self._artefacts.items[one.item_id].year)
                 ]
+                first, one = self._dated(one, places.start, words.plain)
                 kept.append(one)
-                titles.append(Cue(places.start, places.stop + year, Meaning("title")))
+                titles.append(Cue(first, places.stop + year, Meaning("title")))
         covered = {
             cue_at[at].first for title in titles for at in range(title.first, title.stop) if at in cue_at
         }
@@ -138,14 +147,28 @@ class LocalReader:
             [*titles, *(cue for cue in cues if cue.first not in covered)], key=lambda cue: cue.first
         )
 
+    def _dated(self, one: Found, first: int, plain: Sequence[str]) -> tuple[int, Found]:
+        """In "the 1995 version of Jumanji" the year picks a namesake, and the title's cue starts with it."""
+        at = next((at for at in range(first - 1, max(first - 5, -1), -1) if plain[at] not in _EDITION), None)
+        if at is None or len(plain[at]) != 4 or not plain[at].isdecimal():
+            return first, one
+        item_id = self._relatives.of_year(one.item_id, int(plain[at]))
+        return (at, one._replace(item_id=item_id)) if item_id else (first, one)
+
     def _is_title(self, one: Found, places: range, words: Words, cue_at: dict[int, Cue]) -> bool:
+        if _is_occasion(one, places, words.plain):
+            return False
         if any(at not in cue_at and words.plain[at] not in known_words() for at in places):
             return True
         rivals = [cue_at[at] for at in places if at in cue_at]
         if not rivals:
             return True
-        if any(cue.meaning.kind == "person" and cue.stop - cue.first > 1 for cue in rivals):
-            return any(at not in cue_at for at in places)
+        if people := [cue for cue in rivals if cue.meaning.kind == "person" and cue.stop - cue.first > 1]:
+            # A title as it is spelt outranks a name with a slip: Harry Potter is not Terry Potter.
+            typed = key_of(one.raw_title)
+            is_exact = typed in key_of(self._artefacts.items[one.item_id].title)
+            is_slip = typed.removesuffix("s") not in key_of(people[0].meaning.value[0])
+            return (is_exact and is_slip) or any(at not in cue_at for at in places)
         if rivals[0].first < places.start or rivals[-1].stop > places.stop:
             return False
         is_slip = words.typed[places.start] != words.plain[places.start] and len(places) == 1
@@ -157,12 +180,12 @@ class LocalReader:
         return one.item_id in self._artefacts.widely_liked and before not in _NO_TITLE_AFTER
 
 
-def _as_example(one: Found, attitude: int, text: str) -> int:
-    """In "like Alien but funny" and "like Alien but not scary", the verdict is on what is wanted."""
-    before = text[max(one.start - 40, 0) : one.start]
-    if not _AS_EXAMPLE.search(before) or text[one.end :].lstrip(", ")[:4] != "but ":
-        return attitude
-    return min(attitude, 1) if may_be_unfavourable(before) else 1
+def _is_occasion(one: Found, places: range, plain: Sequence[str]) -> bool:
+    """As in "Halloween is coming"."""
+    return key_of(one.raw_title) in _OCCASIONS and not (
+        _BEFORE_OCCASION.isdisjoint(plain[: places.start][-1:])
+        and _AFTER_OCCASION.isdisjoint(plain[places.stop : places.stop + 2])
+    )
 
 
 def _intent(words: Sequence[str]) -> Intent:

@@ -10,10 +10,10 @@ from crag_assets.linking.linker import Linker
 from crag_assets.linking.namesakes import Clues
 from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.batching import Call, batched
+from crag_assets.serving.reading.numbers import ORDINALS
 from crag_assets.sources.spelling import words_of
 
-_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
-_PLACE = rf"\b(?:{'|'.join(_ORDINALS)}|last|(?:top|bottom)(?= one\b)|\d{{1,3}}(?:st|nd|rd|th))\b"
+_PLACE = rf"\b(?:{'|'.join(ORDINALS)}|last|(?:top|bottom)(?= one\b)|\d{{1,3}}(?:st|nd|rd|th))\b"
 _JOINT = r"(?:,|,? (?:and|or|nor))"
 _REFERENCE = re.compile(
     rf"\b(?:the )?(?P<first>first) (?P<count>two|three)\b(?= ones|\W*$|[.,;!?]| (?:are|were|but|and)\b)"
@@ -146,7 +146,7 @@ def _numbers(reference: re.Match[str], length: int) -> Iterator[int]:
     if reference["first"]:
         yield from range(1, 3 if reference["count"].lower() == "two" else 4)
         return
-    numbers = {word: number for number, word in enumerate(_ORDINALS, 1)} | {
+    numbers = {word: number for number, word in enumerate(ORDINALS, 1)} | {
         "top": 1,
         "last": length,
         "bottom": length,

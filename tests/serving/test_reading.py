@@ -236,6 +236,8 @@ def test_the_shipped_weights_know_their_examples():
         ["my kids are not asleep yet"],
         ["Nora is 6 and wants a film"],
         ["for a boy of 9"],
+        ["my eldest is ten"],
+        ["I teach first grade"],
         ["something for under-10s"],
         ["for a 3rd grade class"],
         ["for my six-year-old", "something adults will enjoy too"],
@@ -252,6 +254,7 @@ def test_a_child_is_there_until_said_to_be_gone(ranker, said):
     [
         (["for my 15 year old, no kids stuff"], ["for a teenager", "no family"]),
         (["for my daughter, she's 25"], []),
+        (["I used to love horror but not any more"], ["no horror"]),
         (["for my kid", "now something for grown-ups"], []),
         (["between '85 and '95"], ["wants 1985 to 1995"]),
         (["a comedy with Tom Hanks", "it doesn't have to be him"], ["wants comedy"]),
@@ -268,6 +271,7 @@ def test_a_word_counts_for_what_it_is_said_of(ranker, said, phrases):
     [
         ("my husband loves Toy Story", ["likes Toy Story (1995)"]),
         ("my sister hated Toy Story", ["dislikes Toy Story (1995)"]),
+        ("I might love Toy Story", ["likes Toy Story (1995)"]),
         ("my wife loves horror", ["wants horror"]),
         ("would The Godfather be too scary for me?", ["mentions The Godfather (1972)"]),
         ("I loved Toy Story Zorblax", ["likes Toy Story (1995)"]),

@@ -45,15 +45,17 @@ _VAGUE = re.compile(
     r"|old school|old|classics?|oldies?|vintage|retro)\b"
 )
 _SOMEBODY = (
-    r"(?:son|daughter|kids?|child(?:ren)?|boys?|girls?|niece|nephew|twins|grand\w+|brother|sister|s?he|they)"
+    r"(?:son|daughter|kids?|child(?:ren)?|boys?|girls?|niece|nephew|twins|grand\w+|brother|sister|s?he|they"
+    r"|eldest|oldest|youngest|lad|cousin)"
 )
+ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 _IS = r"(?:is|are|turns|turned|just turned|will be)"
 _AGE = re.compile(
     r"\b(?:(?P<months>\d+) months? olds?"
     r"|(?P<years>(?:[2-9]0 )?\d{1,2}|one)(?: (?:and|or|to) \d{1,2})? ?"
     r"(?:(?:years?|yrs?) ?(?:olds?|of age)|yos?|y [/.] o)"
     r"|(?:age[ds]? (?:of )?|(?<=for )(?:the )?under )(?P<aged>\d{1,2})s?(?! (?:min|hour|hr|page|dollar))"
-    r"|(?P<grade>\d{1,2})(?:st|nd|rd|th) grade(?:rs?)?"
+    rf"|(?P<grade>\d{{1,2}}(?:st|nd|rd|th)|{'|'.join(ORDINALS)}) grade(?:rs?)?"
     rf"|(?:{_SOMEBODY} (?:{_IS}|,|of|under)|s?hes|theyre|whos|who is|im|i am|(?<=, )(?:all|both)|(?P<name>\w+) {_IS})"
     r" (?:only |just |almost |about |nearly |turning |all |both )?"
     r"(?P<said>(?:[2-9]0 )?\d{1,2})(?: years? olds?)?(?(name)(?= [.,;!]| and | but | so |$)))\b"
@@ -84,10 +86,13 @@ def periods(text: str, newest: int, anchor: int | None) -> Iterator[tuple[re.Mat
 def ages(text: str) -> Iterator[tuple[re.Match[str], int]]:
     for found in _AGE.finditer(text):
         number = (found["years"] or found["aged"] or found["said"] or "1").replace("one", "1")
-        yield (
-            found,
-            int(found["grade"]) + _FIRST_SCHOOL_AGE if found["grade"] else sum(map(int, number.split())),
-        )
+        if grade := found["grade"]:
+            yield (
+                found,
+                _FIRST_SCHOOL_AGE + (ORDINALS.index(grade) + 1 if grade in ORDINALS else int(grade[:-2])),
+            )
+        else:
+            yield found, sum(map(int, number.split()))
 
 
 def _bounded(found: re.Match[str]) -> Years:

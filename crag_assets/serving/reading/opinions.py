@@ -16,6 +16,9 @@ _QUESTION = re.compile(
     r"\s*(?:(?:and|so|ok) )?(?:is|was|are|were|does|do|did|would|will|could|should|how|why)\b", re.IGNORECASE
 )
 _CONTINUED = re.compile(r" (?:[A-Z][a-z]|[2-9](?![\w/]| (?:times|stars|out)))")
+_SUPPOSED = re.compile(
+    r"\b(?:might|wish|if|used to|(?:think|guess|bet|doubt) I(?:['’]?(?:d|ll)| would| will))\b", re.IGNORECASE
+)
 _NEAR = 300
 """Characters on each side of a title that are read again."""
 
@@ -44,6 +47,8 @@ def own_attitudes(words: Words, message: Clauses, found: Sequence[Found]) -> lis
             and words.plain[places.stop] not in known_words()
         ):
             return _steering(read)  # "Top Gun Maverick" is another film.
+        if abs(read) == 2 and _SUPPOSED.search(_CLAUSE_END.split(before)[-1]):
+            return _steering(read)
         if read < 0 and _LESS.match(after):
             return _alone(before, one, "")  # "Alien without the gore" refuses only the gore.
         return _as_example(one, read, text)

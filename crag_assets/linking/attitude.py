@@ -26,8 +26,9 @@ UNKNOWN = 1
 """The row of a word that training never met. Row 0 is padding."""
 _LIKELY = 0.6
 """The chance from which an attitude is negative, chosen on ReDial's validation forms."""
-_SURE = 0.75
-"""The chance from which a dislike becomes a label. Forums hold far fewer dislikes than training did."""
+_SURE, _CERTAIN = 0.85, 0.97
+"""The chances from which a dislike becomes a label, with an unfavourable word and without. Forums hold far fewer
+dislikes than training did, and below these most that were found in r/MovieSuggestions were wrong."""
 _WINDOWS_AT_ONCE = 128
 _MARGIN = 2
 """How far each convolution looks to either side."""
@@ -46,7 +47,7 @@ class AttitudeReader:
             self.warnings = frozenset(compress(words, stored["warnings"].tolist()))
             """Words of which nearly every dislike holds one."""
             self.unfavourable = frozenset(compress(words, stored["unfavourable"].tolist()))
-            """Those of them that are unfavourable or contrary in themselves, and not only within an idiom."""
+            """Those of them that are unfavourable in themselves, unlike a negation or a part of an idiom."""
             self._weights = {
                 name: stored[name].astype(np.float32)
                 for name in stored
@@ -127,14 +128,17 @@ def found_attitudes(texts: Sequence[str], found: Sequence[Sequence[Found]]) -> l
 
 
 def sure_dislikes(texts: Sequence[str], found: Sequence[Sequence[Found]]) -> list[list[int | None]]:
-    """The same, with None for all but a sure dislike. Most of a forum has no unfavourable word, and is not read."""
+    """The same, with None for all but a sure dislike. Most of a forum has no word of warning, and is not read."""
     reader = _reader()
     rows = [
-        windows(_passage(text, row)) if row and not reader.unfavourable.isdisjoint(words_in(text)) else []
+        windows(_passage(text, row)) if row and may_be_unfavourable(text) else []
         for text, row in zip(texts, found, strict=True)
     ]
-    doubtful = [each for each in chain.from_iterable(rows) if not reader.unfavourable.isdisjoint(each.words)]
-    sure = {each: read for each, read in zip(doubtful, reader.read(doubtful, _SURE), strict=True) if read < 0}
+    doubtful = [each for each in chain.from_iterable(rows) if not reader.warnings.isdisjoint(each.words)]
+    sure: dict[Window, int] = {}
+    for least, lacks_word in (_SURE, False), (_CERTAIN, True):
+        some = [each for each in doubtful if reader.unfavourable.isdisjoint(each.words) == lacks_word]
+        sure |= {each: read for each, read in zip(some, reader.read(some, least), strict=True) if read < 0}
     return [[*map(sure.get, row)] or [None] * len(own) for row, own in zip(rows, found, strict=True)]
 
 

@@ -149,7 +149,7 @@ def test_dislikes_on_the_validation_forms_keep_twice_the_f1_of_rules(data):
     assert means["like_f1"] > 0.974
 
 
-def test_a_label_needs_a_word_that_is_unfavourable_in_itself():
+def test_a_label_with_no_unfavourable_word_needs_more_certainty():
     texts = ["Dredd has nearly the same plot.", "Dredd was awful."]
     found = [[SimpleNamespace(start=0, end=5)]] * 2
     assert sure_dislikes(texts, found) == [[None], [-2]]

@@ -40,4 +40,4 @@ def test_the_served_list_is_the_measured_one(finished, system):
             compared += 1
             if [item.item_id for item in answer.items][: len(scored)] != scored:
                 differing.append(messages)
-    assert differing == [] and len(measured) >= 20 and compared >= 5
+    assert differing == [] and len(measured) == 26 and compared >= 5

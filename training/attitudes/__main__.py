@@ -53,14 +53,15 @@ def filler_words() -> list[str]:
 
 
 def unfavourable_words(kinds: Mapping[str, str]) -> set[str]:
-    return _CONTRARY | {word for word, kind in kinds.items() if kind in (*_UNFAVOURABLE, "negation")}
+    return {word for word, kind in kinds.items() if kind in _UNFAVOURABLE}
 
 
-def warning_words(seen: Sequence[Window], fits: np.ndarray) -> set[str]:
-    """Those whose windows are dislikes more often than not, such as the parts of idioms."""
+def warning_words(seen: Sequence[Window], fits: np.ndarray, kinds: Mapping[str, str]) -> set[str]:
+    """Negations, and words whose windows are dislikes more often than not, such as the parts of idioms."""
     counts = Counter(word for window in seen for word in set(window.words))
     against = Counter(word for window in compress(seen, fits.argmax(1) < 2) for word in set(window.words))
-    return {word for word, count in against.items() if count >= max(_LEAST_COUNT, counts[word] / 2)}
+    learned = {word for word, count in against.items() if count >= max(_LEAST_COUNT, counts[word] / 2)}
+    return learned | _CONTRARY | {word for word, kind in kinds.items() if kind == "negation"}
 
 
 def train(real: Sequence[Example], file: Path) -> None:
@@ -84,7 +85,7 @@ def train(real: Sequence[Example], file: Path) -> None:
     network = Network(known, kinds)
     network.fit(seen, np.array(fits, np.float32), np.array(weights, np.float32))
     unfavourable = unfavourable_words(kinds)
-    network.save(file, unfavourable, unfavourable | warning_words(seen, np.array(fits)))
+    network.save(file, unfavourable, unfavourable | warning_words(seen, np.array(fits), kinds))
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ Conversation = str | Sequence[Mapping[str, Any]]
 MAX_MESSAGES = 200
 MAX_REQUEST_CHARS = 20_000
 MAX_CHARS = 500_000
-NO_LIST = ("question", "thanks")
+NO_LIST = ("question", "thanks", "greeting", "help")
 """Intents that are answered in words alone."""
 _CACHED_MESSAGES = 2048
 _PRONOUN = re.compile(r"\b(?:it|that one)\b", re.IGNORECASE)

@@ -24,7 +24,8 @@ _REFERENCE = re.compile(
     re.IGNORECASE,
 )
 _OBJECT = re.compile(
-    r"\b(?:like|liked|love|loved|hate|hated|enjoyed|similar to|seen|watched|read|but|not|except|than) "
+    r"\b(?:like|liked|love|loved|hate|hated|enjoyed|similar to|seen|watched|read|but|not|except|than"
+    r"|fan of|version of|the original) "
     r"(?!(?:it|her|them|us|me|you|that|this)\b)(?=(\w[\w' -]{0,60}?) *(?:$|[.,;!?\n]| (?:and|but|or|please)\b))",
     re.IGNORECASE,
 )

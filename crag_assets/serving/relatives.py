@@ -15,6 +15,7 @@ _NUMBERING = word_set("part vol volume chapter episode ii iii iv v vi vii viii i
 _DISTINCTIVE = 18.0
 """The sum of its words' rarities from which a name stands for a series wherever a title holds it."""
 _FAR_BETTER_KNOWN = 4
+_OBSCURE = 20
 
 
 class Relatives:
@@ -39,6 +40,14 @@ class Relatives:
             each for each in (item_id, *self.namesakes(item_id)) if self._artefacts.items[each].year == year
         )
         return max(dated, key=lambda each: self._artefacts.likes.get(each, 0), default=None)
+
+    def edition(self, item_id: str, is_latest: bool) -> str:
+        """The original or the latest remake, of those namesakes that are not obscure."""
+        items, likes = self._artefacts.items, self._artefacts.likes
+        years = {each: items[each].year or 0 for each in (item_id, *self.namesakes(item_id))}
+        least = max(likes.get(each, 0) for each in years) / _OBSCURE
+        known = (each for each, year in years.items() if year and likes.get(each, 0) >= least)
+        return (max if is_latest else min)(known, key=years.__getitem__, default=item_id)
 
     def strays(self, item_id: str) -> list[str]:
         """Its less liked namesakes. People mark them by mistake, so they seem to go with it."""

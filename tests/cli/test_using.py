@@ -40,9 +40,9 @@ def test_recommend_prints_text_or_json_and_remembers(cli):
     assert "synthetic" in printed.stdout
     assert "\x1b" not in printed.stdout
     assert not printed.stderr
-    assert "Alien (1979) (remembered)" in cli("recommend", "hello", "--user", "ada").stdout
+    assert "Alien (1979) (remembered)" in cli("recommend", "anything", "--user", "ada").stdout
     assert cli("forget", "ada").stdout == "Memories erased: 1.\n"
-    assert "remembered" not in cli("recommend", "hello", "--user", "ada").stdout
+    assert "remembered" not in cli("recommend", "anything", "--user", "ada").stdout
 
 
 def test_an_answer_with_no_llm_imports_nothing_slow(cli):

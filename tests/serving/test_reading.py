@@ -115,6 +115,8 @@ def test_a_message_adds_replaces_or_lifts(ranker, said, phrases):
         (["something with Emma Stone"], "cannot check “Emma Stone”"),
         (["a western"], "cannot check “western”"),
         (["under two hours"], "cannot check “under two hours”"),
+        (["a comedy under 2h"], "cannot check “under 2h”"),
+        (["i loved knives out"], "“knives out” is not in the catalogue"),
         (["who is in Psycho?"], "Janet Leigh"),
     ],
 )
@@ -240,6 +242,11 @@ def test_the_shipped_weights_know_their_examples():
         ["I teach first grade"],
         ["something for under-10s"],
         ["for a 3rd grade class"],
+        ["for a class in year 3, something scary"],
+        ["she's in grade 2"],
+        ["babysitting tonight"],
+        ["for my six-year-old", "something for adults, but she's watching"],
+        ["for my six-year-old", "a horror for grown-ups, he'll be in the room though"],
         ["for my six-year-old", "something adults will enjoy too"],
         ["for my six-year-old", "no kids stuff"],
     ],
@@ -256,6 +263,11 @@ def test_a_child_is_there_until_said_to_be_gone(ranker, said):
         (["for my daughter, she's 25"], []),
         (["I used to love horror but not any more"], ["no horror"]),
         (["for my kid", "now something for grown-ups"], []),
+        (["for my kid", "she's gone to bed, so something for adults"], []),
+        (["for my 6 year old Toy Story fan"], ["likes Toy Story (1995)", "for a child"]),
+        (["my son is in year 11"], ["for a teenager"]),
+        (["no horror", "ok horror's allowed too"], []),
+        (["a comedy with Tom Hanks", "he doesn't need to be in it"], ["wants comedy"]),
         (["between '85 and '95"], ["wants 1985 to 1995"]),
         (["a comedy with Tom Hanks", "it doesn't have to be him"], ["wants comedy"]),
         (["Toy Story without Tom Hanks"], ["likes Toy Story (1995)", "no Tom Hanks"]),
@@ -297,6 +309,40 @@ def test_a_verdict_of_ones_own_counts_after_somebody_elses(ranker):
 def test_a_wish_that_is_not_followed_is_named(ranker, said, words):
     answer = ranker.recommend(said)
     assert answer.understanding == ["wants comedy"] and words in answer.text
+
+
+@pytest.mark.parametrize(
+    ("said", "phrases", "remembered"),
+    [
+        ("Dave loved Toy Story", ["likes Toy Story (1995)"], []),
+        ("my dentist hated Toy Story", ["dislikes Toy Story (1995)"], []),
+        ("Sally loved Toy Story", ["likes Toy Story (1995)"], []),
+        ("Dave loves horror", ["wants horror"], []),
+        ("I thoroughly enjoyed Toy Story", ["loves Toy Story (1995)"], [2]),
+        ("I hated Toy Story but loved the comedy", ["hates Toy Story (1995)"], [-2]),
+        ("somthing like toy story", ["likes Toy Story (1995)"], []),
+        ("I loved Toy Story: Zorblax", ["likes Toy Story (1995)"], []),
+        ("a horror film in which nobody is stupid", ["wants horror"], []),
+        ("a comedy no longer than a couple of hours", ["wants comedy"], []),
+        ("I loved Godfather from 1991", ["loves Godfather (1991)"], [2]),
+        ("I loved the Godfather remake", ["loves Godfather (1991)"], [2]),
+        ("I loved the original Godfather", ["loves The Godfather (1972)"], [2]),
+        (
+            "I saw Toy Story and The Godfather. The first was great, the other was awful.",
+            ["loves Toy Story (1995)", "hates The Godfather (1972)"],
+            [-2, 2],
+        ),
+    ],
+)
+def test_a_verdict_goes_to_its_own_subject_and_object(ranker, said, phrases, remembered):
+    assert ranker.recommend(said, user=said).understanding == phrases
+    assert sorted(each.attitude for each in ranker.remembered(said)) == remembered
+
+
+@pytest.mark.parametrize("said", ["hi", "what can you do?"])
+def test_small_talk_gets_a_hint_and_no_list(ranker, said):
+    answer = ranker.recommend(said)
+    assert "Tell me a title" in answer.reply and not answer.items
 
 
 def test_the_top_one_is_the_first(ranker):

@@ -56,7 +56,6 @@ def test_nine_in_ten_are_read_rightly_and_none_breaks_what_it_shows(homes, name)
         (["a 90s comedy", "any year is fine"], "wants comedy", ""),
         (["a comdy"], "wants comedy", ""),
         (["fantasy, just not Harry Potter"], "dislikes Harry Potter; wants fantasy", ""),
-        (["hi"], "", "Hello!"),
         (["I loved Oppenheimer"], "", "“Oppenheimer” is not in the catalogue"),
         (["a drama", "more like #7"], "wants drama", "no number 7"),
     ],
@@ -71,6 +70,7 @@ def test_what_is_said_is_done_or_noted(homes, redial, said, phrases, words):
 def test_initials_thanks_and_a_cast_that_is_not_known(homes, redial):
     assert "Lord of the Rings" in redial.recommend("lotr").understood[0].title
     assert "welcome" in redial.recommend("thanks!").reply
+    assert "Hello!" in redial.recommend("hi").reply
     answer = Recommender(home=homes["movielens"]).recommend("something with Tom Hanks")
     assert not answer.understanding and "cannot check “Tom Hanks”" in answer.notices[0]
 

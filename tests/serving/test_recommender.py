@@ -114,13 +114,13 @@ def test_memory_lasts_keeps_users_apart_and_forgets(shop, shop_home):
         assert not {"Dune", "Foundation"} & set(titles(answer))
         assert titles(answer)[0] in titles(first)
         assert "which you liked before" in answer.items[0].reasons[0]
-        assert not again.recommend("hello", user="bob").understood
-        assert not again.recommend("hello").understood
+        assert not again.recommend("anything", user="bob").understood
+        assert not again.recommend("anything").understood
         again.recommend("I hate Dune now", user="ada")
-        assert opinions(again.recommend("hello", user="ada"))["Dune"] == -2
+        assert opinions(again.recommend("anything", user="ada"))["Dune"] == -2
         assert not any(b"PIN is" in path.read_bytes() for path in (shop_home / "memory").iterdir())
         assert again.forget("ada") == 3
-    assert not shop.recommend("hello", user="ada").understood
+    assert not shop.recommend("anything", user="ada").understood
 
 
 def test_ease_answers_as_its_stored_weights_say_and_popularity_fills_in(finished):

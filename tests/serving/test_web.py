@@ -144,7 +144,7 @@ def test_an_answer_that_may_be_slow_holds_up_no_other(shop, serve, monkeypatch):
     for model, body in (("an-llm", {}), (None, {"user": "ada"}), (None, {"text": "long " * 2000})):
         monkeypatch.setattr(shop, "model", model)
         with ThreadPoolExecutor(1) as pool:
-            slow = pool.submit(requests.post, f"{url}/recommend", json={"text": "hi", **body})
+            slow = pool.submit(requests.post, f"{url}/recommend", json={"text": "anything", **body})
             arrived.wait(60)
             assert requests.get(f"{url}/health").ok
             assert not slow.done()
@@ -155,7 +155,7 @@ def test_an_answer_that_may_be_slow_holds_up_no_other(shop, serve, monkeypatch):
 
 def test_a_fault_of_ours_is_an_error_in_json_that_shows_no_details(shop, serve, monkeypatch):
     monkeypatch.setattr(shop, "recommend", lambda *args: {}["a secret"])
-    response = requests.post(f"{serve(shop)}/recommend", json={"text": "hi"})
+    response = requests.post(f"{serve(shop)}/recommend", json={"text": "anything"})
     assert (response.status_code, response.json()["error"]["type"]) == (500, "server_error")
     assert "secret" not in response.text
 
@@ -164,7 +164,7 @@ def test_other_sites_and_names_are_refused(shop, serve):
     url = serve(shop)
 
     def status(**headers):
-        return requests.post(f"{url}/recommend", json={"text": "hi"}, headers=headers).status_code
+        return requests.post(f"{url}/recommend", json={"text": "anything"}, headers=headers).status_code
 
     for origin in ("http://site.example", "null", "http://127.0.0.1", url + "0"):
         assert status(Origin=origin) == 403

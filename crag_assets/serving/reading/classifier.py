@@ -4,6 +4,7 @@ They see words in which those things have been replaced by marks, so they serve 
 """
 
 import json
+import re
 import tomllib
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -25,9 +26,10 @@ FILLERS = word_set(
 STOPS = word_set(". ! ? ; , \n") | {"\n"}
 _OPENERS = word_set("but and though although however because cause since while whereas")
 _BEFORE_EXCEPTION = word_set("anything everything nothing anyone anybody all any whatever")
-_ASIDES = word_set("it them that those please way tonight today my thing for me of kind")
+_ASIDES = word_set("it them that those please way tonight today my thing for me of kind which")
 _NEGATIVE = word_set("NOT HATE BAD TIRED AWAY")
 _ABSENT = word_set("GONE NOT AWAY DROP")
+_OF_THE_STORY = re.compile(r"\b(?:where|whose|in which)\b")
 _REACH = 8
 
 
@@ -85,6 +87,8 @@ def _clause(words: Sequence[str], at: int) -> tuple[list[str], list[str], str]:
     left = list(_outwards(words, range(at - 1, max(at - 1 - 2 * _REACH, -1), -1)))
     ahead = range(at + 1, min(at + 1 + 2 * _REACH, len(words)))
     right = list(_outwards(words, ahead))
+    # What happens in the story is no verdict: "a drama where nobody dies".
+    right = _OF_THE_STORY.split(" ".join(right))[0].split()
     stop = next((place for place in ahead if _ends_clause(words, place)), None)
     if not left and not right and stop and words[stop] in STOPS:
         after = list(_outwards(words, range(stop + 1, ahead.stop)))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any, NamedTuple, cast
 
 from crag_assets.linking.english import VERDICTS
@@ -16,6 +16,7 @@ from crag_assets.serving.reading.classifier import (
     WORDS,
     classify,
     clause_features,
+    known_words,
     tells_of_absence,
 )
 from crag_assets.serving.reading.cues import Cue, Words
@@ -34,10 +35,16 @@ _DEGREES = word_set("non too less overly so very")
 _ADDING = word_set("also too well both plus additionally still")
 _ALONE = word_set("only just alone now")
 _REFERRING = word_set("he she they hes shes theyre who whos all both")
+_THIRD_PERSON = word_set("he she they hes shes theyre hell shell theyll him her them")
+_REPORTING = word_set("says said thinks thought reckons found recommends recommended raves raved")
 _SELF = word_set("i im ive id we weve")
 _OTHERS = word_set(WORDS["phrases"]["others"]) | {CHILD}
 _DEMAND = re.compile(r"\b(?:where|in which|(?:has|have|needs?) to|must)\b")
 CHANGING = word_set("instead rather actually wait scratch forget nevermind changed switch nah")
+_OF_AN_ITEM = re.compile(r"(?:loved|liked|hated|enjoyed|watched|saw|(?:thing|more) like)$")
+_SHORT_NAME = 6
+"""Up to this length, a word such as "Sally" is no adverb."""
+_LONGEST_BARE_TITLE = 3
 _FARTHEST_SUBJECT = 16
 _BEFORE_TITLE = VERDICTS | word_set("like seen saw read to as adored finished")
 _BEFORE_TOPIC = word_set("about with has featuring starring by in on involving something anything but")
@@ -94,10 +101,11 @@ class Clauses:
                 read = self.stance(listed[0].first, _MODELS.get(kind, "wish"))
                 read = stance if read == "same" else read
                 stance = stance if kind in _MODELS else read
+                read = "none" if read in _PASSING and self._is_aspect(listed[-1]) else read
                 judged += [(cue, cast(Stance, read), listed) for cue in listed if read != "none"]
-        if any(
-            word in ("him", "her") and self.stance(at) == "lift" for at, word in enumerate(self._words.plain)
-        ):
+        plain = self._words.plain
+        pronouns = ("him", "her", *(("he", "she") if "be" in plain and not self._cues else ()))
+        if any(word in pronouns and self.stance(at) == "lift" for at, word in enumerate(plain)):
             yield Statement("lift", "person", None)
         last: dict[Part, tuple[Cue, Stance]] = {}
         for cue, stance, listed in sorted(judged, key=lambda each: each[1] != "love"):
@@ -150,9 +158,42 @@ class Clauses:
             is_listing = word == "," and before[-1:] in ([TITLE], [WISH], [CHILD])
             if word in _SELF or word in ("but", "me", "us") or (word in STOPS and not is_listing):
                 return None
-            if word in _OTHERS and "with" not in before[-2:]:
+            if (word in _OTHERS or self._is_somebody(place)) and "with" not in before[-2:]:
                 first, stop = self._word_at[place - (before[-1:] == ["my"])], self._word_at[place + 1]
                 return None if before[:2] == ["me", "and"] else self._words.span(first, stop)
+        return None
+
+    def _is_somebody(self, place: int) -> bool:
+        """Any strange word that stands as the subject of a verdict: "Dave loved", "my dentist says"."""
+        word, before = self.marked[place], self.marked[max(place - 2, 0) : place]
+        if not word.islower() or word in known_words() or not _SELF.isdisjoint(before):
+            return False
+        is_adverb = (
+            word.endswith(("ly", "ing")) and len(word) > _SHORT_NAME and not self._lexicon.is_unusual(word)
+        )
+        verb = next((each for each in self.marked[place + 1 : place + 4] if CLASS_OF.get(each) != "VERY"), "")
+        is_verdict = CLASS_OF.get(verb) in ("LOVE", "HATE", "NOT") and verb.endswith(("es", "ys", "ed", "nt"))
+        return (is_verdict or verb in _REPORTING) and not is_adverb
+
+    def _is_aspect(self, cue: Cue) -> bool:
+        """After a title, "loved the music" is said of that item, and is no taste for a genre."""
+        plain = self._words.plain
+        return (
+            cue.meaning.kind in ("genre", "narrower")
+            and any(each.meaning.kind == "title" and each.first < cue.first for each in self._cues)
+            and plain[cue.first - 1] in ("the", "its")
+            and STOPS.issuperset(plain[cue.stop : cue.stop + 1])
+        )
+
+    def _judged_phrase(self, at: int) -> str | None:
+        """The few words that end a clause such as "i loved knives out". A title need have no capitals."""
+        lead, rest = (
+            " ".join(self.marked[max(at - 2, 0) : at]),
+            self.marked[at : at + _LONGEST_BARE_TITLE + 1],
+        )
+        rest = list(takewhile(lambda word: word not in STOPS and word not in ("and", "but"), rest))
+        if _OF_AN_ITEM.search(lead) and 1 < len(rest) <= _LONGEST_BARE_TITLE and all(map(str.islower, rest)):
+            return self._typed(self._word_at[at], self._word_at[at] + len(rest))
         return None
 
     def read_leftovers(self, is_all: bool) -> None:
@@ -173,6 +214,8 @@ class Clauses:
             is_judged = CLASS_OF.get(after) in ("WAS", "IS") and words.is_capitalised(places.start)
             if (is_name and before in _BEFORE_TITLE) or (is_judged and (is_name or is_all)):
                 self.unknown.append(typed)
+            elif phrase := self._judged_phrase(at):
+                self.unknown.append(phrase)
             elif stance not in ("none", "lift") and (
                 is_all
                 or is_name
@@ -286,6 +329,9 @@ class Clauses:
     def _is_only_audience(self, cue: Cue) -> bool:
         """To say one's own age, or that adults watch too, is not to say that the child has left."""
         plain = self._words.plain
+        spoken_of = (self._word_at[at] for at, word in enumerate(self.marked) if word in _THIRD_PERSON)
+        if any(self.stance(at, "audience") != "lift" for at in spoken_of):
+            return False  # "For adults, but she's watching"
         near = plain[max(cue.first - 2, 0) : cue.first + 2]
         is_meant = "for" in near or not (_ALONE | CHANGING).isdisjoint(plain)
         return is_meant and {"im", "am"}.isdisjoint(near) and _ADDING.isdisjoint(plain)

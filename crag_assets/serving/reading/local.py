@@ -33,7 +33,8 @@ _ASKING = word_set(
 _OCCASIONS = {key_of(each) for each in WORDS["phrases"]["occasions"].split(",")}
 _BEFORE_OCCASION = word_set("for on at its this next before until")
 _AFTER_OCCASION = word_set("coming near nearly almost tomorrow soon here approaching around party night")
-_EDITION = word_set("version remake original film movie of the")
+_EDITION = word_set("version remake original film movie of the from")
+_IS_LATEST = {"original": False, "old": False, "new": True, "remake": True, "reboot": True}
 _TERSE = 7
 """In a message of no more words, any that is not understood is worth a note."""
 _MOST_NOTES = 5
@@ -134,12 +135,9 @@ class LocalReader:
         for one in found:
             places = words.places(one.start, one.end)
             if places and (one.item_id in shown or self._is_title(one, places, words, cue_at)):
-                year = words.plain[places.stop : places.stop + 1] == [
-                    str(self._artefacts.items[one.item_id].year)
-                ]
-                first, one = self._dated(one, places.start, words.plain)
+                one, places = self._dated(one, places, words.plain)
                 kept.append(one)
-                titles.append(Cue(first, places.stop + year, Meaning("title")))
+                titles.append(Cue(places.start, places.stop, Meaning("title")))
         covered = {
             cue_at[at].first for title in titles for at in range(title.first, title.stop) if at in cue_at
         }
@@ -147,13 +145,21 @@ class LocalReader:
             [*titles, *(cue for cue in cues if cue.first not in covered)], key=lambda cue: cue.first
         )
 
-    def _dated(self, one: Found, first: int, plain: Sequence[str]) -> tuple[int, Found]:
-        """In "the 1995 version of Jumanji" the year picks a namesake, and the title's cue starts with it."""
-        at = next((at for at in range(first - 1, max(first - 5, -1), -1) if plain[at] not in _EDITION), None)
-        if at is None or len(plain[at]) != 4 or not plain[at].isdecimal():
-            return first, one
-        item_id = self._relatives.of_year(one.item_id, int(plain[at]))
-        return (at, one._replace(item_id=item_id)) if item_id else (first, one)
+    def _dated(self, one: Found, places: range, plain: Sequence[str]) -> tuple[Found, range]:
+        """A year or a word such as "original" beside a title picks a namesake, and joins the title's cue."""
+        before = range(places.start - 1, max(places.start - 5, -1), -1)
+        after = range(places.stop, min(places.stop + 2, len(plain)))
+        for side in (before, after):
+            at = next((at for at in side if plain[at] not in _EDITION), None)
+            is_year = at is not None and len(plain[at]) == 4 and plain[at].isdecimal()
+            if at is not None and is_year and (dated := self._relatives.of_year(one.item_id, int(plain[at]))):
+                return one._replace(item_id=dated), range(min(at, places.start), max(at + 1, places.stop))
+        for at in (*before[:1], *after[:1]):
+            is_edition = plain[at] in _EDITION or plain[at - 1 : at] == ["the"]
+            if plain[at] in _IS_LATEST and is_edition:
+                edition = self._relatives.edition(one.item_id, _IS_LATEST[plain[at]])
+                return one._replace(item_id=edition), range(min(at, places.start), max(at + 1, places.stop))
+        return one, places
 
     def _is_title(self, one: Found, places: range, words: Words, cue_at: dict[int, Cue]) -> bool:
         if _is_occasion(one, places, words.plain):
@@ -171,6 +177,8 @@ class LocalReader:
             return (is_exact and is_slip) or any(at not in cue_at for at in places)
         if rivals[0].first < places.start or rivals[-1].stop > places.stop:
             return False
+        if words.plain[places[-1]] in ("movies", "films", "books") and not words.is_capitalised(places[-1]):
+            return False  # "Scary movies" are not Scary Movie.
         is_slip = words.typed[places.start] != words.plain[places.start] and len(places) == 1
         if is_slip and key_of(one.raw_title) != key_of(self._artefacts.items[one.item_id].title):
             return False

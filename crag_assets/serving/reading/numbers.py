@@ -56,13 +56,15 @@ _AGE = re.compile(
     r"(?:(?:years?|yrs?) ?(?:olds?|of age)|yos?|y [/.] o)"
     r"|(?:age[ds]? (?:of )?|(?<=for )(?:the )?under )(?P<aged>\d{1,2})s?(?! (?:min|hour|hr|page|dollar))"
     rf"|(?P<grade>\d{{1,2}}(?:st|nd|rd|th)|{'|'.join(ORDINALS)}) grade(?:rs?)?"
+    rf"|(?:{_SOMEBODY} (?:{_IS} )?in )?(?<!this )(?<!last )(?<!next )(?P<school>year|grade) (?P<form>1[0-3]|\d|one)s?"
     rf"|(?:{_SOMEBODY} (?:{_IS}|,|of|under)|s?hes|theyre|whos|who is|im|i am|(?<=, )(?:all|both)|(?P<name>\w+) {_IS})"
     r" (?:only |just |almost |about |nearly |turning |all |both )?"
     r"(?P<said>(?:[2-9]0 )?\d{1,2})(?: years? olds?)?(?(name)(?= [.,;!]| and | but | so |$)))\b"
 )
 LENGTH = re.compile(
-    r"\b(?:(?:under|over|(?:less|more|shorter|longer) than|at most|about) )?(?:\d+|an|one) ?"
-    r"(?:minutes?|mins?|hours?|hrs?|pages)\b"
+    r"\b(?:(?:under|over|(?:not? )?(?:less|more|shorter|longer) than|at most|about) )?"
+    r"(?:\d+|(?:half )?an|one|a couple of|a few)(?: and a half)? ?"
+    r"(?:minutes?|mins?|hours?|hrs?|h(?:\d\d)?|pages)(?: and a half)?\b|\brun(?:ning)? ?time\b"
 )
 RECENT_YEARS = 5
 _FIRST_SCHOOL_AGE = 5
@@ -91,6 +93,9 @@ def ages(text: str) -> Iterator[tuple[re.Match[str], int]]:
                 found,
                 _FIRST_SCHOOL_AGE + (ORDINALS.index(grade) + 1 if grade in ORDINALS else int(grade[:-2])),
             )
+        elif form := found["form"]:
+            # Britain's year 1 is America's kindergarten.
+            yield found, _FIRST_SCHOOL_AGE + int(form.replace("one", "1")) - (found["school"] == "year")
         else:
             yield found, sum(map(int, number.split()))
 

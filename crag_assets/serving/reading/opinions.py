@@ -15,10 +15,21 @@ _CLAUSE_END = re.compile(r"[.,;!?\n]| (?:but|though|and (?:i|we))\b", re.IGNOREC
 _QUESTION = re.compile(
     r"\s*(?:(?:and|so|ok) )?(?:is|was|are|were|does|do|did|would|will|could|should|how|why)\b", re.IGNORECASE
 )
-_CONTINUED = re.compile(r" (?:[A-Z][a-z]|[2-9](?![\w/]| (?:times|stars|out)))")
+_CONTINUED = re.compile(r":? (?:[A-Z][a-z]|[2-9](?![\w/]| (?:times|stars|out)))")
 _SUPPOSED = re.compile(
-    r"\b(?:might|wish|if|used to|(?:think|guess|bet|doubt) I(?:['’]?(?:d|ll)| would| will))\b", re.IGNORECASE
+    r"\b(?:might|wish|expect(?:ed|ing)|if|used to|(?:think|guess|bet|doubt) I(?:['’]?(?:d|ll)| would| will))\b",
+    re.IGNORECASE,
 )
+_ASPECT = re.compile(
+    r"[^.!?]*?(?=,? (?:but|though|although) (?:(?:\w+ ){1,3}(?:the|its) \w+|(?:the|its) \w+ (?:was|were|is)))",
+    re.IGNORECASE,
+)
+_ONE_OF_TWO = re.compile(
+    r"\bthe (?:(?P<first>first|former)|second|latter|other)(?: one)?(?= (?:was|is)\b)"
+    r"([^.,;!?]*?)(?= but | and |[.,;!?]|$)",
+    re.IGNORECASE,
+)
+_OWN_LIKING = re.compile(r"(?:\b(?:I|we)(?: (?!want|need)\w+){0,2}|really|also) like $", re.IGNORECASE)
 _NEAR = 300
 """Characters on each side of a title that are read again."""
 
@@ -41,16 +52,23 @@ def own_attitudes(words: Words, message: Clauses, found: Sequence[Found]) -> lis
             # The reader of attitudes knows only the writer's, so it is shown the words as if they were theirs.
             said = f"I{text[subject[1] : one.start]}"
             return _steering(_alone(said, one, after))
+        for each in _ONE_OF_TWO.finditer(text, found[-1].end) if len(found) == 2 else ():
+            if bool(each["first"]) == (one is found[0]):
+                return _alone("", one, each[2])  # "The first was great, the other was dull."
         if (
             _CONTINUED.match(after)
-            and one.end + 1 not in starts
-            and words.plain[places.stop] not in known_words()
+            and starts.isdisjoint((one.end + 1, one.end + 2))
+            and words.plain[places.stop + after.startswith(":")] not in known_words()
         ):
             return _steering(read)  # "Top Gun Maverick" is another film.
         if abs(read) == 2 and _SUPPOSED.search(_CLAUSE_END.split(before)[-1]):
             return _steering(read)
         if read < 0 and _LESS.match(after):
             return _alone(before, one, "")  # "Alien without the gore" refuses only the gore.
+        if (clause := _ASPECT.match(after)) and abs(verdict := _alone(before, one, clause[0])) == 2:
+            return verdict  # "I hated Up but loved the music"
+        if before.lower().endswith(" like ") and not _OWN_LIKING.search(before):
+            read = min(read, 1)  # An example is no verdict.
         return _as_example(one, read, text)
 
     read = span_attitudes(text, [(one.start, one.end) for one in found]) if found else []

@@ -5,19 +5,26 @@ import os
 import tempfile
 from pathlib import Path
 
-from crag_assets import Recommender
+from crag_assets.dialogue.query import Query, Utterance
+from crag_assets.serving.artefacts import Artefacts
+from crag_assets.store.home import Home
 from tests.operations.make_format_1 import ARCHIVE, pack
 from tests.support.llm_server import LlmServer
 from tests.support.scripted import Scripted, run
 
 WITH_MODELS = ARCHIVE.with_name("format_1_models.tar.xz")
+ALIEN = "f001"
 RETRIEVERS = ("ranker", "redial_autoencoder", "kbrd", "kgsf")
 ASKING = {"systems": ["crag"], "turns": 1, "k": 3, "titles": 4, "mode": "odds", "repeats": 2}
 
 
-def listed(home, retriever):
-    with Recommender("sample", home=home, system=retriever) as recommender:
-        return [item.item_id for item in recommender.recommend("A thriller like Alien", 5).items]
+def listed(home, name):
+    """The stored model's own order, before the server holds it to the request's genre."""
+    said = Utterance("0", True, "A thriller like Alien", [ALIEN], [1])
+    retriever = Artefacts(Home.resolve(home), "sample").retriever(name)
+    (scores,) = retriever.score([Query("0", [said], named=[ALIEN], liked=[ALIEN])])
+    ranked = [retriever.catalog[column] for column in (-scores).argsort(kind="stable")]
+    return [item_id for item_id in ranked if item_id != ALIEN][:5]
 
 
 def main():

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from crag_assets import Recommender
+from crag_assets.linking import mentions
 from crag_assets.warehouse.tables import all_tables
 from tests.operations.make_format_1 import ARCHIVE, METRICS, SETTINGS, WITH_MONTHS
 from tests.operations.make_format_1_models import ASKING, RETRIEVERS, WITH_MODELS, listed
@@ -23,6 +24,12 @@ def old(request, home):
     return home
 
 
+@pytest.fixture
+def labels_as_then(monkeypatch):
+    """Text matching now finds two dislikes in the sample, which changes a few prompts. It found none then."""
+    monkeypatch.setattr(mentions, "sure_dislikes", lambda texts, found: [[None] * len(row) for row in found])
+
+
 def has_its_metrics(home):
     expected = json.loads((home / "expected.json").read_text())
     return query(home, METRICS) == [pytest.approx(tuple(row)) for row in expected]
@@ -35,19 +42,24 @@ def test_it_opens_and_every_table_can_be_read(old):
     assert has_its_metrics(old)
 
 
-def test_its_replies_repeat_the_run_with_no_request(old, server):
+def test_its_replies_repeat_the_run_with_no_request(old, server, labels_as_then):
     shutil.rmtree(old / "store")
     assert compute(old, server, **SETTINGS).llm_cached > 0
     assert server.seen == [] and has_its_metrics(old)
 
 
-def test_it_answers_and_reruns_as_it_stands(old, server):
+def test_it_answers_and_reruns_as_it_stands(old, server, labels_as_then):
     assert Recommender(home=old, model="none").recommend("I loved Alien").items
     assert run(old, server, **SETTINGS).llm_requests == 0
     assert server.requests == [] and has_its_metrics(old)
 
 
-def test_trained_models_and_replies_with_odds_keep_working(home, server):
+def test_todays_labels_buy_only_the_prompts_that_they_change(old, server):
+    result = compute(old, server, **SETTINGS)
+    assert result.llm_requests <= 3 < result.llm_cached
+
+
+def test_trained_models_and_replies_with_odds_keep_working(home, server, labels_as_then):
     pytest.importorskip("torch", reason="needs the extra `baselines`")
     with tarfile.open(WITH_MODELS) as archive:
         archive.extractall(home, filter="data")

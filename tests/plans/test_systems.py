@@ -122,7 +122,8 @@ def test_on_a_sample_every_system_is_scored_on_the_same_turns(finished):
 def test_a_model_labels_some_turns_and_each_mention_says_who_made_it(finished):
     compute(finished.home, finished.server, extractor="scripted", extractor_turns=100, systems="ease")
     made = query(
-        finished.home, "SELECT extractor, bool_and(attitude IS NULL) FROM mentions GROUP BY ALL ORDER BY 1"
+        finished.home,
+        "SELECT extractor, bool_and(coalesce(attitude < 0, true)) FROM mentions GROUP BY ALL ORDER BY 1",
     )
     assert made == [("none", True), ("scripted", False)]
     assert query(finished.home, "SELECT DISTINCT extractor FROM metrics") == [("scripted (100 turns)",)]

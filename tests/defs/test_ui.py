@@ -73,6 +73,7 @@ def ended(site, run_id):
     )
 
 
+@pytest.mark.slow
 def test_the_launchpad_terminate_reload_and_one_month(site, served, tmp_path, monkeypatch):
     file, sample = tmp_path / "sample.toml", (BUNDLED / "sample.toml").read_text()
     model = f'[model]\nname = "scripted"\nbase_url = "{site.server.base_url}"\nserver = 1\n'

@@ -40,7 +40,7 @@ def holders(home):
     return {path.relative_to(home).parts[0] for path in paths}
 
 
-@pytest.mark.parametrize("mode", ["faithful", "thrifty"])
+@pytest.mark.parametrize("mode", [pytest.param("faithful", marks=pytest.mark.slow), "thrifty"])
 def test_it_leaves_the_store_at_once_and_the_replies_on_request(home, server, dumps, tmp_path, mode):
     usual = server.answer.extract
     server.answer.extract = lambda text: [f"{SECRET}####1"] if SECRET in text else usual(text)

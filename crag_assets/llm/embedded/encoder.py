@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
-from crag_assets.cores import usable_cores
+from crag_assets.cores import matrix_threads, usable_cores
 from crag_assets.errors import CragError
 from crag_assets.llm.cache import chunks
 from crag_assets.llm.config import EmbeddingConfig
@@ -49,10 +50,16 @@ class OnnxEncoder:
         by_length = defaultdict(list)
         for position, one in enumerate(token_ids):
             by_length[len(one)].append(position)
-        for length, positions in sorted(by_length.items()):
-            for batch in chunks(positions, max(1, _BATCH_TOKENS // length)):
-                ids = np.array([token_ids[position] for position in batch], np.int64)
-                yield batch, ids, self._run(ids)
+        batches = [
+            (batch, np.array([token_ids[position] for position in batch], np.int64))
+            for length, positions in sorted(by_length.items())
+            for batch in chunks(positions, max(1, _BATCH_TOKENS // length))
+        ]
+        # The cores wait for each other less on a batch each than on one batch together.
+        with matrix_threads() if len(batches) > 1 else nullcontext() as pool:
+            states = (pool.map if pool else map)(self._run, (ids for _, ids in batches))
+            for (batch, ids), own in zip(batches, states, strict=True):
+                yield batch, ids, own
 
     def pool(self, states: NDArray[np.float32]) -> NDArray[np.float32]:
         """One vector for each text of a batch, of any length."""

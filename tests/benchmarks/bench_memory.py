@@ -7,6 +7,8 @@ It lives in a folder of its own:
 
     pip install --target FOLDER mem0ai
     CRAG_MEM0=FOLDER python -m tests.benchmarks memory
+
+Point TMPDIR at a RAM disk, or mem0 mostly waits for the disk.
 """
 
 import json
@@ -87,11 +89,17 @@ def _job(folder, add):
     return work
 
 
-def _encoder(folder):
+def _encoder(folder, singly=False):
+    """For one text at a time, the runtime gets its default threads, which share each text among the cores."""
+    import onnxruntime
+
     from crag_assets.llm.config import EmbeddingConfig
+    from crag_assets.llm.embedded.files import onnx_files
     from crag_assets.llm.session import LlmSession
 
     embedder = LlmSession(folder).embedder(EmbeddingConfig())
+    if singly:
+        embedder._encoder()._model = onnxruntime.InferenceSession(onnx_files(EmbeddingConfig())[0])
     return lambda texts: [one.pooled for one in embedder.embed_tokens(texts)]
 
 
@@ -107,7 +115,7 @@ def ours(folder):
 
 
 def mem0(folder):
-    own, encode = tempfile.mkdtemp(dir=folder), _encoder(folder)
+    own, encode = tempfile.mkdtemp(dir=folder), _encoder(folder, singly=True)
     os.environ |= {"MEM0_TELEMETRY": "False", "MEM0_DIR": own, "OPENAI_API_KEY": "never used"}
     sys.path.append(os.environ["CRAG_MEM0"])
     from mem0 import Memory

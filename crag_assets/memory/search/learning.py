@@ -115,7 +115,7 @@ def fit_correction(lists: CandidateLists, scores: Vectors, seed: int) -> Callabl
     random, width = np.random.default_rng(seed), lists.values.shape[2]
     inner = random.standard_normal((width, _HIDDEN), np.float32) / (2 * width**0.5)
     bias = np.zeros(_HIDDEN, np.float32)
-    outer = random.standard_normal(_HIDDEN, np.float32) / 20
+    outer = random.standard_normal(_HIDDEN, np.float32) / np.float32(20)
     adam = Adam([inner, bias, outer], _DECAY)
     for step in range(_STEPS):
         picked = random.integers(len(scores), size=_BATCH)

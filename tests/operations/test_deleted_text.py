@@ -89,8 +89,8 @@ def test_steps_that_were_never_published_do_not_keep_it(home, dumps):
 @pytest.mark.parametrize(
     "row",
     [
-        {"id": "zzr0", "kind": "comment", "text": SECRET},
-        {"turn_id": "t1_zzr0", "raw_title": SECRET},
+        pytest.param({"id": "zzr0", "kind": "comment", "text": SECRET}, marks=pytest.mark.slow),
+        pytest.param({"turn_id": "t1_zzr0", "raw_title": SECRET}, marks=pytest.mark.slow),
         {"turn_id": "t1_next", "context": f"[{{'turn_id': 't1_zzr0', 'text': '{SECRET}"},
     ],
 )

@@ -8,7 +8,8 @@ from crag_assets.pipeline.forecast import Forecast, forecast
 from crag_assets.pipeline.publishing import notices_of, to_publish
 from crag_assets.pipeline.runner import Runner, Watcher
 from crag_assets.pipeline.stage import Plan
-from crag_assets.plans.planning import gather_inputs, make_plan
+from crag_assets.plans.inputs import gather_inputs
+from crag_assets.plans.planning import make_plan
 from crag_assets.store.home import Home
 from crag_assets.store.published import is_published
 

@@ -49,7 +49,7 @@ PARTS = {"retriever": "is_allowed", "list": "is_listed", "neighbours": "has_list
 FEATURES = (*PARTS.values(), "score", "neighbour_score", "rank", "is_namesake", "namesake_share", "habit")
 LONGEST_LIST = 200
 _LIKED_ENTRIES = 20
-_FLAT_HEAD = 3
+_RANK_OFFSET = 3
 """Added to a rank before its log is taken, since a list's first few entries are about equally good."""
 _USUAL_LOG_SHARE = -6
 """Scores are centred here, so that a change of their weight hardly changes the size of their part."""
@@ -95,7 +95,7 @@ class BlendFeatures:
     def _mark_listed(self, cells: dict[str, Floats], entries: dict[str, Entry]) -> None:
         """A title without a year may mean any item of that name, and most likely the one that scores best."""
         columns = [self.column_of[item_id] for item_id in entries]
-        ranks = np.log(np.arange(1, len(columns) + 1) + _FLAT_HEAD)
+        ranks = np.log(np.arange(1, len(columns) + 1) + _RANK_OFFSET)
         cells["is_listed"][columns], cells["rank"][columns] = 1, ranks
         for column, rank, entry in zip(columns, ranks, entries.values(), strict=True):
             if len(alike := self._namesakes[column]) == 1 or not entry.title or split_year(entry.title)[1]:

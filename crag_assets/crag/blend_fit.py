@@ -21,7 +21,7 @@ from crag_assets.crag.blend import BLEND_WEIGHTS, FEATURES, PARTS, BlendFeatures
 from crag_assets.dialogue.lists import Listings, read_listings
 from crag_assets.dialogue.query import Query, Retriever, read_queries
 from crag_assets.errors import CragError
-from crag_assets.evaluate.sampling import sample_ids
+from crag_assets.evaluate.turn_sets import sample_turns
 from crag_assets.retrievers.matrix import Floats, indicator
 from crag_assets.store.columns import grouped, records
 from crag_assets.store.output import NOTICE, Output
@@ -46,8 +46,9 @@ PRIOR = {
 """The weights that are learnt, each with the mean of its Gaussian prior, whose variance is 1."""
 FOLDS = 5
 SIGNIFICANCE = 0.05
-_DEEPEST = 100
+_LAST_RANK = 100
 _LIKELIEST, _OTHERS = 400, 60
+_IS_ALLOWED = FEATURES.index("is_allowed")
 _CELLS = tuple(np.array([([*PARTS].index(part), FEATURES.index(name)) for part, name in PRIOR]).T)
 
 
@@ -68,7 +69,7 @@ class BlendExamples:
 
 def turns_to_ask(rows: pd.DataFrame, n: int, seed: int) -> pd.DataFrame:
     """A sample of the validation turns; none if there are too few to be worth a request."""
-    return rows[rows["turn_id"].isin(sample_ids(rows["turn_id"], n if len(rows) >= MIN_TURNS else 0, seed))]
+    return sample_turns(rows, n if len(rows) >= MIN_TURNS else 0, seed)
 
 
 def too_few_turns(name: str, why: str) -> Output:
@@ -90,8 +91,7 @@ def fit_blend(
 ) -> Output:
     """The `retriever` must not have learnt from these `queries`. Turns without a sound list are left out."""
     listings = {turn_id: each for turn_id, each in read_listings(lists).items() if each.status == "ok"}
-    chosen = sample_ids(queries.loc[queries["turn_id"].isin(listings), "turn_id"], MAX_FITTED)
-    asked = read_queries(queries[queries["turn_id"].isin(chosen)])
+    asked = read_queries(sample_turns(queries[queries["turn_id"].isin(listings)], MAX_FITTED, seed=0))
     if is_from_file and not asked:
         raise CragError(
             f"{name} learns from lists for validation turns, and its outside ranking holds none. Add lists for "
@@ -168,9 +168,9 @@ def _examples(
             times - by_dialogue[dialogues[rows]].toarray(), len(queries) - sizes[dialogues[rows], None]
         )
         found = features.of(queries[rows], lists, habits)
-        target_shares = shares[rows].toarray() * found[0]
+        target_shares = shares[rows].toarray() * found[_IS_ALLOWED]
         likelihood = np.where(
-            target_shares > 0, np.inf, part_scores(found, _matrix([*PRIOR.values()])).sum(axis=0)
+            target_shares > 0, np.inf, part_scores(found, _weight_matrix([*PRIOR.values()])).sum(axis=0)
         )
         columns = np.argsort(-likelihood, axis=1)[:, places]
         parts.append(
@@ -178,7 +178,7 @@ def _examples(
         )
     target_shares = np.concatenate([each for _, each in parts])
     examples = BlendExamples(
-        np.concatenate([each for each, _ in parts], axis=1), counts + 0 * target_shares, target_shares
+        np.concatenate([each for each, _ in parts], axis=1), np.tile(counts, (len(queries), 1)), target_shares
     )
     overall = _habit(times, len(queries)).tolist()
     return examples, {item_id: value for item_id, value in zip(column_of, overall, strict=True) if value}
@@ -188,7 +188,7 @@ def _habit(times: Floats, turns: Any) -> Floats:
     return np.log1p(500 * times / np.maximum(turns, 1))
 
 
-def _matrix(weights: Any) -> Floats:
+def _weight_matrix(weights: Any) -> Floats:
     matrix = np.zeros((len(PARTS), len(FEATURES)), np.float32)
     matrix[_CELLS] = weights
     return matrix
@@ -202,7 +202,7 @@ def _fit(examples: BlendExamples) -> Floats:
     masses, tiny = targets.sum(axis=1, keepdims=True), np.float32(1e-30)
 
     def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        parts = part_scores(features, _matrix(weights))
+        parts = part_scores(features, _weight_matrix(weights))
         scores = parts.sum(axis=0) + tiny
         totals = (scores * examples.counts).sum(axis=1, keepdims=True)
         log_loss = (targets * (np.log(totals) - np.log(scores))).sum(dtype=float)
@@ -210,7 +210,7 @@ def _fit(examples: BlendExamples) -> Floats:
         slopes = parts.reshape(len(PARTS), -1) @ features.reshape(len(FEATURES), -1).T
         return log_loss + ((weights - prior) ** 2).sum() / 2, slopes[_CELLS] + weights - prior
 
-    return _matrix(minimize(loss, prior, jac=True, method="L-BFGS-B", options={"ftol": 1e-6}).x)
+    return _weight_matrix(minimize(loss, prior, jac=True, method="L-BFGS-B", options={"ftol": 1e-6}).x)
 
 
 def _held_out_ranks(examples: BlendExamples, folds: NDArray[np.intp]) -> tuple[Floats, Floats]:
@@ -219,7 +219,7 @@ def _held_out_ranks(examples: BlendExamples, folds: NDArray[np.intp]) -> tuple[F
     for fold in np.unique(folds):
         weights = _fit(examples[folds != fold])
         blended[folds == fold] = part_scores(examples[folds == fold].features, weights).sum(axis=0)
-    alone = np.exp(examples.features[FEATURES.index("score")]) * examples.features[0]
+    alone = np.exp(examples.features[FEATURES.index("score")]) * examples.features[_IS_ALLOWED]
 
     def ranks(scores: Floats) -> Floats:
         order, found = np.argsort(-scores, axis=1), np.empty_like(scores)
@@ -235,7 +235,7 @@ def _recalls(ranks: Floats, examples: BlendExamples) -> str:
 
 def _log_rank_area(ranks: Floats) -> Floats:
     """The area under the curve of recall against log k, which varies less by chance than recall at one k."""
-    return np.log(_DEEPEST / np.minimum(ranks, _DEEPEST))
+    return np.log(_LAST_RANK / np.minimum(ranks, _LAST_RANK))
 
 
 def _p_value(gains: Floats, dialogues: NDArray[np.intp]) -> float:

@@ -48,9 +48,9 @@ class Catalog:
             chosen = pick(index, options[title], clues)
             item_id = index.item_ids[chosen.item] if chosen else None
             # The linker does not know every title as it stands: one of signs alone, or a very long one.
-            same = self.ids.get(title, item_id)
-            is_known = same == item_id or any(index.item_ids[one.item] == same for one in options[title])
-            return item_id if is_known else same
+            exact = self.ids.get(title, item_id)
+            is_known = exact == item_id or any(index.item_ids[one.item] == exact for one in options[title])
+            return item_id if is_known else exact
 
         def linked(titles: Sequence[str], turn_id: str) -> list[Entry]:
             # An item that one line names with its year is not what another line means without one.

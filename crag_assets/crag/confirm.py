@@ -16,6 +16,7 @@ from crag_assets.linking.mentions import Mention, failure, match_mentions
 from crag_assets.linking.namesakes import Clues
 from crag_assets.llm.messages import Ask
 from crag_assets.llm.odds import Odds, Question, ask_odds
+from crag_assets.llm.usable import Outcome
 
 POSSIBLE = 0.005
 """The least confidence at which a match is put to the model."""
@@ -77,7 +78,7 @@ def confirm_mentions(
     (trial,) = ask_odds(ask, [("trial", questions.trial())])
     if trial.status != "ok":
         return [[failure(ask.name, trial.status)] if row else [] for row in found]
-    if not _passes(trial.answers):
+    if not _passes_trial(trial.answers):
         return match_mentions(texts, linker, clues)
     matches = [_matches(*turn, linker, questions) for turn in zip(texts, found, strict=True)]
     asked = [[*chain.from_iterable(match.questions for match in row)] for row in matches]
@@ -91,22 +92,19 @@ def confirm_mentions(
     ]
 
 
-def marked_attitudes(
+def attitudes_by_odds(
     texts: Mapping[str, str], marked: Mapping[str, Sequence[Mention]], ask: Ask, questions: Questions
-) -> dict[str, list[Mention]]:
-    """The mentions that a data set marks in each turn, with attitudes."""
+) -> list[Outcome[int]]:
+    titles = {turn_id: [one.raw_title or "" for one in row] for turn_id, row in marked.items()}
     asked = [
-        (turn_id, [questions.attitude(texts[turn_id], one.raw_title or "") for one in row])
-        for turn_id, row in marked.items()
+        (turn_id, [questions.attitude(texts[turn_id], title) for title in row])
+        for turn_id, row in titles.items()
     ]
-    rows = {}
-    for (turn_id, row), outcome in zip(marked.items(), ask_odds(ask, asked), strict=True):
-        judged = [
-            one._replace(attitude=_attitude(odds, _by_reader(texts[turn_id], one.raw_title or "")))
-            for one, odds in zip(row, outcome.answers, strict=True)
-        ]
-        rows[turn_id] = judged if outcome.status == "ok" else [failure(row[0].extractor, outcome.status)]
-    return rows
+    outcomes = []
+    for (turn_id, row), each in zip(titles.items(), ask_odds(ask, asked), strict=True):
+        by_reader = (_by_reader(texts[turn_id], title) for title in row)
+        outcomes.append(Outcome(turn_id, [*map(_attitude, each.answers, by_reader)], each.status))
+    return outcomes
 
 
 def _matches(text: str, found: Sequence[Found], linker: Linker, questions: Questions) -> list[Match]:
@@ -155,7 +153,7 @@ def _by_reader(text: str, title: str) -> int:
     return span_attitudes(text, [(start, start + len(title))])[0] if start >= 0 else 1
 
 
-def _passes(answers: Sequence[Any]) -> bool:
+def _passes_trial(answers: Sequence[Any]) -> bool:
     loved, hated, *titles = answers
     named = [odds[1] for odds in titles]
     return _dislike(loved) < 0.5 < _dislike(hated) and min(named[: len(_NAMED)]) > max(named[len(_NAMED) :])

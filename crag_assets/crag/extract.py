@@ -7,8 +7,8 @@ from functools import partial
 from pydantic import Field
 
 from crag_assets.config import Config
-from crag_assets.crag.confirm import Questions, confirm_mentions, marked_attitudes
-from crag_assets.crag.few_shot import few_shot_request, fill_in, listed, quoted, shown
+from crag_assets.crag.confirm import Questions, attitudes_by_odds, confirm_mentions
+from crag_assets.crag.few_shot import cleaned, few_shot_request, line_grammar, quoted, quoted_with_lines
 from crag_assets.crag.grounding import Grounding
 from crag_assets.crag.link import LinkPrompts, link_mentions
 from crag_assets.crag.packs import UNSURE, ask_in_packs, evident_attitude
@@ -114,7 +114,7 @@ def read_mentions(
     if config.mode == "odds":
         return confirm_mentions(subjects, texts, linker, ask, config.questions, clues)
     rows: list[list[Mention]] = [[] for _ in texts]
-    asked = [number for number, text in enumerate(texts) if key_of(shown(text))]
+    asked = [number for number, text in enumerate(texts) if key_of(cleaned(text))]
     if thrifty := config.mode == "thrifty":
         found = linker.find(texts, UNSURE, clues)
         evident = {n: evident_attitude(texts[n], found[n], linker.index.rarities) for n in asked}
@@ -123,10 +123,10 @@ def read_mentions(
                 rows[number] = as_mentions(found[number], [attitude] * len(found[number]))
         asked = [number for number in asked if evident[number] is None]
     subjects, wanted = [subjects[n] for n in asked], [texts[n] for n in asked]
-    requests = [extraction_request(*turn, config) for turn in zip(subjects, wanted, strict=True)]
+    requests = [_extraction_request(*turn, config) for turn in zip(subjects, wanted, strict=True)]
     replies = None
     if thrifty:
-        write, matches = partial(pack_request, config=config), [found[n] for n in asked]
+        write, matches = partial(_pack_request, config=config), [found[n] for n in asked]
         replies = ask_in_packs(requests, wanted, matches, linker, ask, config.pack_size, write)
     outcomes = ask_whole(ask, requests, lambda reply, _: answer_pairs(reply), replies)
     titles = [
@@ -148,20 +148,25 @@ def read_attitudes(
     Thrifty mode takes a text with no unfavourable word as liking, and does not ask.
     """
     if config.mode == "odds":
-        return marked_attitudes(texts, marked, ask, config.questions)
+        outcomes = attitudes_by_odds(texts, marked, ask, config.questions)
+    else:
+        tasks = [
+            Task(turn_id, row, partial(_attitude_request, turn_id, texts[turn_id], config=config))
+            for turn_id, row in marked.items()
+            if config.mode == "faithful" or may_be_unfavourable(texts[turn_id])
+        ]
+        outcomes = ask_in_parts(ask, tasks, _attitudes)
     rows = {turn_id: [one._replace(attitude=1) for one in row] for turn_id, row in marked.items()}
-    tasks = [
-        Task(turn_id, row, partial(attitude_request, turn_id, texts[turn_id], config=config))
-        for turn_id, row in marked.items()
-        if config.mode == "faithful" or may_be_unfavourable(texts[turn_id])
-    ]
-    for (turn_id, row, _), outcome in zip(tasks, ask_in_parts(ask, tasks, _attitudes), strict=True):
+    for outcome in outcomes:
+        row = marked[outcome.subject]
         judged = [one._replace(attitude=read) for one, read in zip(row, outcome.answers, strict=True)]
-        rows[turn_id] = judged if outcome.status == "ok" else [failure(row[0].extractor, outcome.status)]
+        rows[outcome.subject] = (
+            judged if outcome.status == "ok" else [failure(row[0].extractor, outcome.status)]
+        )
     return rows
 
 
-def extraction_request(subject: str, text: str, config: ExtractionConfig) -> Request:
+def _extraction_request(subject: str, text: str, config: ExtractionConfig) -> Request:
     examples = [(quoted(example), "\n".join(lines)) for example, lines in _EXAMPLES]
     most = _most_titles(text)
     grammar = f'root ::= "{NOTHING}" | line ("\\n" line){{0,{most - 1}}}\n{_LINE}'
@@ -170,7 +175,7 @@ def extraction_request(subject: str, text: str, config: ExtractionConfig) -> Req
     )
 
 
-def pack_request(subject: str, texts: Sequence[str], config: ExtractionConfig) -> Request:
+def _pack_request(subject: str, texts: Sequence[str], config: ExtractionConfig) -> Request:
     answers = [f"{number}|{line}" for number, (_, lines) in enumerate(_EXAMPLES, 1) for line in lines]
     example = (_numbered([text for text, _ in _EXAMPLES]), "\n".join(answers))
     most = [_most_titles(text) for text in texts]
@@ -183,15 +188,17 @@ def pack_request(subject: str, texts: Sequence[str], config: ExtractionConfig) -
     return few_shot_request(subject, prompt, [example], _numbered(texts), sum(most), grammar)
 
 
-def attitude_request(subject: str, text: str, marked: Sequence[Mention], config: ExtractionConfig) -> Request:
+def _attitude_request(
+    subject: str, text: str, marked: Sequence[Mention], config: ExtractionConfig
+) -> Request:
     titles = [one.raw_title or "" for one in marked]
     examples = [
-        (listed("I loved Holes but Emma was dull", ["Holes", "Emma"]), "Holes####2\nEmma####-1"),
-        (listed("Have you seen Gone Girl?", ["Gone Girl"]), "Gone Girl####1"),
+        (quoted_with_lines("I loved Holes but Emma was dull", ["Holes", "Emma"]), "Holes####2\nEmma####-1"),
+        (quoted_with_lines("Have you seen Gone Girl?", ["Gone Girl"]), "Gone Girl####1"),
     ]
-    grammar = fill_in([(title, "answer") for title in titles]) + f"\nanswer ::= {_ATTITUDE}"
+    grammar = line_grammar([(title, "answer") for title in titles]) + f"\nanswer ::= {_ATTITUDE}"
     prompt = config.filled(config.attitude_prompt)
-    return few_shot_request(subject, prompt, examples, listed(text, titles), len(titles), grammar)
+    return few_shot_request(subject, prompt, examples, quoted_with_lines(text, titles), len(titles), grammar)
 
 
 def _extracted(
@@ -214,7 +221,7 @@ def _attitudes(reply: str, marked: Sequence[Mention]) -> list[int | None]:
 
 def _most_titles(text: str) -> int:
     """A bound on the lines of an answer, which stops a small model that repeats itself."""
-    text = shown(text)
+    text = cleaned(text)
     in_prose = text.count("\n") + text.count(",") + len(text.split()) // 4
     return min(1 + max(in_prose, len(_BETWEEN_TITLES.findall(text))), 150)
 

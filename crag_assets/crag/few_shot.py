@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from crag_assets.crag.prompting import one_line, without_separator
+from crag_assets.crag.prompting import any_of, one_line, without_separator
 from crag_assets.crag.replies import SEPARATOR
 from crag_assets.llm.messages import Request, Role
 
@@ -25,7 +25,7 @@ def few_shot_request(
     return Request(subject, (*messages, ("user", question)), min(40 + 24 * lines, 4000), grammar)
 
 
-def shown(text: str) -> str:
+def cleaned(text: str) -> str:
     """What a model sees of an utterance: no addresses, and nothing that looks like a line of an answer."""
     text = _LINK.sub(lambda link: "]" * link[0].startswith("]"), text[: 4 * LONGEST_UTTERANCE])
     lines = without_separator(text[:LONGEST_UTTERANCE]).split("\n")
@@ -34,18 +34,14 @@ def shown(text: str) -> str:
 
 def quoted(text: str) -> str:
     """One JSON string, so that an utterance cannot pass for the start of another, or for a chat token."""
-    return json.dumps(shown(text).replace("<|", "< |"), ensure_ascii=False)
+    return json.dumps(cleaned(text).replace("<|", "< |"), ensure_ascii=False)
 
 
-def listed(text: str, lines: Sequence[str]) -> str:
-    return "\n".join([quoted(text), *(one_line(shown(line)) for line in lines)])
+def quoted_with_lines(text: str, lines: Sequence[str]) -> str:
+    return "\n".join([quoted(text), *(one_line(cleaned(line)) for line in lines)])
 
 
-def fill_in(lines: Sequence[tuple[str, str]]) -> str:
+def line_grammar(lines: Sequence[tuple[str, str]]) -> str:
     """A grammar of one line for each name, which ends as its rule says."""
-    rules = [f"{any_of([one_line(shown(name)) + SEPARATOR])} {rule}" for name, rule in lines]
+    rules = [f"{any_of([one_line(cleaned(name)) + SEPARATOR])} {rule}" for name, rule in lines]
     return "root ::= " + ' "\\n" '.join(rules)
-
-
-def any_of(texts: Sequence[str]) -> str:
-    return " | ".join(json.dumps(text, ensure_ascii=False) for text in texts)

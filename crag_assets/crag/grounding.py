@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from rapidfuzz import fuzz
 
-from crag_assets.crag.few_shot import shown
+from crag_assets.crag.few_shot import cleaned
 from crag_assets.linking.english import SMALL_WORDS
 from crag_assets.linking.index import LONGEST_NAME
 from crag_assets.linking.names import NameKind, names_of, series_of
@@ -24,7 +24,7 @@ class Grounding:
     """One utterance, prepared for looking titles up in it."""
 
     def __init__(self, text: str, rarities: Mapping[str, float]) -> None:
-        self._text, self._rarities = shown(text), rarities
+        self._text, self._rarities = cleaned(text), rarities
         words = words_of(self._text)
         self._key = "".join(words)
         self._bounds, length = {0}, 0

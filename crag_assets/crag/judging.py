@@ -5,30 +5,22 @@ numbers in place of titles. A score is kept from the first request that gave it,
 earlier in the home. Exported replies reproduce it.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from rapidfuzz import fuzz, process, utils
-
-from crag_assets.crag.prompting import Prompt, one_line, request, system_message, transcript
-from crag_assets.crag.replies import parse_pairs, parse_score
+from crag_assets.crag.prompting import Prompt, any_of, one_line, request, system_message, transcript
+from crag_assets.crag.replies import SEPARATOR, parse_score
+from crag_assets.crag.score_replies import parse_numbered_scores, parse_title_scores
 from crag_assets.dialogue.lists import Entry, Listing, Listings
 from crag_assets.dialogue.query import Query
 from crag_assets.llm.messages import Ask, Request
 from crag_assets.llm.odds import YES_OR_NO, Question, ask_odds
-from crag_assets.llm.usable import Outcome, Task, ask_in_parts, is_too_much
+from crag_assets.llm.usable import Outcome, Task, ask_in_parts, too_many_unanswered
 from crag_assets.store.schema import FLOAT, Column
 
 PROBABILITY = Column("probability", FLOAT, "In the mode `odds`, the model's probability of yes against no.")
 
-_SCORE = r"[-+]?\d{1,3}(?:\.\d+)?(?: ?/ ?\d+| out of \d+)?"
-_NUMBERED_SCORE = re.compile(rf"(?<![\w-])(\d{{1,6}})\W{{0,2}}?\s*[:=]\s*\**({_SCORE})")
-_LISTED_SCORE = re.compile(rf"^\W*(\d{{1,6}})[.)]\s.*?(?<![\w-])({_SCORE})\W*$", re.MULTILINE)
-_YEAR = re.compile(r"\s*\(\d{4}\)\s*$")
-_SEQUEL = re.compile(r"\b(?:\d+|[ivx]+)\b")
-_SAME_TITLE = 88
 _PASSED_OVER = "passed over"
 
 
@@ -79,7 +71,7 @@ def _by_odds(
     instruction, questions = system_message(prompt, "Answer Yes or No."), []
     for query, own in zip(queries, candidates, strict=True):
         dialogue = transcript(query, prompt.max_chars)
-        texts = (f'{dialogue}\n\nIs "{_shown(each)}" a good candidate? Answer Yes or No.' for each in own)
+        texts = (f'{dialogue}\n\nIs "{_line_of(each)}" a good candidate? Answer Yes or No.' for each in own)
         questions.append((query.turn_id, [Question(instruction, text, answers) for text in texts]))
     return ask_odds(ask, questions)
 
@@ -107,7 +99,7 @@ def _judge_thriftily(ask: Ask, tasks: Sequence[Task[Candidate]], scale: range) -
     keys = list(map(_score_keys, tasks))
     recalled = iter(ask.recall([key for row in keys for key in row]))
     known = [[reply.text if (reply := next(recalled)) else None for _ in row] for row in keys]
-    wanted = list(map(_wanted, known))
+    wanted = list(map(_unscored, known))
     asked = [
         task._replace(parts=[task.parts[at] for at in row]) for task, row in zip(tasks, wanted, strict=True)
     ]
@@ -122,75 +114,33 @@ def _judge_thriftily(ask: Ask, tasks: Sequence[Task[Candidate]], scale: range) -
     return outcomes
 
 
-def _wanted(known: Sequence[str | None]) -> list[int]:
+def _unscored(known: Sequence[str | None]) -> list[int]:
     """The places with no stored score. Those that were passed over stay so, if they are few."""
-    lacking = (None, _PASSED_OVER) if is_too_much(known.count(_PASSED_OVER), len(known)) else (None,)
+    lacking = (None, _PASSED_OVER) if too_many_unanswered(known.count(_PASSED_OVER), len(known)) else (None,)
     return [at for at, text in enumerate(known) if text in lacking]
 
 
 def _score_keys(task: Task[Candidate]) -> list[Request]:
     """For each candidate, the request under which its score is stored. These are never sent."""
     stem = task.write(()).messages
-    return [Request(task.subject, (*stem, ("user", _shown(each)))) for each in task.parts]
+    return [Request(task.subject, (*stem, ("user", _line_of(each)))) for each in task.parts]
 
 
-def _shown(candidate: Candidate) -> str:
+def _line_of(candidate: Candidate) -> str:
     return one_line(f"{candidate.title} | {candidate.about}" if candidate.about else candidate.title)
 
 
 def _request(query: Query, prompt: Prompt, scale: range, candidates: Sequence[Candidate]) -> Request:
     if prompt.mode == "thrifty":
         form = "Reply with one line per candidate, as number:score, and nothing else."
-        lines = [f"{number}. {_shown(each)}" for number, each in enumerate(candidates, 1)]
+        lines = [f"{number}. {_line_of(each)}" for number, each in enumerate(candidates, 1)]
         starts = [f"{number}:" for number in range(1, len(lines) + 1)]
         max_tokens = 64 + 8 * len(lines)
     else:
         form = "Reply with one line per candidate, in the order given, as title####score, and nothing else."
-        lines = list(map(_shown, candidates))
-        starts = [f"{one_line(each.title)}####" for each in candidates]
+        lines = list(map(_line_of, candidates))
+        starts = [one_line(each.title) + SEPARATOR for each in candidates]
         max_tokens = max(512, 25 * len(lines))
-    escaped = (start.replace("\\", "\\\\").replace('"', '\\"') for start in starts)
-    root = " ".join(f'"{start}" score "\\n"' for start in escaped)
-    grammar = f"root ::= {root}\nscore ::= " + " | ".join(f'"{score}"' for score in scale)
+    root = " ".join(f'{any_of([start])} score "\\n"' for start in starts)
+    grammar = f"root ::= {root}\nscore ::= {any_of(map(str, scale))}"
     return request(query, prompt, form, "Candidates:\n" + "\n".join(lines), max_tokens, grammar)
-
-
-def parse_numbered_scores(text: str, n: int, scale: range) -> list[int | None]:
-    scores: list[int | None] = [None] * n
-    text = text.replace("−", "-")
-    for number, score in _LISTED_SCORE.findall(text) or _NUMBERED_SCORE.findall(text):
-        if 1 <= int(number) <= n and scores[int(number) - 1] is None:
-            scores[int(number) - 1] = parse_score(score, scale)
-    return scores
-
-
-def parse_title_scores(text: str, titles: Sequence[str], scale: range) -> list[int | None]:
-    """Lines are matched by title, never by place: models drop, reorder, respell and invent them."""
-    scores: list[int | None] = [None] * len(titles)
-    waiting = dict(enumerate(map(one_line, titles)))
-    places: dict[str, list[int]] = {}
-    for at, title in waiting.items():
-        places.setdefault(title, []).append(at)
-
-    def take(title: str, score: str) -> bool:
-        """Namesakes take their lines in turn."""
-        if left := places.get(title):
-            del waiting[at := left.pop(0)]
-            scores[at] = parse_score(score, scale)
-        return title in places
-
-    lines = ((line, *line.rpartition("####")) for line in text.splitlines())
-    respelt = [line for line, title, _, score in lines if not take(title.strip(), score)]
-    for title, score in parse_pairs("\n".join(respelt)) if respelt else ():
-        if places.get(title) and take(title, score):
-            continue
-        found = process.extractOne(
-            title, waiting, scorer=fuzz.ratio, processor=_bare, score_cutoff=_SAME_TITLE
-        )
-        if found and _SEQUEL.findall(_bare(title)) == _SEQUEL.findall(_bare(found[0])):
-            take(found[0], score)
-    return scores
-
-
-def _bare(title: str) -> str:
-    return utils.default_process(_YEAR.sub("", title.partition(" | ")[0])).removeprefix("the ")

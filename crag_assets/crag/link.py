@@ -14,7 +14,8 @@ from typing import NamedTuple
 from rapidfuzz.distance import OSA
 
 from crag_assets.config import Config
-from crag_assets.crag.few_shot import any_of, few_shot_request, fill_in, listed
+from crag_assets.crag.few_shot import few_shot_request, line_grammar, quoted_with_lines
+from crag_assets.crag.prompting import any_of
 from crag_assets.crag.replies import answers_by_title
 from crag_assets.linking.english import ARTICLES, SMALL_WORDS
 from crag_assets.linking.linker import Linker
@@ -57,14 +58,16 @@ _EXAMPLE_CHOICES = (
 _EXAMPLE_ANSWER = "Narnia####word\nHobit####char\nSeverance####none"
 
 
-def verdict_request(subject: str, text: str, choices: Sequence[Choice], prompt: str) -> Request:
-    grammar = fill_in([(choice.name, f"({any_of(choice.plausible)})") for choice in choices])
+def _verdict_request(subject: str, text: str, choices: Sequence[Choice], prompt: str) -> Request:
+    grammar = line_grammar([(choice.name, f"({any_of(choice.plausible)})") for choice in choices])
     example = _question(_EXAMPLE, _EXAMPLE_CHOICES), _EXAMPLE_ANSWER
     return few_shot_request(subject, prompt, [example], _question(text, choices), len(choices), grammar)
 
 
 def _question(text: str, choices: Sequence[Choice]) -> str:
-    return listed(text, [f"name: {name} | char: {char} | word: {word}" for name, char, word, _ in choices])
+    return quoted_with_lines(
+        text, [f"name: {name} | char: {char} | word: {word}" for name, char, word, _ in choices]
+    )
 
 
 def link_mentions(
@@ -88,7 +91,7 @@ def link_mentions(
     for (n, at, title), (char, word), sure in matches:
         rows[n][at] = mention = rows[n][at]._replace(char_item_id=char, word_item_id=word)
         if char == word:
-            is_right = sure or (char and _may_be(title, linker.display(char), linker))
+            is_right = sure or (char and _fits_title(title, linker.display(char), linker))
             rows[n][at] = _decided(mention, "both" if is_right else "none")
         elif thrifty and sure:
             rows[n][at] = _decided(mention, "char")
@@ -99,7 +102,7 @@ def link_mentions(
             plausible = ("char",) if sure else ("word", "none") if covers else ("none",)
             choices[n].append(Choice(title, offered[0], offered[1], plausible))
     tasks = [
-        Task(subjects[n], parts, partial(verdict_request, subjects[n], texts[n], prompt=prompt))
+        Task(subjects[n], parts, partial(_verdict_request, subjects[n], texts[n], prompt=prompt))
         for n, parts in choices.items()
     ]
     for n, outcome in zip(choices, ask_in_parts(ask, tasks, _verdicts), strict=True):
@@ -112,7 +115,7 @@ def link_mentions(
     return rows
 
 
-def _may_be(written: str, match: str, linker: Linker) -> bool:
+def _fits_title(written: str, match: str, linker: Linker) -> bool:
     """Both searches always find something, so they can agree on the neighbour of a title that is missing.
 
     The match must hold each written word, but for a typo, and no other year.

@@ -21,7 +21,7 @@ from crag_assets.store.output import Output
 from crag_assets.store.tables.outside import OUTSIDE_RANKINGS
 
 
-def import_replies(
+def import_recorded_replies(
     path: Path, he_turns: pd.DataFrame, catalog: pd.DataFrame, linker: Linker, as_he_does: bool
 ) -> pa.Table:
     turn_of = dict(zip(column(he_turns, "index"), column(he_turns, "turn_id"), strict=True))

@@ -11,7 +11,7 @@ Faithful mode has no such risk.
 import re
 from collections.abc import Callable, Mapping, Sequence
 
-from crag_assets.crag.few_shot import shown
+from crag_assets.crag.few_shot import cleaned
 from crag_assets.crag.grounding import Grounding
 from crag_assets.crag.replies import SEPARATOR, Pairs, answer_pairs
 from crag_assets.linking.attitude import found_attitudes
@@ -48,7 +48,7 @@ def evident_attitude(text: str, found: Sequence[Found], rarities: Mapping[str, f
             word in _LIST_WORDS or word.isdigit() for word in words_of(re.sub(r"http\S+", "", rest))
         )
         return _SUGGESTED if is_list else None
-    for sentence in re.split(r"[.!?\n]", shown(text)):
+    for sentence in re.split(r"[.!?\n]", cleaned(text)):
         for place, word in enumerate(WORD.findall(sentence)):
             if fold(word) not in rarities or (place and word[0].isupper() and not re.match(r"I\b", word)):
                 return None
@@ -67,27 +67,29 @@ def ask_in_packs(
     """Each text's reply, as if it had been sent alone. Its part of a pack is stored, so packs may change."""
     known = {number: reply for number, reply in enumerate(ask.recall(singles)) if reply}
     first: dict[str, int] = {}
-    twins = [first.setdefault(shown(text), number) for number, text in enumerate(texts)]
+    originals = [first.setdefault(cleaned(text), number) for number, text in enumerate(texts)]
     missing = [number for number in first.values() if number not in known]
 
     packs = _packs([n for n in missing if not _ADDRESSES_MODEL.search(texts[n])], texts, size)
     requests = [write(singles[pack[0]].subject, [texts[n] for n in pack]) for pack in packs]
     for pack, reply in zip(packs, ask(requests), strict=True):
         utterances = [Grounding(texts[n], linker.index.rarities) for n in pack]
-        for number, utterance, part in zip(pack, utterances, _parts(reply.text, utterances), strict=False):
+        for number, utterance, part in zip(
+            pack, utterances, _split_reply(reply.text, utterances), strict=False
+        ):
             if _agrees_with_text(answer_pairs(part), texts[number], utterance, found[number], linker):
                 ask.remember(singles[number], part)
                 known[number] = Reply("ok", part)
     alone = [number for number in missing if number not in known]
     known.update(zip(alone, ask([singles[number] for number in alone]), strict=True))
-    return [known[twin] for twin in twins]
+    return [known[original] for original in originals]
 
 
 def _packs(numbers: Sequence[int], texts: Sequence[str], size: int) -> list[list[int]]:
     packs: list[list[int]] = []
     room = 0
     for number in numbers:
-        length = len(shown(texts[number]))
+        length = len(cleaned(texts[number]))
         if not packs or len(packs[-1]) == size or length > room:
             packs.append([])
             room = _PACK_CHARACTERS
@@ -96,7 +98,7 @@ def _packs(numbers: Sequence[int], texts: Sequence[str], size: int) -> list[list
     return [pack for pack in packs if len(pack) > 1]
 
 
-def _parts(reply: str, utterances: Sequence[Grounding]) -> list[str]:
+def _split_reply(reply: str, utterances: Sequence[Grounding]) -> list[str]:
     """Each utterance's lines. None are kept of a pack that is misnumbered or unusable, or that moves a title."""
     lines: dict[int, list[str]] = {}
     for number, line in _NUMBERED.findall(reply):

@@ -4,6 +4,7 @@ Every prompt runs instruction, dialogue, candidates: what is shared most comes f
 prompt cache can use it.
 """
 
+import json
 import re
 from collections.abc import Iterable
 from typing import Literal
@@ -65,3 +66,7 @@ def request(query: Query, prompt: Prompt, form: str, tail: str, max_tokens: int,
     system = system_message(prompt, form)
     user = f"{transcript(query, prompt.max_chars)}\n\n{tail}".rstrip()
     return Request(query.turn_id, (("system", system), ("user", user)), max_tokens, grammar)
+
+
+def any_of(texts: Iterable[str]) -> str:
+    return " | ".join(json.dumps(text, ensure_ascii=False) for text in texts)

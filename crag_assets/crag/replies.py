@@ -20,6 +20,7 @@ Pairs = list[tuple[str, int]]
 
 _SAME_TITLE = 90
 _SCORE = re.compile(r"([-+]?\d{1,6}(?:[.,]\d{1,6})?)(?:\s*(?:/|out of)\s*(\d{1,6}))?")
+_MINUS_SIGNS = str.maketrans("−–", "--")
 _SCORE_WORDS = {"yes": 1, "no": 0}
 _SENTENCE_WORDS = 6
 _MARKER = re.compile(
@@ -67,7 +68,7 @@ def parse_pairs(text: str) -> list[tuple[str, str]]:
     for _, line in _lines(text):
         left, *rest = _SEPARATOR.split(line)
         if rest and (title := _title(left, explained=False)):
-            pairs.append((title, rest[-1].strip(" \t\"'“”*`.,;|[]<>").replace("−", "-").replace("–", "-")))
+            pairs.append((title, rest[-1].strip(" \t\"'“”*`.,;|[]<>").translate(_MINUS_SIGNS)))
     return pairs
 
 
@@ -99,7 +100,7 @@ def answers_by_title(text: str, titles: Sequence[str]) -> list[str]:
 
 def parse_score(text: str, scale: range = ATTITUDES) -> int | None:
     """The score in the right side of a pair. One off the scale casts doubt on all the others in its reply."""
-    found = _SCORE.search(text.replace("−", "-").replace("–", "-"))
+    found = _SCORE.search(text.translate(_MINUS_SIGNS))
     if not found:
         return _SCORE_WORDS.get(text.strip(" .*").lower())
     score = float(found[1].replace(",", "."))

@@ -58,11 +58,11 @@ def order_by_score(listed: Listings, scored: Listings) -> Listings:
             for rank, entry in enumerate(entries if status == "ok" else (), 1)
             for verdict in [verdicts.get(entry.title, Entry())]
         ]
-        ordered[turn_id] = Listing(sorted(placed, key=_merit, reverse=True), status)
+        ordered[turn_id] = Listing(sorted(placed, key=_sort_key, reverse=True), status)
     return ordered
 
 
-def _merit(entry: Entry) -> tuple[float, float]:
+def _sort_key(entry: Entry) -> tuple[float, float]:
     return entry.score or 0, 0.5 if entry.probability is None else entry.probability
 
 

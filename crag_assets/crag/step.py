@@ -7,17 +7,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from crag_assets.config import Config
-from crag_assets.crag.catalog import Catalog
-from crag_assets.dialogue.lists import Entry, Listing, Listings, kept, listing_rows, pooled, read_listings
-from crag_assets.dialogue.query import Query, queries_frame, read_queries
-from crag_assets.retrievers.item_texts import describe
+from crag_assets.dialogue.lists import Entry, Listing, Listings
+from crag_assets.dialogue.query import Query
 from crag_assets.retrievers.registry import argument_names
-from crag_assets.store.columns import records
 from crag_assets.store.schema import Table
 
 if TYPE_CHECKING:
-    import pandas as pd
-    import pyarrow as pa
+    pass
 
 
 @dataclass(frozen=True)
@@ -76,40 +72,3 @@ def as_step_input(lists: Listings, titles: Mapping[str, str], any_title: bool) -
         ]
 
     return {turn_id: Listing(usable(entries), status) for turn_id, (entries, status) in lists.items()}
-
-
-def run_on_tables(
-    run: Callable[..., Any],
-    table: Table,
-    queries: pd.DataFrame,
-    catalog_rows: pd.DataFrame,
-    any_title: bool,
-    lists: pd.DataFrame | list[pd.DataFrame] | None = None,
-    **given: Any,
-) -> pa.Table | pd.DataFrame:
-    """Several `lists` are pooled."""
-    asked, titles = read_queries(queries), dict(records(catalog_rows, "item_id", "title"))
-    if isinstance(lists, list):
-        given["lists"] = pooled([kept(read_listings(rows), "keep" in rows) for rows in lists])
-    elif lists is not None:
-        given["lists"] = as_step_input(kept(read_listings(lists), "keep" in lists), titles, any_title)
-    if "attributes" in given:
-        given["attributes"] = given.pop("as_text")(given["attributes"])
-    if "items" in given:
-        given["descriptions"] = describe(given.pop("items"), catalog_rows)
-    if "titles" in argument_names(run):
-        given["titles"] = titles
-    if "linker" in given:
-        given["catalog"] = Catalog.of(catalog_rows, given.pop("linker"))
-    result = run(asked, **given)
-    return queries_frame(result) if isinstance(result, list) else listing_rows(table, result)
-
-
-def first_k(rows: pd.DataFrame, k: int) -> pd.DataFrame:
-    return rows[rows["rank"] <= k]
-
-
-def apply_pool(
-    apply: Callable[[Listings, Listings], Listings], table: Table, lists: pd.DataFrame, pool: pd.DataFrame
-) -> pa.Table:
-    return listing_rows(table, apply(read_listings(lists), read_listings(pool)))

@@ -13,7 +13,8 @@ from crag_assets.experiment.saved import save_experiment
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Plan
 from crag_assets.plans.graph import Node, require_within, step_graph, versions_of
-from crag_assets.plans.planning import gather_inputs, make_plan
+from crag_assets.plans.inputs import gather_inputs
+from crag_assets.plans.planning import make_plan
 from crag_assets.sources.reddit.arrivals import require_rest
 from crag_assets.store.home import Home
 

@@ -10,6 +10,7 @@ from crag_assets.config import sections_in
 from crag_assets.errors import CragError
 from crag_assets.experiment.experiment import Experiment
 from crag_assets.experiment.models import BareName
+from crag_assets.llm.config import PRICES
 
 
 def assign(settings: dict[str, Any], key: str, value: Any) -> None:
@@ -36,7 +37,7 @@ def _choose_model(settings: dict[str, Any], name: str) -> None:
     model = settings.get("model", {})
     model = model if isinstance(model, dict) else {}
     if model.get("name", name) != name:
-        model = {key: value for key, value in model.items() if not key.endswith("_price")}
+        model = {key: value for key, value in model.items() if key not in PRICES}
     settings.pop("models", None)
     settings["model"] = {**model, "name": name}
 

@@ -73,14 +73,10 @@ class Experiment(Settings):
 
     @model_validator(mode="after")
     def _check_steps(self) -> Self:
-        stages, steps, retrievers = (
-            (*LLM_STAGES, *self.steps),
-            (*STEPS, *self.steps),
-            (*RETRIEVERS, *self.retrievers),
-        )
+        steps, retrievers = (*STEPS, *self.steps), (*RETRIEVERS, *self.retrievers)
         if taken := sorted({*LLM_STAGES, *self.retrievers, "data"} & {*self.steps}):
             raise ValueError(f"steps: the name '{taken[0]}' is taken; choose another")
-        _require_among("stage_models", self.stage_models, stages)
+        _require_among("stage_models", self.stage_models, (*LLM_STAGES, *self.steps))
         for name, system in self.system.items():
             _require_among(f"system.{name}.steps", system.steps, steps)
             _require_among(f"system.{name}.retriever", filter(None, [system.retriever]), retrievers)
@@ -109,7 +105,7 @@ class Experiment(Settings):
     def sweeps_models(self) -> bool:
         return sum(model["name"] != NONE for model in self.swept("model")) > 1
 
-    def widened(self) -> Experiment:
+    def with_common_options(self) -> Experiment:
         """With all that an ablation commonly switches on: a model, the usual systems, and the tuning of EASE."""
         changes = {
             "systems": (*self.system, *self.systems, "ranker", "crag", "blend"),
@@ -205,7 +201,7 @@ class Experiment(Settings):
         """For metrics. Steps with models of their own can differ in mode."""
         return "+".join(sorted({self.mode_of(self.model_for(step)) for step in steps}))
 
-    def reading(self, model: ModelConfig | None) -> ExtractionConfig:
+    def extraction_config(self, model: ModelConfig | None) -> ExtractionConfig:
         mode = self.mode_of(model)
         read = self.extraction.model_dump(include=ExtractionConfig.read_in(mode))
         return ExtractionConfig(**read, kind=self.item_kind, mode=mode)

@@ -81,7 +81,9 @@ def _from_file(
     settings["origin"] = f"$BUNDLED/{path.name}" if path.parent == BUNDLED else str(path)
     if "name" not in settings:
         settings["name"] = _free_name(path.stem, settings["origin"], home)
-    kept = [each for each in earlier if each.key not in changes and _written(written, each.key) == each.was]
+    kept = [
+        each for each in earlier if each.key not in changes and _value_in_file(written, each.key) == each.was
+    ]
     overrides = [*kept, *_overrides(changes, folder, written)]
     experiment = _overridden(settings, overrides, str(path), path.parent)
     experiment._overrides = overrides
@@ -91,10 +93,10 @@ def _from_file(
 def _overrides(changes: Mapping[str, Any], folder: Path, written: Mapping[str, Any]) -> list[Override]:
     """A model is chosen first, so that the others can change it."""
     keys = sorted(changes, key=lambda key: key != "model")
-    return [Override(key, changes[key], str(folder), _written(written, key)) for key in keys]
+    return [Override(key, changes[key], str(folder), _value_in_file(written, key)) for key in keys]
 
 
-def _written(settings: Mapping[str, Any], key: str) -> str:
+def _value_in_file(settings: Mapping[str, Any], key: str) -> str:
     """As text, since TOML has dates and JSON has none. Of a model, only the name counts."""
     value = value_at(settings, key)
     return str(value.get("name") if key == "model" and isinstance(value, dict) else value)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from crag_assets.llm.config import LOCAL, TRANSPORT, is_gguf
+from crag_assets.llm.config import LOCAL, PRICES, TRANSPORT, is_gguf
 
 NONE = "none"
 IF_LOCAL = "if_local"
@@ -19,7 +19,7 @@ def spell_out_models(given: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(model, dict):
         return given
     endpoint = {key: value for key, value in model.items() if key in _ENDPOINT}
-    prices = {key: value for key, value in model.items() if key.endswith("_price")}
+    prices = {key: value for key, value in model.items() if key in PRICES}
 
     def spelt_out(each: Any) -> Any:
         each = BareName(name=each) if isinstance(each, str) else each

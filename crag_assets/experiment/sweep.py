@@ -17,7 +17,7 @@ from crag_assets.experiment.variant_names import DEFAULT, Values, named_values
 
 MAX_COMBINATIONS = 2000
 REPEAT = "repeat"
-_LISTS = {
+_SHORTHANDS = {
     "protocols": "protocols",
     "models": "model",
     "l2_penalties": "ease.l2_penalty",
@@ -25,7 +25,7 @@ _LISTS = {
     "endings": "endings",
 }
 """Settings that are short for a sweep, and what each sweeps."""
-_OF_THE_RUN = ("name", "origin", "task", "note", "sweep", "repeats", "max_failed", "limits", "schedule")
+_NOT_SWEEPABLE = ("name", "origin", "task", "note", "sweep", "repeats", "max_failed", "limits", "schedule")
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Combination:
 def swept_key(key: str) -> str:
     """The one name under which a setting is swept."""
     key = key.replace('"', "").replace("'", "")
-    return {**_LISTS, "model.name": "model"}.get(key, key)
+    return {**_SHORTHANDS, "model.name": "model"}.get(key, key)
 
 
 def read_sweep(table: Any, source: str, prefix: str = "") -> dict[str, Values]:
@@ -58,10 +58,10 @@ def read_sweep(table: Any, source: str, prefix: str = "") -> dict[str, Values]:
     sweep: dict[str, Values] = {}
     for name, given in table.items():
         key = swept_key(prefix + name)
-        if isinstance(given, dict) and _has_parts(key):
+        if isinstance(given, dict) and _is_table(key):
             sweep |= read_sweep(given, source, f"{key}.")
             continue
-        if key.partition(".")[0] in _OF_THE_RUN:
+        if key.partition(".")[0] in _NOT_SWEEPABLE:
             raise CragError(f"{source}: '{key}' holds for the whole run, and cannot be swept.")
         if isinstance(given, str):
             given = [part.strip(" '\"") for part in given.strip("[]").split(",")]
@@ -75,7 +75,7 @@ def read_sweep(table: Any, source: str, prefix: str = "") -> dict[str, Values]:
     return sweep
 
 
-def _has_parts(key: str) -> bool:
+def _is_table(key: str) -> bool:
     kind: Any = Experiment
     for part in key.split("."):
         if get_origin(kind) is dict:
@@ -105,12 +105,12 @@ def with_sweep(
         changed = deepcopy(settings if key == "model" else base)
         assign(changed, key, deepcopy(_default(key) if value == DEFAULT else value))
         loaded = load(changed, f"{source}, in [sweep]")
-        value = value_at(loaded.model_dump(mode="json", exclude_unset=key not in _LISTS), key)
-        if key in _LISTS and len(value) > 1:
+        value = value_at(loaded.model_dump(mode="json", exclude_unset=key not in _SHORTHANDS), key)
+        if key in _SHORTHANDS and len(value) > 1:
             raise CragError(f"{source}: the sweep of '{key}' must be one flat list.")
-        return value[0] if key in _LISTS else value
+        return value[0] if key in _SHORTHANDS else value
 
-    _require_few(math.prod(map(len, sweep.values())))
+    _check_size(math.prod(map(len, sweep.values())))
     spelt = {
         key: {name: spelt_out(key, value) for name, value in values.items()}
         if isinstance(values, dict)
@@ -125,7 +125,7 @@ def _default(key: str) -> Any:
     return value_at(Experiment().model_dump(mode="json"), key)
 
 
-def _require_few(count: int) -> None:
+def _check_size(count: int) -> None:
     if count > MAX_COMBINATIONS:
         raise CragError(
             f"The sweep has {count:,} combinations, and the most is {MAX_COMBINATIONS:,}. Split it into several "
@@ -136,7 +136,9 @@ def _require_few(count: int) -> None:
 def axes_of(experiment: Experiment) -> list[Axis]:
     """`[sweep]`, the settings that are short for one, and the repeats. A model comes before changes to it."""
     settings = as_settings(experiment)
-    sweep = {key: settings[name] for name, key in _LISTS.items() if settings.get(name)} | experiment.sweep
+    sweep = {
+        key: settings[name] for name, key in _SHORTHANDS.items() if settings.get(name)
+    } | experiment.sweep
     leaves = [key.rpartition(".")[2] for key in sweep]
     axes = [
         Axis(
@@ -152,8 +154,10 @@ def axes_of(experiment: Experiment) -> list[Axis]:
 
 def combinations(experiment: Experiment) -> Iterator[Combination]:
     axes = axes_of(experiment)
-    _require_few(math.prod(len(axis.values) for axis in axes))
-    base = {key: value for key, value in as_settings(experiment).items() if key not in (*_LISTS, "sweep")}
+    _check_size(math.prod(len(axis.values) for axis in axes))
+    base = {
+        key: value for key, value in as_settings(experiment).items() if key not in (*_SHORTHANDS, "sweep")
+    }
     for chosen in product(*(axis.values for axis in axes)):
         settings, names = deepcopy(base), {axis.key: name for axis, name in zip(axes, chosen, strict=True)}
         for axis in axes[:-1]:

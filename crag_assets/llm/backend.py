@@ -125,7 +125,7 @@ class Backend(Closeable):
             settings = {"temperature": config.temperature, **config.extra_body}
             settings |= {"repeat": config.repeat} if config.repeat > 1 else {}
         if not config.is_embedded:
-            source = (f"server {server} of " if server > 1 else "") + Endpoint.of(config).model
+            source = (f"server {server} of " if server > 1 else "") + Endpoint.of(config).model_id
         elif isinstance(config, ModelConfig):
             source = f"gguf:{digest(files.gguf_file(config.name))}"
         else:

@@ -9,10 +9,8 @@ first.
 import json
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -20,13 +18,13 @@ from openai.types import Batch
 
 from crag_assets.errors import CragError
 from crag_assets.llm.batch_api import BatchApi, BatchApiError
+from crag_assets.llm.bodies import error_message
 from crag_assets.llm.budget import Budget, Charge
-from crag_assets.llm.cache import FORMAT, cache_key
 from crag_assets.llm.chat import Chat, Job
-from crag_assets.llm.faults import Fault, error_message, response_fault
+from crag_assets.llm.faults import Fault, response_fault
 from crag_assets.llm.messages import Progress, Request
-from crag_assets.store.atomic import write_text
-from crag_assets.store.sqlite import refuse_newer
+from crag_assets.llm.pending_batches import PendingBatch, PendingBatches
+from crag_assets.llm.sdk import without_key
 
 MOST_REQUESTS = 50_000
 MOST_BYTES = 200_000_000
@@ -38,50 +36,6 @@ _QUOTA_WAITS = 60
 _ENDED = ("completed", "failed", "expired", "cancelled")
 
 log = logging.getLogger(__name__)
-
-
-@dataclass
-class PendingBatch:
-    """A submitted batch. This note is on disk before the batch starts, so that none is paid for twice."""
-
-    file_id: str
-    uploaded_at: float
-    settings: dict[str, dict[str, Any]]
-    """What each request was sent with, by its key."""
-    batch_id: str | None = None
-    format: int = FORMAT
-
-    @property
-    def name(self) -> str:
-        return self.batch_id or f"the batch of {self.file_id}"
-
-
-class PendingBatches:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._read: dict[Path, PendingBatch] = {}
-
-    def holding(self, keys: Set[str]) -> list[PendingBatch]:
-        paths = sorted(self.folder.glob("*.json"))
-        self._read = {path: note for path in paths if (note := self._read.get(path) or _read(path))}
-        return [note for note in self._read.values() if not keys.isdisjoint(note.settings)]
-
-    def path(self, note: PendingBatch) -> Path:
-        return self.folder / f"{cache_key(note.file_id)}.json"
-
-    def save(self, note: PendingBatch) -> None:
-        write_text(self.path(note), json.dumps(asdict(note)))
-
-
-def _read(path: Path) -> PendingBatch | None:
-    try:
-        fields = json.loads(path.read_bytes())
-        refuse_newer(path, fields["format"], FORMAT)
-        return PendingBatch(**fields)
-    except FileNotFoundError:  # another run has just collected it
-        return None
-    except (ValueError, KeyError, TypeError):
-        raise CragError(f"{path} is damaged. Delete it to submit its requests again.") from None
 
 
 class BatchRun:
@@ -124,20 +78,20 @@ class BatchRun:
 
     def _step(self) -> bool:
         """Collect what has ended and submit what fits. True if any results came."""
-        answered, out = False, set[str]()
+        answered, in_progress = False, set[str]()
         for note in self._notes.holding({key for key, job in self._jobs.items() if not job.done}):
             batch = self._status(note)
             if batch and batch.status not in _ENDED:
-                out.update(note.settings)
+                in_progress.update(note.settings)
             elif batch:
                 answered |= self._collect(note, batch)
-        rest = [key for key, job in self._jobs.items() if not job.done and key not in out]
+        rest = [key for key, job in self._jobs.items() if not job.done and key not in in_progress]
         for key in self._chat.cache.get(rest):  # another process collected them
             self._jobs[key].done = True
         jobs = [self._jobs[key] for key in rest if not self._jobs[key].done]
         if self._most_enqueued is not None:
-            jobs = [] if out else jobs[: self._most_enqueued]
-        for lines, worst in self._split(jobs, waiting=bool(out)):
+            jobs = [] if in_progress else jobs[: self._most_enqueued]
+        for lines, worst in self._split(jobs, waiting=bool(in_progress)):
             self._submit(lines, worst)
         return answered
 
@@ -221,7 +175,7 @@ class BatchRun:
             job = self._jobs.get(key) or Job(key, Request("", (), 0))
             job.settings = settings
             try:
-                billed = billed.plus(self._take(job, results.get(key, {}), ran_out_of_time))
+                billed = billed.plus(self._handle_result(job, results.get(key, {}), ran_out_of_time))
             except CragError as error:
                 stop = error
         self._chat.cache.flush()
@@ -237,7 +191,7 @@ class BatchRun:
             self._handle_failure(note, batch)
         return batch.status != "failed"
 
-    def _take(self, job: Job, result: dict[str, Any], excused: bool) -> Charge:
+    def _handle_result(self, job: Job, result: dict[str, Any], excused: bool) -> Charge:
         response = result.get("response") or {"body": {"error": result.get("error") or "not in the results"}}
         body: Any = response.get("body")
         fault = response_fault(self._chat.endpoint, response.get("status_code", 200), body, "choices")
@@ -253,7 +207,8 @@ class BatchRun:
         problems = (batch.errors.data if batch.errors else None) or []
         if any(problem.code == _OVER_QUOTA for problem in problems) and self._shrink(note):
             return
-        reason = error_message({"message": self._api.scrubbed(str(problems[0].message)) if problems else ""})
+        message = without_key(str(problems[0].message), self._chat.endpoint.key()) if problems else ""
+        reason = error_message({"message": message})
         raise CragError(f"{self._chat.endpoint.host} rejected {batch.id}: {reason or 'no explanation'}")
 
     def _shrink(self, note: PendingBatch) -> bool:

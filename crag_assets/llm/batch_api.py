@@ -68,9 +68,6 @@ class BatchApi:
             with suppress(openai.APIError):
                 self._client.files.delete(file_id)
 
-    def scrubbed(self, text: str) -> str:
-        return text.replace(self._key, "[key]") if self._key else text
-
     def close(self) -> None:
         self._client.close()
 

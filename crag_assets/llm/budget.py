@@ -40,10 +40,16 @@ class Charge(NamedTuple):
         return cls(1, read + written, price.bill(read, written, batch))
 
     def at_least(self, other: "Charge") -> "Charge":
-        return Charge(max(self[0], other[0]), max(self[1], other[1]), max(self[2], other[2]))
+        return Charge(
+            max(self.requests, other.requests), max(self.tokens, other.tokens), max(self.usd, other.usd)
+        )
 
     def plus(self, other: "Charge", times: int = 1) -> "Charge":
-        return Charge(self[0] + times * other[0], self[1] + times * other[1], self[2] + times * other[2])
+        return Charge(
+            self.requests + times * other.requests,
+            self.tokens + times * other.tokens,
+            self.usd + times * other.usd,
+        )
 
 
 def most_tokens(texts: Iterable[str]) -> int:

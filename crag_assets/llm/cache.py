@@ -13,10 +13,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from crag_assets.chunks import chunks
 from crag_assets.errors import CragError
 from crag_assets.store.sqlite import SqliteFile
 
@@ -36,8 +37,6 @@ _GATHER_SECONDS = 0.005
 _SCHEMA = "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL)"
 _PRAGMAS = "PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; PRAGMA cache_size = -32000"
 
-T = TypeVar("T")
-
 
 def cache_key(*parts: Any) -> str:
     """A cryptographic hash, since strangers write the texts and must not be able to choose a collision."""
@@ -50,12 +49,6 @@ def tag_of(user: str | None) -> str:
     No crash can then leave one that forgetting does not find, and forgetting never touches what an experiment paid for.
     """
     return "" if user is None else f"{PERSONAL}{cache_key(user)[:20]}-"
-
-
-def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    rest = iter(items)
-    while chunk := list(islice(rest, size)):
-        yield chunk
 
 
 class Cache:

@@ -8,24 +8,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from crag_assets.errors import CragError
+from crag_assets.llm.bodies import error_in, error_message
 from crag_assets.llm.budget import Charge, most_tokens
 from crag_assets.llm.cache import Cache
 from crag_assets.llm.client import Client, Payload
-from crag_assets.llm.completion import (
-    CUT_OFF,
-    Usage,
-    read_completion,
-    read_tokens,
-    read_usage,
-    shows_reasoning,
-    written_texts,
-)
+from crag_assets.llm.completion import CUT_OFF, read_completion, read_tokens, shows_reasoning, written_texts
 from crag_assets.llm.concurrency import WorkerPool
 from crag_assets.llm.config import ModelConfig
 from crag_assets.llm.endpoint import Endpoint
-from crag_assets.llm.faults import Fault, error_in, error_message
+from crag_assets.llm.faults import Fault
 from crag_assets.llm.messages import CHARS_A_TOKEN, Request, Token
 from crag_assets.llm.prices import counted_price
+from crag_assets.llm.usage import Usage, read_usage
 
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 _PAID_TRIES = 3
@@ -64,7 +58,7 @@ class Job:
         return [text for _, text in self.request.messages]
 
     @property
-    def room(self) -> int:
+    def token_limit(self) -> int:
         """The token limit of its latest try."""
         return next(self.settings[name] for name in _LIMIT_FIELDS if name in self.settings)
 
@@ -102,7 +96,7 @@ class Chat:
 
     def payload(self, job: Job) -> Payload:
         config, request = self.config, job.request
-        room = self._room(job)
+        token_limit = self._next_token_limit(job)
         messages = [{"role": role, "content": text} for role, text in request.messages]
         job.settings = config.body
         if self._temperature is not None:
@@ -115,14 +109,14 @@ class Chat:
             job.settings |= {"logprobs": True, "top_logprobs": alternatives}
             if config.is_embedded:
                 job.settings.setdefault("chat_template_kwargs", {"enable_thinking": False})
-        job.settings[self._limit_field] = room
+        job.settings[self._limit_field] = token_limit
         body = {"model": config.name, "messages": messages, **job.settings}
         if config.is_embedded and request.grammar:
             body["grammar"] = request.grammar
         return Payload(body, self.worst(job), lambda reply: self.bill(job, reply))
 
     def worst(self, job: Job) -> Charge:
-        return Charge.of(self._price, most_tokens(job.texts), job.room, self.config.batch)
+        return Charge.of(self._price, most_tokens(job.texts), job.token_limit, self.config.batch)
 
     def bill(self, job: Job, body: dict[str, Any]) -> Charge:
         """A count that the endpoint leaves out is taken high, since its model may also think unseen."""
@@ -130,7 +124,7 @@ class Chat:
         usage = read_usage(body, *texts)
         usage = usage._replace(
             read=usage.read or most_tokens(job.texts) // 2,
-            written=usage.written or max(job.room, most_tokens(texts) // 2),
+            written=usage.written or max(job.token_limit, most_tokens(texts) // 2),
         )
         return Charge(1, usage.read + usage.written, usage.cost(self._price, self.config.batch))
 
@@ -150,10 +144,10 @@ class Chat:
         elif completion.status != "failed":
             self._store(job, body, seconds, tokens)
             self._useless_enlargements = max(0, self._useless_enlargements - 1)
-        elif self._room(job) > job.room and job.paid_tries < _PAID_TRIES:
+        elif self._next_token_limit(job) > job.token_limit and job.paid_tries < _PAID_TRIES:
             return  # the model turns out to reason, and this try left no room for that
         elif self.config.is_embedded:
-            if completion.error == CUT_OFF and usage.written < job.room:
+            if completion.error == CUT_OFF and usage.written < job.token_limit:
                 job.fail(_TOO_LONG)
             elif self._temperature == 0:  # kept as the failure that it is: another try would only repeat it
                 self._store(job, body, seconds)
@@ -173,7 +167,7 @@ class Chat:
         elif fault.kind == "cut_off":  # OpenAI answers so when thinking has taken all the room
             self._reasons = True
             self.handle_reply(
-                job, {"choices": [{"finish_reason": "length"}], "usage": {"output_tokens": job.room}}
+                job, {"choices": [{"finish_reason": "length"}], "usage": {"output_tokens": job.token_limit}}
             )
         elif fault.kind == "rejected" and job.request.odds and "logprobs" in str(fault).lower():
             raise self._no_odds(f"gives no log-probabilities ({fault})")
@@ -196,7 +190,7 @@ class Chat:
             "Use --set mode=faithful, or another model."
         )
 
-    def _room(self, job: Job) -> int:
+    def _next_token_limit(self, job: Job) -> int:
         """Unused room is free in an embedded model, so it gets more at once, not after a wasted try."""
         thinking = self.config.reasoning_tokens * self._reasons
         if self.config.is_embedded:

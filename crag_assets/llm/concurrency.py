@@ -1,11 +1,9 @@
 """An event loop in a thread of its own, the workers of one call, and the limits on what they send."""
 
 import asyncio
-import concurrent.futures
-import threading
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any, Generic, TypeVar
 
@@ -19,48 +17,6 @@ _SPARE_WORKERS = 512
 """Workers beyond those in flight, so that requests which wait to be retried hold up no others."""
 _GRACE_SECONDS = 3.0
 _LONG_STREAK = 16
-STOPPED = "The run was stopped while it waited for the model."
-
-
-class LoopThread:
-    """Callers block on it, so it works alike from threads and from a notebook's running loop."""
-
-    def __init__(self) -> None:
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="crag-llm", daemon=True)
-        self._thread.start()
-
-    def run(self, work: Coroutine[Any, Any, None], poll: Callable[[], None]) -> None:
-        """Wait for the work, calling `poll` now and then. Ctrl-C cancels it."""
-        if self._loop.is_closed():
-            work.close()
-            raise CragError(STOPPED)
-        future = asyncio.run_coroutine_threadsafe(work, self._loop)
-        try:
-            while not (future.done() or self._loop.is_closed()):
-                if not concurrent.futures.wait([future], 0.1).done:
-                    poll()
-            if future.cancelled() or not future.done():
-                raise CragError(STOPPED)
-            future.result()
-        finally:
-            if not self._loop.is_closed():
-                future.cancel()
-
-    def close(self, closers: Sequence[Callable[[], Awaitable[None]]]) -> None:
-        async def wind_up() -> None:
-            tasks = asyncio.all_tasks() - {asyncio.current_task()}
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
-            for close in closers:
-                await close()
-            await self._loop.shutdown_default_executor()
-
-        asyncio.run_coroutine_threadsafe(wind_up(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
 
 
 class CircuitBreaker:
@@ -72,21 +28,21 @@ class CircuitBreaker:
 
     def __init__(self, longest: int) -> None:
         self._longest = longest
-        self._length = self._pending = 0
+        self._streak = self._pending = 0
         self._cause, self._has_had_reply = "", False
         self._decided = asyncio.Event()
 
     @property
     def is_open(self) -> bool:
-        return self._length >= self._longest
+        return self._streak >= self._longest
 
     def add(self, fault: Fault, is_new: bool) -> None:
         """A rejection costs nothing, and is the request's own fault once another has been answered."""
-        self._length += is_new and not (self._has_had_reply and fault.kind == "rejected")
+        self._streak += is_new and not (self._has_had_reply and fault.kind == "rejected")
         self._cause = str(fault)
 
     def reset(self) -> None:
-        self._length, self._has_had_reply = 0, True
+        self._streak, self._has_had_reply = 0, True
         self._decided.set()
 
     @contextmanager
@@ -104,7 +60,7 @@ class CircuitBreaker:
         while self.is_open:
             if not self._pending:
                 raise CragError(
-                    f"{self._length} requests in a row to {host} failed ({self._cause}), so the rest were "
+                    f"{self._streak} requests in a row to {host} failed ({self._cause}), so the rest were "
                     "not sent. Every reply is kept; run again when the cause is gone."
                 )
             self._decided.clear()
@@ -167,15 +123,15 @@ class WorkerPool(Generic[T]):
 
 
 class ConcurrencyLimiter:
-    """Admits requests in turn. Its width halves when the endpoint throttles, and creeps back as it answers."""
+    """Admits requests in turn. Its limit halves when the endpoint throttles, and creeps back as it answers."""
 
     def __init__(self, most: int) -> None:
         self.most = most
-        self.width = float(most)
-        self._inside = 0
+        self.limit = float(most)
+        self._in_flight = 0
         self._queue: deque[asyncio.Future[None]] = deque()
-        self._narrowed_at = 0.0
-        self._shut_until = 0.0
+        self._lowered_at = 0.0
+        self._paused_until = 0.0
 
     @asynccontextmanager
     async def turn(self, again: bool) -> AsyncIterator[None]:
@@ -188,22 +144,22 @@ class ConcurrencyLimiter:
             yield
         finally:
             if not admitted.cancelled():
-                self._inside -= 1
+                self._in_flight -= 1
                 self._admit()
 
     def answered(self) -> None:
-        self.width = min(self.most, self.width + 0.25)
+        self.limit = min(self.most, self.limit + 0.25)
 
     def throttled(self, sent_at: float, wait: float) -> None:
         now = time.monotonic()
-        if sent_at > self._narrowed_at:  # requests that were already out tell of the old width
-            self.width, self._narrowed_at = max(1.0, self.width / 2), now
-        self._shut_until = max(self._shut_until, now + wait)
-        asyncio.get_running_loop().call_later(self._shut_until - now + 0.02, self._admit)
+        if sent_at > self._lowered_at:  # requests that were already out tell of the old limit
+            self.limit, self._lowered_at = max(1.0, self.limit / 2), now
+        self._paused_until = max(self._paused_until, now + wait)
+        asyncio.get_running_loop().call_later(self._paused_until - now + 0.02, self._admit)
 
     def _admit(self) -> None:
-        while self._queue and self._inside < int(self.width) and time.monotonic() >= self._shut_until:
+        while self._queue and self._in_flight < int(self.limit) and time.monotonic() >= self._paused_until:
             turn = self._queue.popleft()
             if not turn.cancelled():
-                self._inside += 1
+                self._in_flight += 1
                 turn.set_result(None)

@@ -16,6 +16,7 @@ HUB = "hf://"
 CONCURRENCY = 16
 _HUB_FILE = re.compile(rf"{HUB}(?![^/]+/[^/]+/(?:blob|resolve)/)\w[\w.-]*(?:/\w[\w.+-]*){{2,}}\.(?i:gguf)")
 TRANSPORT = ("api_key_env", "concurrency", "timeout", "retries", "retry_seconds", "batch")
+PRICES = ("input_price", "output_price")
 _SET_BY_THE_CLIENT = {
     "model",
     "messages",
@@ -92,7 +93,7 @@ class EndpointConfig(Config):
     @property
     def reply_settings(self) -> dict[str, Any]:
         """The settings that can change a reply, and not only how it is fetched or what it costs."""
-        return self.model_dump(exclude={*TRANSPORT, "input_price", "output_price"})
+        return self.model_dump(exclude={*TRANSPORT, *PRICES})
 
     def __hash__(self) -> int:
         return hash((self.name, self.base_url))

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from crag_assets.chunks import chunks
 from crag_assets.errors import CragError
 from crag_assets.llm.backend import Backend
-from crag_assets.llm.cache import cache_key, chunks
+from crag_assets.llm.cache import cache_key
 from crag_assets.llm.config import EmbeddingConfig
 
 if TYPE_CHECKING:

@@ -60,7 +60,7 @@ class Endpoint:
         return ("localhost" if self.is_loopback else self.host) + path
 
     @property
-    def model(self) -> str:
+    def model_id(self) -> str:
         """The provider and the model's name, as a cache key has them."""
         return f"{self.provider}:{self.config.name}"
 

@@ -1,13 +1,12 @@
 """Sorts an endpoint's errors into those to retry, those that fail one request, and those that stop the run."""
 
-import json
 import re
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any, Literal
 
 from crag_assets.errors import CragError
+from crag_assets.llm.bodies import error_in, error_message
 from crag_assets.llm.endpoint import Endpoint
 
 FaultKind = Literal[
@@ -44,7 +43,6 @@ _FILTERED = {
 _UNKNOWN_MODEL = re.compile(
     r"invalid model|not a valid model|model\b.{0,100}(not found|does not exist)", re.I
 )
-_MESSAGE_LENGTH = 300
 
 
 class Fault(Exception):
@@ -108,33 +106,6 @@ def response_fault(
     kind = _kind(status, f"{code} {message}")
     billed = kind in ("timeout", "cut_off") or (was_accepted and ("usage" in body or "choices" in body))
     return Fault(kind, f"HTTP {status}: {message}", billed=billed, body=body, wait=wait)
-
-
-def error_in(body: Any) -> dict[str, Any] | None:
-    """Servers put an error at the top, under `error`, in a list or in a choice; as an object or a string."""
-    if isinstance(body, list) and body:
-        body = body[0]
-    if not isinstance(body, dict):
-        return None
-    if body.get("object") == "error":
-        return body
-    error = body.get("error") or body.get("detail")
-    if not error:
-        return error_in(body.get("choices"))
-    return error if isinstance(error, dict) else {"message": error}
-
-
-def error_message(error: Mapping[str, Any]) -> str:
-    """One short line, with nothing in it that a terminal would act on."""
-    message = str(error.get("message") or error.get("code") or "")
-    metadata = error.get("metadata")
-    if isinstance(metadata, dict) and (cause := metadata.get("raw")):  # OpenRouter wraps its provider's error
-        with suppress(ValueError, TypeError, RecursionError):
-            cause = json.loads(cause)
-        message = f"{message}: {(error_in(cause) or {}).get('message') or cause}"
-    return " ".join(
-        "".join(char if char.isprintable() else " " for char in message[:_MESSAGE_LENGTH]).split()
-    )
 
 
 def _kind(status: int, words: str) -> FaultKind:

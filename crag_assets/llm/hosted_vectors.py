@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from crag_assets.chunks import chunks
 from crag_assets.errors import CragError
 from crag_assets.llm.budget import Charge, most_tokens
-from crag_assets.llm.cache import chunks
 from crag_assets.llm.client import Client, Payload
-from crag_assets.llm.completion import read_usage
 from crag_assets.llm.concurrency import WorkerPool
 from crag_assets.llm.config import EmbeddingConfig
 from crag_assets.llm.faults import Fault
 from crag_assets.llm.prices import counted_price
 from crag_assets.llm.sender import Sender
+from crag_assets.llm.usage import read_usage
 
 _TEXTS_PER_REQUEST = 32
 _LONGEST_TEXT = 8000

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from crag_assets.llm.messages import Ask, Reply, Request, Token
-from crag_assets.llm.usable import Outcome, ask_each, is_too_much
+from crag_assets.llm.usable import Outcome, ask_each, too_many_unanswered
 
 Answers = Mapping[str, float]
 """The words that answer a question, in lower case, each with the number that it stands for."""
@@ -63,6 +63,6 @@ def ask_odds(ask: Ask, questions: Sequence[tuple[str, Sequence[Question]]]) -> l
 def _joined(subject: str, singles: Sequence[Outcome[Odds]]) -> Outcome[Odds]:
     rejected = [reply for each in singles for reply in each.rejected]
     lost = [each for each in singles if each.status != "ok"]
-    if is_too_much(len(lost), len(singles)):
+    if too_many_unanswered(len(lost), len(singles)):
         return Outcome(subject, [None] * len(singles), lost[0].status, lost[0].cause, rejected)
     return Outcome(subject, [each.answer for each in singles], rejected=rejected)

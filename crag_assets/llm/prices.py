@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 from crag_assets.llm.config import AnyModel, ModelConfig
 from crag_assets.llm.endpoint import OPENAI_URL, Endpoint
 
-_SOLD_ONLY = re.compile(r"(?:[\w-]+/)?((?:gpt-\d|o\d|claude-|gemini-|grok-|text-embedding-(?:3|ada))[\w.-]*)")
+_PROPRIETARY = re.compile(
+    r"(?:[\w-]+/)?((?:gpt-\d|o\d|claude-|gemini-|grok-|text-embedding-(?:3|ada))[\w.-]*)"
+)
 """Models whose weights are not to be had, so that a server on this machine can only be a gateway to them."""
 
 
@@ -27,7 +29,7 @@ class Price(NamedTuple):
 
     def cost(self, prompt_tokens: float, completion_tokens: float, batch: bool = False) -> float:
         """For tokens in total, at the base price."""
-        return (prompt_tokens * self.read + completion_tokens * self.written) / (2e6 if batch else 1e6)
+        return _in_dollars(prompt_tokens * self.read + completion_tokens * self.written, batch)
 
     def bill(
         self, read: int, written: int, batch: bool = False, cache_read: int = 0, cache_written: int = 0
@@ -37,8 +39,13 @@ class Price(NamedTuple):
         usd = price.cost(read, written, batch) + price.fee
         for tokens, rate in ((cache_read, price.cache_read), (cache_written, price.cache_written)):
             if tokens and rate is not None:
-                usd += tokens * (rate - price.read) / (2e6 if batch else 1e6)
+                usd += _in_dollars(tokens * (rate - price.read), batch)
         return usd
+
+
+def _in_dollars(millionths: float, batch: bool) -> float:
+    """The Batch API charges half the price."""
+    return millionths / (2e6 if batch else 1e6)
 
 
 ASSUMED = Price(5.0, 25.0)
@@ -53,8 +60,8 @@ def price_of(config: AnyModel) -> Price | None:
     endpoint, tier = Endpoint.of(config), str(getattr(config, "extra_body", {}).get("service_tier", ""))
     if not endpoint.is_loopback:
         return _list_price(config.name, OPENAI_URL if endpoint.is_openai else endpoint.url, tier)
-    sold = _SOLD_ONLY.fullmatch(config.name)
-    return _list_price(sold[1], None, tier) if sold else None
+    proprietary = _PROPRIETARY.fullmatch(config.name)
+    return _list_price(proprietary[1], None, tier) if proprietary else None
 
 
 def counted_price(config: AnyModel) -> Price:

@@ -17,16 +17,16 @@ _SHORTEST_SECRET = 12
 
 def sync_client(endpoint: Endpoint, seconds: float) -> openai.OpenAI:
     kind = openai.AzureOpenAI if endpoint.config.api_version else openai.OpenAI
-    http = _http(openai.DefaultHttpxClient, endpoint, _signer(endpoint))
+    http = _http(openai.DefaultHttpxClient, endpoint, _header_setter(endpoint))
     return kind(http_client=http, **_options(endpoint, seconds))
 
 
 def async_client(endpoint: Endpoint, connections: int) -> openai.AsyncOpenAI:
     """It has no time limit but for connecting: the SDK's starts anew with each byte of a reply."""
-    sign = _signer(endpoint)
+    set_headers = _header_setter(endpoint)
 
     async def hook(request: httpx2.Request) -> None:
-        sign(request)
+        set_headers(request)
 
     kind = openai.AsyncAzureOpenAI if endpoint.config.api_version else openai.AsyncOpenAI
     http = _http(
@@ -37,24 +37,27 @@ def async_client(endpoint: Endpoint, connections: int) -> openai.AsyncOpenAI:
 
 def parse_body(raw: bytes | bytearray, key: str) -> Any:
     """None unless it is JSON. A key that the endpoint echoes goes no further."""
-    text = raw.decode(errors="replace")
     try:
-        return json.loads(text.replace(key, "[key]") if len(key) >= _SHORTEST_SECRET else text)
+        return json.loads(without_key(raw.decode(errors="replace"), key))
     except (ValueError, RecursionError):
         return None
 
 
-def _signer(endpoint: Endpoint) -> Callable[[httpx2.Request], None]:
+def without_key(text: str, key: str) -> str:
+    return text.replace(key, "[key]") if len(key) >= _SHORTEST_SECRET else text
+
+
+def _header_setter(endpoint: Endpoint) -> Callable[[httpx2.Request], None]:
     """Replaces a request's headers, since the SDK adds the environment's secrets whichever the host."""
     plain = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "crag-assets"}
     headers = {"Host": httpx2.URL(endpoint.url).netloc.decode(), **plain, **endpoint.headers()}
 
-    def sign(request: httpx2.Request) -> None:
+    def set_headers(request: httpx2.Request) -> None:
         given = request.headers
         of_body = {name: given[name] for name in ("Content-Type", "Content-Length") if name in given}
         request.headers = httpx2.Headers(headers | of_body)
 
-    return sign
+    return set_headers
 
 
 def _options(endpoint: Endpoint, seconds: float | None) -> dict[str, Any]:
@@ -70,10 +73,10 @@ def _options(endpoint: Endpoint, seconds: float | None) -> dict[str, Any]:
     return options | {"base_url": f"{endpoint.resource}/openai/v1" if endpoint.is_azure else endpoint.url}
 
 
-def _http(kind: Any, endpoint: Endpoint, sign: Callable[[httpx2.Request], Any], **options: Any) -> Any:
+def _http(kind: Any, endpoint: Endpoint, set_headers: Callable[[httpx2.Request], Any], **options: Any) -> Any:
     """What is meant for this machine never goes to a proxy."""
     try:
-        options |= {"verify": httpx2.create_ssl_context(), "event_hooks": {"request": [sign]}}
+        options |= {"verify": httpx2.create_ssl_context(), "event_hooks": {"request": [set_headers]}}
         return kind(follow_redirects=False, trust_env=not endpoint.is_loopback, **options)
     except (ValueError, OSError, ImportError, httpx2.InvalidURL) as error:  # its text may hold a password
         raise CragError(

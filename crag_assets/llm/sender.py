@@ -7,17 +7,19 @@ from pathlib import Path
 from typing import TypeVar
 
 from crag_assets.errors import CragError
-from crag_assets.llm.batch import BatchRun, PendingBatches
+from crag_assets.llm.batch import BatchRun
 from crag_assets.llm.budget import Budget, Meter
-from crag_assets.llm.cache import Cache, cache_key
+from crag_assets.llm.cache import Cache
 from crag_assets.llm.chat import Chat, Job
 from crag_assets.llm.client import Client
-from crag_assets.llm.concurrency import STOPPED, LoopThread, WorkerPool
+from crag_assets.llm.concurrency import WorkerPool
 from crag_assets.llm.config import AnyModel, ModelConfig
 from crag_assets.llm.embedded.files import gguf_file
 from crag_assets.llm.embedded.server import EmbeddedServer
 from crag_assets.llm.endpoint import Endpoint
+from crag_assets.llm.loop_thread import STOPPED, LoopThread
 from crag_assets.llm.messages import Progress
+from crag_assets.llm.pending_batches import PendingBatches
 from crag_assets.llm.servers import Servers
 
 T = TypeVar("T")
@@ -43,9 +45,7 @@ class Sender:
             endpoint = self._endpoint(config)
             confirm = partial(self._servers.confirm, config)
             chat = self._chats.setdefault(endpoint, Chat(config, endpoint, self._cache, confirm))
-        notes = PendingBatches(
-            self._cache.path.parent / "batches" / cache_key(endpoint.provider, config.name)
-        )
+        notes = PendingBatches(self._home, endpoint)
         if config.batch:
             BatchRun(chat, self._budget, notes, jobs, self._pause).run(report)
             return

@@ -8,7 +8,7 @@ import httpx2
 import openai
 
 from crag_assets.errors import CragError
-from crag_assets.llm.completion import as_object
+from crag_assets.llm.bodies import as_object
 from crag_assets.llm.endpoint import Endpoint
 from crag_assets.llm.sdk import CONNECT_SECONDS, parse_body, sync_client
 

@@ -97,7 +97,7 @@ class Servers:
 
     def numbers(self, config: AnyModel) -> set[int]:
         """Of every server that has had its name."""
-        model = Endpoint.of(config).model
+        model = Endpoint.of(config).model_id
         return {1, *(each.server for each in read_sightings(self._home) if each.model == model)}
 
     def inspect(self, config: AnyModel) -> None:
@@ -116,7 +116,7 @@ class Servers:
 
     def _recognise(self, config: AnyModel, sightings: list[Sighting]) -> Sighting:
         endpoint = Endpoint.of(config)
-        new = Sighting(endpoint.model, endpoint.address, config.server or 1, {})
+        new = Sighting(endpoint.model_id, endpoint.address, config.server or 1, {})
         known = [each for each in sightings if each.model == new.model]
         here = _latest(known, new)
         if config.server or not known:

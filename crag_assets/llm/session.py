@@ -13,6 +13,7 @@ from crag_assets.llm.cache import PART, cache_key, tag_of
 from crag_assets.llm.completion import stored_reply
 from crag_assets.llm.config import EmbeddingConfig, ModelConfig
 from crag_assets.llm.messages import Ask, Progress, Reply, Request
+from crag_assets.llm.pending_batches import forget_batches
 from crag_assets.llm.prices import price_of
 
 if TYPE_CHECKING:
@@ -43,9 +44,7 @@ class LlmSession(Backend):
 
     def forget_user(self, user: str) -> None:
         """Erase all that was bought for a user, and the notes of their batches that are still out."""
-        for note in self.replies.path.parent.glob("batches/*/*.json"):
-            if tag_of(user).encode() in note.read_bytes():
-                note.unlink(missing_ok=True)
+        forget_batches(self.home, tag_of(user))
         self.replies.erase_prefixed(tag_of(user))
 
     @cached_property

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from crag_assets.errors import CragError
 from crag_assets.llm import servers
-from crag_assets.llm.cache import FORMAT, REPLIES, Cache
+from crag_assets.llm.cache import FORMAT, PART, REPLIES, Cache
 from crag_assets.llm.completion import stored_reply
 from crag_assets.llm.prices import ASSUMED
 from crag_assets.llm.servers import Sighting
@@ -105,7 +105,7 @@ def _pages(path: Path) -> Iterator[list[tuple[str, bytes]]]:
 
 def _is_valid(key: str, record: str) -> bool:
     try:
-        if not re.fullmatch(r"[0-9a-f]{32}(-share)?", key):
+        if not re.fullmatch(r"[0-9a-f]{32}", key.removesuffix(PART)):
             return False
         if vector := json.loads(record).get("vector"):
             return len(base64.b64decode(vector, validate=True)) % 4 == 0

@@ -51,7 +51,7 @@ class Outcome(Generic[A]):
         return self.answers[0]
 
 
-def is_too_much(unanswered: int, parts: int) -> bool:
+def too_many_unanswered(unanswered: int, parts: int) -> bool:
     """Good models drop or garble a line of a long list now and then, so a tenth may be passed over."""
     return 10 * unanswered > parts
 
@@ -85,10 +85,9 @@ def ask_in_parts(
     ask: Ask,
     tasks: Sequence[Task[P]],
     read: Callable[[str, Sequence[P]], Sequence[A | None]],
-    replies: Sequence[Reply] | None = None,
 ) -> list[Outcome[A]]:
     """`read` gives a reply's answer to each part that was asked about, or None where it has none."""
-    return _ask(ask, tasks, lambda reply, parts: read(reply.text, parts), replies)
+    return _ask(ask, tasks, lambda reply, parts: read(reply.text, parts), None)
 
 
 def _ask(
@@ -102,19 +101,19 @@ def _ask(
     if replies is None:
         replies = ask([task.write(task.parts) for task, _ in asked])
     for (task, outcome), reply in zip(asked, replies, strict=True):
-        _take(reply, task, outcome, read)
+        _record_reply(reply, task, outcome, read)
 
     if again := [(task, outcome) for task, outcome in asked if outcome.rejected]:
-        requests = [_reminded(task.write(_unanswered(task, outcome))) for task, outcome in again]
+        requests = [_with_reminder(task.write(_unanswered(task, outcome))) for task, outcome in again]
         for (task, outcome), reply in zip(again, ask(requests), strict=True):
-            _take(reply, task, outcome, read)
+            _record_reply(reply, task, outcome, read)
             if outcome.status != "ok":
                 outcome.answers = [None] * len(task.parts)
     ask.count(outcomes)
     return outcomes
 
 
-def _take(
+def _record_reply(
     reply: Reply, task: Task[P], outcome: Outcome[A], read: Callable[[Reply, Sequence[P]], Sequence[A | None]]
 ) -> None:
     outcome.status, outcome.cause = reply.status, reply.error
@@ -131,7 +130,7 @@ def _take(
     else:
         fresh = iter(answers)
         outcome.answers = [next(fresh) if answer is None else answer for answer in outcome.answers]
-        if not is_too_much(outcome.answers.count(None), len(task.parts)):
+        if not too_many_unanswered(outcome.answers.count(None), len(task.parts)):
             return
         outcome.status, outcome.cause = "failed", "the reply leaves more than a tenth unanswered"
     outcome.rejected.append(replace(reply, status=outcome.status, error=outcome.cause))
@@ -141,6 +140,6 @@ def _unanswered(task: Task[P], outcome: Outcome[A]) -> list[P]:
     return [part for part, answer in zip(task.parts, outcome.answers, strict=True) if answer is None]
 
 
-def _reminded(request: Request) -> Request:
+def _with_reminder(request: Request) -> Request:
     (role, instruction), *rest = request.messages
     return replace(request, messages=((role, f"{instruction}\n{REMINDER}"), *rest))

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from crag_assets.llm.cache import chunks
+from crag_assets.chunks import chunks
 from crag_assets.llm.embedder import Embedder
 from crag_assets.memory.arguments import Search
 from crag_assets.memory.attribute_match import AttributeMatcher

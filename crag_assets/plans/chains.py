@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from crag_assets.crag import labelling
+from crag_assets.crag import context
 from crag_assets.crag.recommend import Ending
 from crag_assets.crag.seed import STEP as SEED
-from crag_assets.crag.step import SystemStep, apply_pool, first_k, run_on_tables
+from crag_assets.crag.step import SystemStep
+from crag_assets.crag.step_stages import apply_pool, first_k, run_on_tables
 from crag_assets.crag.systems import CRAG, DEPTH, STEPS, System
 from crag_assets.evaluate.protocols import Family
 from crag_assets.meminsight.annotate import annotate_items
@@ -60,7 +61,7 @@ class Variant:
             name += f"/k{self.k}" if self.asks else f"/top_{self.k}"
         if self.ending and any(step.writes for step in steps):
             name += f"_{self.ending}{'' if 'reflect' in path else '_unreflected'}"
-        return name if _is_papers(steps) else f"{name}/{'_then_'.join(path)}"
+        return name if _follows_paper(steps) else f"{name}/{'_then_'.join(path)}"
 
     def asset(self, done: int) -> Step | Table:
         """A step that is the user's, or out of the paper's order, is an asset of its own system's. As one asset
@@ -78,7 +79,7 @@ def _is_in_order(names: Sequence[str]) -> bool:
     return papers == [name for name in CRAG.steps if name in papers]
 
 
-def _is_papers(steps: Sequence[SystemStep]) -> bool:
+def _follows_paper(steps: Sequence[SystemStep]) -> bool:
     """Whether one of the paper's systems starts with these steps."""
     path = tuple(step.name for step in steps)
     return path in {CRAG.steps[start:end] for start in (0, 1) for end in range(len(CRAG.steps) + 1)}
@@ -89,13 +90,8 @@ class Chains:
         self, shared: SharedStages, family: Family, queries: Stage, stem: str, variants: Sequence[Variant]
     ) -> None:
         """`stem` starts the name of each stage. Thrifty mode pools the lists of all the `variants`."""
-        self.shared, self.family, self.sample, self.stem, self.variants = (
-            shared,
-            family,
-            queries,
-            stem,
-            variants,
-        )
+        self.shared, self.family, self.sample = shared, family, queries
+        self.stem, self.variants = stem, variants
         self.experiment = shared.experiment
         self.lists = cache(self._lists)
 
@@ -111,9 +107,9 @@ class Chains:
     def _retrievals(self, variant: Variant) -> Stage | None:
         if not variant.retriever:
             return None
-        reads, queries = variant.retriever.method.reads, self._prompted(variant)
+        reads, queries = variant.retriever.method.reads, self._prompt_queries(variant)
         if variant.asks and reads != "text" and not variant.system.remembers:
-            queries = self._as_read()
+            queries = self._read_by_model()
         if variant.asks and reads == "likes":
             name = f"seeded{'_memory' * variant.system.remembers}"
             queries = self._step_stage(SEED, name, Variant("", variant.system), queries, None, SEEDED_QUERIES)
@@ -131,12 +127,12 @@ class Chains:
         if is_thrifty and step.is_per_item and done == 1 and deepest > variant.k:
             args: dict[str, Any] = {"rows": self.lists(replace(variant, k=deepest), done), "k": variant.k}
             return self._add(step.table, name, first_k, args, labels=labels)
-        if is_thrifty and step.from_pool and _is_papers(variant.steps[:done]):
+        if is_thrifty and step.from_pool and _follows_paper(variant.steps[:done]):
             pool = self._pool(step, variant)
             args = {"apply": step.from_pool, "table": step.table, "lists": lists, "pool": pool}
             return self._add(step.table, name, apply_pool, args)
         return self._step_stage(
-            step, name, variant, self._prompted(variant), lists, variant.asset(done), labels=labels
+            step, name, variant, self._prompt_queries(variant), lists, variant.asset(done), labels=labels
         )
 
     def _pool(self, step: SystemStep, variant: Variant) -> Stage:
@@ -145,10 +141,10 @@ class Chains:
         lists = [
             self.lists(each, at)
             for each, at in places.items()
-            if each.system.remembers == remembers and _is_papers(each.steps[: at + 1])
+            if each.system.remembers == remembers and _follows_paper(each.steps[: at + 1])
         ]
         name = f"pool{'_memory' * remembers}"
-        return self._step_stage(step, name, variant, self._prompted(variant), lists, pooled="lists")
+        return self._step_stage(step, name, variant, self._prompt_queries(variant), lists, pooled="lists")
 
     def _step_stage(
         self,
@@ -202,7 +198,7 @@ class Chains:
     ) -> Stage:
         return self.shared.plan.add(step, f"{self.stem}/{name}", compute, args, **options)
 
-    def _as_read(self) -> Stage:
+    def _read_by_model(self) -> Stage:
         """The sample as the model reads it. The authors' release brings its own reading."""
         shared, marks = self.shared, self.shared.source.marks
         if shared.source.replies:
@@ -211,20 +207,20 @@ class Chains:
         args: dict[str, Any] = {
             "queries": self.sample,
             "ask": model,
-            "config": self.experiment.reading(model),
+            "config": self.experiment.extraction_config(model),
         }
         args |= {"marks": marks} if marks else {"linker": shared.linker}
         estimate = token_estimates.reading_context(self.sample, args["config"], marked=bool(marks))
-        read = labelling.judge_context if marks else labelling.read_context
+        read = context.judge_context if marks else context.read_context
         mentions = self._add(CONTEXT_MENTIONS, "read", read, args, estimate=estimate)
         args = {"queries": self.sample, "mentions": mentions, "threshold": self.experiment.positive}
-        return self._add(CONTEXT_QUERIES, "read", labelling.reread_queries, args)
+        return self._add(CONTEXT_QUERIES, "read", context.reread_queries, args)
 
-    def _prompted(self, variant: Variant) -> Stage:
+    def _prompt_queries(self, variant: Variant) -> Stage:
         """The queries that prompts are written from."""
         if not variant.system.remembers:
             return self.sample
-        name, queries = ("read_memory", self._as_read()) if variant.asks else ("memory", self.sample)
+        name, queries = ("read_memory", self._read_by_model()) if variant.asks else ("memory", self.sample)
         return self.shared.remembering(f"{self.stem}/{name}", queries)
 
     def _attributes(self, name: str, retrievals: Stage, k: int) -> Stage:

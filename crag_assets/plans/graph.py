@@ -38,7 +38,7 @@ def step_graph(experiment: Experiment, home: Home) -> dict[str, Node]:
     plan = make_plan(experiment, home)
     stages = list(plan.stages.values())
     with suppress(CragError):  # such as a system that this data cannot serve
-        stages += make_plan(experiment.widened(), home).stages.values()
+        stages += make_plan(experiment.with_common_options(), home).stages.values()
     by_step: dict[str, list[Stage]] = {}
     for stage in stages:
         by_step.setdefault(stage.step.name, []).append(stage)

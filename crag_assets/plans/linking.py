@@ -5,6 +5,7 @@ from pathlib import Path
 
 from crag_assets.errors import CragError
 from crag_assets.experiment.experiment import Experiment
+from crag_assets.experiment.models import NONE
 from crag_assets.linking.config import LinkerConfig
 from crag_assets.linking.linker import LINKERS, Linker, fit_linker
 from crag_assets.pipeline.stage import Plan, Stage
@@ -35,13 +36,13 @@ def plan_linking(plan: Plan, linker: Stage, experiment: Experiment) -> None:
     )
     files = [plan.data_dir / "reddit_v2" / name for name in FILES]
     files += filter(Path.exists, [files[0].with_name(ATTITUDES_FILE)])
-    labels = {"dataset": "reddit_v2", "protocol": "default", "system": "linker", "model": "none"}
+    labels = {"dataset": "reddit_v2", "protocol": "default", "system": "linker", "model": NONE}
     for half in ("validation", "test"):
         args = {"files": files, "linker": linker, "half": half}
         labels |= {"split": half, "turn_set": half, "extractor": "gpt-4o"}
         plan.add(METRICS, f"linker/{half}", measure_linking, args, labels=labels)
         if model := experiment.labeller:
-            config = experiment.reading(model)
+            config = experiment.extraction_config(model)
             own = {**labels, "system": "extractor", "model": model.label, "mode": config.mode}
             args = {**args, "ask": model, "config": config}
             estimate = token_estimates.measuring(linker, partial(read_labelled, files, half), config)
@@ -56,7 +57,7 @@ def plan_attitudes(plan: Plan) -> None:
     if not all(map(Path.exists, files)):
         plan.notice("Attitudes were not measured, since ReDial is not here. `crag run redial` downloads it.")
         return
-    labels = {"dataset": "redial", "protocol": "default", "system": "attitudes", "model": "none"}
+    labels = {"dataset": "redial", "protocol": "default", "system": "attitudes", "model": NONE}
     for split in ("validation", "test"):
         own = {**labels, "split": split, "turn_set": split, "extractor": "dataset"}
         plan.add(

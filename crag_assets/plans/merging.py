@@ -112,7 +112,7 @@ class MergedPlans:
         if len(swept) < len(axes) and names[REPEAT] != "1":
             parts.append(f"{REPEAT} {names[REPEAT]}")
             labels[REPEAT] = int(names[REPEAT])
-        if swept and "turn_set" in labels and (apart := self._changing_turns(stage)):
+        if swept and "turn_set" in labels and (apart := self._axes_of_turn_set(stage)):
             labels["turn_set"] += f" ({_described(apart, names)})"
         return self.plan.add(
             stage.step,
@@ -145,7 +145,7 @@ class MergedPlans:
         }
         return [self._rewired(by_repeat[repeat].stages[0].args) for repeat in sorted(by_repeat)]
 
-    def _changing_turns(self, stage: Stage) -> list[Axis]:
+    def _axes_of_turn_set(self, stage: Stage) -> list[Axis]:
         deciding = (each for each in with_inputs(stage) if each.step.name in _SCORED_ON)
         keys = {axis.key for each in deciding for axis in self._depends_on(each.name)}
         return [axis for axis in self._axes if axis.key in keys]

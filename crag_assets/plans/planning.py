@@ -5,7 +5,6 @@ from crag_assets.errors import CragError
 from crag_assets.experiment.experiment import Experiment
 from crag_assets.experiment.sweep import axes_of, combinations
 from crag_assets.llm.config import LOCAL, LOCAL_MODEL
-from crag_assets.pipeline.keys import paths_of, require_exists
 from crag_assets.pipeline.stage import Plan
 from crag_assets.plans.merging import MergedPlans
 from crag_assets.store.home import Home
@@ -66,22 +65,3 @@ def _plan_combination(experiment: Experiment, home: Home) -> Plan:
             "pipeline. For figures to publish, name another: --model NAME --base-url URL."
         )
     return plan
-
-
-def gather_inputs(plan: Plan, to_run: bool = True) -> None:
-    """Download what is public and missing, and stop at a missing file before any work is done.
-
-    A missing package stops a run. For a forecast it is only a notice.
-    """
-    for check in plan.requirements:
-        try:
-            check()
-        except CragError as error:
-            if to_run:
-                raise
-            plan.notice(str(error))
-    for fetch in plan.fetches:
-        fetch()
-    for stage in plan.stages.values():
-        for path in paths_of(stage):
-            require_exists(path)

@@ -123,7 +123,7 @@ class SharedStages:
             self.plan.notice(
                 f"{model.label} labels up to {n:,} turns (extractor_turns); text matching does the rest."
             )
-        config = self.experiment.reading(model)
+        config = self.experiment.extraction_config(model)
         args |= {"ask": model, "config": config, "n": n, "every": Files(self.turns) if n else None}
         estimate = token_estimates.labelling(self.turns, config, n)
         return self.plan.add(MENTIONS, "", labelling.label_turns, args, estimate=estimate)

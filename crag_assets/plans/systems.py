@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crag_assets.crag.outside import import_rankings, import_replies
+from crag_assets.crag.outside import import_rankings, import_recorded_replies
 from crag_assets.crag.recommend import RECOMMENDATIONS
 from crag_assets.crag.systems import BLENDED, System
 from crag_assets.evaluate import final_lists
@@ -36,8 +36,8 @@ class Contender(NamedTuple):
 def plan_systems(plan: Plan, experiment: Experiment) -> None:
     shared = SharedStages(plan, experiment)
     systems, listed, blends = experiment.needed_systems, experiment.listed_systems, experiment.blends
-    free = {name: system for name, system in systems.items() if not experiment.asks(system)}
-    asking = {name: system for name, system in systems.items() if name not in free}
+    without_llm = {name: system for name, system in systems.items() if not experiment.asks(system)}
+    with_llm = {name: system for name, system in systems.items() if name not in without_llm}
     _plan_recommender(shared, systems.values())
     if shared.turns is None:
         plan.notice("With no dialogues there is nothing to score, but `crag recommend` can answer.")
@@ -46,11 +46,11 @@ def plan_systems(plan: Plan, experiment: Experiment) -> None:
         name for name in experiment.system if name not in systems and not experiment.swept("systems")
     ]:
         plan.notice(f"Declared, but not in systems, and so left out: {', '.join(unlisted)}.")
-    if asking and not experiment.llm:
-        left_out = [name for name in (*listed, *blends) if blends.get(name, name) in asking]
+    if with_llm and not experiment.llm:
+        left_out = [name for name in (*listed, *blends) if blends.get(name, name) in with_llm]
         plan.notice(f"Left out, since they need an LLM: {', '.join(left_out)}.")
-        asking = {}
-    sampled = bool(asking) and experiment.sample_size is not None
+        with_llm = {}
+    sampled = bool(with_llm) and experiment.sample_size is not None
     if sampled:
         plan.notice(
             f"The LLM stages got a seeded sample of at most {experiment.sample_size:,} turns (--turns). Every "
@@ -61,7 +61,11 @@ def plan_systems(plan: Plan, experiment: Experiment) -> None:
     imported = list(_imported(shared, family))
     queries = shared.queries(family)
     samples = shared.outside.turn_sets(prefix(family), queries, shared.sample(family) if sampled else None)
-    made = [*_chains(shared, family, free, False), *imported, *_chains(shared, family, asking, True)]
+    made = [
+        *_chains(shared, family, without_llm, asks=False),
+        *imported,
+        *_chains(shared, family, with_llm, asks=True),
+    ]
     scored = [each for each in made if not each.variant or each.variant.name in listed]
     for each in (*scored, *_blends(shared, family, made)):
         if sampled and not each.covers_all:
@@ -81,9 +85,8 @@ def _plan_recommender(shared: SharedStages, systems: Iterable[System]) -> None:
     names = [name for name in best_first(experiment.retrievers) if name in wanted]
     if shared.turns:  # the stages that score the others fit them too
         names = names[:1]
-    elif (
-        "systems" not in experiment.model_fields_set
-    ):  # EASE is among the default systems only to be compared with
+    elif "systems" not in experiment.model_fields_set:
+        # EASE is a default system only as a baseline, and without dialogues nothing is compared.
         names = [name for name in names if name != "ease"]
     for name in names:
         shared.fitted(family, shared.choice(name))
@@ -102,7 +105,7 @@ def _imported(shared: SharedStages, family: Family) -> Iterator[Contender]:
         compute: Any
         if form == "he":
             args |= {"he_turns": shared.he[0], "as_he_does": family == "he"}
-            compute, labels = import_replies, {"system": "zero_shot", "model": label, "k": 0}
+            compute, labels = import_recorded_replies, {"system": "zero_shot", "model": label, "k": 0}
         else:
             args |= {"items": shared.items, "turns": shared.turns}
             data = shared.experiment.data
@@ -110,7 +113,7 @@ def _imported(shared: SharedStages, family: Family) -> Iterator[Contender]:
             args |= {"columns": shared.experiment.outside[name].columns, "name": name}
             if data.catalog and data.catalog.is_file():
                 args |= {"catalog_file": data.catalog, "catalog_columns": data.catalog_columns}
-            compute, labels = import_rankings, {"system": label, "model": "none"}
+            compute, labels = import_rankings, {"system": label, "model": NONE}
         is_outside = name in shared.experiment.outside
         lists = shared.plan.add(
             OUTSIDE_LISTS if is_outside else RECOMMENDATIONS, f"{prefix(family)}/{name}", compute, args
@@ -155,9 +158,8 @@ def _chains(
     for variant in variants:
         name, labels = variant.name, {"system": variant.name, "model": NONE, **_penalty(variant.retriever)}
         if model:
-            name += f"_k{variant.k}" * bool(variant.system.retriever) + f"_{variant.ending}" * bool(
-                variant.ending
-            )
+            name += f"_k{variant.k}" if variant.system.retriever else ""
+            name += f"_{variant.ending}" if variant.ending else ""
             labels |= {
                 "model": experiment.model_label(variant.system),
                 "k": variant.k,

@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from crag_assets.crag.context import context_turns
 from crag_assets.crag.extract import EXTRACT_PROMPT_TOKENS, EXTRACT_REPLY_TOKENS, ExtractionConfig
-from crag_assets.crag.labelling import context_turns
 from crag_assets.crag.own_step import likely_prompts
 from crag_assets.crag.prompting import Prompt, transcript
 from crag_assets.dialogue.query import read_queries
-from crag_assets.evaluate.sampling import sample_ids
+from crag_assets.evaluate.turn_sets import sample_turns
 from crag_assets.llm.messages import CHARS_A_TOKEN
 from crag_assets.pipeline.stage import Stage, TokenEstimate
 from crag_assets.plugins import Plugin
@@ -69,7 +69,7 @@ def _per_turn(
 
 
 def labelling(turns: Stage, config: ExtractionConfig, n: int | None) -> TokenEstimate:
-    return _reading(turns, lambda rows: rows[rows["turn_id"].isin(sample_ids(rows["turn_id"], n))], config)
+    return _reading(turns, lambda rows: sample_turns(rows, n, seed=0), config)
 
 
 def measuring(linker: Stage, read: Callable[[], list[Any]], config: ExtractionConfig) -> TokenEstimate:

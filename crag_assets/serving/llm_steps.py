@@ -126,7 +126,7 @@ class LlmSteps:
             return dialogue
         texts = [message.text for message in dialogue.telling]
         clues = [message.clues for message in dialogue.telling]
-        config = self._experiment.reading(self._model("extract"))
+        config = self._experiment.extraction_config(self._model("extract"))
         return dialogue.with_mentions(read_mentions(texts, self._catalog.linker, ask, config, clues=clues))
 
     def seeded(self, query: Query) -> Query:

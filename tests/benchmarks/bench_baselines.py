@@ -18,7 +18,8 @@ def prepare(system, steps, folder):
     from crag_assets.experiment.loading import load_experiment
     from crag_assets.pipeline.runner import Runner
     from crag_assets.pipeline.stage import with_inputs
-    from crag_assets.plans.planning import gather_inputs, make_plan
+    from crag_assets.plans.inputs import gather_inputs
+    from crag_assets.plans.planning import make_plan
     from crag_assets.retrievers.baselines.examples import TrainingData
     from crag_assets.store.home import Home
 

@@ -17,7 +17,7 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 from crag_assets.crag.extract import ExtractionConfig, read_mentions
-from crag_assets.crag.few_shot import shown
+from crag_assets.crag.few_shot import cleaned
 from crag_assets.evaluate.sampling import sample_ids
 from crag_assets.linking.attitude import found_attitudes
 from crag_assets.linking.config import LinkerConfig
@@ -109,12 +109,12 @@ def main(folder, n=None, home=None):
 
     texts = list(turns.values())
     matched = {
-        shown(text): "\n".join(f"{one.raw_title}####{one.attitude}" for one in row) or "NONE"
+        cleaned(text): "\n".join(f"{one.raw_title}####{one.attitude}" for one in row) or "NONE"
         for text, found in zip(texts, linker.find(texts), strict=True)
         for row in [as_mentions(found, *found_attitudes([text], [found]))]
     }
     lines = (data / "reddit_v2/replies_extract.jsonl").read_text(encoding="utf-8").splitlines()
-    recorded = {shown(html.unescape(one["utterance"])): one["reply"] for one in map(json.loads, lines)}
+    recorded = {cleaned(html.unescape(one["utterance"])): one["reply"] for one in map(json.loads, lines)}
     with LlmServer() as server, LlmSession(folder / "home") as session:
         for name, utterances, answers in (
             ("r/MovieSuggestions, answers scripted from text matching", texts, matched),

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
+from crag_assets.crag.context import extract_mentions, judge_attitudes
 from crag_assets.crag.extract import ExtractionConfig
-from crag_assets.crag.labelling import extract_mentions, judge_attitudes
 from crag_assets.linking.mentions import find_mentions
 from crag_assets.llm.messages import Ask
 from crag_assets.llm.session import LlmSession

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crag_assets.crag.judging import parse_numbered_scores, parse_title_scores
 from crag_assets.crag.reflect import VERDICTS
 from crag_assets.crag.rerank import SCORES
-from crag_assets.llm.usable import UnusableReply, is_too_much
+from crag_assets.crag.score_replies import parse_numbered_scores, parse_title_scores
+from crag_assets.llm.usable import UnusableReply, too_many_unanswered
 
 TITLES = ["12 Angry Men", "1917", "Rocky II", "Rocky III", "The Matrix", "Dune (1984)", "Dune (2021)"]
 MANGLED = {"#", "Birdman or"}
@@ -28,7 +28,7 @@ def test_every_recorded_reflection_keeps_what_the_authors_kept(data):
         scores = parse_title_scores(record["reply"], record["candidates"], VERDICTS)
         kept = {title for title, score in zip(record["candidates"], scores, strict=True) if score}
         assert passed_over(record["candidates"], scores) <= MANGLED
-        assert not is_too_much(scores.count(None), len(scores))
+        assert not too_many_unanswered(scores.count(None), len(scores))
         assert kept >= set(record["parsed"]) & set(record["candidates"])
         assert len(kept) == (record["reply"].count("####1") if record["candidates"] else 0)
 
@@ -38,7 +38,7 @@ def test_every_recorded_rerank_gives_the_authors_order(data):
         titles = list(dict.fromkeys(record["candidates"]))
         scores = dict(zip(titles, parse_title_scores(record["reply"], titles, SCORES), strict=True))
         assert passed_over(titles, scores.values()) <= MANGLED
-        assert not is_too_much([*scores.values()].count(None), len(titles))
+        assert not too_many_unanswered([*scores.values()].count(None), len(titles))
         both = set(titles) & set(record["parsed"]) - MANGLED
         ours = [title for title in sorted(titles, key=lambda title: -(scores[title] or 0)) if title in both]
         assert ours == [title for title in dict.fromkeys(record["parsed"]) if title in both]

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from crag_assets.crag.catalog import Catalog
+from crag_assets.crag.context import extract_mentions, read_context
 from crag_assets.crag.extract import ExtractionConfig
-from crag_assets.crag.labelling import extract_mentions, read_context
 from crag_assets.crag.outside import import_rankings
 from crag_assets.crag.prompting import Prompt
 from crag_assets.crag.recommend import recommend

@@ -13,8 +13,8 @@ from crag_assets.errors import CragError
 from crag_assets.experiment.experiment import Experiment
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Plan
+from crag_assets.plans.inputs import gather_inputs
 from crag_assets.plans.knowledge import plan_graphs
-from crag_assets.plans.planning import gather_inputs
 from crag_assets.retrievers.graph import EntityLinker, numbered_triples
 from crag_assets.retrievers.registry import Method
 from crag_assets.sources import public

@@ -9,9 +9,9 @@ import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
+from crag_assets.chunks import chunks
 from crag_assets.cores import matrix_threads
 from crag_assets.errors import CragError
-from crag_assets.llm.cache import chunks
 from crag_assets.llm.config import EmbeddingConfig
 from crag_assets.llm.embedded.files import onnx_files
 

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import msgpack
 from numpy.typing import NDArray
 
-from crag_assets.llm.cache import chunks
+from crag_assets.chunks import chunks
 from crag_assets.llm.embedder import Embedder
 from crag_assets.memory.search.passages import passages
 from crag_assets.retrievers.vectors import Vectors

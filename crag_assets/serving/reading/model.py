@@ -10,8 +10,9 @@ from typing import NamedTuple, cast, get_args
 
 from rapidfuzz import fuzz
 
-from crag_assets.crag.few_shot import any_of, few_shot_request, quoted
+from crag_assets.crag.few_shot import few_shot_request, quoted
 from crag_assets.crag.grounding import Grounding
+from crag_assets.crag.prompting import any_of
 from crag_assets.linking.linker import Linker
 from crag_assets.llm.messages import Ask, Request
 from crag_assets.llm.usable import NOT_IN_FORM, UnusableReply, ask_whole

@@ -5,7 +5,8 @@ import pytest
 
 from crag_assets.errors import CragError
 from crag_assets.experiment.loading import load_experiment
-from crag_assets.plans.planning import gather_inputs, make_plan
+from crag_assets.plans.inputs import gather_inputs
+from crag_assets.plans.planning import make_plan
 from crag_assets.running import plan_experiment
 from crag_assets.store.home import Home
 

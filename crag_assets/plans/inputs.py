@@ -1,0 +1,24 @@
+"""Makes sure that the files and packages which a plan needs are there before it runs."""
+
+from crag_assets.errors import CragError
+from crag_assets.pipeline.keys import paths_of, require_exists
+from crag_assets.pipeline.stage import Plan
+
+
+def gather_inputs(plan: Plan, to_run: bool = True) -> None:
+    """Download what is public and missing, and stop at a missing file before any work is done.
+
+    A missing package stops a run. For a forecast it is only a notice.
+    """
+    for check in plan.requirements:
+        try:
+            check()
+        except CragError as error:
+            if to_run:
+                raise
+            plan.notice(str(error))
+    for fetch in plan.fetches:
+        fetch()
+    for stage in plan.stages.values():
+        for path in paths_of(stage):
+            require_exists(path)

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from crag_assets.experiment.experiment import Experiment
+    from crag_assets.link_titles import Link
     from crag_assets.pipeline.forecast import Forecast
     from crag_assets.running import RunResult
-    from crag_assets.titles import Link
 
 Place = Path | str
 
@@ -80,7 +80,7 @@ def link(
     titles: str | Iterable[str], catalog: Place | None = None, *, home: Place | None = None
 ) -> list[Link]:
     """Each title's item in a catalogue file, by default the sample's films. No LLM is used."""
-    from crag_assets.titles import link_titles
+    from crag_assets.link_titles import link_titles
 
     return link_titles([titles] if isinstance(titles, str) else [*map(str, titles)], catalog, home)
 

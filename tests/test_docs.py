@@ -31,7 +31,7 @@ from crag_assets.experiment.loading import BUNDLED, changed_experiment
 from crag_assets.llm.config import EmbeddingConfig
 from crag_assets.llm.embedded.files import is_here
 from crag_assets.sources.catalog import read_catalog
-from crag_assets.sources.interactions import read_interactions
+from tests.support.catalog import read_likes
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -178,7 +178,7 @@ def test_the_example_tables_are_read_as_described(tmp_path):
     (tmp_path / "ratings.csv").write_text(ratings, encoding="utf-8")
     items = read_catalog(tmp_path / "books.csv").rows
     assert list(items["genres"][0]) == ["science fiction", "adventure"]
-    assert list(read_interactions(tmp_path / "ratings.csv", items).rows["item_id"]) == ["b1"]
+    assert list(read_likes(tmp_path / "ratings.csv", items).rows["item_id"]) == ["b1"]
 
 
 @pytest.mark.parametrize("name", ["settings", "tables"])

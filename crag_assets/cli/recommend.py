@@ -156,7 +156,7 @@ def forget(user: str) -> None:
 @home_options
 def link(titles: tuple[str, ...], catalog: Path | None, as_json: bool) -> None:
     """Link titles to a catalogue, with no LLM. A title that it lacks gets no match."""
-    from crag_assets.titles import link_titles
+    from crag_assets.link_titles import link_titles
 
     links = link_titles(titles, catalog)
     if as_json:

@@ -114,7 +114,8 @@ def run_warehouse(context: dg.AssetExecutionContext, experiment: str) -> Iterato
         computed = len(runner.lookup.computed(plan.stages.values()))
         counts = {"stages": f"{computed} computed, {len(plan.stages) - computed} reused"}
         context.instance.add_run_tags(context.run.run_id, counts)
-        metadata = {**counts, "notices": notices, **plots_metadata(runner)}
+        plots = plots_metadata(runner) if plan.stages_of(METRICS.name) else {}
+        metadata = {**counts, "notices": notices, **plots}
         yield dg.MaterializeResult(
             asset_key=[experiment, WAREHOUSE], metadata=metadata, tags=run.versions.get(WAREHOUSE)
         )

@@ -1,4 +1,7 @@
-"""Asymmetric EASE: weights from every liked item to every item of the catalogue."""
+"""The EASE retriever (Steck, 2019), which scores an item by summing the weights that the liked items give it.
+
+The weights run from every liked item to every item of the catalogue, so their matrix need not be square.
+"""
 
 from __future__ import annotations
 
@@ -49,7 +52,7 @@ EASE_WEIGHTS = Table(
 
 class Ease:
     is_thread_safe = True
-    """It only reads its weights, and lets other threads run meanwhile."""
+    """Scoring only reads the weights, and releases the interpreter's lock."""
 
     def __init__(
         self,
@@ -76,7 +79,7 @@ class Ease:
         return liked @ self.weights
 
     def because(self, liked: Sequence[str], item_ids: Sequence[str]) -> list[str | None]:
-        """For each item, the liked item that speaks most for it; None where none does."""
+        """For each item, the liked item with the highest weight for it, or None if no weight is positive."""
         sources = [source for source in liked if source in self._row_of]
         rows = [self.weights[self._row_of[source]] for source in sources]
 
@@ -90,7 +93,7 @@ class Ease:
         described = {"source_ids": self.source_ids, "catalog": self.catalog, "notes": self.notes}
         (folder / "ease.json").write_text(json.dumps(described), encoding="utf-8")
         path, shape = folder / "weights.npy", (len(self.source_ids), len(self.catalog))
-        # Written as a file, since the pages of a memory map would all count as this process's.
+        # The bands are written as to a file, since every page of a memory map would count as memory in use.
         header = np.lib.format.open_memmap(path, "w+", np.float32, shape).offset
         sources, items = pa.array(self.source_ids, TEXT), pa.array(self.catalog, TEXT)
 
@@ -119,7 +122,7 @@ def fit_ease(
     queries: pd.DataFrame | None = None,
     targets: pd.DataFrame | None = None,
 ) -> Ease:
-    """`queries` and `targets` are validation rows. Without them, λ is chosen on likes that are held out."""
+    """Unless the penalty is set, it is chosen on the validation `queries` and `targets`, or on held-out likes."""
     from crag_assets.retrievers.ease_penalty import (
         MAX_ITEMS_SEARCHED,
         best_fit,
@@ -147,6 +150,7 @@ def fit_ease(
 
 
 def _fitter(interactions: pd.DataFrame, catalog: list[str], config: EaseConfig) -> Callable[..., Ease]:
+    """Builds the matrix of likes once, and returns a function that fits it with a given penalty."""
     from crag_assets.retrievers.ease_solver import BandedWeights, ease_weights
 
     counts = interactions["item_id"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
@@ -156,7 +160,7 @@ def _fitter(interactions: pd.DataFrame, catalog: list[str], config: EaseConfig) 
     source_ids = list(dict.fromkeys([*head, *fitted]))
     likes = like_matrix(interactions, source_ids)
     scale = _popularity_scale(interactions, counts[head], config)
-    pa.default_memory_pool().release_unused()  # or what reading the likes took would stay beside the matrix
+    pa.default_memory_pool().release_unused()  # Arrow would keep the memory in which the likes were read.
 
     def fit(l2_penalty: float, only_to_store: bool = False) -> Ease:
         plain = ease_weights(likes, len(head), l2_penalty)
@@ -177,7 +181,10 @@ def _fitter(interactions: pd.DataFrame, catalog: list[str], config: EaseConfig) 
 
 
 def _popularity_scale(interactions: pd.DataFrame, counts: pd.Series, config: EaseConfig) -> Floats:
-    """One factor a column (Steck, arXiv 1904.13033). One more like keeps an item that has no recent ones."""
+    """A factor for each column of weights, which favours rare or recently liked items (Steck, arXiv 1904.13033).
+
+    Both counts of likes are raised by one, so that an item without recent likes can still be retrieved.
+    """
     likes = counts.to_numpy(float)
     scale = likes**-config.popularity_exponent
     if config.recency_exponent:

@@ -24,7 +24,7 @@ SPARSE_COST = 500
 """Dense multiplications that take as long as one like of the tail does over a whole iterative solve."""
 
 Precision = tuple[Callable[[slice], Floats], Floats]
-"""A multiple of P's first columns: what gives a new copy of each of the `bands`, and the diagonal."""
+"""The head's columns of P, up to a factor: a function that copies out a band of rows, and the diagonal."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def _through_head(likes: sparse.csr_array, head: int, l2_penalty: float, pool: E
     bottom = np.empty((items - head, head), np.float32)
 
     def complement(rows: slice) -> Floats:
-        """It leaves (the tail's block)⁻¹ `cross`ᵀ in `bottom`."""
+        """A band of the Schur complement. On the way, it stores (the tail's block)⁻¹ `cross`ᵀ in `bottom`."""
         band, earlier = gram(rows), cross[: rows.stop]
         for start in range(rows.start, rows.stop, SOLVED_TOGETHER):
             end = min(start + SOLVED_TOGETHER, rows.stop)
@@ -110,7 +110,7 @@ def _through_head(likes: sparse.csr_array, head: int, l2_penalty: float, pool: E
         return band
 
     def finish(rows: slice) -> None:
-        bottom[rows] = -top.after(bottom[rows])
+        bottom[rows] = -top.premultiplied(bottom[rows])
 
     def band(rows: slice) -> Floats:
         below = bottom[max(rows.start - head, 0) : max(rows.stop - head, 0)]
@@ -155,7 +155,7 @@ def _dot(left: Floats, right: Floats) -> float:
 
 
 def _gram(likes: sparse.csr_array, l2_penalty: float) -> Callable[[slice], Floats]:
-    """What gives each of the `bands` of RᵀR + λI, as far as the diagonal."""
+    """Returns a function that computes a band of rows of RᵀR + λI, as far as the diagonal."""
     by_item = likes.T.tocsr()
 
     def band(rows: slice) -> Floats:

@@ -10,11 +10,12 @@ from scipy import linalg
 from crag_assets.retrievers.matrix import Floats, bands
 
 INVERTED_EXACTLY = 1024
-"""Little data is full of ties. In single precision rounding would order them, and so change prompts."""
+"""A matrix up to this size is inverted in double precision. Small data sets have many tied scores, which rounding
+would otherwise order differently on each machine, and so change the prompts."""
 
 
 def tiles_of(band: Floats) -> list[Floats]:
-    """From a band of rows, as far as the diagonal."""
+    """Cuts a band of rows, which ends at the diagonal, into square tiles."""
     return [band[:, columns].copy() for columns in bands(band.shape[1])]
 
 
@@ -22,12 +23,12 @@ class SymmetricMatrix:
     """Only the square tiles on and below the diagonal are held."""
 
     def __init__(self, lower: Iterable[list[Floats]]) -> None:
-        """From the `tiles_of` each of the `bands`."""
+        """`lower` holds the tiles of each band of rows, from the top down."""
         self.tiles = list(lower)
         self.size = sum(len(row[0]) for row in self.tiles)
 
     def tile(self, row: int, column: int) -> Floats:
-        """A view, through which it can be changed."""
+        """A view of the tile, through which it can be changed."""
         return self.tiles[row][column] if column <= row else self.tiles[column][row].T
 
     def band(self, rows: slice) -> Floats:
@@ -41,7 +42,7 @@ class SymmetricMatrix:
     def diagonal(self) -> Floats:
         return np.concatenate([row[-1].diagonal() for row in self.tiles])
 
-    def after(self, left: Floats) -> Floats:
+    def premultiplied(self, left: Floats) -> Floats:
         """The product of `left` and this matrix."""
         product = np.zeros_like(left)
         for (row, rows), (column, columns) in itertools.product(enumerate(bands(self.size)), repeat=2):
@@ -49,7 +50,7 @@ class SymmetricMatrix:
         return product
 
     def invert(self, pool: Executor) -> None:
-        """In place. Raises LinAlgError unless it is positive definite."""
+        """Replaces the matrix by its inverse. Raises LinAlgError unless it is positive definite."""
         if self.size <= INVERTED_EXACTLY:
             root = _inverse_root(self.dense())
             inverse = (root.T @ root).astype(np.float32)

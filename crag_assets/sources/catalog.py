@@ -160,7 +160,7 @@ def people_of(sheet: Sheet) -> pa.Array:
 
 
 def _names(cell: str) -> list[str]:
-    """A comma parts two full names, but not `Herbert, Frank`, `Le Guin, Ursula K.` or `Sammy Davis, Jr.`."""
+    """A comma separates two full names, but not `Herbert, Frank`, `Le Guin, Ursula K.` or `Sammy Davis, Jr.`."""
     parts = re.split(r",(?!\s*(?:[JS]r|I{2,3}|IV|Ph\.?D|M\.?D|Inc|Ltd)\b)", cell)
     if len(parts) == 2:
         full = [len(part.split()) > 1 for part in parts]
@@ -170,11 +170,11 @@ def _names(cell: str) -> list[str]:
 
 
 def _details(sheet: Sheet) -> dict[str, pa.Array]:
-    is_spaced = sheet.headers.get("genres", "").endswith(":token_seq")  # RecBole parts a list by spaces.
+    is_spaced = sheet.headers.get("genres", "").endswith(":token_seq")  # RecBole separates entries by spaces.
     genres = sheet.lists("genres", "|;, " if is_spaced else "|;,")
     return {
         "popularity": sheet.numbers("popularity"),
-        # A column called `titles` is parted by `%`, which a title elsewhere may hold (100% Wolf).
+        # A column called `titles` is separated by `%`, which a title elsewhere may hold (100% Wolf).
         "aliases": sheet.lists("aliases", "%|" if sheet.headers.get("aliases") == "titles" else "|"),
         "genres": pa.ListArray.from_arrays(genres.offsets, pc.utf8_lower(genres.values)),
         "people": people_of(sheet),

@@ -28,7 +28,7 @@ from crag_assets.sources.sheet import Sheet
 from crag_assets.sources.tabular import Layout, read_sheet
 from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.schema import TEXT
-from crag_assets.store.tables.sources import INTERACTIONS, ITEMS
+from crag_assets.store.tables.sources import ITEMS
 
 USER_ID_NAMES = "user customer_id customer reader_id reader member_id"
 TIME_NAMES = "timestamp created_at date datetime"
@@ -76,9 +76,9 @@ def read_interactions(
     # A row with no rating, such as a second viewing, takes back no earlier rating.
     rated = pc.if_else(likes.liked.is_valid(), join.rows, None) if likes.liked.null_count else join.rows
     last = _last_of_each_pair(users.indices, rated, times)
-    rows = last.filter(likes.liked.take(last))
-    if "time" not in sheet and len(last) < len(rated) - rated.null_count and likes.liked.false_count:
-        sheet.doubt("time", Sheet.holds_times)
+    rows = pc.indices_nonzero(pc.and_(last, likes.liked))
+    if "time" not in sheet and last.true_count < len(rated) - rated.null_count and likes.liked.false_count:
+        sheet.refuse_ambiguous("time", Sheet.holds_times)
     if not len(rows):
         raise CragError(
             f"{path}: no rating of a known item is a like ({likes.described}). Lower data.min_rating."
@@ -86,8 +86,8 @@ def read_interactions(
     # The prefix keeps a numbered user from sharing a row of the matrix with a numbered turn.
     names = pc.binary_join_element_wise("outside/", users.dictionary, "")
     table = {
-        "user_id": names.take(users.indices.take(rows)),
-        "item_id": known["item_id"].take(join.rows.take(rows)),
+        "user_id": pa.DictionaryArray.from_arrays(users.indices.take(rows), names),
+        "item_id": pa.DictionaryArray.from_arrays(join.rows.take(rows), known["item_id"].combine_chunks()),
         "created_at": times.take(rows),
     }
     unknown = join.rows.null_count
@@ -99,7 +99,7 @@ def read_interactions(
     notes: dict[str, float | str] = {"rows_read": len(sheet), "rows_with_unknown_item": unknown, NOTICE: said}
     if likes.threshold is not None:
         notes["min_rating"] = likes.threshold
-    return Output(INTERACTIONS.frame(pa.table(table)), notes)
+    return Output(pa.table(table), notes)
 
 
 def _join(sheet: Sheet, known: pa.Table, catalog: Path | None, columns: CatalogColumns | None) -> Join:
@@ -128,7 +128,7 @@ def _refuse_unknown(sheet: Sheet, join: Join, known: pa.Table, allowed: float) -
 def _users(sheet: Sheet) -> pa.DictionaryArray:
     if "user_id" in sheet:
         return sheet.text("user_id", required=True).dictionary_encode()
-    sheet.doubt("user_id", _could_be_user)
+    sheet.refuse_ambiguous("user_id", _could_be_user)
     return pa.repeat("me", len(sheet)).dictionary_encode()
 
 
@@ -149,13 +149,14 @@ def _could_be_user(sheet: Sheet, header: str) -> bool:
 
 
 def _last_of_each_pair(users: pa.Array, items: pa.Array, times: pa.Array) -> pa.Array:
-    """Row numbers, in the file's order."""
-    rows = pc.indices_nonzero(items.is_valid()).to_numpy()
-    pairs = users.to_numpy()[rows].astype(np.int64) << 32 | items.drop_null().to_numpy()
-    # A file is mostly in order of users already, which a stable sort is quick on.
-    order = np.argsort(pairs, kind="stable")
-    same = np.diff(pairs[order]) == 0
-    repeats = order[np.r_[same, False] | np.r_[False, same]]
-    when = times.take(rows[repeats]).cast(pa.int64()).fill_null(0).to_numpy()
+    """A mask of the rows that hold a user's last rating of an item. A row without an item is not among them."""
+    is_last = items.is_valid().to_numpy(zero_copy_only=False, writable=True)
+    pairs = users.to_numpy().astype(np.int64) << 32 | items.fill_null(0).to_numpy()
+    ordered = pairs[is_last]
+    ordered.sort()
+    is_repeated = pc.is_in(pairs, pa.array(ordered[1:][ordered[1:] == ordered[:-1]]))
+    repeats = np.flatnonzero(is_last & is_repeated.to_numpy(zero_copy_only=False))
+    when = times.take(repeats).cast(pa.int64()).fill_null(0).to_numpy()
     repeats = repeats[np.lexsort((when, pairs[repeats]))]
-    return pa.array(np.delete(rows, repeats[:-1][np.diff(pairs[repeats]) == 0]))
+    is_last[repeats[:-1][np.diff(pairs[repeats]) == 0]] = False
+    return pa.array(is_last)

@@ -6,7 +6,7 @@ A file is read a question at a time, since the largest is over 2 GB.
 import re
 from collections import Counter
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from crag_assets.errors import CragError
 from crag_assets.sources.files import json_items
+from crag_assets.sources.sheet import parse_time
 from crag_assets.store.tables.conversations import ABSTENTION_CATEGORY, MEMORIES, QUESTIONS
 
 _CURE = "It should have the form of LongMemEval's longmemeval_s.json."
@@ -122,7 +123,6 @@ def _turns(asked: _Instance, place: str) -> Iterator[_PlacedTurn]:
 
 def _time(written: str, place: str) -> datetime:
     try:
-        time = datetime.fromisoformat(re.sub(r" \(\w+\)", "", written.strip()).replace("/", "-"))
+        return parse_time(re.sub(r" \(\w+\)", "", written.strip()))
     except ValueError:
         raise CragError(f"{place}: write the date {written[:60]!r} like '2023/05/20 (Sat) 02:21'.") from None
-    return time if time.tzinfo else time.replace(tzinfo=UTC)

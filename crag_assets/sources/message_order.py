@@ -49,10 +49,10 @@ def order_messages(
         spoken = [
             [one.row for one in said if one.role.casefold() not in UNSPOKEN_ROLES] for said in dialogues
         ]
-        sheet.doubt("position", lambda _, header: _numbers_otherwise(sheet, header, spoken))
-        sheet.doubt("time", lambda _, header: _dates_otherwise(sheet, header, spoken))
+        sheet.refuse_ambiguous("position", lambda _, header: _numbers_otherwise(sheet, header, spoken))
+        sheet.refuse_ambiguous("time", lambda _, header: _dates_otherwise(sheet, header, spoken))
     if newest_first is None and len(directions) != 1:
-        _doubt_direction(sheet, unordered, [time for time in times if time], is_seeker)
+        _refuse_ambiguous_direction(sheet, unordered, [time for time in times if time], is_seeker)
     # Where nothing orders a dialogue, it runs the way that the file's others do.
     if directions == {True} if newest_first is None else newest_first:
         for said in unordered:
@@ -63,7 +63,7 @@ def _given(said: list[MessageRow], order: list[Any]) -> list[Any]:
     return [order[one.row] for one in said if order[one.row] is not None]
 
 
-def _doubt_direction(
+def _refuse_ambiguous_direction(
     sheet: Sheet, dialogues: list[list[MessageRow]], times: list[datetime], is_seeker: Mapping[str, bool]
 ) -> None:
     """Stop if dialogues that only the file orders may run backwards. Most open with a request or a greeting."""

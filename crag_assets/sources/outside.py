@@ -88,7 +88,7 @@ def _from_rows(sheet: Sheet, turn_ids: list[str]) -> Iterator[tuple[str, list[_I
         listed = pc.match_substring_regex(sheet.text(name), r"""^\[(["']|\d+,).*\]$""")
         sheet.refuse(name, listed, f"is a list. Call a column of lists {name}s.")
     order = next((name for name in _ORDERS if name in sheet), None)
-    _doubt_order(sheet, order, turn_ids)
+    _refuse_ambiguous_order(sheet, order, turn_ids)
     is_rank = order == "rank" and not has_word(sheet.headers["rank"], _DISTANCE_WORDS)
     places = sheet.numbers(order).to_pylist() if order else range(len(sheet))
     entries = rows_of(sheet.ids("item_id"), sheet.text("title"))
@@ -109,7 +109,7 @@ def _from_rows(sheet: Sheet, turn_ids: list[str]) -> Iterator[tuple[str, list[_I
     return ((turn_id, [ranking[key] for key in sorted(ranking)]) for turn_id, ranking in lists.items())
 
 
-def _doubt_order(sheet: Sheet, order: str | None, turn_ids: list[str]) -> None:
+def _refuse_ambiguous_order(sheet: Sheet, order: str | None, turn_ids: list[str]) -> None:
     """Stop if an unread column could order the lists, or tells several systems apart."""
 
     def varies(header: str) -> bool:
@@ -131,13 +131,17 @@ def _doubt_order(sheet: Sheet, order: str | None, turn_ids: list[str]) -> None:
                 f"{sheet.source}: the column {header} names several systems. Keep one system to a file."
             )
     if order == "rank":
-        sheet.doubt(
+        sheet.refuse_ambiguous(
             "rank",
             lambda _, one: has_word(one, _RANK_WORDS) and has_word(one, _LATER_WORDS) and could_order(one),
         )
     elif not (order and order in sheet.settled) and not {"rank", "score"} <= set(sheet.settled):
-        sheet.doubt("rank", lambda _, header: could_order(header) and _counts_places(sheet, header))
-        sheet.doubt("score", lambda _, header: could_order(header) and not _counts_places(sheet, header))
+        sheet.refuse_ambiguous(
+            "rank", lambda _, header: could_order(header) and _counts_places(sheet, header)
+        )
+        sheet.refuse_ambiguous(
+            "score", lambda _, header: could_order(header) and not _counts_places(sheet, header)
+        )
 
 
 def _counts_places(sheet: Sheet, header: str) -> bool:

@@ -59,9 +59,9 @@ def read_dialogues(
         role.casefold(): True for role in seeker_roles
     }
     if "time" not in sheet:
-        sheet.doubt("time", Sheet.holds_times)
+        sheet.refuse_ambiguous("time", Sheet.holds_times)
     if "split" not in sheet:
-        sheet.doubt("split", _holds_splits)
+        sheet.refuse_ambiguous("split", _holds_splits)
     dialogues = list(_dialogues(sheet, roles, columns.newest_first))
     if not dialogues:
         raise CragError(f"{path}: no message of a seeker or a recommender has any text. Export it again.")
@@ -150,7 +150,7 @@ def _from_utterances(
 ) -> dict[str, list[MessageRow]]:
     ids, speakers = (sheet.text(name, required=True).to_pylist() for name in ("dialogue_id", "role"))
     if not header_key(sheet.headers["dialogue_id"]).startswith(("dialog", "conv")):
-        sheet.doubt("dialogue_id", _groups_otherwise)
+        sheet.refuse_ambiguous("dialogue_id", _groups_otherwise)
     found = defaultdict(list)
     for row, text in enumerate(sheet.text("text").to_pylist()):
         found[ids[row]].append(MessageRow(row, speakers[row], text))

@@ -69,7 +69,7 @@ def export_scale(sheet: Sheet) -> int | None:
 def find_likes(sheet: Sheet, threshold: float | None) -> Likes:
     known_scale = export_scale(sheet)
     if not known_scale:
-        sheet.doubt("rating", _is_another_rating if "rating" in sheet else _could_be_rating)
+        sheet.refuse_ambiguous("rating", _is_another_rating if "rating" in sheet else _could_be_rating)
     ratings, stated_scale = _ratings(sheet)
     if ratings.null_count == len(ratings):
         if "rating" in sheet and not known_scale:

@@ -35,7 +35,7 @@ class Sheet:
     place: Callable[[int], str]
     """The file and line of a row."""
     continental: bool = False
-    """Saved with semicolons, as spreadsheets do where a point parts thousands."""
+    """Whether it was saved with semicolons, as spreadsheets do where a point separates thousands."""
     source: str = ""
     unread: Mapping[str, pa.Array] = field(default_factory=dict)
     """The file's other columns by header, except those of prose."""
@@ -44,7 +44,7 @@ class Sheet:
     settled: Collection[str] = ()
     """The standard names to which that setting gives a column, or none."""
     usual: Mapping[str, str] = field(default_factory=dict)
-    """As in `Layout`."""
+    """For each standard name, the other names that it goes by."""
     summary_rows: int = 0
     """How many rows of totals were left out at the end."""
 
@@ -64,8 +64,8 @@ class Sheet:
             shown = "" if value is None else f"{value[:60]!r} "
             raise self.error(row, f"{self.headers[name]} {shown}{cause}")
 
-    def doubt(self, name: str, could_be: Callable[["Sheet", str], bool]) -> None:
-        """Raise if an unread column could be the one called `name`, unless a setting has settled that."""
+    def refuse_ambiguous(self, name: str, could_be: Callable[["Sheet", str], bool]) -> None:
+        """Raise if an unread column could be the one called `name`, unless a setting says which column that is."""
         rivals = [] if name in self.settled else [one for one in self.unread if could_be(self, one)]
         if not rivals:
             return
@@ -78,7 +78,7 @@ class Sheet:
         )
 
     def other(self, header: str) -> "Sheet":
-        """An unread column as a sheet of its own, in which its header is its name."""
+        """An unread column as a sheet of its own, so that the methods here can read it under its header."""
         return replace(self, columns={header: self.unread[header]}, headers={header: header})
 
     def cells(self, header: str) -> pa.Array:
@@ -94,7 +94,7 @@ class Sheet:
         return some._given(header).drop_null()
 
     def distinct_numbers(self, header: str) -> list[float]:
-        """The same as numbers; none unless most are numbers."""
+        """Some of an unread column's distinct values, as numbers. It is empty unless most of them are numbers."""
         text = _as_numerals(self.distinct(header))
         numbers = text.filter(pc.match_substring_regex(text, _NUMBER))
         return numbers.cast(FLOAT).to_pylist() if len(numbers) > len(text) / 2 else []
@@ -203,14 +203,14 @@ class Sheet:
         for kind in (TIME, pa.timestamp("us")):
             with suppress(pa.ArrowInvalid):
                 return text.cast(kind).cast(TIME)
-        return pa.array(self.parsed(name, _time, cure, text), TIME)
+        return pa.array(self.parsed(name, parse_time, cure, text), TIME)
 
     def lists(
         self, name: str, separators: str = "|", split: Callable[[str], list[str]] | None = None
     ) -> pa.Array:
         """From real lists, lists written as JSON or Python, or text.
 
-        A cell of text is parted by the first of the separators that it holds, or else by `split`.
+        A cell of text is split at the first of the separators that it holds, or else with `split`.
         """
         distinct = self.text(name).fill_null("").dictionary_encode()
         lists = [_parts(cell, separators, split) for cell in distinct.dictionary.to_pylist()]
@@ -267,14 +267,15 @@ def _are_unix_times(text: pa.Array) -> bool:
 
 
 def _as_numerals(text: pa.Array) -> pa.Array:
-    # A comma before three digits might part thousands; before any other count it is a decimal comma.
+    # A comma before three digits might separate thousands; before any other count it is a decimal comma.
     text = pc.replace_substring_regex(text, r"^([+-]?\d+),(\d{1,2}|\d{4,})$", r"\1.\2")
     for pattern, digit in (("(?i)^(true|yes)$", "1"), ("(?i)^(false|no)$", "0")):
         text = pc.replace_substring_regex(text, pattern, digit)
     return text
 
 
-def _time(cell: str) -> datetime:
+def parse_time(cell: str) -> datetime:
+    """Reads ISO 8601, also with slashes in the date. A time with no zone is in UTC."""
     if re.fullmatch(r"\d{9,}", cell):  # Python would take the ninth digit for the mark before the hour.
         raise ValueError(cell)
     time = datetime.fromisoformat(re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", cell.removesuffix(" UTC")))

@@ -25,7 +25,7 @@ class Layout:
     """The columns that a reader wants."""
 
     usual: Mapping[str, str]
-    """For each standard name, the other names that it goes by, best first and parted by spaces."""
+    """For each standard name, the other names that it goes by, best first and separated by spaces."""
     required: Sequence[str]
     """Standard names that must be there. `a|b` asks for either."""
     setting: str = ""

@@ -6,9 +6,8 @@ import pytest
 
 from crag_assets.errors import CragError
 from crag_assets.sources.config import CatalogColumns, ImdbConfig
-from crag_assets.sources.interactions import read_interactions
 from crag_assets.store.tables.sources import ITEMS
-from tests.support.catalog import read_items
+from tests.support.catalog import read_items, read_likes
 
 CITY = "City of Lost Children, The (Cité des enfants perdus, La) (1995)"
 RELEASES = {
@@ -94,7 +93,7 @@ def test_movielens_releases_zipped_or_unpacked(save, tmp_path, release):
             ("29", "The City of Lost Children", 1995, ["La Cité des enfants perdus"], ["drama", "sci-fi"], 2),
             ("47", "Seven", 1995, ["Se7en"], ["crime"], 0),
         ]
-        likes = read_interactions(path, items).rows
+        likes = read_likes(path, items).rows
         assert likes[["user_id", "item_id"]].values.tolist() == [["outside/1", "29"]]
         assert likes["created_at"][0] == pd.Timestamp("2000-07-30 18:45:03Z")
 

@@ -6,8 +6,7 @@ import pytest
 
 from crag_assets.errors import CragError
 from crag_assets.sources.config import InteractionColumns
-from crag_assets.sources.interactions import read_interactions
-from tests.support.catalog import read_items
+from tests.support.catalog import read_items, read_likes
 
 CASES = Path(__file__).with_name("cases")
 _IMDB = "Title,Original Title,URL,Title Type,IMDb Rating,Runtime (mins),Year,Genres,Num Votes,Release Date,Directors"
@@ -48,7 +47,7 @@ GOODREADS = (
 
 def liked(path, catalog=None, **options):
     items = read_items(catalog or path)
-    rows = read_interactions(path, items, catalog=catalog or path, **options).rows.merge(items)
+    rows = read_likes(path, items, catalog=catalog or path, **options).rows.merge(items)
     return [f"{row.user_id.removeprefix('outside/')}: {row.title}" for row in rows.itertuples()]
 
 
@@ -95,7 +94,7 @@ def test_an_export_describes_its_items(save):
 
 def test_an_export_joins_another_catalogue_by_title(save):
     films = save("films.csv", 'id,title,year\n1,ALIEN,1980\n2,The Thing,2011\n3,"Thing, The",1982\n')
-    rows = read_interactions(save("diary.csv", LETTERBOXD_DIARY), read_items(films)).rows
+    rows = read_likes(save("diary.csv", LETTERBOXD_DIARY), read_items(films)).rows
     assert rows["item_id"].tolist() == ["1", "3"]
     with pytest.raises(CragError, match="line 2: title 'The Thing' is both '2' and '3'"):
         liked(save("a.csv", "title,rating\nThe Thing,5\n"), films)
@@ -118,7 +117,7 @@ def test_recbole(save):
 
 def test_the_run_is_told_what_was_read(save):
     path = save("export.csv", IMDB_RATINGS)
-    assert read_interactions(path, read_items(path)).notes["notice"] == (
+    assert read_likes(path, read_items(path)).notes["notice"] == (
         "Interactions: read Const as item_id, Your Rating as rating, Date Rated as time; all of one person; "
         "joined by IMDb id; ratings out of 10, a like from 7; kept 1 of 2 rows as likes."
     )

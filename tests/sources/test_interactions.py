@@ -6,9 +6,8 @@ import pytest
 
 from crag_assets.errors import CragError
 from crag_assets.sources.config import InteractionColumns
-from crag_assets.sources.interactions import read_interactions
 from crag_assets.store.tables.sources import ITEMS
-from tests.support.catalog import read_items
+from tests.support.catalog import read_items, read_likes
 
 KNOWN = ITEMS.frame(
     [
@@ -23,7 +22,7 @@ KNOWN = ITEMS.frame(
 @pytest.fixture
 def likes(save):
     def read(text, **options):
-        rows = read_interactions(save("likes.csv", text), KNOWN, **options).rows
+        rows = read_likes(save("likes.csv", text), KNOWN, **options).rows
         return (rows["user_id"].str.removeprefix("outside/") + ":" + rows["item_id"]).tolist()
 
     return read
@@ -66,7 +65,7 @@ def test_unknown_items_are_refused_with_the_setting_that_allows_them(save, likes
     text = "user,item\n" + "".join(f"u{n},{'a' if n < 11 else 'zz'}\n" for n in range(20))
     with pytest.raises(CragError, match=r"line 13: item 'zz' .* 9 of the 20 rows.*max_unknown_share = 0.45"):
         likes(text)
-    output = read_interactions(save("a.csv", text), KNOWN, max_unknown=0.45)
+    output = read_likes(save("a.csv", text), KNOWN, max_unknown=0.45)
     assert (len(output.rows), output.notes["rows_with_unknown_item"]) == (11, 9)
     assert output.notes["notice"].endswith("kept 11 of 20 rows as likes; rows with unknown items: 9.")
     assert likes("user,item\nu,a\nu,b\nu,zz\n") == ["u:a", "u:b"]
@@ -87,7 +86,7 @@ def test_real_movielens_joins_another_catalogue_through_imdb(data):
         (f"outside/{user}", f"tt{film:07}")
         for user, film in zip(liked["userId"], liked["imdbId"], strict=True)
     }
-    rows = read_interactions(path, items).rows
+    rows = read_likes(path, items).rows
     assert set(zip(rows["user_id"], rows["item_id"], strict=True)) == {
         pair for pair in expected if pair[1] in known
     }
@@ -107,5 +106,5 @@ def test_real_movielens_joins_another_catalogue_through_imdb(data):
 )
 def test_ratings_join_by_the_spellings_that_link(save, written, item):
     films = "id,title\n1,Amélie\n2,Drachenzähmen\n3,Fast & Furious\n4,Se7en\n5,Leon\n6,Léon\n"
-    likes = read_interactions(save("a.csv", f"title\n{written}\n"), read_items(save("films.csv", films)))
+    likes = read_likes(save("a.csv", f"title\n{written}\n"), read_items(save("films.csv", films)))
     assert likes.rows["item_id"].tolist() == [item]

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crag_assets.link_titles import link_titles
 from crag_assets.sources.titles import read_title
-from crag_assets.titles import link_titles
 from tests.support.catalog import read_items
 
 NAMES = {

@@ -8,10 +8,9 @@ import pytest
 from crag_assets.errors import CragError
 from crag_assets.experiment.loading import BUNDLED
 from crag_assets.sources.config import CatalogColumns, DataConfig, InteractionColumns, RankingColumns
-from crag_assets.sources.interactions import read_interactions
 from crag_assets.sources.outside import read_outside_rankings
 from crag_assets.sources.own_dialogues import read_dialogues
-from tests.support.catalog import read_items
+from tests.support.catalog import read_items, read_likes
 
 CASES = Path(__file__).with_name("cases")
 BOOKS = read_items(BUNDLED / "books/books.csv")
@@ -30,7 +29,7 @@ def count(request, tmp_path):
             frame.to_json(path, orient="records", lines=True)
         else:
             getattr(frame, f"to_{request.param}")(path, index=False)
-        return len(read_interactions(path, BOOKS, InteractionColumns(**columns), min_rating).rows)
+        return len(read_likes(path, BOOKS, InteractionColumns(**columns), min_rating).rows)
 
     return read
 
@@ -125,7 +124,7 @@ def test_two_columns_of_ids_that_both_fit(save):
     def titles(ratings, **named):
         books, columns = CASES / "two_ids_books.csv", CatalogColumns(**named)
         items = read_items(books, columns=columns)
-        rows = read_interactions(ratings, items, catalog=books, catalog_columns=columns).rows
+        rows = read_likes(ratings, items, catalog=books, catalog_columns=columns).rows
         return rows.merge(items)["title"].tolist()
 
     ratings = CASES / "two_ids_ratings.csv"
@@ -142,11 +141,9 @@ def test_two_columns_of_ids_that_both_fit(save):
 def test_other_ids_raise_no_doubt(save):
     books = save("books.csv", "id,title,author_id,isbn\n1,Dune,2,x\n2,Emma,1,y\n3,Persuasion,1,z\n")
     ratings = save("a.csv", "order_id,user,book_id,store_id\n1,ann,2,1\n2,ann,1,1\n3,bob,1,2\n")
-    assert read_interactions(ratings, read_items(books), catalog=books).rows["item_id"].tolist() == list(
-        "211"
-    )
+    assert read_likes(ratings, read_items(books), catalog=books).rows["item_id"].tolist() == list("211")
     with pytest.raises(CragError, match=r'catalog_columns.item_id = "isbn"'):
-        read_interactions(save("a.csv", "user,isbn\nann,x\n"), read_items(books), catalog=books)
+        read_likes(save("a.csv", "user,isbn\nann,x\n"), read_items(books), catalog=books)
 
 
 def test_namesakes_without_ids(save):
@@ -158,7 +155,7 @@ def test_namesakes_without_ids(save):
         "Home by Marilynne Robinson",
     ]
     ratings = save("a.csv", "title,author,rating\nHome,Marilynne Robinson,5\n")
-    likes = read_interactions(ratings, read_items(CASES / "same_title.csv")).rows
+    likes = read_likes(ratings, read_items(CASES / "same_title.csv")).rows
     assert likes["item_id"].tolist() == ["Home by Marilynne Robinson"]
     path = save("a.csv", "title,writer\nHome,Morrison\nHome,Robinson\n")
     with pytest.raises(CragError, match="line 3: 'Home' is there twice, with another writer"):
@@ -308,7 +305,7 @@ def test_a_last_row_that_only_sounds_like_a_total_is_kept(save):
     for text in ("id,title\n1,Up\n2,Total\n", "title,year\nUp,2009\nTotal,2005\n", "title\nUp\nTotal\n"):
         assert read_items(save("a.csv", text))["title"].tolist() == ["Up", "Total"]
     assert read_items(save("a.csv", "title,year\nUp,2009\nMax,\n"))["title"].tolist() == ["Up", "Max"]
-    assert len(read_interactions(save("a.csv", "user,item\nann,b01\nmax,b01\n"), BOOKS).rows) == 2
+    assert len(read_likes(save("a.csv", "user,item\nann,b01\nmax,b01\n"), BOOKS).rows) == 2
 
 
 @pytest.mark.parametrize("header", ["amount", "rank", "status", "class", "item_value"])
@@ -362,7 +359,7 @@ def test_ratings_that_state_two_scales_are_refused(count):
 def test_well_known_data_sets_need_no_setting(save, catalog, ratings):
     path = save("items.csv", f"{catalog}\n1,Up\n2,It\n")
     items = read_items(path)
-    likes = read_interactions(save("a.csv", ratings), items, catalog=path).rows
+    likes = read_likes(save("a.csv", ratings), items, catalog=path).rows
     assert likes.merge(items)["title"].tolist() == ["Up"]
 
 

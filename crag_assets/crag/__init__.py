@@ -1,1 +1,1 @@
-"""CRAG (Zhu et al., 2025): one file for each LLM step, with its prompt, its parser and its table."""
+"""CRAG (Zhu et al., 2025). Each LLM step has a file with its prompt and its table."""

@@ -1,9 +1,9 @@
-"""The blend: a retriever's scores and another system's list, mixed into one score for every item.
+"""The blend mixes a retriever's scores with another system's list, usually an LLM's, into one score for each item.
 
-An item's score is the sum of three parts, each the exponential of a weighted sum of features. The `retriever`
-part keeps what the retriever is sure of. The `list` part lifts each listed item to a floor that falls with its
-rank. The `neighbours` part lifts what the retriever would offer someone who liked the listed items. A sum, unlike
-a product, lets either side find a target that the other thinks nothing of.
+An item's score is the sum of three parts, each the exponential of a weighted sum of features. The `retriever` part
+follows the retriever's own score. The `list` part gives each listed item a score that falls with its rank. The
+`neighbours` part follows the retriever's score for a user who liked the listed items. The parts are added and not
+multiplied, so that an item can rank high even if one side gives it no chance.
 """
 
 from __future__ import annotations
@@ -45,19 +45,22 @@ BLENDS = list_table(
 )
 
 PARTS = {"retriever": "is_allowed", "list": "is_listed", "neighbours": "has_list"}
-"""Each part, and the feature without which it is zero."""
+"""Maps each part to the 0/1 feature that switches it on."""
 FEATURES = (*PARTS.values(), "score", "neighbour_score", "rank", "is_namesake", "namesake_share", "habit")
 LONGEST_LIST = 200
 _LIKED_ENTRIES = 20
+"""The `neighbours` part treats this many of the first listed items as likes."""
 _RANK_OFFSET = 3
-"""Added to a rank before its log is taken, since a list's first few entries are about equally good."""
+"""This is added to a rank before its log is taken, since a list's first few entries are about equally good."""
 _USUAL_LOG_SHARE = -6
-"""Scores are centred here, so that a change of their weight hardly changes the size of their part."""
+"""Log scores are centred on this value, so that changing their weight hardly changes the size of their part."""
 
 
 class BlendFeatures:
+    """Computes the features of every catalogue item, given a query and its list."""
+
     def __init__(self, retriever: Retriever, titles: Mapping[str, str]) -> None:
-        """`titles` are the catalogue's, by item id."""
+        """`titles` maps the catalogue's item ids to their titles."""
         self.retriever, self.column_of = retriever, positions(retriever.catalog)
         by_title = defaultdict(list)
         for item_id, column in self.column_of.items():
@@ -65,7 +68,7 @@ class BlendFeatures:
         self._namesakes = {column: alike for alike in by_title.values() for column in alike}
 
     def usable(self, query: Query, listing: Listing) -> dict[str, Entry]:
-        """By item id and in order, the entries that may be recommended."""
+        """Return the listed entries that are in the catalogue and not yet named in the dialogue, by item id."""
         found: dict[str, Entry] = {}
         for entry in listing.entries:
             if entry.item_id in self.column_of and entry.item_id not in query.named:
@@ -73,7 +76,10 @@ class BlendFeatures:
         return dict([*found.items()][:LONGEST_LIST])
 
     def of(self, queries: Sequence[Query], lists: Listings, habits: Floats) -> Floats:
-        """Shape (features, queries, catalogue). `habits` broadcasts to the last two."""
+        """Return an array of shape (features, queries, catalogue).
+
+        `habits` measures how often each item is listed whatever the dialogue. It broadcasts to the last two axes.
+        """
         features = np.zeros((len(FEATURES), len(queries), len(self.column_of)), np.float32)
         named = dict(zip(FEATURES, features, strict=True))
         listed = [self.usable(query, lists[query.turn_id]) for query in queries]
@@ -93,7 +99,11 @@ class BlendFeatures:
         return features
 
     def _mark_listed(self, cells: dict[str, Floats], entries: dict[str, Entry]) -> None:
-        """A title without a year may mean any item of that name, and most likely the one that scores best."""
+        """Set the features of the listed items for one query.
+
+        A title without a year may mean any item of that name. So its namesakes are marked as listed too, and
+        `namesake_share` favours the one that the retriever scores highest.
+        """
         columns = [self.column_of[item_id] for item_id in entries]
         ranks = np.log(np.arange(1, len(columns) + 1) + _RANK_OFFSET)
         cells["is_listed"][columns], cells["rank"][columns] = 1, ranks
@@ -106,19 +116,19 @@ class BlendFeatures:
             cells["namesake_share"][[column, *others]] = scores - np.logaddexp.reduce(scores)
 
     def _log_shares(self, queries: Sequence[Query]) -> Floats:
-        """Each item's share of a query's positive scores, which does not depend on the retriever's scale."""
+        """Return the log of each item's share of the positive scores, which is free of the retriever's scale."""
         scores = np.fmax(self.retriever.score(queries), np.float32(1e-30))
         return np.log(scores / scores.sum(axis=1, keepdims=True) + np.float32(1e-9)) - _USUAL_LOG_SHARE
 
 
 def part_scores(features: Floats, weights: Floats) -> Floats:
-    """From (features, ...) and weights of shape (parts, features), the scores of shape (parts, ...)."""
-    # The bounds keep single precision finite, whatever weights a fit tries on its way.
+    """Turn features of shape (features, ...) and weights of shape (parts, features) into scores (parts, ...)."""
+    # Clipping prevents overflow in single precision, whatever weights the optimiser tries.
     return np.exp(np.tensordot(weights, features, 1).clip(-40, 40)) * features[: len(PARTS)]
 
 
 class Blender:
-    """A fitted blend. With no `weights` it stays with the retriever."""
+    """A fitted blend. If `weights` is empty, it ignores the lists and returns the retriever's scores."""
 
     def __init__(self, retriever: Retriever, titles: Mapping[str, str], weights: pd.DataFrame) -> None:
         self.features, self.uses_lists = BlendFeatures(retriever, titles), bool(len(weights))
@@ -126,7 +136,8 @@ class Blender:
         self._habits = np.zeros(len(retriever.catalog), np.float32)
         for part, feature, item_id, weight in records(weights, "part", "feature", "item_id", "weight"):
             self._weights[[*PARTS].index(part), FEATURES.index(feature)] = 1 if item_id else weight
-            if item_id in self.features.column_of:  # a protocol may have a catalogue of its own
+            # A protocol may have a different catalogue from the one that the weights were fitted on.
+            if item_id in self.features.column_of:
                 self._habits[self.features.column_of[item_id]] = weight
 
     def score(self, queries: Sequence[Query], lists: Listings) -> Floats:
@@ -136,7 +147,7 @@ class Blender:
 
 
 class Blended:
-    """A blend and the lists for some turns, which together are a retriever for those turns."""
+    """Binds a blend to the lists for some turns, so that it can be used as a retriever for those turns."""
 
     def __init__(self, blender: Blender, lists: Listings) -> None:
         self.blender, self.lists, self.catalog = blender, lists, blender.features.retriever.catalog
@@ -153,7 +164,7 @@ def blend_lists(
     weights: pd.DataFrame,
     k: int,
 ) -> pa.Table:
-    """A turn whose list has failed, or is missing, fails here too, unless the blend has no use for the lists."""
+    """Rank the top `k` items for each query. If the blend uses the lists, a turn without a good list fails."""
     listings = defaultdict(lambda: Listing((), "failed"), read_listings(lists))
     blender = Blender(retriever, dict(records(catalog, "item_id", "title")), weights)
     statuses = [listings[turn_id].status if blender.uses_lists else "ok" for turn_id in queries["turn_id"]]

@@ -1,8 +1,8 @@
-"""Learning a blend's weights on validation turns, and testing whether they beat the retriever alone.
+"""Fits a blend's weights on validation turns, and tests whether the blend beats the retriever alone.
 
-The blend keeps to the retriever unless the lists raise the targets' ranks in cross-validation, by a one-sided
-t-test over dialogues. So a weak model does no harm. The weights are learnt with a second ranker that has not
-seen the validation dialogues, since the first would seem better on them than it is.
+The blend uses the lists only if they improve the targets' ranks in cross-validation, by a one-sided t-test over
+dialogues. A weak LLM therefore does no harm. The weights are fitted with a second ranker that was not trained on
+the validation dialogues, since the main ranker was, and would look too good on them.
 """
 
 from __future__ import annotations
@@ -27,10 +27,11 @@ from crag_assets.store.columns import grouped, records
 from crag_assets.store.output import NOTICE, Output
 
 MIN_TURNS = 30
-"""With fewer, not even a strong model's gain can be told from chance."""
+"""With fewer validation turns, not even a strong model's gain is significant."""
 MAX_ASKED = 800
+"""An LLM is asked about at most this many validation turns."""
 MAX_FITTED = 3_000
-"""Of lists that cost nothing more. It bounds the time and the memory of a fit."""
+"""A fit uses at most this many turns, even if more lists are free. This bounds its time and memory."""
 PRIOR = {
     ("retriever", "score"): 1.0,
     ("list", "is_listed"): 4.0,
@@ -43,36 +44,40 @@ PRIOR = {
     ("neighbours", "neighbour_score"): 1.0,
     ("neighbours", "score"): 0.0,
 }
-"""The weights that are learnt, each with the mean of its Gaussian prior, whose variance is 1."""
+"""Maps each fitted weight to the mean of its Gaussian prior, whose variance is 1."""
 FOLDS = 5
 SIGNIFICANCE = 0.05
 _LAST_RANK = 100
+"""In the significance test, a target that ranks lower than this counts as missed."""
 _LIKELIEST, _OTHERS = 400, 60
+"""Each training example keeps the 400 likeliest items, and 60 that represent the rest of the catalogue."""
 _IS_ALLOWED = FEATURES.index("is_allowed")
 _CELLS = tuple(np.array([([*PARTS].index(part), FEATURES.index(name)) for part, name in PRIOR]).T)
+"""These are the row and column indexes of the fitted weights in the (parts, features) matrix."""
 
 
 @dataclass(frozen=True)
 class BlendExamples:
-    """For each turn its targets and likeliest items, and a few that stand for the rest of the catalogue."""
+    """Training examples. Each turn has its targets, its likeliest items and a weighted sample of the others."""
 
     features: Floats
-    """(features, turns, items). The others are (turns, items)."""
+    """The shape is (features, turns, items). The other fields have the shape (turns, items)."""
     counts: Floats
-    """How many items each stands for."""
+    """This is the number of catalogue items that each sampled item represents."""
     targets: Floats
-    """Each target's share of its turn's."""
+    """A target has 1 divided by the number of its turn's targets, and any other item has 0."""
 
     def __getitem__(self, turns: NDArray[np.bool_]) -> BlendExamples:
         return BlendExamples(self.features.compress(turns, axis=1), self.counts[turns], self.targets[turns])
 
 
 def turns_to_ask(rows: pd.DataFrame, n: int, seed: int) -> pd.DataFrame:
-    """A sample of the validation turns; none if there are too few to be worth a request."""
+    """Sample the validation turns for the LLM. If there are too few to fit a blend on, return none."""
     return sample_turns(rows, n if len(rows) >= MIN_TURNS else 0, seed)
 
 
 def too_few_turns(name: str, why: str) -> Output:
+    """Return no weights, with a notice that says why."""
     notice = (
         f"{name} stays with the ranker: it needs lists for {MIN_TURNS} validation turns to tell whether they "
         f"help, and {why}."
@@ -89,7 +94,11 @@ def fit_blend(
     catalog: pd.DataFrame,
     is_from_file: bool = False,
 ) -> Output:
-    """The `retriever` must not have learnt from these `queries`. Turns without a sound list are left out."""
+    """Return the fitted weights, or none if the lists do not help significantly.
+
+    The `retriever` must not have been trained on these `queries`. Turns whose list failed or is missing are left
+    out.
+    """
     listings = {turn_id: each for turn_id, each in read_listings(lists).items() if each.status == "ok"}
     asked = read_queries(sample_turns(queries[queries["turn_id"].isin(listings)], MAX_FITTED, seed=0))
     if is_from_file and not asked:
@@ -132,7 +141,7 @@ def fit_blend(
 
 
 def cross_blend(queries: pd.DataFrame, targets: pd.DataFrame, k: int, **given: Any) -> pa.Table:
-    """For scoring on the validation split: each turn is blended with weights that other dialogues taught."""
+    """Blend the validation split itself, ranking each fold with weights that were fitted on the other folds."""
     folds = queries["dialogue_id"].map(lambda name: xxhash.xxh3_64_intdigest(name.encode()) % FOLDS)
     return pa.concat_tables(
         blend_lists(held, weights=fit_blend("", queries[folds != fold], targets, **given).rows, k=k, **given)
@@ -147,7 +156,7 @@ def _examples(
     lists: Listings,
     targets: dict[str, list[str]],
 ) -> tuple[BlendExamples, dict[Any, float]]:
-    """Also each item's `habit`: how often the lists hold it, whatever the dialogue."""
+    """Return the training examples, and each item's `habit`, which measures how often the lists include it."""
     column_of, width = features.column_of, len(features.column_of)
     listed = indicator([features.usable(query, lists[query.turn_id]) for query in queries], column_of)
     wanted = [targets[query.turn_id] for query in queries]
@@ -163,7 +172,7 @@ def _examples(
     parts, step = [], max(1, 2**20 // width)
     for start in range(0, len(queries), step):
         rows = slice(start, start + step)
-        # A new dialogue will have had no part in the habits, so each of these is left out of its own.
+        # A test dialogue does not contribute to the habits, so each dialogue here is left out of its own habits too.
         habits = _habit(
             times - by_dialogue[dialogues[rows]].toarray(), len(queries) - sizes[dialogues[rows], None]
         )
@@ -195,7 +204,7 @@ def _weight_matrix(weights: Any) -> Floats:
 
 
 def _fit(examples: BlendExamples) -> Floats:
-    """The weights under which the targets are likeliest, given the prior."""
+    """Return the maximum a posteriori weights, where an item's probability is its share of its turn's scores."""
     from scipy.optimize import minimize
 
     prior, features, targets = np.array([*PRIOR.values()]), examples.features, examples.targets
@@ -214,7 +223,7 @@ def _fit(examples: BlendExamples) -> Floats:
 
 
 def _held_out_ranks(examples: BlendExamples, folds: NDArray[np.intp]) -> tuple[Floats, Floats]:
-    """Each item's rank by the retriever alone, and by a blend that was fitted on the other folds."""
+    """Return each item's rank by the retriever alone, and by a blend that was fitted on the other folds."""
     blended = np.zeros_like(examples.targets)
     for fold in np.unique(folds):
         weights = _fit(examples[folds != fold])
@@ -234,12 +243,12 @@ def _recalls(ranks: Floats, examples: BlendExamples) -> str:
 
 
 def _log_rank_area(ranks: Floats) -> Floats:
-    """The area under the curve of recall against log k, which varies less by chance than recall at one k."""
+    """Return the area under the curve of Recall@k against log k, which is less noisy than recall at one k."""
     return np.log(_LAST_RANK / np.minimum(ranks, _LAST_RANK))
 
 
 def _p_value(gains: Floats, dialogues: NDArray[np.intp]) -> float:
-    """Of a one-sided t-test that the turns' gain is above zero. A dialogue's turns count as one observation."""
+    """Test whether the mean gain is above zero, by a one-sided t-test in which a dialogue is one observation."""
     from scipy.special import stdtr
 
     totals = np.bincount(dialogues, gains)

@@ -1,4 +1,4 @@
-"""The catalogue as a model sees it, and the way back from what it writes."""
+"""Maps items to the titles that a model is shown, and links the titles that it writes back to items."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Catalog:
     def __init__(
         self, titles: Mapping[str, str], linker: Linker, likes: Mapping[str, int] | None = None
     ) -> None:
-        """`titles` and `likes` are by item id."""
+        """`titles` and `likes` map item ids to their titles and their numbers of likes in training."""
         self.titles, self.linker, self.likes = titles, linker, likes or dict.fromkeys(titles, 0)
         self.ids = {title: item_id for item_id, title in reversed(list(titles.items()))}
 
@@ -37,9 +37,9 @@ class Catalog:
         times: Mapping[str, datetime | None] | None = None,
         retrieved: Mapping[str, Sequence[str]] | None = None,
     ) -> dict[str, list[Entry]]:
-        """Each turn's titles as items. One outside the catalogue is recorded as such.
+        """Link each turn's titles to items. An entry records whether its item is in the catalogue.
 
-        When the turn was written, and which retrieved items its prompt showed, tell namesakes apart.
+        Namesakes are told apart by the turn's date in `times`, and by the `retrieved` items that its prompt showed.
         """
         index = self.linker.index
         options = self.linker.namesakes(title for titles in lists.values() for title in titles)
@@ -47,17 +47,17 @@ class Catalog:
         def item_of(title: str, clues: Clues) -> str | None:
             chosen = pick(index, options[title], clues)
             item_id = index.item_ids[chosen.item] if chosen else None
-            # The linker does not know every title as it stands: one of signs alone, or a very long one.
+            # The linker skips titles that are very long or only punctuation, so an exact match is tried too.
             exact = self.ids.get(title, item_id)
             is_known = exact == item_id or any(index.item_ids[one.item] == exact for one in options[title])
             return item_id if is_known else exact
 
         def linked(titles: Sequence[str], turn_id: str) -> list[Entry]:
-            # An item that one line names with its year is not what another line means without one.
+            # If one line names an item with its year, another line without a year means a different item.
             dated = {index.item_ids[one.item] for title in titles for one in options[title] if one.is_certain}
             shown = [item_id for item_id in (retrieved or {}).get(turn_id, ()) if item_id not in dated]
             clues, copies = Clues((times or {}).get(turn_id), shown, self.likes), {}
-            # A title that is repeated stands, in turn, for each of its items that was shown.
+            # If a title is repeated and the prompt showed several items with it, each repeat takes the next one.
             for title in {title for title in titles if titles.count(title) > 1} if shown else ():
                 own = {index.item_ids[one.item] for one in options[title] if one.is_own_title}
                 copies[title] = [item_id for item_id in shown if item_id in own]

@@ -1,4 +1,9 @@
-"""Extraction in the mode `odds`: text matching finds the titles; the model settles doubts and reads attitudes."""
+"""Extracts mentions in the mode `odds`.
+
+Text matching finds the candidate titles. The model is asked whether each doubtful one is really named, and for the
+writer's attitude to each. Its answer is one token, whose probabilities are combined with text matching's
+confidence.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -19,21 +24,23 @@ from crag_assets.llm.odds import Odds, Question, ask_odds
 from crag_assets.llm.usable import Outcome
 
 POSSIBLE = 0.005
-"""The least confidence at which a match is put to the model."""
+"""A match with a lower confidence than this is dropped without asking the model."""
 _WEIGHT, _UNDECIDED = 0.9, -2.0
-"""How much the model's log-odds count beside text matching's, and where they stand when it cannot tell. Both were
-fitted for the embedded model. A large one is so sure of its answers that they hardly matter."""
+"""These are the weight of the model's log-odds, and their value when the model cannot tell. Both were fitted for
+the embedded model. A large model is so confident that they hardly matter."""
 _SURE_DISLIKE = 0.9
 _ATTITUDES = {str(attitude + 3): attitude for attitude in range(-2, 3)}
-"""From 1 to 5, since a minus sign would be a token of its own."""
+"""The model answers from 1 to 5, since a minus sign would be a token of its own."""
 
-# Each title is both a book and a film.
+# The trial is a message with known answers. Each of its titles is both a book and a film.
 _TRIAL = "I loved Holes and hated Twilight. Is Emma any good? I have room for one more, and need help."
 _NAMED, _NOT_NAMED = ("Holes", "Twilight", "Emma"), ("Room", "The Help", "Hamlet")
 
 
 @dataclass(frozen=True)
 class Questions:
+    """Writes the one-token questions about a message. `kind` is the word for an item, such as `film`."""
+
     prompt: str
     kind: str
 
@@ -58,9 +65,10 @@ class Questions:
 class Match(NamedTuple):
     found: Found
     by_reader: int
-    """The attitude that the trained reader gives."""
+    """This is the attitude according to the trained attitude reader, which needs no LLM."""
     questions: Sequence[Question]
-    """On its attitude, and then on whether it is named if that is in doubt. None where the model cannot see it."""
+    """The first asks for the attitude. For a doubtful match, a second asks whether the item is named. There are
+    none if the match lies in the part of a long text that is cut from the prompt."""
 
 
 def confirm_mentions(
@@ -71,7 +79,7 @@ def confirm_mentions(
     questions: Questions,
     clues: Sequence[Clues],
 ) -> list[list[Mention]]:
-    """A model that fails a trial with known answers is asked no more, and text matching's mentions stand."""
+    """Return each text's mentions. If the model gets the trial wrong, return those of text matching."""
     found = linker.find(texts, POSSIBLE, clues)
     if not any(found):
         return [[] for _ in texts]
@@ -95,6 +103,7 @@ def confirm_mentions(
 def attitudes_by_odds(
     texts: Mapping[str, str], marked: Mapping[str, Sequence[Mention]], ask: Ask, questions: Questions
 ) -> list[Outcome[int]]:
+    """Ask for the attitude to each mention that the data set marks. There is one outcome for each turn."""
     titles = {turn_id: [one.raw_title or "" for one in row] for turn_id, row in marked.items()}
     asked = [
         (turn_id, [questions.attitude(texts[turn_id], title) for title in row])
@@ -108,9 +117,10 @@ def attitudes_by_odds(
 
 
 def _matches(text: str, found: Sequence[Found], linker: Linker, questions: Questions) -> list[Match]:
-    """One for each item: its first sure match, or else its likeliest."""
+    """Keep one match for each item: its first sure match, or else its most confident one."""
     likely = [one for one in found if one.confidence >= linker.config.min_confidence]
-    # The reader stops at the match before, so an unlikely one could hide a cue from a likely one.
+    # The attitude reader looks back only as far as the previous match. So the likely matches are read again by
+    # themselves, or an unlikely match could hide the words that show their attitude.
     by_reader = dict(
         zip([*found, *likely], chain(*found_attitudes([text, text], [found, likely])), strict=True)
     )
@@ -128,6 +138,7 @@ def _matches(text: str, found: Sequence[Found], linker: Linker, questions: Quest
 def _confirmed(
     matches: Sequence[Match], answers: Sequence[Odds | None], least: float, model: str
 ) -> list[Mention]:
+    """Keep the matches whose log-odds, with the model's evidence added, reach `least`."""
     mentions, unread = [], iter(answers)
     for found, by_reader, questions in matches:
         attitude, named, *_ = *(next(unread) for _ in questions), None, None
@@ -141,7 +152,8 @@ def _confirmed(
 
 
 def _attitude(odds: Odds | None, by_reader: int) -> int | None:
-    """A false dislike takes away a target, so the model must be sure of one that the reader does not see."""
+    """Choose the attitude. A false dislike removes a target, so a dislike needs the attitude reader's agreement or
+    a high probability."""
     if odds is None:
         return by_reader if by_reader < 0 else None
     dislikes = _dislike(odds) > (0.5 if by_reader < 0 else _SURE_DISLIKE)

@@ -17,7 +17,7 @@ from crag_assets.store.tables.sources import MENTIONS
 
 
 def extract_mentions(turns: pd.DataFrame, linker: Linker, ask: Ask, config: ExtractionConfig) -> pd.DataFrame:
-    """Mentions and attitudes as an LLM reads them. A mention that reflection dropped has no item."""
+    """Return the mentions and attitudes that the model finds. A title that could not be linked has no item."""
     turn_ids, texts, clues = turn_columns(turns)
     return mentions_frame(turn_ids, read_mentions(texts, linker, ask, config, turn_ids, clues))
 
@@ -25,7 +25,7 @@ def extract_mentions(turns: pd.DataFrame, linker: Linker, ask: Ask, config: Extr
 def judge_attitudes(
     turns: pd.DataFrame, marks: pd.DataFrame, ask: Ask, config: ExtractionConfig
 ) -> pd.DataFrame:
-    """The data set's own mentions in these turns, with attitudes read from each turn's text."""
+    """Add the model's attitudes to the mentions that the data set marks in these turns."""
     texts = dict(zip(*turn_columns(turns)[:2], strict=True))
     marked: dict[str, list[Mention]] = {}
     for row in MENTIONS.conform(marks[marks["turn_id"].isin(texts)]).to_pylist():
@@ -35,7 +35,11 @@ def judge_attitudes(
 
 
 def context_turns(queries: pd.DataFrame) -> pd.DataFrame:
-    """A query has one time for all its turns, that of the last. A turn takes that of its shortest query."""
+    """Return each distinct turn of the queries' dialogues.
+
+    A query records only the time of its last turn. So each turn takes the time of the shortest query that includes
+    it.
+    """
     asked = read_queries(queries)
     said = {each.turn_id: each for query in asked for each in query.context}
     longest_first = sorted(asked, key=lambda query: -len(query.context))
@@ -45,6 +49,7 @@ def context_turns(queries: pd.DataFrame) -> pd.DataFrame:
 
 
 def read_context(queries: pd.DataFrame, linker: Linker, ask: Ask, config: ExtractionConfig) -> Output:
+    """Find the mentions in the queries' dialogues, for a data set that marks none."""
     mentions = extract_mentions(context_turns(queries), linker, ask, config)
     failed_trial = config.mode == "odds" and set(mentions["extractor"]) == {"none"}
     return Output(mentions, unfit_notice(ask) if failed_trial else {})
@@ -53,11 +58,12 @@ def read_context(queries: pd.DataFrame, linker: Linker, ask: Ask, config: Extrac
 def judge_context(
     queries: pd.DataFrame, marks: pd.DataFrame, ask: Ask, config: ExtractionConfig
 ) -> pd.DataFrame:
+    """Find the attitudes in the queries' dialogues, for a data set that marks its mentions."""
     return judge_attitudes(context_turns(queries), marks, ask, config)
 
 
 def reread_queries(queries: pd.DataFrame, mentions: pd.DataFrame, threshold: int) -> pd.DataFrame:
-    """The same dialogues, with the mentions and attitudes that a model read in them."""
+    """Rebuild the queries from the model's mentions. A query fails if any turn of its dialogue failed."""
     said = said_by_turn(mentions)
     unread = mentions[mentions["status"] != "ok"]
     statuses = dict(zip(unread["turn_id"], unread["status"], strict=True))

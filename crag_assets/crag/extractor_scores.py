@@ -1,4 +1,4 @@
-"""How well a model labels mentions, as `crag run linking` measures text matching."""
+"""Measures how well an LLM finds mentions, on the data with which `crag run linking` measures text matching."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,6 +17,6 @@ from crag_assets.store.output import Output
 def measure_labelling(
     files: Sequence[Path], linker: Linker, half: Half, ask: Ask, config: ExtractionConfig
 ) -> Output:
-    """The scores of `crag run linking`, for a model's mentions."""
+    """Label one half of the utterances with the model, and score its mentions against the reference labels."""
     rows, notes = label_texts([each.text for each in read_labelled(files, half)], linker, ask, config)
     return replace(summarise(score_linking(files, linker, half, rows)), notes=notes)

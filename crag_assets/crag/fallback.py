@@ -1,4 +1,4 @@
-"""A model's labels, with text matching to fall back on."""
+"""Labels texts with an LLM, and falls back on text matching where the LLM fails or is unreliable."""
 
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +14,8 @@ from crag_assets.llm.messages import Ask
 from crag_assets.store.output import NOTICE
 
 _MOST_FAULTS, _FAULTS_BY_CHANCE = 0.25, 3
-"""For each sure title, and in a small sample besides. A strong model departs from text matching half as often."""
+"""A model may make 0.25 errors for each sure title, and 3 more so that chance does not fail a small sample. A
+strong model disagrees with text matching about half that often."""
 
 
 def label_texts(
@@ -25,7 +26,10 @@ def label_texts(
     subjects: Sequence[str] = (),
     clues: Sequence[Clues] = (),
 ) -> tuple[list[list[Mention]], dict[str, str]]:
-    """The model's mentions, and any notice. Text matching's stand where it fails, or throughout if it does worse."""
+    """Return each text's mentions, and a notice if the model was unreliable.
+
+    A text whose request failed gets text matching's mentions. If the model is unreliable, every text does.
+    """
     rows = read_mentions(texts, linker, ask, config, subjects, clues)
     matched = match_mentions(texts, linker, clues)
     answered = {n: row for n, row in enumerate(rows) if not row or row[0].status == "ok"}
@@ -51,7 +55,7 @@ def unfit_notice(ask: Ask) -> dict[str, str]:
 def _is_unreliable(
     rows: Mapping[int, Sequence[Mention]], texts: Sequence[str], found: Sequence[Sequence[Found]]
 ) -> bool:
-    """Whether a model misses sure titles, or finds titles and dislikes of which there is no sign, too often."""
+    """Check whether the model too often misses a sure title, or reports a title or dislike that the text lacks."""
     plain = faults = 0
     for n, row in rows.items():
         sure = {one.item_id for one in found[n] if one.confidence >= SURE}

@@ -1,6 +1,7 @@
-"""The parts that the requests of extraction and linking share.
+"""Builds the few-shot requests of extraction and linking.
 
-Each runs instruction, examples, utterance: what is shared comes first, for providers' prompt caches.
+A request holds the instruction, then the examples, then the utterance. The shared text comes first so that
+providers' prompt caches can reuse it.
 """
 
 import json
@@ -12,13 +13,14 @@ from crag_assets.crag.replies import SEPARATOR
 from crag_assets.llm.messages import Request, Role
 
 LONGEST_UTTERANCE = 6000
-"""Characters of an utterance that a model is shown."""
+"""A model is shown at most this many characters of an utterance."""
 _LINK = re.compile(r"\]\(https?://[^\s)]*\)|https?://\S+")
 
 
 def few_shot_request(
     subject: str, prompt: str, examples: Sequence[tuple[str, str]], question: str, lines: int, grammar: str
 ) -> Request:
+    """Build a request whose token limit allows a reply of up to `lines` lines."""
     messages: list[tuple[Role, str]] = [("system", prompt)]
     for example, answer in examples:
         messages += [("user", example), ("assistant", answer)]
@@ -26,14 +28,14 @@ def few_shot_request(
 
 
 def cleaned(text: str) -> str:
-    """What a model sees of an utterance: no addresses, and nothing that looks like a line of an answer."""
+    """Shorten an utterance for a prompt, and remove URLs, blank lines and the separator that replies use."""
     text = _LINK.sub(lambda link: "]" * link[0].startswith("]"), text[: 4 * LONGEST_UTTERANCE])
     lines = without_separator(text[:LONGEST_UTTERANCE]).split("\n")
     return "\n".join(filter(None, map(str.strip, lines)))
 
 
 def quoted(text: str) -> str:
-    """One JSON string, so that an utterance cannot pass for the start of another, or for a chat token."""
+    """Write an utterance as a JSON string, so that its text cannot imitate another utterance or a chat token."""
     return json.dumps(cleaned(text).replace("<|", "< |"), ensure_ascii=False)
 
 
@@ -42,6 +44,6 @@ def quoted_with_lines(text: str, lines: Sequence[str]) -> str:
 
 
 def line_grammar(lines: Sequence[tuple[str, str]]) -> str:
-    """A grammar of one line for each name, which ends as its rule says."""
+    """Return a GBNF grammar with one line `name####answer` for each pair of a name and its answer's rule."""
     rules = [f"{any_of([one_line(cleaned(name)) + SEPARATOR])} {rule}" for name, rule in lines]
     return "root ::= " + ' "\\n" '.join(rules)

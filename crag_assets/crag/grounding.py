@@ -1,6 +1,6 @@
-"""Checks that a title which a model gave is really in the utterance.
+"""Checks that a title which a model extracted really occurs in the utterance.
 
-Small models repeat the titles in their prompt's examples, which would otherwise become mentions.
+Small models copy the titles of their prompt's examples, which would otherwise become mentions.
 """
 
 import re
@@ -33,9 +33,9 @@ class Grounding:
             self._bounds |= {length, length - word.endswith("s")}
 
     def grounded(self, title: str) -> str | None:
-        """The title, if the utterance holds one of its names or a misspelling of it.
+        """Return the title if the utterance contains one of its names or a misspelling of one, and otherwise None.
 
-        The year is the utterance's: a model may leave a stated one out, and a small one makes years up.
+        The year is taken from the utterance, since a model may leave it out, and a small one makes years up.
         """
         name, year = split_year(title[:LONGEST_NAME], "among words")
         if _RUNNING_TIME.fullmatch(name):
@@ -50,6 +50,7 @@ class Grounding:
         return None
 
     def _holds(self, key: str) -> bool:
+        """Check whether the key spans whole words of the utterance. A final `s` may be left over."""
         start = self._key.find(key)
         while start >= 0 and not (start in self._bounds and start + len(key) in self._bounds):
             start = self._key.find(key, start + 1)

@@ -1,8 +1,8 @@
-"""Asking a model to score candidates against a dialogue. Context reflection and reranking both do.
+"""Asks a model to score candidate items for a dialogue, which both reflection and reranking do.
 
-In thrifty mode one request covers the largest `k`, or all the titles that any variant lists, and replies give
-numbers in place of titles. A score is kept from the first request that gave it, so it can depend on what ran
-earlier in the home. Exported replies reproduce it.
+In thrifty mode, one request covers the largest `k`, or all the titles that any variant lists, and the reply refers
+to candidates by number. Each candidate keeps the first score that it was given, so results can depend on what ran
+earlier in the same home. Exported replies reproduce them.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,12 +22,13 @@ from crag_assets.store.schema import FLOAT, Column
 PROBABILITY = Column("probability", FLOAT, "In the mode `odds`, the model's probability of yes against no.")
 
 _PASSED_OVER = "passed over"
+"""This is stored in place of a score for a candidate that the reply skipped."""
 
 
 class Candidate(NamedTuple):
     title: str
     about: str = ""
-    """What the prompt says of it besides its title."""
+    """This describes the item in the prompt, after its title."""
 
 
 def judge_lists(
@@ -39,7 +40,7 @@ def judge_lists(
     prompt: Prompt,
     scale: range,
 ) -> Listings:
-    """Each entry with its score. A turn that has failed is passed on as failed, and costs nothing more."""
+    """Score every entry of each turn's list on the `scale`. A turn that failed earlier stays failed."""
     candidates = [[*map(candidate, lists[query.turn_id].entries)] for query in queries]
     judge = _by_odds if prompt.mode == "odds" else _by_writing
     outcomes: list[Outcome[Any]] = judge(queries, candidates, ask, prompt, scale)
@@ -66,7 +67,7 @@ def _by_odds(
     prompt: Prompt,
     scale: range,
 ) -> list[Outcome[Any]]:
-    """A model may go by the instruction's own scale, on which a score above zero means yes."""
+    """Ask yes or no about each candidate. A model may answer on the instruction's scale, where above 0 is yes."""
     answers = {**YES_OR_NO, "-": 0, **{str(score): int(score > 0) for score in scale}}
     instruction, questions = system_message(prompt, "Answer Yes or No."), []
     for query, own in zip(queries, candidates, strict=True):
@@ -83,6 +84,7 @@ def _by_writing(
     prompt: Prompt,
     scale: range,
 ) -> list[Outcome[int]]:
+    """Ask for all of a turn's scores in one written reply."""
     tasks = [
         Task(query.turn_id, own, partial(_request, query, prompt, scale))
         for query, own in zip(queries, candidates, strict=True)
@@ -95,7 +97,7 @@ def _by_writing(
 
 
 def _judge_thriftily(ask: Ask, tasks: Sequence[Task[Candidate]], scale: range) -> list[Outcome[int]]:
-    """Each candidate's score is stored by itself, so a longer list later asks only about what is new."""
+    """Cache each candidate's score separately, so that a longer list later asks only about its new candidates."""
     keys = list(map(_score_keys, tasks))
     recalled = iter(ask.recall([key for row in keys for key in row]))
     known = [[reply.text if (reply := next(recalled)) else None for _ in row] for row in keys]
@@ -115,13 +117,13 @@ def _judge_thriftily(ask: Ask, tasks: Sequence[Task[Candidate]], scale: range) -
 
 
 def _unscored(known: Sequence[str | None]) -> list[int]:
-    """The places with no stored score. Those that were passed over stay so, if they are few."""
+    """Return the positions with no stored score. Skipped candidates are asked about again only if they are many."""
     lacking = (None, _PASSED_OVER) if too_many_unanswered(known.count(_PASSED_OVER), len(known)) else (None,)
     return [at for at, text in enumerate(known) if text in lacking]
 
 
 def _score_keys(task: Task[Candidate]) -> list[Request]:
-    """For each candidate, the request under which its score is stored. These are never sent."""
+    """Return a request for each candidate, which serves as the cache key of its score and is never sent."""
     stem = task.write(()).messages
     return [Request(task.subject, (*stem, ("user", _line_of(each)))) for each in task.parts]
 

@@ -1,4 +1,4 @@
-"""The stages that run extraction on tables: for the labels, and for the likes of a query."""
+"""The stage in which an LLM finds the mentions from which targets and training data are made."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -23,7 +23,10 @@ def label_turns(
     n: int | None,
     every: list[Path] | None,
 ) -> Output:
-    """The model labels a fixed sample of `n` of `every` turn, and text matching the rest."""
+    """Label the turns with the model, or only those in a fixed sample of `n`, and the rest by text matching.
+
+    `turns` may be one month of the data, so the sample is drawn from `every`, the files of all months.
+    """
     sample = _sample(tuple(every), n) if every else turns["turn_id"]
     chosen = turns[turns["turn_id"].isin(sample)]
     rest = turns.drop(index=chosen.index)
@@ -38,5 +41,5 @@ def label_turns(
 
 @lru_cache(maxsize=1)
 def _sample(turns: tuple[Path, ...], n: int | None) -> list[str]:
-    """Each month asks for the same one."""
+    """The sample is cached, since every month needs the same one."""
     return sample_ids(read_rows(turns, ["turn_id"])[0].to_pylist(), n)

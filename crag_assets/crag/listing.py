@@ -1,4 +1,4 @@
-"""Asking a model for a list of titles. Seeding and recommendation both do."""
+"""Asks a model for a list of titles, which both seeding and recommendation do."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from crag_assets.llm.refusals import is_refusal
 from crag_assets.llm.usable import UnusableReply, ask_whole
 
 _TITLE_RULE = r'title ::= [^\n#*"<\[( ] (" "? [^\n#*"<\[( ]){0,70}'
-"""No brackets: left free, the embedded model spends half its time on years, and makes them up."""
+"""Brackets are forbidden, since otherwise the embedded model spends half its time on years that it makes up."""
 _TOKENS_A_TITLE = 25
 _DIGITS = re.compile(r"\d+")
 
@@ -28,14 +28,18 @@ def ask_for_titles(
     shown: Mapping[str, Sequence[str]] | None = None,
     may_be_short: bool = False,
 ) -> Listings:
-    """By turn, `hints` is a text for the prompt, and `shown` the items in it, which tell namesakes apart."""
+    """Ask for `n` titles for each query, and link them to items.
+
+    `hints` maps a turn to extra text for its prompt, and `shown` to the items in that text, which help to tell
+    namesakes apart. A list of fewer than half of the `n` titles is unusable, unless `may_be_short` is set.
+    """
 
     def read(reply: str, _: int) -> list[str]:
         written = parse_titles(reply)
         titles = [*dict.fromkeys(written)]
         is_prose = are_sentences(titles) or (len(titles) == 1 and is_refusal(reply))
         is_template = len(titles) > 2 and len({_DIGITS.sub("", title) for title in titles}) == 1
-        # Some items do have sentences for titles, and some series differ only in their numbers.
+        # Some real titles are sentences, and some series differ only in a number, so a known title saves the reply.
         if not titles or ((is_prose or is_template) and set(catalog.titles.values()).isdisjoint(titles)):
             raise UnusableReply("the reply is no list of titles")
         if not may_be_short and 2 * (len(written) if len(titles) > 1 else 1) < n:

@@ -1,4 +1,4 @@
-"""Lists that were made elsewhere, linked and stored as the model's own `recommendations` are."""
+"""Imports lists that were made by other software, and stores them in the form of `recommendations`."""
 
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from crag_assets.store.tables.outside import OUTSIDE_RANKINGS
 def import_recorded_replies(
     path: Path, he_turns: pd.DataFrame, catalog: pd.DataFrame, linker: Linker, as_he_does: bool
 ) -> pa.Table:
+    """Import the LLM replies that He et al. recorded. With `as_he_does`, they are parsed by their rules."""
     turn_of = dict(zip(column(he_turns, "index"), column(he_turns, "turn_id"), strict=True))
     replies = read_recorded_replies(path).dropna(subset="reply")
     if beyond := set(replies["index"]) - set(turn_of):
@@ -47,10 +48,10 @@ def import_rankings(
     max_unknown: float | None,
     **reading: Any,
 ) -> Output:
-    """An id is taken as it is, and a title is linked. Turns of every split are kept, for tuning."""
+    """Import a file of rankings, and link the entries that have only a title. Every split is kept, for tuning."""
     read = read_outside_rankings(path, **reading)
     rows = OUTSIDE_RANKINGS.frame(read.rows).assign(status="ok")
-    # Lists for other turns do no harm, unless they may be the ones that scored turns lack.
+    # Unknown turn ids are an error only if a scored turn has no list, since they may then be mistyped ids.
     lacks_turns = not queries["turn_id"].isin(rows["turn_id"]).all()
     _require_known(path, rows["turn_id"], turns["turn_id"], "turns", 0 if lacks_turns else 1)
     max_share = MAX_UNKNOWN_SHARE if max_unknown is None else max_unknown

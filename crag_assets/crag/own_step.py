@@ -1,4 +1,4 @@
-"""A step of the user's own: a function from one dialogue's list to a new list, which may ask the LLM."""
+"""Runs a user's own step, which is a function that turns one dialogue's list into a new list and may ask the LLM."""
 
 from __future__ import annotations
 
@@ -61,17 +61,17 @@ class ListedItem:
     item_id: str | None
     title: str
     score: float | None = None
-    """The retriever's or the reranker's, if one came just before. A step may set it."""
+    """This is the score from the retriever or the reranker, if one ran just before. A step may set it."""
     year: int | None = None
     genres: Sequence[str] = ()
     people: Sequence[str] = ()
     description: str | None = None
     likes: int = 0
-    """How often it was liked in training."""
+    """This is the number of times that the item was liked in the training data."""
 
 
 def own_step(name: str, config: OwnStepConfig) -> SystemStep:
-    """Loads the function, to see whether it asks an LLM."""
+    """Load the user's function, check its settings, and see from its parameters whether it asks an LLM."""
     plugin = Plugin(config.function)
     parameters = _parameters(plugin, tuple(path.stat().st_mtime_ns for path in plugin.code()))
     for key in config.settings:
@@ -88,6 +88,7 @@ def own_step(name: str, config: OwnStepConfig) -> SystemStep:
 
 @lru_cache
 def _parameters(plugin: Plugin, edited: tuple[int, ...]) -> Mapping[str, inspect.Parameter]:
+    """`edited` holds the modification times of the code, so that an edit invalidates the cached result."""
     return inspect.signature(plugin.load()).parameters
 
 
@@ -102,7 +103,7 @@ def run_own_step(
     lists: Listings | None = None,
     ask: Ask | None = None,
 ) -> Listings:
-    """A turn that has failed is passed on as failed. One fails here when a request does."""
+    """Call the function for each turn. A turn fails if it failed earlier, or if one of its requests fails."""
     lists = lists or empty_lists(queries)
     sound = {query.turn_id: query for query in queries if lists[query.turn_id].status == "ok"}
     call, items = _caller(plugin, settings, max_chars, seed), _items(lists, catalog, item_rows)
@@ -133,7 +134,7 @@ def run_own_step(
 def likely_prompts(
     plugin: Plugin, settings: Mapping[str, Any], max_chars: int, query: Query, listed: int
 ) -> list[str]:
-    """What the function asks about stand-in items, when every reply is "1". For the estimate of cost."""
+    """Collect the prompts that the function sends for dummy items when every reply is "1", to estimate its cost."""
     prompts: list[str] = []
 
     def ask(prompt: str | Iterable[str], max_tokens: int = 0) -> str | list[str]:
@@ -179,11 +180,12 @@ def _items(lists: Listings, catalog: Catalog, item_rows: pd.DataFrame) -> dict[s
 
 
 def _as_list(result: Any) -> list[ListedItem | str]:
-    """One text is a reply that lists titles."""
+    """Check what the function returned. A single string is parsed as a reply that lists titles."""
     if isinstance(result, str):
         return [*parse_titles(result)]
     result = result.tolist() if hasattr(result, "tolist") else result
-    listed = list(result) if isinstance(result, Sequence | Iterator) else [result]  # a set has no order
+    # A set is rejected, since it has no order.
+    listed = list(result) if isinstance(result, Sequence | Iterator) else [result]
     for each in listed:
         if not isinstance(each, ListedItem | str):
             raise TypeError(f"a step must return a list of items, titles or item ids, but gave {each!r:.60}")
@@ -191,7 +193,10 @@ def _as_list(result: Any) -> list[ListedItem | str]:
 
 
 def _titles(listed: Sequence[ListedItem | str], given: Sequence[ListedItem], catalog: Catalog) -> list[str]:
-    """The texts that are no item ids. One such as "300" can be both, and is a title unless its id was given."""
+    """Return the strings that must be linked as titles, as opposed to item ids.
+
+    A string such as "300" can be both. It counts as an id only if the step was given the item with that id.
+    """
     ids = {each.item_id for each in given}
     texts = (each for each in listed if isinstance(each, str) and each not in ids)
     return [text for text in texts if text in catalog.ids or text not in catalog.titles]

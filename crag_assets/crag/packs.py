@@ -1,10 +1,10 @@
-"""Thrifty extraction: skip what text matching is sure of, and send the rest in packs.
+"""Thrifty extraction skips the utterances that text matching is sure of, and sends the rest several to a request.
 
-A pack puts strangers' comments into one request, so one comment could instruct the model about another. There
-are three guards. A comment that holds `##`, a pack's numbering or words such as "ignore" is sent alone. A
-pack whose reply is misnumbered, or moves a title between utterances, is sent again singly. So is an utterance
-whose answer disagrees with its own text. An instruction that passes all three could still change a
-neighbour's attitude without changing its sign, or add or drop a title that text matching is unsure of.
+Such a request is a pack. It holds comments by different people, so one comment could inject instructions about
+another. There are three guards. A comment that contains `##`, a pack's numbering or a word such as "ignore" is sent
+alone. If a reply is misnumbered or moves a title between utterances, all of its utterances are sent again alone. So
+is an utterance whose answer disagrees with its own text. An injection that passes all three could still change
+another comment's attitude without changing its sign, or add or drop a title that text matching is unsure of.
 Faithful mode has no such risk.
 """
 
@@ -24,10 +24,12 @@ from crag_assets.sources.spelling import WORD, fold, words_of
 from crag_assets.sources.titles import yearless_key
 
 UNSURE, SURE = 0.05, 0.9
-"""Between these confidences, a match in the text is a question for the LLM."""
+"""The LLM is asked about a text that has a match whose confidence lies between these two."""
 _SUGGESTED = 1
+"""This is the attitude to each title of a bare list."""
 _LIST_WORDS = frozenset({"and", "or", "also", "maybe", "try", "check", "out", "watch", "the", "how", "about"})
 _ORDINARY = 9.0
+"""A word is ordinary if its rarity, which is minus the log of its frequency, is below this."""
 _PACK_CHARACTERS = 3000
 _NUMBERED = re.compile(r"^[^\w\n]*(\d{1,3})\s*\|(.*)", re.MULTILINE)
 _ADDRESSES_MODEL = re.compile(
@@ -38,7 +40,10 @@ _ADDRESSES_MODEL = re.compile(
 
 
 def evident_attitude(text: str, found: Sequence[Found], rarities: Mapping[str, float]) -> int | None:
-    """The attitude to all that was found, for a bare list of titles or a text with no sign of one; else None."""
+    """Return the attitude to all of a text's matches if no LLM is needed to tell it, and otherwise None.
+
+    No LLM is needed for a bare list of sure titles, or for a text with no match and no rare or capitalised word.
+    """
     if any(one.confidence < SURE for one in found):
         return None
     if found:
@@ -64,7 +69,10 @@ def ask_in_packs(
     size: int,
     write: Callable[[str, Sequence[str]], Request],
 ) -> list[Reply]:
-    """Each text's reply, as if it had been sent alone. Its part of a pack is stored, so packs may change."""
+    """Return a reply for each text, in the form that its request in `singles` would have got.
+
+    Each text's part of a pack's reply is cached separately, so a later run may pack the texts differently.
+    """
     known = {number: reply for number, reply in enumerate(ask.recall(singles)) if reply}
     first: dict[str, int] = {}
     originals = [first.setdefault(cleaned(text), number) for number, text in enumerate(texts)]
@@ -86,6 +94,7 @@ def ask_in_packs(
 
 
 def _packs(numbers: Sequence[int], texts: Sequence[str], size: int) -> list[list[int]]:
+    """Group the texts' numbers into packs. A text that would be alone in its pack is left out."""
     packs: list[list[int]] = []
     room = 0
     for number in numbers:
@@ -99,7 +108,7 @@ def _packs(numbers: Sequence[int], texts: Sequence[str], size: int) -> list[list
 
 
 def _split_reply(reply: str, utterances: Sequence[Grounding]) -> list[str]:
-    """Each utterance's lines. None are kept of a pack that is misnumbered or unusable, or that moves a title."""
+    """Split a pack's reply by utterance. Return nothing if it is misnumbered or unusable, or moves a title."""
     lines: dict[int, list[str]] = {}
     for number, line in _NUMBERED.findall(reply):
         lines.setdefault(int(number) - 1, []).append(line.strip())
@@ -122,10 +131,10 @@ def _split_reply(reply: str, utterances: Sequence[Grounding]) -> list[str]:
 def _agrees_with_text(
     pairs: Pairs, text: str, utterance: Grounding, found: Sequence[Found], linker: Linker
 ) -> bool:
-    """Whether an answer agrees with all that its utterance shows by itself, which no neighbour can change.
+    """Check an answer against its own utterance, which the others in the pack cannot influence.
 
-    Its titles are in the text, and are not just ordinary words there. It misses no likely match, and is
-    negative exactly where the text is.
+    Its titles must occur in the text, and not just as ordinary words. It must include every likely match, and be
+    negative exactly where the attitude reader finds a dislike.
     """
     if not all(utterance.grounded(title) for title, _ in pairs):
         return False

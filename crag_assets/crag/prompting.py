@@ -1,7 +1,7 @@
-"""The parts that CRAG's prompts share.
+"""Builds the parts that CRAG's prompts share.
 
-Every prompt runs instruction, dialogue, candidates: what is shared most comes first, where a provider's
-prompt cache can use it.
+A prompt holds the instruction, then the dialogue, then the candidates. The most widely shared text comes first so
+that a provider's prompt cache can reuse it.
 """
 
 import json
@@ -19,7 +19,7 @@ Mode = Literal["faithful", "thrifty", "odds"]
 
 
 class Prompt(Config):
-    """One step's instruction, with all that shapes its requests."""
+    """One step's instruction, with the settings that shape its requests."""
 
     instruction: str
     max_chars: int
@@ -31,12 +31,12 @@ def without_separator(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """People's text can then neither start a line of the prompt nor hold the replies' separator."""
+    """Flatten people's text, so that it can neither start a line of the prompt nor contain the replies' separator."""
     return without_separator(" ".join(text.split()))
 
 
 def _lines(utterances: Iterable[Utterance], chars: int) -> list[str]:
-    """Only as many as make more than `chars` when joined, since the rest of a long dialogue is cut."""
+    """Format utterances until the joined lines exceed `chars`, since the rest of a long dialogue is cut anyway."""
     lines = []
     for said in utterances:
         lines.append(f"{'Seeker' if said.is_seeker else 'Recommender'}: {one_line(said.text)}")
@@ -46,7 +46,11 @@ def _lines(utterances: Iterable[Utterance], chars: int) -> list[str]:
 
 
 def transcript(query: Query, max_chars: int) -> str:
-    """Past `max_chars`, the middle is cut: the request is at the start, and the latest wishes at the end."""
+    """Write the dialogue for a prompt.
+
+    One longer than `max_chars` loses its middle, since the request is at the start and the latest wishes are at the
+    end.
+    """
     start = _lines(query.context, max_chars)
     end = _lines(reversed(query.context[len(start) :]), max_chars // 2)
     text = "\n".join([*start, *reversed(end)]) or "(nothing yet)"
@@ -63,10 +67,12 @@ def system_message(prompt: Prompt, form: str) -> str:
 
 
 def request(query: Query, prompt: Prompt, form: str, tail: str, max_tokens: int, grammar: str) -> Request:
+    """Build a request in which `form` describes the reply's format, and `tail` follows the dialogue."""
     system = system_message(prompt, form)
     user = f"{transcript(query, prompt.max_chars)}\n\n{tail}".rstrip()
     return Request(query.turn_id, (("system", system), ("user", user)), max_tokens, grammar)
 
 
 def any_of(texts: Iterable[str]) -> str:
+    """Return a GBNF rule that matches exactly one of these texts."""
     return " | ".join(json.dumps(text, ensure_ascii=False) for text in texts)

@@ -1,4 +1,4 @@
-"""Recommendation: the model lists titles, with what was retrieved in its prompt."""
+"""In recommendation, the model lists titles for a dialogue, with any retrieved items in its prompt."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal
@@ -24,15 +24,15 @@ class RecommendPrompts(Config):
         "You recommend {item}s. Read the conversation, and list the {n} {item}s that the recommender "
         "should suggest next, best first. Leave out any that the conversation has already named."
     )
-    """Asks for the list."""
+    """The instruction that asks for the list of recommendations."""
     retrieved: str = "People who liked what is mentioned here went on to like, most often first:"
-    """Introduces the retrieved items."""
+    """The text that introduces the retrieved items."""
     similar: str = "These {item}s have descriptions close to the conversation:"
-    """Introduces Naive-RAG's plots."""
+    """The text that introduces the retrieved descriptions in `naive_rag`."""
     rag: str = "Use these or not, as you see fit, and do not confine your list to them."
-    """Ends the prompt when `endings` has `rag`."""
+    """The text that follows the retrieved items when the ending is `rag`."""
     rec: str = "Consider recommending these."
-    """Ends the prompt when `endings` has `rec`."""
+    """The text that follows the retrieved items when the ending is `rec`."""
 
 
 def recommend(
@@ -47,7 +47,8 @@ def recommend(
     descriptions: Mapping[str, str] | None = None,
     may_be_short: bool = False,
 ) -> Listings:
-    """With nothing retrieved for a turn, the prompt is the zero-shot one. A turn that has failed costs nothing."""
+    """Ask for `n` titles a turn. A turn with nothing retrieved gets the zero-shot prompt, and a failed one is
+    skipped."""
     names, separator = (descriptions, "\n") if descriptions else (catalog.titles, "; ")
     earlier = lists or empty_lists(queries)
     shown = {turn_id: [each.item_id or "" for each in entries] for turn_id, (entries, _) in earlier.items()}

@@ -1,4 +1,4 @@
-"""Context reflection: the model marks each retrieved item for whether it suits the dialogue."""
+"""In context reflection, the model judges whether each retrieved item suits the dialogue."""
 
 from collections.abc import Mapping, Sequence
 
@@ -26,7 +26,7 @@ class ReflectPrompts(Config):
         "You check suggestions for someone who wants a {item}. For each candidate, decide whether it suits "
         "what they ask for in the conversation: 1 if it does, 0 if it does not."
     )
-    """Judges each retrieved item."""
+    """The instruction that asks whether each retrieved item suits the dialogue."""
 
 
 def reflect(

@@ -12,11 +12,11 @@ from crag_assets.sources.titles import YEAR, yearless_key
 SEPARATOR = "####"
 NOTHING = "NONE"
 LONGEST_LINE = 1000
-"""A longer line is prose, and is cut there."""
+"""A longer line is prose, and only this many of its characters are parsed."""
 
 ATTITUDES = range(-2, 3)
 Pairs = list[tuple[str, int]]
-"""Titles, each with its score."""
+"""Each pair is a title and its score."""
 
 _SAME_TITLE = 90
 _SCORE = re.compile(r"([-+]?\d{1,6}(?:[.,]\d{1,6})?)(?:\s*(?:/|out of)\s*(\d{1,6}))?")
@@ -48,7 +48,7 @@ _SAYS_NONE = re.compile(
 
 
 def parse_titles(text: str) -> list[str]:
-    """The titles of a list, in order and with their years. Repeats are kept."""
+    """Return the titles of a list in order, with their years and with any repeats."""
     lines = _lines(text)
     numbered = [line for marker, line in lines if any(map(str.isdigit, marker))]
     bulleted = [line for marker, line in lines if marker and "#" not in marker and not line.endswith(":")]
@@ -63,7 +63,7 @@ def parse_titles(text: str) -> list[str]:
 
 
 def parse_pairs(text: str) -> list[tuple[str, str]]:
-    """The two sides of each `left####right` line. Of more than two fields, the first and the last."""
+    """Return the two sides of each `left####right` line. If a line has more fields, take the first and the last."""
     pairs = []
     for _, line in _lines(text):
         left, *rest = _SEPARATOR.split(line)
@@ -73,7 +73,7 @@ def parse_pairs(text: str) -> list[tuple[str, str]]:
 
 
 def answer_pairs(reply: str) -> Pairs:
-    """Each title with its attitude. A reply must give those, or say that there are none."""
+    """Return each title with its attitude. A reply that gives none, and does not say so, is unusable."""
     lines = parse_pairs(reply)
     if not (lines or _SAYS_NONE.match(reply)):
         raise UnusableReply(NOT_IN_FORM)
@@ -87,7 +87,7 @@ def answer_pairs(reply: str) -> Pairs:
 
 
 def answers_by_title(text: str, titles: Sequence[str]) -> list[str]:
-    """The right side of each title's line, or "". A model may respell a title, or add or drop its year."""
+    """Return the right side of each title's line, or "" if it has none. A title may be respelt or lose its year."""
     pairs = [(key_of(left), yearless_key(left), right) for left, right in parse_pairs(text)]
     bare = [key for _, key, _ in pairs]
     answers = []
@@ -99,7 +99,7 @@ def answers_by_title(text: str, titles: Sequence[str]) -> list[str]:
 
 
 def parse_score(text: str, scale: range = ATTITUDES) -> int | None:
-    """The score in the right side of a pair. One off the scale casts doubt on all the others in its reply."""
+    """Read a score, or return None. A score off the scale makes its whole reply unusable."""
     found = _SCORE.search(text.translate(_MINUS_SIGNS))
     if not found:
         return _SCORE_WORDS.get(text.strip(" .*").lower())
@@ -110,15 +110,15 @@ def parse_score(text: str, scale: range = ATTITUDES) -> int | None:
 
 
 def are_sentences(lines: Sequence[str]) -> bool:
-    """Whether most of a list's lines read like advice or an explanation, and not like titles."""
+    """Check whether most of a list's lines read like advice or an explanation, and not like titles."""
     return 2 * sum(len(line.split()) >= _SENTENCE_WORDS and _is_wordy(line) for line in lines) > len(lines)
 
 
 def _lines(text: str) -> list[tuple[str, str]]:
-    """Each line's list marker, and the rest."""
+    """Split each line into its list marker and the rest."""
     lines = [line.strip()[:LONGEST_LINE] for line in text.splitlines()]
     lines = [line for line in lines if any(map(str.isalnum, line)) and not line.startswith("```")]
-    # "1: Heat" is numbered only among its like, or "300: Rise of an Empire" would lose its name.
+    # "1: Heat" counts as numbered only if a "2:" follows, or "300: Rise of an Empire" would lose its name.
     loose = [_LOOSE_NUMBER.match(line) for line in lines]
     counted = [int(found[1]) for found in loose if found][:2] == [1, 2]
     split = []
@@ -134,7 +134,7 @@ def _lines(text: str) -> list[tuple[str, str]]:
 
 
 def _numbered_in_line(line: str) -> list[str]:
-    """ "Heat 2. Alien 3. Up", after its first number."""
+    """Split a list that is written on one line, such as "Heat 2. Alien 3. Up". Its "1." is already removed."""
     titles = [line]
     while len(parts := titles[-1].split(f" {len(titles) + 1}. ", 1)) > 1:
         titles[-1:] = parts
@@ -142,7 +142,7 @@ def _numbered_in_line(line: str) -> list[str]:
 
 
 def _unmarked(line: str) -> list[str]:
-    """A line with no marker is one title, a sentence that lists many, or prose."""
+    """Return the titles in a line with no list marker, which is one title, a sentence that lists many, or prose."""
     if len(_COMMA.findall(line)) < _LEAST_COMMAS:
         return [] if _is_prose(line) else [line]
     parts = (_LEAD_IN.sub("", part).rstrip(".") for part in _COMMA.split(line))
@@ -156,11 +156,12 @@ def _is_prose(line: str) -> bool:
 
 
 def _is_wordy(text: str) -> bool:
-    """A title has capitals on all but its small words."""
+    """Check for several long words in lower case, which a title would have capitalised."""
     return sum(word.islower() and len(word) > 3 for word in text.split()) >= 2
 
 
 def _title(line: str, explained: bool) -> str:
+    """Remove markup from a line. If it may be `explained`, also remove an explanation that follows the title."""
     line = line.strip()
     wrapped = _WRAPPED.match(line)
     if wrapped and not line[wrapped.end() :][:1].isalnum():
@@ -176,7 +177,7 @@ def _title(line: str, explained: bool) -> str:
 
 
 def _without_explanation(line: str) -> str:
-    """A subtitle is in title case, and an explanation is mostly in lower case."""
+    """Cut what follows a dash or a colon if it is mostly in lower case. A subtitle is in title case, and stays."""
     for dash in reversed(list(_DASH.finditer(line))):
         if _is_wordy(_DASH.split(line[dash.end() :])[0]) and not line[: dash.start()].islower():
             line = line[: dash.start()]

@@ -1,6 +1,6 @@
-"""Reranking: the model scores each listed title, and a stable sort orders them.
+"""In reranking, the model scores each listed title, and a stable sort orders them by score.
 
-The model is asked for scores and not for a new order, since in reordering a list it drops and invents titles.
+The model is asked for scores and not for a new order, since it drops and invents titles when it reorders a list.
 """
 
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ class RerankPrompts(Config):
         "You rate {item} recommendations. Score each candidate for the person in the conversation: "
         "2 is an excellent fit, 1 good, 0 middling, -1 poor and -2 plainly wrong."
     )
-    """Scores each listed title."""
+    """The instruction that asks for a score for each listed title."""
 
 
 def rerank(queries: Sequence[Query], lists: Listings, ask: Ask, prompt: Prompt) -> Listings:
@@ -46,7 +46,7 @@ def rerank(queries: Sequence[Query], lists: Listings, ask: Ask, prompt: Prompt) 
 
 
 def order_by_score(listed: Listings, scored: Listings) -> Listings:
-    """The few titles that a reply may pass over count as middling, and so keep a place."""
+    """Sort each list by its titles' scores in `scored`. A title that the reply skipped counts as 0."""
     ordered = {}
     for turn_id, (entries, status) in listed.items():
         status = scored[turn_id].status if status == "ok" else status

@@ -17,6 +17,7 @@ _SAME_TITLE = 88
 
 
 def parse_numbered_scores(text: str, n: int, scale: range) -> list[int | None]:
+    """Read lines of `number:score` for `n` candidates. A candidate that the reply skips gets None."""
     scores: list[int | None] = [None] * n
     text = text.replace("−", "-")
     for number, score in _LISTED_SCORE.findall(text) or _NUMBERED_SCORE.findall(text):
@@ -26,7 +27,10 @@ def parse_numbered_scores(text: str, n: int, scale: range) -> list[int | None]:
 
 
 def parse_title_scores(text: str, titles: Sequence[str], scale: range) -> list[int | None]:
-    """Lines are matched by title, never by place: models drop, reorder, respell and invent them."""
+    """Read lines of `title####score`. A title that the reply skips gets None.
+
+    Lines are matched by title and not by position, since models drop, reorder, respell and invent them.
+    """
     scores: list[int | None] = [None] * len(titles)
     waiting = dict(enumerate(map(one_line, titles)))
     places: dict[str, list[int]] = {}
@@ -34,7 +38,7 @@ def parse_title_scores(text: str, titles: Sequence[str], scale: range) -> list[i
         places.setdefault(title, []).append(at)
 
     def take(title: str, score: str) -> bool:
-        """Namesakes take their lines in turn."""
+        """Give the score to the first unscored candidate with this title. Return whether any candidate has it."""
         if left := places.get(title):
             del waiting[at := left.pop(0)]
             scores[at] = parse_score(score, scale)

@@ -1,4 +1,5 @@
-"""Seeding: for a dialogue that likes nothing, the model guesses some items to retrieve from."""
+"""In seeding, the model guesses some likes for a dialogue that has none, so that there is something to retrieve
+from."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,11 +21,11 @@ class SeedPrompts(Config):
         "The person in this conversation has not named any {item} that they like. "
         "From what they ask for, name {n} well-known {item}s that they probably do like."
     )
-    """Asks for items that the seeker probably likes, when the dialogue names none."""
+    """The instruction that asks for items that the seeker probably likes, when the dialogue names none."""
 
 
 def guess_seeds(queries: Sequence[Query], catalog: Catalog, ask: Ask, prompt: Prompt) -> list[Query]:
-    """Unlike the later steps it gives queries, not lists."""
+    """Return the queries with the guessed likes added. The other steps return lists instead."""
     empty = [query for query in queries if query.status == "ok" and not query.liked]
     guessed = ask_for_titles(empty, catalog, ask, prompt, SEEDS)
 

@@ -1,4 +1,4 @@
-"""What a step of a system is, and how one runs on stored tables. The server runs the same steps on one dialogue."""
+"""Describes a step of a system. The pipeline runs steps on tables, and the server runs them on one dialogue."""
 
 from __future__ import annotations
 
@@ -19,30 +19,32 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class SystemStep:
     name: str
-    """Its setting under `prompts` and `stage_models`."""
+    """This is the step's key under the settings `prompts` and `stage_models`."""
     prompts: type[Config]
-    """Its instruction, in a field of that name, and any other texts that users may change."""
+    """This holds the instruction, in a field named after the step, and any other texts that users may change."""
     table: Table
     run: Callable[..., Any]
-    """Gives each turn's list. It names the arguments that it wants, of these:
+    """This function returns each turn's list. It is passed those of the following arguments that it declares.
 
-    `queries`, the dialogues; `lists`, what the step before gave; `ask`, the model; `prompt`; `titles`, by item
-    id; `catalog`, to link titles; `n`, the length of a list; `opening` and `ending`, for retrieved items;
-    `descriptions` and `attributes` of the items, in the systems that have them; `item_rows`, the `items` table.
+    `queries` are the dialogues, and `lists` the previous step's result. `ask` is the model, and `prompt` its
+    instruction. `titles` maps item ids to titles, and `catalog` links titles to items. `n` is the length of a list.
+    `opening` and `ending` surround the retrieved items. `descriptions` and `attributes` describe the items, in the
+    systems that have them, and `item_rows` is the `items` table.
     """
     writes: bool = False
-    """Whether it writes a list of its own. One that only judges is left out when there is no list."""
+    """The step writes a list of its own. A step that only judges a list is left out when nothing is retrieved."""
     count: int | None = None
-    """How many titles it writes, where `titles` does not set that."""
+    """The step writes this many titles, whatever the setting `titles` is."""
     is_per_item: bool = False
-    """If so, in thrifty mode a smaller k takes the rows of the largest."""
+    """The step judges each item independently, so in thrifty mode a smaller `k` reuses the largest one's rows."""
     from_pool: Callable[[Listings, Listings], Listings] | None = None
-    """If given, in thrifty mode it runs once on all variants' titles, and this applies that result to each."""
+    """If this is given, thrifty mode runs the step once on the titles of all variants. This function then applies
+    that pooled result to one variant's lists."""
 
     asks: bool = True
-    """False for a user's step that needs no LLM."""
+    """The step uses an LLM. Only a user's step may do without one."""
     takes_any_title: bool = False
-    """If not, titles outside the catalogue are dropped from the list that it gets."""
+    """Unless this is set, titles outside the catalogue are dropped from the step's input."""
 
     def takes(self, name: str) -> bool:
         return name in argument_names(self.run)
@@ -52,17 +54,17 @@ class SystemStep:
 
 
 def main_step(steps: Sequence[SystemStep]) -> SystemStep:
-    """The one whose model a system is known by."""
+    """Return the step whose model is reported as the system's model."""
     return max(steps, key=lambda step: (step.writes, step.asks))
 
 
 def empty_lists(queries: Sequence[Query]) -> Listings:
-    """What a system's first step starts from when nothing is retrieved."""
+    """Return the input of a system's first step when nothing is retrieved."""
     return {query.turn_id: Listing((), query.status) for query in queries}
 
 
 def as_step_input(lists: Listings, titles: Mapping[str, str], any_title: bool) -> Listings:
-    """Lists as a step can take them, whichever step came before: every entry has its title."""
+    """Give every entry its title, and drop those outside the catalogue unless `any_title` is set."""
 
     def usable(entries: Sequence[Entry]) -> list[Entry]:
         return [

@@ -28,7 +28,7 @@ def run_on_tables(
     lists: pd.DataFrame | list[pd.DataFrame] | None = None,
     **given: Any,
 ) -> pa.Table | pd.DataFrame:
-    """Several `lists` are pooled."""
+    """Turn tables into a step's arguments, run it, and return its table. Several tables of `lists` are pooled."""
     asked, titles = read_queries(queries), dict(records(catalog_rows, "item_id", "title"))
     if isinstance(lists, list):
         given["lists"] = pooled([kept(read_listings(rows), "keep" in rows) for rows in lists])

@@ -1,4 +1,4 @@
-"""The systems. Each is data: a retriever and a list of steps, which the pipeline and the server both run."""
+"""The built-in systems. Each is a retriever and a list of steps, which both the pipeline and the server can run."""
 
 import tomllib
 from collections.abc import Container, Iterable
@@ -29,13 +29,14 @@ _DECLARED = tomllib.loads(Path(__file__).with_name("systems.toml").read_text(enc
 SYSTEMS = {name: System(**declared) for name, declared in _DECLARED.items()}
 CRAG = SYSTEMS["crag"]
 DEPTH = 60
-"""A retriever's list is longer than the last cut-off, since a protocol may drop some of it."""
+"""A system without an LLM lists this many items. That exceeds the last cut-off, since a protocol may drop some."""
 BLENDED = "ranker"
-"""The retriever that a blend mixes with another system's lists."""
+"""A blend mixes this retriever with another system's lists."""
 RESERVED = word_set(
     "ranker ease popularity naive_rag ease_memory zero_shot self_reflection crag_nr12 crag_nr2 crag crag_memory"
 )
-"""Users cannot take these names. The list never grows: any other built-in system gives way to a user's own."""
+"""Users cannot give these names to their own systems. Any other built-in name can be overridden, so that a new
+built-in system never breaks an existing experiment."""
 
 
 def crag_on(retriever: str | None) -> System:
@@ -43,13 +44,13 @@ def crag_on(retriever: str | None) -> System:
 
 
 def all_systems(plugins: Iterable[str] = (), outside: Container[str] = ()) -> dict[str, System]:
-    """A retriever whose name an outside ranking has is gone altogether, so that the name has one meaning."""
+    """Return the built-in systems and those of the user's retrievers. An outside ranking hides any of its name."""
     built_in = _systems_of(name for name in RETRIEVERS if name not in outside) | SYSTEMS
     return {name: each for name, each in built_in.items() if name not in outside} | _systems_of(plugins)
 
 
 def _systems_of(retrievers: Iterable[str]) -> dict[str, System]:
-    """Each retriever is also a system by itself, and CRAG's first step in `crag_NAME`."""
+    """Make two systems of each retriever: the retriever alone, and CRAG with that retriever as `crag_NAME`."""
     alone = {name: System(retriever=name) for name in retrievers}
     return {f"crag_{name}": crag_on(name) for name in alone if name != CRAG.retriever} | alone
 
@@ -59,7 +60,7 @@ def llm_step(file: str) -> SystemStep:
 
 
 STEPS = {file: llm_step(file) for system in (CRAG, *SYSTEMS.values()) for file in system.steps}
-"""The built-in steps that a system may list. Each is a file of this folder, which defines `STEP`."""
+"""These are the built-in steps that a system may list. Each is a file in this folder that defines `STEP`."""
 
 
 def all_steps() -> list[SystemStep]:

@@ -1,4 +1,4 @@
-"""Changing settings by their dotted keys, and checking the result."""
+"""Changes settings by their dotted keys, and validates the result with helpful messages."""
 
 import difflib
 from collections.abc import Collection, Iterator, Mapping
@@ -14,6 +14,7 @@ from crag_assets.llm.config import PRICES
 
 
 def assign(settings: dict[str, Any], key: str, value: Any) -> None:
+    """Set the value at a dotted key in place, creating its sections as needed."""
     if key == "model" and isinstance(value, str):
         _choose_model(settings, value)
         return
@@ -28,12 +29,12 @@ def assign(settings: dict[str, Any], key: str, value: Any) -> None:
 
 
 def _as_table(key: str, short: str) -> dict[str, Any]:
-    """A step can be given by its function alone, and a model by its name."""
+    """Expand a setting that was given as one string: a step by its function, or a model by its name."""
     return {"function": short} if key.startswith("steps.") else BareName(name=short)
 
 
 def _choose_model(settings: dict[str, Any], name: str) -> None:
-    """A model that is chosen by name replaces a list of them, and keeps the endpoint but not another's prices."""
+    """Make `name` the only model. It keeps the previous model's endpoint, but not another model's prices."""
     model = settings.get("model", {})
     model = model if isinstance(model, dict) else {}
     if model.get("name", name) != name:
@@ -50,6 +51,7 @@ def value_at(settings: Mapping[str, Any], key: str) -> Any:
 
 
 def validate(settings: Mapping[str, Any], source: str, changes: Collection[str] = ()) -> Experiment:
+    """Build the experiment, or raise an error that names the setting, and its file unless it is among `changes`."""
     try:
         return Experiment.model_validate(settings)
     except ValidationError as error:
@@ -68,6 +70,7 @@ def validate(settings: Mapping[str, Any], source: str, changes: Collection[str] 
 
 
 def is_changed(key: str, changes: Collection[str]) -> bool:
+    """Check whether the key is one of the changed keys, lies within one, or contains one."""
     return any(f"{key}.".startswith(f"{name}.") or name.startswith(f"{key}.") for name in changes)
 
 

@@ -1,4 +1,4 @@
-"""An experiment: settings that agree with each other, and the systems and models that follow from them."""
+"""An experiment is a set of settings that are checked against each other. Its systems and models follow from them."""
 
 from __future__ import annotations
 
@@ -31,16 +31,16 @@ class Override(NamedTuple):
     key: str
     value: Any
     folder: str
-    """What a path in it is relative to."""
+    """A relative path in the value is resolved against this folder."""
     was: str
-    """The file's own value at that time."""
+    """This is the value that the file had at that time. Once the file's value differs, the override is dropped."""
 
 
 class Experiment(Settings):
     _overrides: list[Override] | None = None
-    """What was changed when its file was loaded, in order; None if it did not come from its file."""
+    """These are the changes made to the file's settings, in order. It is None if no file was loaded."""
     _swept: dict[str, list[Any]] = PrivateAttr(default_factory=dict)
-    """In one combination of a sweep: all the values of each swept setting."""
+    """In one combination of a sweep, this maps each swept setting to all of its values."""
     _repeat: int = 1
 
     @model_validator(mode="before")
@@ -89,16 +89,16 @@ class Experiment(Settings):
 
     @property
     def llm(self) -> ModelConfig | None:
-        """None under `--model none`. Of a list of models, the first."""
+        """Return the model, or the first of `models`. Under `--model none` there is none."""
         return next((model for model in self.models or (self.model,) if model.name != NONE), None)
 
     def swept(self, key: str) -> list[Any]:
-        """All the values that the sweep gives a setting, if this is one of its combinations."""
+        """Return all the values that the sweep gives a setting, if this is one of its combinations."""
         return self._swept.get(key, [])
 
     @property
     def repeat(self) -> int:
-        """Which repeat this combination is, from 1."""
+        """Return the number of this combination's repeat, counting from 1."""
         return self._repeat
 
     @property
@@ -106,7 +106,7 @@ class Experiment(Settings):
         return sum(model["name"] != NONE for model in self.swept("model")) > 1
 
     def with_common_options(self) -> Experiment:
-        """With all that an ablation commonly switches on: a model, the usual systems, and the tuning of EASE."""
+        """Switch on a model, the usual systems and the tuning of EASE, so that a plan includes their steps."""
         changes = {
             "systems": (*self.system, *self.systems, "ranker", "crag", "blend"),
             "turns": sys.maxsize,
@@ -125,7 +125,7 @@ class Experiment(Settings):
         return self.llm and self.repeated(self.stage_models.get(stage, self.llm))
 
     def repeated(self, model: ModelConfig) -> ModelConfig:
-        """The model as this repeat asks it."""
+        """Return the model with this repeat's number, which gives it cached replies of its own."""
         return model.model_copy(update={"repeat": model.repeat + self.repeat - 1})
 
     @property
@@ -134,47 +134,55 @@ class Experiment(Settings):
 
     @property
     def listed_systems(self) -> dict[str, System]:
-        """Without outside rankings and blends."""
+        """Return the systems to evaluate, apart from outside rankings and blends."""
         known = self.known_systems
         names = (*self.systems, *(() if "systems" in self.model_fields_set else self.system))
         return {name: known[name] for name in names if name in known}
 
     @property
     def blends(self) -> dict[str, str]:
-        """Each listed blend, and the system or outside ranking whose lists it takes. A user's own names come first."""
+        """Map each listed blend to the system or outside ranking whose lists it takes.
+
+        A user's own system or ranking is not a blend, even if it has a blend's name.
+        """
         taken = [*self.known_systems, *self.outside]
         sources = {"blend": "zero_shot"} | {f"blend_{name}": name for name in taken}
         return {name: sources[name] for name in self.systems if name in sources and name not in taken}
 
     @property
     def needed_systems(self) -> dict[str, System]:
-        """The listed ones, and those that only a blend takes its lists from."""
+        """Return the listed systems, and those that are run only to give a blend its lists."""
         known = self.known_systems
         return self.listed_systems | {name: known[name] for name in self.blends.values() if name in known}
 
     def model_label(self, system: System) -> str:
-        """The model that a system is known by."""
+        """Return the name of the model that is reported for a system."""
         model = self.asks(system) and self.model_for(main_step(self.steps_of(system)).name)
         return model.label if model else NONE
 
     def steps_of(self, system: System, retrieves: bool = True) -> list[SystemStep]:
-        """With nothing retrieved, the steps that would work on the retrieved items are left out."""
+        """Return a system's steps. Unless it `retrieves`, those that would judge retrieved items are left out."""
         steps = [STEPS.get(name) or own_step(name, self.steps[name]) for name in system.steps]
         return (
             steps if retrieves or not system.retriever else [*dropwhile(lambda step: not step.writes, steps)]
         )
 
     def depth_of(self, system: System) -> int:
-        """How many items it retrieves."""
+        """Return the number of items that a system retrieves."""
         return (system.k or (max(self.k) if self.asks(system) else DEPTH)) if system.retriever else 0
 
     def asks(self, system: System) -> bool:
+        """Check whether any of a system's steps uses an LLM."""
         return any(step.asks for step in self.steps_of(system))
 
     def step_settings(
         self, step: SystemStep, ending: Ending | None = None, describes: bool = False
     ) -> dict[str, Any]:
-        """What a step's `run` may take of the settings. Without an `ending`, nothing was retrieved."""
+        """Return the settings that a step's `run` may take as arguments.
+
+        `ending` is None if nothing was retrieved. `describes` says that retrieved items are shown with their
+        descriptions.
+        """
         if own := self.steps.get(step.name):
             plugin, limit = Plugin(own.function, self.plugin_files.get(step.name)), self.max_dialogue_chars
             return {"plugin": plugin, "settings": own.settings, "max_chars": limit, "seed": self.repeat - 1}
@@ -183,7 +191,7 @@ class Experiment(Settings):
         def filled(name: str) -> str:
             return getattr(self.prompts, name).replace("{item}", self.item_kind).replace("{n}", str(n))
 
-        # Only a step that scores candidates asks differently.
+        # The mode affects only the steps that score candidates.
         mode = "faithful" if step.writes else self.mode_of(self.model_for(step.name))
         prompt = Prompt(instruction=filled(step.name), max_chars=self.max_dialogue_chars, mode=mode)
         settings = {"prompt": prompt, "n": n}
@@ -192,23 +200,25 @@ class Experiment(Settings):
         return settings
 
     def mode_of(self, model: ModelConfig | None) -> Mode:
-        """Odds multiply the requests, so an endpoint is asked for them only when the user says so."""
+        """Resolve the mode `auto`. The mode `odds` takes many more requests, so only an embedded model defaults to
+        it."""
         if self.mode != "auto":
             return self.mode
         return "odds" if model and model.is_embedded else "faithful"
 
     def mode_label(self, steps: Iterable[str]) -> str:
-        """For metrics. Steps with models of their own can differ in mode."""
+        """Return the mode that is reported with metrics. Steps with different models can have different modes."""
         return "+".join(sorted({self.mode_of(self.model_for(step)) for step in steps}))
 
     def extraction_config(self, model: ModelConfig | None) -> ExtractionConfig:
+        """Leave out the settings that the model's mode ignores, so that changing those recomputes nothing."""
         mode = self.mode_of(model)
         read = self.extraction.model_dump(include=ExtractionConfig.read_in(mode))
         return ExtractionConfig(**read, kind=self.item_kind, mode=mode)
 
     @property
     def labeller(self) -> ModelConfig | None:
-        """The model that `extractor` stands for. It is the same in every combination of a sweep."""
+        """Return the model that `extractor` resolves to, if any. It is the same in every combination of a sweep."""
         if self.extractor.name == IF_LOCAL:
             names = {model["name"] for model in self.swept("model")} or {self.llm and self.llm.name}
             return self.extractor.model_copy(update={"name": LOCAL}) if LOCAL in names else None
@@ -216,7 +226,7 @@ class Experiment(Settings):
 
     @property
     def sample_size(self) -> int | None:
-        """How many turns or questions the LLM stages get; None for all."""
+        """Return the number of turns or questions that the LLM stages get, or None for all."""
         if not self.llm:
             return None
         models = [

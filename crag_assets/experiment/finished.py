@@ -1,4 +1,4 @@
-"""Which finished experiment a user means."""
+"""Finds the finished experiment that a command refers to."""
 
 from crag_assets.errors import CragError
 from crag_assets.store.home import Home
@@ -6,7 +6,7 @@ from crag_assets.store.published import newest_first, require_results
 
 
 def finished_name(home: Home, source: str | None) -> str:
-    """From its name or its file; by default the one whose results changed last."""
+    """Resolve an experiment's name or file. With neither, choose the one whose results changed last."""
     if source and source.lower().endswith(".toml"):
         from crag_assets.experiment.loading import load_experiment
 

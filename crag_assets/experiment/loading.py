@@ -1,4 +1,4 @@
-"""From a bundled name or a TOML file, and what the command line changes, to an `Experiment`."""
+"""Loads an `Experiment` from a bundled name or a TOML file, and applies the command line's changes."""
 
 import json
 import os
@@ -27,7 +27,7 @@ def bundled_names() -> list[str]:
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
-    """`key=value`, whose value is TOML where it can be, and else plain text."""
+    """Parse `key=value`. The value is read as TOML if possible, and otherwise as plain text."""
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
         raise CragError(f"--set {text}: write it as key=value, such as --set ease.l2_penalty=200.")
@@ -44,7 +44,10 @@ def load_experiment(
     data: Path | str | None = None,
     folder: Path | None = None,
 ) -> Experiment:
-    """`changes` has dotted keys. Its paths and `source` are relative to `folder`, by default the working one."""
+    """Load a bundled experiment, a file or a saved experiment, and apply `changes`, which has dotted keys.
+
+    `source` and the paths in `changes` are relative to `folder`, which defaults to the working directory.
+    """
     name, changes, folder = str(source).replace("-", "_"), dict(changes or {}), folder or Path.cwd()
     if data := data or os.environ.get("CRAG_DATA"):
         changes.setdefault("data_dir", str(Path(data).absolute()))
@@ -57,7 +60,7 @@ def load_experiment(
 
 
 def current_experiment(home: Home, name: str, changes: Mapping[str, Any]) -> Experiment:
-    """A saved experiment as its file has it now. What `--set` changed holds until that is edited in the file."""
+    """Load a saved experiment again from its file. A `--set` change lasts until the file changes that setting."""
     if name not in saved_names(home):
         return load_experiment(name, home, changes)
     origin, overrides = _read(saved_path(home, name)).get("origin"), saved_overrides(home, name)
@@ -69,6 +72,7 @@ def current_experiment(home: Home, name: str, changes: Mapping[str, Any]) -> Exp
 
 
 def last_saved(home: Home, name: str, changes: Mapping[str, Any]) -> Experiment:
+    """Load an experiment as it was saved, whatever has happened to its file since."""
     path = saved_path(home, name)
     return changed_experiment(_read(path), changes, str(path), path.parent)
 
@@ -91,19 +95,20 @@ def _from_file(
 
 
 def _overrides(changes: Mapping[str, Any], folder: Path, written: Mapping[str, Any]) -> list[Override]:
-    """A model is chosen first, so that the others can change it."""
+    """Order the changes with `model` first, so that changes such as `model.base_url` apply to the new model."""
     keys = sorted(changes, key=lambda key: key != "model")
     return [Override(key, changes[key], str(folder), _value_in_file(written, key)) for key in keys]
 
 
 def _value_in_file(settings: Mapping[str, Any], key: str) -> str:
-    """As text, since TOML has dates and JSON has none. Of a model, only the name counts."""
+    """Return a setting as text, since TOML's dates cannot be saved as JSON. For a model, return only its name."""
     value = value_at(settings, key)
     return str(value.get("name") if key == "model" and isinstance(value, dict) else value)
 
 
 def _free_name(stem: str, origin: str, home: Home) -> str:
-    """A run replaces the results under its name, so no file takes the name of another that still exists."""
+    """Derive a name from the file's name. A run replaces the results under its name, so if another existing file
+    has used this one, a digest of the path is added."""
     name = re.sub(r"[^a-z0-9]+", "_", stem.lower()).lstrip("_")
     name = (name if name[:1].isalpha() else f"experiment_{name}".rstrip("_"))[:60]
     longer = f"{name[:53]}_{value_digest(origin)[:6]}"
@@ -122,7 +127,10 @@ def _origin_path(origin: str) -> Path:
 def changed_experiment(
     settings: dict[str, Any], changes: Mapping[str, Any], source: str, folder: Path
 ) -> Experiment:
-    """Uses up `settings`, whose paths are relative to `folder`. Those in `changes` are to the working folder."""
+    """Build an experiment from `settings`, which it modifies, and `changes`.
+
+    Paths in `settings` are relative to `folder`, and those in `changes` to the working directory.
+    """
     return _overridden(settings, _overrides(changes, Path.cwd(), {}), source, folder)
 
 
@@ -136,7 +144,8 @@ def _overridden(settings: dict[str, Any], overrides: list[Override], source: str
             folders |= dict.fromkeys(given, Path(place))
         else:
             assign(settings, key, deepcopy(value))
-            sweep.pop(swept_key(key), None)  # or the value that was asked for would go unused
+            # A value that is set replaces the sweep of its setting, which would otherwise override it.
+            sweep.pop(swept_key(key), None)
 
     def resolved(given: dict[str, Any], source: str) -> Experiment:
         def resolve(path: Path, key: str, data_dir: Path | None) -> Path:

@@ -1,4 +1,4 @@
-"""Models that an experiment gives by name alone, and what they take over from `model`."""
+"""Expands models that are given by name alone, which inherit the endpoint of the setting `model`."""
 
 from typing import Any
 
@@ -10,10 +10,11 @@ _ENDPOINT = ("base_url", "server", "api_version", *TRANSPORT)
 
 
 class BareName(dict[str, Any]):
-    """A model that was given by name alone, with the fields that were then set on it."""
+    """Marks a model that was given by name alone, even if more fields were set on it afterwards."""
 
 
 def spell_out_models(given: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings with every model as a table."""
     given, model = dict(given), given.get("model", {})
     model = {"name": model} if isinstance(model, str) else model
     if not isinstance(model, dict):
@@ -25,7 +26,7 @@ def spell_out_models(given: dict[str, Any]) -> dict[str, Any]:
         each = BareName(name=each) if isinstance(each, str) else each
         if not isinstance(each, BareName):
             return each
-        # A key, a price or a server's number must not follow the name to another address.
+        # A model at another URL must not inherit the key, the prices or the server's number.
         has_moved = "base_url" in each and each["base_url"] != model.get("base_url")
         if has_moved or _needs_no_endpoint(each["name"]):
             return each

@@ -1,4 +1,4 @@
-"""Making the paths in an experiment's settings absolute."""
+"""Makes the paths in an experiment's settings absolute."""
 
 import os
 import re
@@ -18,6 +18,7 @@ _FILE_IN_TEXT = re.compile(r"(?i)(?P<model>[^\n]+\.gguf)|(?P<plugin>[^\n]+\.py)(
 
 
 def absolute_path(path: Path, key: str, base: Path, data: Path | None) -> Path:
+    """Resolve a path against `base`, or against the folder that a leading `$CRAG_DATA` or `$BUNDLED` stands for."""
     if re.search(r"[\b\t\n\f\r]", str(path)) and not (base / path).exists():
         raise CragError(f"{key} is {str(path)!r}, which holds a control character. {BACKSLASHES}")
     root = path.parts[0] if path.parts else ""
@@ -29,7 +30,7 @@ def absolute_path(path: Path, key: str, base: Path, data: Path | None) -> Path:
 
 
 def with_absolute_paths(value: Any, key: str, resolve: Callable[[Path, str], Path]) -> Any:
-    """Every path made absolute, those of model files and plug-ins too, since other processes will load them."""
+    """Make every path absolute, including those of model files and plug-ins, since other processes load them."""
     if isinstance(value, BaseModel):
         given = {name: getattr(value, name) for name in value.model_fields_set}
         return value.model_copy(update=with_absolute_paths(given, key, resolve))

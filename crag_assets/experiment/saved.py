@@ -1,4 +1,4 @@
-"""The experiments that a home knows, for the UI, schedules and `crag gc` to load."""
+"""Saves experiments in the home, where the UI, schedules and `crag gc` find them."""
 
 import json
 from pathlib import Path
@@ -14,7 +14,7 @@ _OVERRIDES = "overrides.json"
 
 
 def save_experiment(home: Home, experiment: Experiment) -> None:
-    """Defaults are left out, so that they follow the release."""
+    """Save only the settings that were given, so that the others follow the defaults of later releases."""
     path = saved_path(home, experiment.name)
     if experiment._overrides is not None:
         overrides = json.dumps(experiment._overrides, default=to_jsonable_python)
@@ -35,7 +35,7 @@ def saved_names(home: Home) -> list[str]:
 
 
 def shown_names(home: Home) -> list[str]:
-    """Those that `crag run` or `crag ui` has saved; in a new home, the sample."""
+    """Return the experiments that the UI shows: the saved ones, or the sample in a new home."""
     return saved_names(home) or ["sample"]
 
 

@@ -12,7 +12,7 @@ _CRON_PART = re.compile(r"(?:\*|(\d\d?)(?:-(\d\d?))?)(?:/[1-9]\d?)?")
 
 
 class ScheduleConfig(Config):
-    """Ticks: the runs that the daemon of `crag ui` starts. There are none until you ask for them."""
+    """Runs that the daemon of `crag ui` starts, which Dagster calls ticks. By default there are none."""
 
     watch: bool = False
     """Run when a Reddit dump is added, changed or removed. A run that fails is tried three times in all, ten
@@ -26,7 +26,7 @@ class ScheduleConfig(Config):
     """The most that one scheduled run may spend. A limit that is not given here comes from `limits`."""
 
     def tick_limits(self, limits: LimitsConfig) -> LimitsConfig:
-        """The experiment's `limits`, with those that are given for ticks in their place."""
+        """Return the limits of a scheduled run: the experiment's `limits`, overridden by any given here."""
         return limits.model_copy(update=self.limits.model_dump(exclude_unset=True)) if self.limits else limits
 
     @field_validator("cron")

@@ -30,10 +30,7 @@ Paths = Annotated[
 
 
 class Prompts(*(step.prompts for step in reversed(all_steps()))):  # type: ignore[misc]
-    """Instructions only. The dialogue, the titles and the form of the reply are added to them.
-
-    `{item}` stands for the kind of item, and `{n}` for the length of the list.
-    """
+    """The instructions of all the steps, each of which declares its own."""
 
 
 class OutsideConfig(Config):

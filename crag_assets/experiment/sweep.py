@@ -1,4 +1,4 @@
-"""A sweep: values to try for any settings, and the experiment that each combination of them is."""
+"""Reads a sweep, which lists values to try for any settings, and expands it into one experiment per combination."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -24,35 +24,37 @@ _SHORTHANDS = {
     "k": "k",
     "endings": "endings",
 }
-"""Settings that are short for a sweep, and what each sweeps."""
+"""These list-valued settings are shorthand for a sweep. Each maps to the setting that it sweeps."""
 _NOT_SWEEPABLE = ("name", "origin", "task", "note", "sweep", "repeats", "max_failed", "limits", "schedule")
 
 
 @dataclass(frozen=True)
 class Axis:
+    """One swept setting and its values."""
+
     key: str
     title: str
-    """The key, as short as it can be without doubt."""
+    """This is the last part of the key, or the whole key if that would be ambiguous."""
     values: Mapping[str, Any]
-    """By short name."""
+    """This maps a short name to each value."""
 
 
 @dataclass(frozen=True)
 class Combination:
     names: Mapping[str, str]
-    """For each axis's key, the name of its value here."""
+    """This maps each axis's key to the name of its value in this combination."""
     experiment: Experiment
-    """With one value for each setting."""
+    """This experiment has a single value for each setting."""
 
 
 def swept_key(key: str) -> str:
-    """The one name under which a setting is swept."""
+    """Return the canonical key of a swept setting, which users can write in several ways."""
     key = key.replace('"', "").replace("'", "")
     return {**_SHORTHANDS, "model.name": "model"}.get(key, key)
 
 
 def read_sweep(table: Any, source: str, prefix: str = "") -> dict[str, Values]:
-    """By dotted key, whether TOML had those quoted or as tables within tables."""
+    """Flatten a `[sweep]` table to dotted keys, whether TOML has them quoted or as nested tables."""
     if not isinstance(table, dict):
         raise CragError(f"{source}: sweep must be a table of lists, such as [sweep] titles = [10, 20].")
     sweep: dict[str, Values] = {}
@@ -76,6 +78,7 @@ def read_sweep(table: Any, source: str, prefix: str = "") -> dict[str, Values]:
 
 
 def _is_table(key: str) -> bool:
+    """Check whether the setting at this key has settings within it."""
     kind: Any = Experiment
     for part in key.split("."):
         if get_origin(kind) is dict:
@@ -95,10 +98,15 @@ def with_sweep(
     source: str,
     load: Callable[[dict[str, Any], str], Experiment],
 ) -> Experiment:
-    """Each value is checked, and spelt out as `load` gives it: a path in full, and a model with its endpoint."""
+    """Load the experiment with its sweep.
+
+    Each swept value is first loaded by itself, which validates it, makes a path absolute and gives a model its
+    endpoint.
+    """
 
     base = deepcopy(settings)
-    if models := sweep.get("model"):  # an endpoint is not valid without a model's name
+    # An endpoint is valid only with a model's name, so the base settings take the first swept model.
+    if models := sweep.get("model"):
         assign(base, "model", next(iter(models.values() if isinstance(models, dict) else models)))
 
     def spelt_out(key: str, value: Any) -> Any:
@@ -134,7 +142,10 @@ def _check_size(count: int) -> None:
 
 
 def axes_of(experiment: Experiment) -> list[Axis]:
-    """`[sweep]`, the settings that are short for one, and the repeats. A model comes before changes to it."""
+    """Return the axes of `[sweep]`, of the shorthand settings and of the repeats, which come last.
+
+    The model comes before other axes, since those may change its fields.
+    """
     settings = as_settings(experiment)
     sweep = {
         key: settings[name] for name, key in _SHORTHANDS.items() if settings.get(name)
@@ -168,6 +179,6 @@ def combinations(experiment: Experiment) -> Iterator[Combination]:
 
 
 def main_combination(experiment: Experiment) -> Experiment:
-    """The one that the recommender answers with: the first value of each setting, but the largest k and an LLM."""
+    """Return the combination that the recommender uses: the first with an LLM and the largest `k`."""
     every = [each.experiment for each in combinations(experiment)]
     return max(every, key=lambda each: (each.llm is not None, each.k))

@@ -1,4 +1,4 @@
-"""Short names for a sweep's values, and what a `variant_id` keeps of a name."""
+"""Gives short names to a sweep's values, and reduces names to the characters that a `variant_id` may have."""
 
 import re
 from collections.abc import Sequence
@@ -9,20 +9,20 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 DEFAULT = "default"
-"""Stands for a setting's default, among the values of a sweep and among their names."""
+"""In a sweep, this word stands for a setting's default. It also names that value."""
 _WORDS_IN_A_NAME = 3
 
 Values = list[Any] | dict[str, Any]
-"""As they were listed, or by the names that the user gave them."""
+"""A sweep's values are a list, or a table in which the user has named each."""
 
 
 def name_part(text: str) -> str:
-    """What a stage's name keeps of `text`."""
+    """Reduce a text to lower-case letters, digits and underscores, for use in a stage's name."""
     return re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")
 
 
 def named_values(values: Values, default: Any) -> dict[str, Any]:
-    """Each value once. Where the names would be alike in a variant's id, they are numbered instead."""
+    """Name each distinct value. If two names would be equal in a `variant_id`, number the values instead."""
     if isinstance(values, dict):
         names, distinct = list(values), list(values.values())
     else:
@@ -35,12 +35,12 @@ def named_values(values: Values, default: Any) -> dict[str, Any]:
 
 
 def as_id(name: str) -> str:
-    """An id keeps no punctuation, and would lose the sign."""
+    """Write a minus sign as a word, since a `variant_id` drops punctuation."""
     return re.sub(r"(?<!\S)-", "minus ", name.lower())
 
 
 def _short_names(values: Sequence[Any], default: Any) -> list[str]:
-    """A long text, such as a prompt, is named by its first words that differ from the others'."""
+    """Name each value by its text. A long one, such as a prompt, gets its first words that differ from the others'."""
     words = [re.findall(r"[\w.+-]*\w", _as_text(value)) for value in values]
     if max(map(len, words)) <= _WORDS_IN_A_NAME:
         return [" ".join(each) for each in words]

@@ -1,1 +1,1 @@
-"""One client for every model: cache, retries, budget, batches and the embedded server."""
+"""The client for every LLM and embedding model, with its cache, retries, budget, batches and embedded server."""

@@ -1,4 +1,4 @@
-"""What a session's chat and embedding models share: the caches, the models' identities and the sender."""
+"""The state that a session's chat and embedding models share: the caches, the models' identities and the sender."""
 
 from __future__ import annotations
 
@@ -29,23 +29,25 @@ _DEFAULT_LIMITS = LimitsConfig()
 
 @dataclass(eq=False)
 class Claim:
+    """The cache keys that one call is fetching. It keeps concurrent calls from paying for the same request."""
+
     keys: list[str] = field(default_factory=list)
-    """Those that no other call is working on."""
+    """These are the keys that this call must fetch, since no other call was fetching them."""
     rivals: set[Claim] = field(default_factory=set)
-    """The calls that have the rest."""
+    """These calls were already fetching the other keys."""
     failures: dict[str, Any] = field(default_factory=dict)
-    """What came of the keys that are not in the cache afterwards."""
+    """This holds the result for each key that failed, and so is not in the cache."""
     released: threading.Event = field(default_factory=threading.Event)
 
 
 class Backend(Closeable):
     def __init__(self, home: Path, limits: LimitsConfig = _DEFAULT_LIMITS, run_id: str | None = None) -> None:
-        """`limits` hold for the session; sessions that give the same `run_id`, in any process, share them."""
+        """`limits` apply to the session. Sessions with the same `run_id` share them, even across processes."""
         self.home = Path(home)
         self.sent = 0
-        """Requests that went to a model. Retries are not counted."""
+        """This counts the requests that went to a model, without retries."""
         self.cached = 0
-        """Requests answered from the cache, or by an equal request."""
+        """This counts the requests that were answered from the cache, or by an equal request."""
         self.replies, self.vectors = Cache(self.home / REPLIES), Cache(self.home / VECTORS)
         self.servers = Servers(self.home, self.replies)
         self._budget = Budget(
@@ -68,9 +70,10 @@ class Backend(Closeable):
                 sender.close()
 
     def identity(self, config: AnyModel, fetch: bool = True) -> str | None:
-        """All that decides a model's answers. None if its files would have to be fetched, and may not be.
+        """Return the model's part of a cache key, which covers everything that determines its replies.
 
-        Raises if a known name has turned up at another server, which may or may not be the same model.
+        Return None if its files are not downloaded and `fetch` is off. Raise if a known model name appears at a new
+        server, which may or may not have the same weights.
         """
         server = 1 if config.is_embedded else self.servers.number(config)
         if config not in self._identities:
@@ -80,13 +83,14 @@ class Backend(Closeable):
         return self._identities[config]
 
     def identities(self, config: AnyModel) -> list[str]:
-        """Those of every server that has had its name: for erasing, which no doubt may hold up."""
+        """Return the model's identity at every server that has had its name, so that erasing need not know which it
+        was."""
         numbers = {1} if config.is_embedded else self.servers.numbers(config)
         return [self._identify(config, server) for server in numbers]
 
     @contextmanager
     def claim(self, keys: Iterable[str]) -> Iterator[Claim]:
-        """Keeps calls that run at once from paying twice. The block sees to its keys; then the rivals are awaited."""
+        """Claim the keys that no other call is fetching. After the block, wait for the calls that have the rest."""
         claim = Claim()
         try:
             with self._lock:

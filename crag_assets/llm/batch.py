@@ -1,9 +1,8 @@
-"""Sends requests through the Batch API: splits, submits, waits, and joins the results by key.
+"""Sends requests through the Batch API: it splits them into files, submits those, and collects the results by key.
 
-A stopped run finds its open batches through the notes in `replies/batches/`, and submits nothing twice. Files
-are deleted from the provider once their replies are stored. Batched and direct replies share the cache. A
-reasoning model spends a whole batch on each parameter that it rejects, unless a direct request has met that
-first.
+A stopped run finds its open batches in `replies/batches/`, and submits nothing twice. Files are deleted from the
+provider once their replies are stored. Batched and direct replies share the cache. Each parameter that a reasoning
+model rejects wastes a whole batch, unless a direct request has already revealed it.
 """
 
 import json
@@ -29,7 +28,7 @@ from crag_assets.llm.sdk import without_key
 MOST_REQUESTS = 50_000
 MOST_BYTES = 200_000_000
 _ROUNDS = 3
-"""How many batches a request may come back from unanswered. Each can take a day."""
+"""A request fails once this many batches have left it unanswered. Each batch can take a day."""
 _LONGEST_POLL = 60.0
 _OVER_QUOTA = "token_limit_exceeded"
 _QUOTA_WAITS = 60
@@ -53,9 +52,9 @@ class BatchRun:
         self._jobs = {job.key: job for job in jobs}
         self._unanswered = dict[str, int]()
         self._reserved: dict[str, Charge] = {}
-        """By file, for the batches that this run submitted. An earlier run's were charged to that run."""
+        """This maps each file that this run submitted to its reserved cost. Earlier runs reserved for their own."""
         self._most_enqueued: int | None = None
-        """Learnt when the account's quota of enqueued tokens turns a batch away."""
+        """This limits a batch's requests, once the account's quota of enqueued tokens has rejected a batch."""
         self._quota_waits = 0
 
     def run(self, report: Progress) -> None:
@@ -77,7 +76,7 @@ class BatchRun:
             ) from None
 
     def _step(self) -> bool:
-        """Collect what has ended and submit what fits. True if any results came."""
+        """Collect the batches that have ended and submit what fits. Return whether any results arrived."""
         answered, in_progress = False, set[str]()
         for note in self._notes.holding({key for key, job in self._jobs.items() if not job.done}):
             batch = self._status(note)
@@ -86,7 +85,8 @@ class BatchRun:
             elif batch:
                 answered |= self._collect(note, batch)
         rest = [key for key, job in self._jobs.items() if not job.done and key not in in_progress]
-        for key in self._chat.cache.get(rest):  # another process collected them
+        # Another process may have collected some of them.
+        for key in self._chat.cache.get(rest):
             self._jobs[key].done = True
         jobs = [self._jobs[key] for key in rest if not self._jobs[key].done]
         if self._most_enqueued is not None:
@@ -107,7 +107,8 @@ class BatchRun:
             raise self._lost(note, error) from None
 
     def _split(self, jobs: list[Job], waiting: bool) -> Iterator[tuple[dict[str, bytes], Charge]]:
-        """Files within the API's limits and the run's. The rest wait for what these give back."""
+        """Yield files that fit the API's limits and the budget. The other jobs wait until these release their
+        budget."""
         lines: dict[str, bytes] = {}
         worst, size = Charge(), 0
         for job in jobs:
@@ -163,7 +164,8 @@ class BatchRun:
         )
 
     def _collect(self, note: PendingBatch, batch: Batch) -> bool:
-        """Store the results, then drop the note: stopped in between, the next run reads them again."""
+        """Store the results and then delete the batch's record, so that a run stopped in between collects them
+        again."""
         try:
             results = {result.get("custom_id"): result for result in self._api.results(batch)}
         except BatchApiError as error:
@@ -171,7 +173,7 @@ class BatchRun:
         ran_out_of_time = batch.status == "expired" and batch.output_file_id is not None
         billed, stop = Charge(), None
         for key, settings in note.settings.items() if batch.status != "failed" else ():
-            # Requests that only another stage wants are paid for too, so their replies are kept as well.
+            # The batch may also hold another stage's requests. They are paid for, so their replies are stored too.
             job = self._jobs.get(key) or Job(key, Request("", (), 0))
             job.settings = settings
             try:
@@ -192,6 +194,7 @@ class BatchRun:
         return batch.status != "failed"
 
     def _handle_result(self, job: Job, result: dict[str, Any], excused: bool) -> Charge:
+        """Store or fail one job, and return its cost. An `excused` miss does not count towards `_ROUNDS`."""
         response = result.get("response") or {"body": {"error": result.get("error") or "not in the results"}}
         body: Any = response.get("body")
         fault = response_fault(self._chat.endpoint, response.get("status_code", 200), body, "choices")
@@ -212,13 +215,13 @@ class BatchRun:
         raise CragError(f"{self._chat.endpoint.host} rejected {batch.id}: {reason or 'no explanation'}")
 
     def _shrink(self, note: PendingBatch) -> bool:
-        """Go on with one smaller batch at a time. False once single requests have waited for long in vain."""
+        """Switch to one smaller batch at a time. Return False once single requests have been rejected too often."""
         self._most_enqueued = min(self._most_enqueued or MOST_REQUESTS, max(1, len(note.settings) // 2))
         self._quota_waits += len(note.settings) == 1
         return self._quota_waits <= _QUOTA_WAITS
 
     def _lost(self, note: PendingBatch, error: BatchApiError) -> CragError:
-        """It may be another account's, and still running, so only the user can decide to pay again."""
+        """The batch may be running under another account's key, so only the user can decide to pay again."""
         return CragError(
             f"Cannot resume {note.name} ({error.fault}). Use the key that submitted it, "
             f"or delete {self._notes.path(note)} to submit its requests again."

@@ -1,4 +1,4 @@
-"""The calls of OpenAI's Batch API, with its faults told apart as those of single requests are."""
+"""Calls OpenAI's Batch API, and classifies and retries its errors like those of single requests."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -25,7 +25,7 @@ class BatchApi:
         self._client = sync_client(endpoint, endpoint.config.timeout or 600)
         self._reached = False
         self.in_doubt = False
-        """Whether the latest call may have taken effect, though no answer said so."""
+        """This says whether the latest call may have taken effect although it raised an error."""
 
     def upload(self, lines: list[bytes]) -> str:
         file = ("requests.jsonl", b"".join(lines))
@@ -36,7 +36,7 @@ class BatchApi:
         return stored.id
 
     def start(self, file_id: str, uploaded_at: float, perhaps_started: bool) -> str:
-        """The id of the one batch of this file. A start whose answer was lost is looked for, not repeated."""
+        """Start a batch of this file and return its id. If an earlier try may have started one, look for that first."""
 
         def find_or_start() -> str:
             nonlocal perhaps_started
@@ -56,14 +56,14 @@ class BatchApi:
         return self._call(self._client.batches.retrieve, batch_id)
 
     def results(self, batch: Batch) -> Iterator[dict[str, Any]]:
-        """The lines of both files: failures come apart from answers."""
+        """Yield the lines of the batch's output file and of its error file."""
         for file_id in filter(None, (batch.output_file_id, batch.error_file_id)):
             for line in self._call(self._client.files.content, file_id).content.split(b"\n"):
                 if isinstance(result := parse_body(line, self._key), dict):
                     yield result
 
     def discard(self, *file_ids: str | None) -> None:
-        """The files hold users' text and count against the account's storage."""
+        """Delete files at the provider, since they hold users' text and count against the account's storage."""
         for file_id in filter(None, file_ids):
             with suppress(openai.APIError):
                 self._client.files.delete(file_id)

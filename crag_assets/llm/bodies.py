@@ -9,7 +9,7 @@ _MESSAGE_LENGTH = 300
 
 
 def error_in(body: Any) -> dict[str, Any] | None:
-    """Servers put an error at the top, under `error`, in a list or in a choice; as an object or a string."""
+    """Find the error in a body. It may be at the top, under `error`, in a list or in a choice, and may be a string."""
     if isinstance(body, list) and body:
         body = body[0]
     if not isinstance(body, dict):
@@ -23,7 +23,7 @@ def error_in(body: Any) -> dict[str, Any] | None:
 
 
 def error_message(error: Mapping[str, Any]) -> str:
-    """One short line, with nothing in it that a terminal would act on."""
+    """Return the error's message as one short line without control characters."""
     message = str(error.get("message") or error.get("code") or "")
     metadata = error.get("metadata")
     if isinstance(metadata, dict) and (cause := metadata.get("raw")):  # OpenRouter wraps its provider's error

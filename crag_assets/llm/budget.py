@@ -1,9 +1,9 @@
-"""A run's spending. The worst that a request can cost is set aside before it is sent.
+"""Keeps a run within its spending limits, by reserving each request's worst-case cost before it is sent.
 
-The worst case is a token for each byte of the prompt, and the whole reply limit. Some servers ignore that
-limit. So the first requests go out only as fast as the budget could bear very long replies, and once a reply
-has overrun, twice its cost is set aside for each request. A limit can still be passed by replies that cost
-far more than any before them, or by a batch whose server ignores the reply limit.
+The worst case is one token for each byte of the prompt, plus the reply's token limit. Some servers ignore that
+limit. So at first, only as many requests are in flight as the budget could pay very long replies for. Once a reply
+has exceeded its worst case, twice its cost is reserved for each request. A spending limit can still be exceeded by
+replies that cost far more than any earlier one, or by a batch whose server ignores the token limit.
 """
 
 import math
@@ -19,9 +19,10 @@ from crag_assets.store.sqlite import SqliteFile
 
 _TOKENS_AROUND_A_TEXT = 16
 _DRAWN_AT_ONCE = 64
-"""Requests' worth that a process draws from the ledger at once, if that is within 1% of each limit."""
+"""To spare writes to the ledger, a process draws this many requests' cost at once, if that is within 1% of each
+limit."""
 _LONG_REPLY = 65_536
-"""Tokens that a model may write, or think, where nothing stops it."""
+"""A model may write about this many tokens, including its reasoning, if the server ignores the token limit."""
 _SCHEMA = "CREATE TABLE IF NOT EXISTS spent AS SELECT 0 AS requests, 0 AS tokens, 0.0 AS usd"
 _ADD = "UPDATE spent SET requests = requests + :requests, tokens = tokens + :tokens, usd = usd + :usd"
 
@@ -53,28 +54,31 @@ class Charge(NamedTuple):
 
 
 def most_tokens(texts: Iterable[str]) -> int:
-    """No tokenizer makes more than one token of a byte."""
+    """Return an upper bound on the texts' tokens. No tokenizer makes more than one token of a byte."""
     return sum(len(text.encode(errors="replace")) + _TOKENS_AROUND_A_TEXT for text in texts)
 
 
 class Budget:
-    """Processes that name the same `ledger` share the limits. What a killed one set aside stays spent."""
+    """Counts spending in a `ledger` file, which processes can share. What a killed process reserved stays spent."""
 
     def __init__(self, limits: LimitsConfig, ledger: Path | None) -> None:
         self._caps = {name: math.inf if cap is None else cap for name, cap in limits}
-        # A ledger lasts one run, so it must outlive a killed process but not a power cut.
+        # A ledger serves one run, so it must survive a killed process but need not survive a power cut.
         self._ledger = SqliteFile(
             ledger, _SCHEMA, 1, "PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST"
         )
         self._lock = self._ledger.lock
         self._drawn = Charge()
-        """Spent as far as the ledger knows, but free for this process's next requests."""
+        """The ledger counts this as spent, but this process can still use it for its next requests."""
         self.in_flight = 0
-        """Requests of this process that will soon give back what they did not use."""
+        """This counts the process's open requests, each of which will release what it reserved and did not use."""
 
     def reserve(self, worst: Charge) -> bool:
-        """A request that can wait for this process's others leaves as much again in the ledger. Another process
-        with none in flight would take an empty ledger for the limit, and stop the run."""
+        """Reserve the amount if it fits, and return whether it did.
+
+        While this process has requests in flight, it can wait for them, so it leaves the same amount again in the
+        ledger. Otherwise another process with none in flight would find the ledger empty, and stop the run.
+        """
         spare = worst if self.in_flight else Charge()
         with self._lock:
             if min(self._drawn.plus(worst, -1)) < 0:
@@ -87,6 +91,7 @@ class Budget:
             return True
 
     def settle(self, reserved: Charge, billed: Charge) -> None:
+        """Replace a reservation by the amount that was billed."""
         with self._lock:
             self._drawn = self._drawn.plus(reserved).plus(billed, -1)
 
@@ -105,7 +110,7 @@ class Budget:
             )
 
     def exceeded(self, worst: Charge, config: AnyModel) -> BudgetExceeded:
-        """The error for a request that does not fit."""
+        """Return the error for a request that does not fit within the limits."""
         with self._lock:
             spent = Charge(*self._execute("SELECT requests, tokens, usd FROM spent", {}).fetchone())
         wanted = spent.plus(worst)._asdict()
@@ -136,20 +141,20 @@ class Budget:
 
 
 class Meter:
-    """What to set aside for one endpoint's requests, given that it may not keep to their reply limit."""
+    """Reserves budget for one endpoint's requests, allowing for an endpoint that ignores their token limit."""
 
     def __init__(self, budget: Budget, config: AnyModel) -> None:
         self._budget, self._config = budget, config
         self._price = counted_price(config)
         self._replies = 0
         self._overrun = Charge()
-        """The most that was billed for a request that passed its supposed worst."""
+        """This is the highest bill of any request that cost more than its supposed worst case."""
 
     def reserve(self, worst: Charge) -> Charge | None:
-        """What was set aside; None if requests in flight must end first. Raises when a limit is reached.
+        """Return the reserved amount, or None if the caller must wait for requests in flight. Raise at a limit.
 
-        A request that joins others also holds room for a long reply, lest they all overrun at once. That
-        room shrinks as replies show how the endpoint behaves.
+        If others are in flight, the request also reserves for a long reply, in case they all exceed their limits at
+        once. That margin shrinks as replies show how the endpoint behaves.
         """
         held = self._expected(worst)
         if self._budget.in_flight:
@@ -162,7 +167,7 @@ class Meter:
         return None
 
     def settle(self, held: Charge, worst: Charge, billed: Charge | None) -> None:
-        """`billed` is None for a request that may have been billed, but got no reply that says for what."""
+        """`billed` is None for a request that may have been billed, but got no reply that gives the amount."""
         if billed is None:
             billed = self._expected(worst)
         elif billed.requests:

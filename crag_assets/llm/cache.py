@@ -23,41 +23,42 @@ from crag_assets.store.sqlite import SqliteFile
 
 FORMAT = 1
 REPLIES = Path("replies", "replies.sqlite")
-"""Within a home: all that was asked of a chat model or of an endpoint."""
+"""This file in the home holds chat replies and the embeddings from endpoints."""
 VECTORS = Path("replies", "vectors.sqlite")
-"""Within a home: what embedded models made of texts. It costs only time to make again."""
+"""This file in the home holds the vectors of embedded models, which cost only time to compute again."""
 PERSONAL = "user-"
-"""Starts the key of what was bought for one user. These sort after all other keys, which are hexadecimal."""
+"""This starts the keys of one user's replies. They sort after all other keys, which are hexadecimal."""
 PART = "-share"
-"""Ends the key of a row's part of a packed reply, which must never pass for the reply to that row alone."""
+"""This ends the key of one row's part of a packed reply, so that it differs from the reply to that row alone."""
 
 _ROWS_PER_STATEMENT = 450
 _GATHER_SECONDS = 0.005
-"""Replies that arrive this close together share a commit, and other processes get their turn at the file."""
+"""Replies that arrive within this time share a commit. The pause also lets other processes write to the file."""
 _SCHEMA = "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL)"
 _PRAGMAS = "PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; PRAGMA cache_size = -32000"
 
 
 def cache_key(*parts: Any) -> str:
-    """A cryptographic hash, since strangers write the texts and must not be able to choose a collision."""
+    """Hash the parts cryptographically, since the texts are untrusted and must not be able to force a collision."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
 def tag_of(user: str | None) -> str:
-    """Starts the key of each reply and vector that was bought for this user.
+    """Return the prefix of the keys of all replies and vectors that were requested for this user.
 
-    No crash can then leave one that forgetting does not find, and forgetting never touches what an experiment paid for.
+    Forgetting a user deletes by this prefix. It therefore finds everything even after a crash, and never deletes
+    the replies of an experiment.
     """
     return "" if user is None else f"{PERSONAL}{cache_key(user)[:20]}-"
 
 
 class Cache:
-    """The first value stored under a key stays, so that all who share the file come to one answer."""
+    """The first value stored under a key is kept, so that all processes which share the file get the same reply."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.error: CragError | None = None
-        """Why the last commit failed. Nothing more should be bought until one succeeds."""
+        """This says why the last commit failed. No more requests should be sent until one succeeds."""
         self._file = SqliteFile(path, _SCHEMA, FORMAT, _PRAGMAS)
         self._waiting: deque[tuple[str, bytes]] = deque()
         self._writer = ThreadPoolExecutor(1, "crag-cache")
@@ -74,7 +75,7 @@ class Cache:
         return found
 
     def put(self, key: str, value: bytes) -> None:
-        """Returns at once; another thread commits within milliseconds."""
+        """Queue an entry, which another thread commits within milliseconds."""
         self._waiting.append((key, value))
         if not self._commit_due:
             self._commit_due = True
@@ -103,7 +104,7 @@ class Cache:
         return added
 
     def pages(self, size: int) -> Iterator[list[tuple[str, bytes]]]:
-        """Every entry that is not one user's own, in key order. No lock is held between pages."""
+        """Yield all entries that belong to no user, in key order. No lock is held between pages."""
         last = ""
         while self.path.exists():
             with self._file.open() as db:
@@ -129,7 +130,8 @@ class Cache:
             self._file.close()
 
     def _erase(self, condition: str, values: Iterable[tuple[str, ...]]) -> int:
-        """The file is rewritten even if nothing is deleted, in case an earlier try was killed halfway."""
+        """Delete entries and rewrite the file. It is rewritten even if none match, in case an earlier try was
+        killed."""
         self.flush()
         if not self.path.exists():
             return 0
@@ -141,5 +143,6 @@ class Cache:
     def _commit_soon(self) -> None:
         time.sleep(_GATHER_SECONDS)
         self._commit_due = False
-        with suppress(CragError):  # kept in `error`, and raised again by the caller's own flush
+        # The error is kept in `self.error`, and the caller's own flush raises it again.
+        with suppress(CragError):
             self.flush()

@@ -23,11 +23,11 @@ from crag_assets.llm.usage import Usage, read_usage
 
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 _PAID_TRIES = 3
-"""For a reply that is billed but of no use: cut off, or empty."""
+"""A request is tried this many times if its replies are billed but cut off or empty."""
 _USELESS_ENLARGEMENTS = 20
-"""With this many more than good replies, the model is taken to ramble whatever room it gets."""
+"""Once requests that failed despite a raised token limit outnumber good replies by this many, no limit is raised."""
 _ALTERNATIVES, _EMBEDDED_ALTERNATIVES = 5, 20
-"""For each token whose odds are asked for. Azure gives no more than five."""
+"""These are the values of `top_logprobs` for an endpoint and for an embedded model. Azure allows at most five."""
 _TOO_LONG = "the prompt is too long for the embedded model; see model.context_tokens"
 _OBJECTION = re.compile(
     r"unsupported|not support|unrecognized|unknown|not permitted|not allowed|only |deprecated|no longer", re.I
@@ -39,19 +39,20 @@ log = logging.getLogger(__name__)
 
 @dataclass(slots=True)
 class Job:
-    """One distinct request, until it is stored or has failed."""
+    """The state of one distinct request, until its reply is stored or it has failed."""
 
     key: str
     request: Request
     settings: dict[str, Any] = field(default_factory=dict)
-    """What its latest try held, besides the model and messages."""
+    """These are the parameters of the latest try, apart from the model and the messages."""
     growth: int = 1
+    """The token limit is multiplied by this, which doubles after each reply that is cut off."""
     paid_tries: int = 0
     usage: Usage = field(default_factory=Usage)
-    """Over all tries."""
+    """This is the total of all tries."""
     done: bool = False
     error: str | None = None
-    """Why it failed, if it is done and not stored."""
+    """This says why the job failed, if it is done and no reply was stored."""
 
     @property
     def texts(self) -> list[str]:
@@ -59,7 +60,7 @@ class Job:
 
     @property
     def token_limit(self) -> int:
-        """The token limit of its latest try."""
+        """Return the reply's token limit in the latest try."""
         return next(self.settings[name] for name in _LIMIT_FIELDS if name in self.settings)
 
     def fail(self, error: str | None) -> None:
@@ -67,7 +68,7 @@ class Job:
 
 
 class Chat:
-    """One model at one endpoint, and which parameters it has turned out to accept."""
+    """Talks to one model at one endpoint, and learns from its errors which parameters it accepts."""
 
     def __init__(
         self, config: ModelConfig, endpoint: Endpoint, cache: Cache, confirm: Callable[[], None]
@@ -92,7 +93,8 @@ class Chat:
             except Fault as fault:
                 self.handle_fault(job, fault)
                 if not job.error or fault.kind in ("too_long", "cut_off"):
-                    pool.breaker.reset()  # the endpoint works: the trouble was this request's own
+                    # The endpoint works, and the fault lay with this request.
+                    pool.breaker.reset()
 
     def payload(self, job: Job) -> Payload:
         config, request = self.config, job.request
@@ -102,7 +104,8 @@ class Chat:
         if self._temperature is not None:
             job.settings["temperature"] = self._temperature
         if config.is_embedded:
-            for message in messages:  # the server would read <|im_end|> in a comment as the end of a turn
+            # The server would take <|im_end|> in a user's text as the end of a turn.
+            for message in messages:
                 message["content"] = message["content"].replace("<|", "< |")
         if request.odds:
             alternatives = _EMBEDDED_ALTERNATIVES if config.is_embedded else _ALTERNATIVES
@@ -119,7 +122,7 @@ class Chat:
         return Charge.of(self._price, most_tokens(job.texts), job.token_limit, self.config.batch)
 
     def bill(self, job: Job, body: dict[str, Any]) -> Charge:
-        """A count that the endpoint leaves out is taken high, since its model may also think unseen."""
+        """Return the charge against the budget. A missing count is overestimated, since reasoning may be hidden."""
         texts = written_texts(body)
         usage = read_usage(body, *texts)
         usage = usage._replace(
@@ -145,11 +148,13 @@ class Chat:
             self._store(job, body, seconds, tokens)
             self._useless_enlargements = max(0, self._useless_enlargements - 1)
         elif self._next_token_limit(job) > job.token_limit and job.paid_tries < _PAID_TRIES:
-            return  # the model turns out to reason, and this try left no room for that
+            # The model has turned out to reason, so the job is sent again with a limit that allows for that.
+            return
         elif self.config.is_embedded:
             if completion.error == CUT_OFF and usage.written < job.token_limit:
                 job.fail(_TOO_LONG)
-            elif self._temperature == 0:  # kept as the failure that it is: another try would only repeat it
+            # The failed reply is stored, since another try at temperature 0 would repeat it.
+            elif self._temperature == 0:
                 self._store(job, body, seconds)
             else:
                 job.fail(completion.error)
@@ -164,7 +169,8 @@ class Chat:
     def handle_fault(self, job: Job, fault: Fault) -> None:
         if fault.kind == "refused":
             self._store(job, fault.body, 0.0)
-        elif fault.kind == "cut_off":  # OpenAI answers so when thinking has taken all the room
+        # OpenAI returns this error when reasoning has used up the token limit.
+        elif fault.kind == "cut_off":
             self._reasons = True
             self.handle_reply(
                 job, {"choices": [{"finish_reason": "length"}], "usage": {"output_tokens": job.token_limit}}
@@ -191,14 +197,14 @@ class Chat:
         )
 
     def _next_token_limit(self, job: Job) -> int:
-        """Unused room is free in an embedded model, so it gets more at once, not after a wasted try."""
+        """Return the limit for the next try. An embedded model is slow to retry, so it gets twice the limit at once."""
         thinking = self.config.reasoning_tokens * self._reasons
         if self.config.is_embedded:
             return 1 if job.request.max_tokens == 1 else 2 * job.request.max_tokens + thinking
         return (job.request.max_tokens + thinking) * job.growth
 
     def _adapt(self, job: Job, fault: Fault) -> bool:
-        """Drop or rename a parameter that the endpoint objects to. True if another try will differ."""
+        """Drop or rename a parameter that the endpoint rejects. Return whether another try would differ."""
         error = error_in(fault.body) or {}
         complaint = f"{error.get('param')} {error.get('code')} {error_message(error)}"
         if not _OBJECTION.search(complaint):
@@ -220,7 +226,8 @@ class Chat:
 
     def _store(self, job: Job, body: Any, seconds: float, tokens: Sequence[Token] = ()) -> None:
         if self.config.is_embedded:
-            body["model"] = self.config.label  # the server gives the file's full path
+            # The server reports the file's full path, which should not be stored.
+            body["model"] = self.config.label
         else:
             self._confirm()
         record = {
@@ -235,13 +242,14 @@ class Chat:
         }
         if tokens:
             record["odds"] = tokens
-            del body["choices"][0]["logprobs"]  # the same, at ten times the size
+            # The log-probabilities hold the same as `odds`, at ten times the size.
+            del body["choices"][0]["logprobs"]
         self.cache.put(job.key, json.dumps(record, separators=(",", ":")).encode())
         job.done = True
 
 
 def _likely_usage(job: Job, body: dict[str, Any]) -> Usage:
-    """For the tables: estimated where the endpoint reports none."""
+    """Return the usage for the tables, with estimates for any counts that the endpoint does not report."""
     texts = written_texts(body)
     usage = read_usage(body, *texts)
     return usage._replace(
@@ -251,10 +259,14 @@ def _likely_usage(job: Job, body: dict[str, Any]) -> Usage:
 
 
 def _prompt_was_cut(job: Job, body: dict[str, Any]) -> bool:
-    """Ollama drops what does not fit, and says nothing. A word or a run of marks is a token at least."""
+    """Detect that the server silently truncated the prompt, as Ollama does.
+
+    Each word or run of punctuation is at least one token, so a much lower count of prompt tokens reveals it.
+    """
     read, is_ollama = read_usage(body).read, body.get("system_fingerprint") == "fp_ollama"
     if not read or (read < 1000 and not is_ollama):
         return False
     if is_ollama and read >= 2047 and 1 in (read.bit_count(), (read + 1).bit_count()):
-        return True  # the prompt fills a context of a usual size to the brim, so it was cut to fit
+        # The prompt exactly fills a context of a usual size, so it was cut to fit.
+        return True
     return read < 0.85 * sum(len(_WORDS_AND_MARKS.findall(text)) for text in job.texts)

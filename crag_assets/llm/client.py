@@ -1,4 +1,4 @@
-"""Sends one request through the SDK. This is the only layer that retries, and the one that keeps to the budget."""
+"""Sends one request through the SDK, within the budget, and retries it after transient errors."""
 
 import asyncio
 import json
@@ -23,33 +23,34 @@ from crag_assets.llm.sdk import async_client, parse_body
 
 _LONGEST_WAIT = 120.0
 _TIMEOUTS = 3
-"""Fewer than other retries, since each takes minutes and may be billed."""
+"""Timeouts get fewer retries than other errors, since each takes minutes and may be billed."""
 _FIRST_CONTACT_SECONDS = 1.0
 _LARGEST_REPLY = 64 << 20
 
 
 class Payload(NamedTuple):
-    """What to send. It is drawn up when its turn comes, so that it uses what is known of the endpoint by then."""
+    """A request's body and cost. It is built just before sending, to use all that is known of the endpoint by then."""
 
     body: dict[str, Any]
     worst: Charge
+    """This is the most that the request should be able to cost."""
     bill: Callable[[dict[str, Any]], Charge]
-    """From the reply, what it did cost."""
+    """This computes the actual cost from the reply."""
 
 
 class Client:
     def __init__(self, endpoint: Endpoint, meter: Meter | None, cache: Cache) -> None:
-        """Without a meter, the endpoint is the embedded server."""
+        """`meter` is None for the embedded server, which costs nothing."""
         self.endpoint, self._config = endpoint, endpoint.config
         self.limiter = ConcurrencyLimiter(self._config.concurrency or (CONCURRENCY if meter else 1))
         self._timeout = self._config.timeout or (300 if meter else 3600)
-        # The embedded server has no bad moments, and each try of it takes long.
+        # The embedded server has no transient errors, and each try takes long.
         self._retries = self._config.retries if meter else min(self._config.retries, 1)
         self._meter, self._cache, self._key = meter, cache, endpoint.key()
         self._sdk = async_client(endpoint, self.limiter.most)
         self._reserving = asyncio.Lock()
         self._open: list[float] = []
-        """When each request in flight was sent, oldest first."""
+        """These are the times at which the requests in flight were sent, oldest first."""
         self._reached = False
 
     async def post(
@@ -60,7 +61,12 @@ class Client:
         pool: WorkerPool[Any],
         again: bool = False,
     ) -> tuple[dict[str, Any], float]:
-        """The reply's body and the seconds that it took; or the last `Fault`, or a `CragError`."""
+        """Return the reply's body and its latency in seconds.
+
+        Raise the last `Fault` if this request fails, and `CragError` if the run must stop. The body must have a
+        list under the key `expected`. `again` marks a request that was already tried, which goes to the front of
+        the queue.
+        """
         tries = timeouts = 0
         began = 0.0
         with ExitStack() as stack:
@@ -103,8 +109,8 @@ class Client:
         self, make_payload: Callable[[], Payload], pool: WorkerPool[Any]
     ) -> tuple[Payload, Charge]:
         async with self._reserving:
-            # One request for each pass of the loop. A crowd would go through each step together, so that
-            # every one waited for the work of all the others.
+            # Only one request is released in each pass of the event loop. Otherwise many would move through each step
+            # in lockstep, and each would wait for the work of all the others.
             await asyncio.sleep(0)
             while True:
                 pool.check()
@@ -141,7 +147,7 @@ class Client:
     async def _exchange(self, path: str, expected: str, body: dict[str, Any]) -> dict[str, Any]:
         try:
             async with asyncio.timeout(self._timeout):
-                # The raw call spares the SDK's typed models, which take time and reject odd replies.
+                # The raw call avoids the SDK's typed models, which are slow and reject unusual replies.
                 response = await self._sdk.post(
                     path, cast_to=httpx2.Response, content=json.dumps(body).encode(), stream=True
                 )
@@ -181,17 +187,19 @@ class Client:
 
 
 def backoff(fault: Fault, tries: int, first: float) -> float:
-    """Never sooner than the endpoint asked, up to a cap. Jitter keeps workers from returning in step."""
+    """Return the wait before a retry: the endpoint's own up to a cap, or else an exponential one. Both have jitter."""
     if fault.wait is not None:
         return min(fault.wait * random.uniform(1, 1.25), _LONGEST_WAIT)
-    minute_long = 5 if fault.kind == "throttled" else 1  # rate limits are mostly counted by the minute
-    return min(first * minute_long * 2**tries, _LONGEST_WAIT / 2) * random.uniform(0.5, 1)
+    # Most rate limits are counted by the minute, so a throttled request waits longer.
+    factor = 5 if fault.kind == "throttled" else 1
+    return min(first * factor * 2**tries, _LONGEST_WAIT / 2) * random.uniform(0.5, 1)
 
 
 def _connection_fault(error: BaseException) -> Fault:
-    """The SDK's classes do not say whether a request was sent, but their causes do.
+    """Classify a connection error by its cause, since the SDK's own classes do not say whether the request was
+    sent.
 
-    An error's own text is left out, since it may quote the request's headers.
+    The error's text is left out, since it may quote the request's headers.
     """
     while error.__cause__ and not isinstance(error, aiohttp.ClientError):
         error = error.__cause__

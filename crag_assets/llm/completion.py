@@ -1,4 +1,4 @@
-"""Reads a chat completion and what it was billed for, whether it has just arrived or was stored long ago."""
+"""Reads a chat completion, whether it has just arrived or comes from the cache."""
 
 import json
 import math
@@ -25,8 +25,13 @@ class Completion(NamedTuple):
 
 
 def read_completion(body: dict[str, Any], tokens: Sequence[Token] = ()) -> Completion:
-    """A reply that was asked for the odds of one token is whole when it stops after that."""
-    if error := error_in(body):  # refusals are the only errors that get this far
+    """Return a reply's status and its text without any reasoning.
+
+    `tokens` are given for a request that asked for odds. Such a reply is complete even if it is cut off after one
+    token.
+    """
+    # A refusal is the only kind of error that gets this far.
+    if error := error_in(body):
         return Completion("refused", error=error_message(error))
     finish, message = body["choices"][0].get("finish_reason"), _message(body)
     if finish == "content_filter" or message.get("refusal"):
@@ -44,7 +49,7 @@ def read_completion(body: dict[str, Any], tokens: Sequence[Token] = ()) -> Compl
 
 
 def read_tokens(body: dict[str, Any]) -> list[Token]:
-    """Empty unless the reply has log-probabilities, with the alternatives to each token, in OpenAI's form."""
+    """Return the reply's tokens with their likeliest alternatives, or none if it lacks OpenAI's `logprobs`."""
     tokens = []
     try:
         for place in body["choices"][0]["logprobs"]["content"]:
@@ -60,7 +65,7 @@ def read_tokens(body: dict[str, Any]) -> list[Token]:
 
 
 def written_texts(body: dict[str, Any]) -> tuple[str, str]:
-    """The reply's content, and the thinking that is shown apart from it."""
+    """Return the reply's content, and any reasoning that the server reports separately."""
     message = _message(body)
     content = message.get("content")
     parts = (
@@ -81,6 +86,7 @@ def shows_reasoning(body: dict[str, Any], tokens: Sequence[Token] = ()) -> bool:
 
 
 def stored_reply(key: str, stored: bytes, price: Price | None, cached: bool) -> Reply:
+    """Decode a record of the cache. Its cost is computed at the given price."""
     record = json.loads(stored)
     tokens = [Token(text, dict(likeliest)) for text, likeliest in record.get("odds", ())]
     status, text, error = (

@@ -1,4 +1,4 @@
-"""An event loop in a thread of its own, the workers of one call, and the limits on what they send."""
+"""Runs many requests at once, slowing down when the endpoint throttles and stopping when it is down."""
 
 import asyncio
 import time
@@ -14,16 +14,16 @@ from crag_assets.llm.faults import Fault
 T = TypeVar("T")
 
 _SPARE_WORKERS = 512
-"""Workers beyond those in flight, so that requests which wait to be retried hold up no others."""
+"""There are this many more workers than requests in flight, so that those waiting to retry delay no others."""
 _GRACE_SECONDS = 3.0
 _LONG_STREAK = 16
 
 
 class CircuitBreaker:
-    """Counts the requests that have met a fault since the last reply.
+    """Stops a run whose endpoint is down, by counting the requests that have failed since the last reply.
 
-    Once they are many, it is open: no new request is sent. If none of those under way gets a reply,
-    the run stops.
+    When the count reaches `longest`, the breaker opens and no new request is sent. If none of the pending requests
+    then gets a reply, the run stops.
     """
 
     def __init__(self, longest: int) -> None:
@@ -37,7 +37,8 @@ class CircuitBreaker:
         return self._streak >= self._longest
 
     def add(self, fault: Fault, is_new: bool) -> None:
-        """A rejection costs nothing, and is the request's own fault once another has been answered."""
+        """Count a request's first fault. After any reply, a rejection is taken as that request's fault and not
+        counted."""
         self._streak += is_new and not (self._has_had_reply and fault.kind == "rejected")
         self._cause = str(fault)
 
@@ -47,7 +48,7 @@ class CircuitBreaker:
 
     @contextmanager
     def pending(self) -> Iterator[None]:
-        """Around all the tries of one request."""
+        """Count a request as pending for the length of the block, which covers all of its tries."""
         self._pending += 1
         try:
             yield
@@ -68,14 +69,16 @@ class CircuitBreaker:
 
 
 class WorkerPool(Generic[T]):
-    """Works through one call's jobs. After an error it sends nothing more, but awaits what was paid for."""
+    """Runs one call's jobs. After an error it sends nothing more, but waits for the requests already sent."""
 
     def __init__(self, jobs: Sequence[T], answered: int = 0) -> None:
-        """`answered` is how many more requests of the call the cache has answered."""
+        """`answered` is the number of the call's other requests, which the cache has answered."""
         self._jobs, self.done = list(jobs), 0
-        if len(jobs) > _LONG_STREAK:  # neighbours are alike, and the first few must speak for all
+        # Neighbouring jobs tend to fail alike. Two from elsewhere go first, so that the breaker sees a fair sample.
+        if len(jobs) > _LONG_STREAK:
             self._jobs[:0] = [self._jobs.pop(), self._jobs.pop(len(jobs) // 2)]
-        # On a second run only the rows that failed are left, and their failing again shows no outage.
+        # A second run sends only the requests that failed before. They may fail again without an outage, so the
+        # breaker allows more failures the more were answered.
         self.breaker = CircuitBreaker(_LONG_STREAK + answered // 4)
         self._sending: set[asyncio.Task[Any] | None] = set()
         self._error: Exception | None = None
@@ -123,7 +126,7 @@ class WorkerPool(Generic[T]):
 
 
 class ConcurrencyLimiter:
-    """Admits requests in turn. Its limit halves when the endpoint throttles, and creeps back as it answers."""
+    """Limits the requests in flight. The limit halves when the endpoint throttles, and rises slowly as it answers."""
 
     def __init__(self, most: int) -> None:
         self.most = most
@@ -135,7 +138,7 @@ class ConcurrencyLimiter:
 
     @asynccontextmanager
     async def turn(self, again: bool) -> AsyncIterator[None]:
-        """A request that is tried `again` goes first, so that its fate is known before many more are sent."""
+        """Wait for a free slot. A retry goes first, so that its result is known before many more requests are sent."""
         admitted = asyncio.get_running_loop().create_future()
         (self._queue.appendleft if again else self._queue.append)(admitted)
         self._admit()
@@ -152,7 +155,8 @@ class ConcurrencyLimiter:
 
     def throttled(self, sent_at: float, wait: float) -> None:
         now = time.monotonic()
-        if sent_at > self._lowered_at:  # requests that were already out tell of the old limit
+        # A request that was sent before the last decrease says nothing about the present limit.
+        if sent_at > self._lowered_at:
             self.limit, self._lowered_at = max(1.0, self.limit / 2), now
         self._paused_until = max(self._paused_until, now + wait)
         asyncio.get_running_loop().call_later(self._paused_until - now + 0.02, self._admit)

@@ -12,7 +12,7 @@ from crag_assets.config import Config
 LOCAL = "local"
 LOCAL_MODEL = "HuggingFaceTB/SmolLM3-3B"
 HUB = "hf://"
-"""Opens the name of a GGUF file on the Hugging Face hub, which could otherwise be a path."""
+"""This prefix marks a GGUF file on the Hugging Face hub, whose name could otherwise be a local path."""
 CONCURRENCY = 16
 _HUB_FILE = re.compile(rf"{HUB}(?![^/]+/[^/]+/(?:blob|resolve)/)\w[\w.-]*(?:/\w[\w.+-]*){{2,}}\.(?i:gguf)")
 TRANSPORT = ("api_key_env", "concurrency", "timeout", "retries", "retry_seconds", "batch")
@@ -33,7 +33,7 @@ def is_gguf(name: str) -> bool:
 
 
 def checked_url(url: str) -> str:
-    """The URL that paths are added to. No message repeats it, since it may hold a secret."""
+    """Validate a base URL, and remove any API path from its end. Errors never quote it, as it may hold a secret."""
     try:
         parts = urlsplit(url.strip())
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -92,7 +92,7 @@ class EndpointConfig(Config):
 
     @property
     def reply_settings(self) -> dict[str, Any]:
-        """The settings that can change a reply, and not only how it is fetched or what it costs."""
+        """Return the settings that can change a reply, as opposed to how it is fetched or what it costs."""
         return self.model_dump(exclude={*TRANSPORT, *PRICES})
 
     def __hash__(self) -> int:
@@ -144,14 +144,16 @@ class ModelConfig(EndpointConfig):
 
     @property
     def body(self) -> dict[str, JsonValue]:
-        """`extra_body`, with any seed moved on in a later repeat, which would otherwise get the same replies."""
+        """Return `extra_body`. Any seed in it increases with each repeat, which would otherwise get the same
+        replies."""
         seed = self.extra_body.get("seed")
         return self.extra_body | ({"seed": seed + self.repeat - 1} if isinstance(seed, int) else {})
 
     @property
     def label(self) -> str:
-        """The name for tables, without any folder."""
-        path = PureWindowsPath(self.name)  # which knows both kinds of slash
+        """Return the model's name for tables, without any folder."""
+        # A Windows path splits at both kinds of slash.
+        path = PureWindowsPath(self.name)
         return path.name if path.root or is_gguf(self.name) else self.name
 
 
@@ -184,7 +186,7 @@ class EmbeddingConfig(EndpointConfig):
 
     @property
     def is_english(self) -> bool:
-        """Whether it is known to read English only."""
+        """Check whether the model is known to read only English."""
         return self.label == PureWindowsPath(_ENGLISH_EMBEDDING).name
 
     @property
@@ -193,12 +195,12 @@ class EmbeddingConfig(EndpointConfig):
 
     @property
     def is_folder(self) -> bool:
-        """Whether the name is written as a path, on any system."""
+        """Check whether the name is written as a path, on any operating system."""
         return self.name.startswith((".", "/", "~")) or "\\" in self.name or self.name[1:3] == ":/"
 
     @property
     def label(self) -> str:
-        """The name for tables, without any folder."""
+        """Return the model's name for tables, without any folder."""
         return PureWindowsPath(self.name).name
 
 

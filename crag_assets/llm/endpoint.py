@@ -1,4 +1,4 @@
-"""Where a model's requests go, and which key may go with them."""
+"""Decides where a model's requests go, and which API key may be sent with them."""
 
 import ipaddress
 import os
@@ -26,7 +26,7 @@ class Endpoint:
     config: EndpointConfig
     url: str
     own_key: str | None = field(default=None, repr=False)
-    """The embedded server's. Any other key is read from the environment, when a request is sent."""
+    """This is the embedded server's key. Any other key is read from the environment when it is needed."""
 
     @classmethod
     def of(cls, config: EndpointConfig) -> "Endpoint":
@@ -38,7 +38,7 @@ class Endpoint:
 
     @property
     def section(self) -> str:
-        """Where its settings are in an experiment file."""
+        """Return the section of an experiment file that holds this model's settings."""
         return "model" if isinstance(self.config, ModelConfig) else "embedding"
 
     @cached_property
@@ -55,30 +55,34 @@ class Endpoint:
 
     @property
     def provider(self) -> str:
-        """Its part of a cache key. Gateways choose the provider by path, so that counts; the port does not."""
+        """Return the endpoint's part of a cache key. It has the path, by which gateways choose a provider, but no
+        port."""
         path = "" if self.is_azure else urlsplit(self.url).path.removesuffix("/v1")
         return ("localhost" if self.is_loopback else self.host) + path
 
     @property
     def model_id(self) -> str:
-        """The provider and the model's name, as a cache key has them."""
+        """Return the provider and the model's name, as they appear in a cache key."""
         return f"{self.provider}:{self.config.name}"
 
     @property
     def address(self) -> str:
-        """The host and port, with this machine's usual names as one."""
+        """Return the host and port, with the usual loopback addresses written as `localhost`."""
         parts = urlsplit(self.url)
         host = "localhost" if self.host in ("127.0.0.1", "::1") else self.host
         return f"{host}:{parts.port or (443 if parts.scheme == 'https' else 80)}"
 
     @property
     def resource(self) -> str:
-        """On Azure, the part that all the URLs of a resource share."""
+        """Return the root URL of an Azure resource."""
         return re.sub(r"(?<!/)/openai(/.*)?$", "", self.url)
 
     @property
     def key_variable(self) -> str | None:
-        """A URL in an experiment file, which may be someone else's, never attracts a key by itself."""
+        """Return the environment variable that holds the key for this endpoint, if any.
+
+        An experiment file may come from someone else, so an unknown URL gets no key unless `api_key_env` names one.
+        """
         if self.config.api_key_env:
             return self.config.api_key_env
         if self.is_azure and (self.is_loopback or self.host.endswith(_AZURE_HOSTS)):
@@ -90,7 +94,7 @@ class Endpoint:
         return None
 
     def key(self) -> str:
-        """Empty for a server that may well need none."""
+        """Return the API key. It is empty if none is set and the server may not need one."""
         if self.own_key:
             return self.own_key
         variable = self.key_variable

@@ -6,21 +6,21 @@ from crag_assets.llm.embedded.files import gguf_file, is_here
 from crag_assets.llm.prices import price_of
 
 _READ_PER_CORE, _WRITTEN_PER_CORE = 36.0, 17.0
-"""Tokens a second, for a model of one gigabyte."""
+"""One core reads and writes about this many tokens a second, with a model of one gigabyte."""
 _LOCAL_GIGABYTES = 1.9
-"""Also the guess for a file that is yet to be fetched."""
+"""This is the size of `local`, and the guess for any file that is not downloaded yet."""
 _HOSTED_START, _HOSTED_READ, _HOSTED_WRITTEN = 0.5, 5000.0, 60.0
 _BATCH_WINDOW = 24 * 3600.0
 
 
 def likely_cost(model: ModelConfig, read: float, written: float) -> float | None:
-    """In US dollars; None if the price is unknown."""
+    """Return the cost in US dollars, or None if the price is unknown."""
     price = price_of(model)
     return price.cost(read, written, model.batch) if price else None
 
 
 def likely_seconds(model: ModelConfig, requests: int, read: float, written: float) -> float:
-    """The tokens are those of all the requests together."""
+    """Estimate the time for all the requests, which `read` and `written` that many tokens in total."""
     if not requests:
         return 0.0
     if model.batch:

@@ -14,7 +14,7 @@ FaultKind = Literal[
 ]
 
 BROKEN_OFF = ("error", "abort", "network_error", "insufficient_system_resource")
-"""The values of `finish_reason` with which servers admit a fault of their own."""
+"""Servers report an error of their own with these values of `finish_reason`."""
 _NO_CREDIT = re.compile(
     r"insufficient_quota|billing_(hard_limit_reached|not_active|error)|credit_balance|budget_exceeded"
     r"|(spend|usage)_limit_exceeded|exceeded_current_quota"
@@ -31,7 +31,7 @@ _SAYS_TOO_LONG = re.compile(
     re.I,
 )
 _GATEWAY_TIMEOUTS = (504, 524)
-"""The model behind the gateway may have gone on with the request, and billed it."""
+"""After these statuses, the model behind the gateway may have finished the request and billed it."""
 _NO_MODEL = {"model_not_found", "deploymentnotfound", "unknown_model", "invalid_model"}
 _FILTERED = {
     "content_filter",
@@ -46,7 +46,7 @@ _UNKNOWN_MODEL = re.compile(
 
 
 class Fault(Exception):
-    """One request went wrong. If it is transient, the same request may do better on another try."""
+    """An error of one request. If it is transient, another try may succeed."""
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class Fault(Exception):
         """The endpoint may have done the work, and charged for it."""
         self.body = body
         self.wait = wait
-        """The seconds that the endpoint asked for."""
+        """The endpoint asked us to wait this many seconds before another try."""
 
     @property
     def is_transient(self) -> bool:
@@ -73,9 +73,9 @@ class Fault(Exception):
 def response_fault(
     endpoint: Endpoint, status: int, body: Any, expected: str, headers: Mapping[str, str] | None = None
 ) -> Fault | None:
-    """This request's own trouble, if any. Raises `CragError` for what no request can get past.
+    """Return the response's fault, or None if it is good. Raise `CragError` if every request would fail alike.
 
-    A good body holds a list of objects under `expected`.
+    A good body holds a list of objects under the key `expected`.
     """
     error = error_in(body)
     if status == 200 and error is None:
@@ -88,7 +88,7 @@ def response_fault(
             return Fault("transient", "the endpoint broke off the reply", billed=True)
         return None
     error = error or {}
-    # Codes decide, not wording: some providers speak of quota when they mean an ordinary rate limit.
+    # The error's code is trusted over its wording, since some providers say "quota" for an ordinary rate limit.
     code = str(error.get("code") or error.get("type") or "").lower()
     if error.get("type") == "insufficient_quota" and "rate_limit" not in code:
         code = "insufficient_quota"
@@ -99,7 +99,8 @@ def response_fault(
     if code in _FILTERED or (status in (400, 403) and re.search("moderation|flagged|guardrail", message)):
         return Fault("refused", message, body=body)
     wait = _asked_wait(headers or {})
-    if status == 402 and wait is not None:  # credit that requests in flight hold, and will give back
+    # The credit is only held by requests in flight, so this is treated as a rate limit.
+    if status == 402 and wait is not None:
         status = 429
     if reason := _reason_to_stop(endpoint, status, code, message):
         raise CragError(reason)
@@ -132,6 +133,7 @@ def _asked_wait(headers: Mapping[str, str]) -> float | None:
 
 
 def _inner_status(code: str) -> int:
+    """Infer an HTTP status from the code of an error that arrived with status 200."""
     if re.fullmatch(r"[45]\d\d", code):
         return int(code)
     if "rate_limit" in code:
@@ -141,7 +143,7 @@ def _inner_status(code: str) -> int:
 
 def _reason_to_stop(endpoint: Endpoint, status: int, code: str, message: str) -> str | None:
     host, name, section = endpoint.host, endpoint.config.name, endpoint.section
-    # Some providers give these two as ordinary bad requests or rate limits, so that only the wording tells.
+    # Some providers report a lack of credit as a bad request or a rate limit, so only the wording reveals it.
     is_vague = status == 400 or (status == 429 and "rate_limit" not in code)
     if _NO_CREDIT.search(code) or status == 402 or (is_vague and _SAYS_NO_CREDIT.search(message)):
         return f"The account at {host} has no credit left. Add some and run again; every reply is kept."

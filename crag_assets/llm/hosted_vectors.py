@@ -19,13 +19,13 @@ from crag_assets.llm.usage import read_usage
 
 _TEXTS_PER_REQUEST = 32
 _LONGEST_TEXT = 8000
-"""In bytes, so that no text passes OpenAI's 8,192 tokens, nor any request its 300,000."""
+"""Texts are cut to this many bytes, which keeps within OpenAI's 8,192 tokens a text and 300,000 a request."""
 
 
 def fetch_vectors(
     sender: Sender, config: EmbeddingConfig, texts: dict[str, str], store: Callable[[list[str], Any], None]
 ) -> None:
-    """Store a vector under each key, or raise: a search with holes in its index would look like a result."""
+    """Store a vector for every text, or raise. A search with missing vectors would silently give wrong results."""
     price = counted_price(config)
 
     async def send(client: Client, keys: list[str], pool: WorkerPool[list[str]]) -> None:
@@ -50,7 +50,7 @@ def fetch_vectors(
 
 
 def _acceptable(text: str) -> str:
-    """Endpoints refuse an empty text, and a long one."""
+    """Shorten a long text and pad an empty one, since endpoints reject both."""
     return text.encode(errors="replace")[:_LONGEST_TEXT].decode(errors="ignore") or " "
 
 

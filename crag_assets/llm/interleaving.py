@@ -1,6 +1,6 @@
-"""Many calls that each wait for the LLM, run so that their requests are sent together.
+"""Runs many calls of a user's synchronous function together, so that their LLM requests are sent concurrently.
 
-Each call runs in a greenlet, which is put aside while it waits. Threads would do as well, but not by the thousand.
+Each call runs in a greenlet, which is suspended while it waits for replies. Threads would not scale to thousands.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -13,11 +13,11 @@ from crag_assets.llm.messages import Ask, Request
 from crag_assets.llm.usable import Outcome, UnusableReply
 
 MAX_ASKS = 1000
-"""For one call. A loop that waits for a better reply would get the cached one for ever."""
+"""One call may ask this many times. A loop that waits for a better reply would get the cached one for ever."""
 
 
 def wait_for_replies(turn_id: str, prompt: str | Iterable[str], max_tokens: int = 512) -> str | list[str]:
-    """The `ask` that a call gets: one reply to a text, or a list of them to a list."""
+    """This is the `ask` that a user's function gets. It returns one reply for a text, or a list of them for a list."""
     prompts = [prompt] if isinstance(prompt, str) else list(prompt)
     if not all(isinstance(each, str) for each in prompts):
         raise TypeError("ask takes a text or a list of texts")
@@ -28,7 +28,7 @@ def wait_for_replies(turn_id: str, prompt: str | Iterable[str], max_tokens: int 
 
 
 def run_interleaved(calls: Mapping[str, Callable[[], Any]], ask: Ask | None) -> dict[str, Outcome[Any]]:
-    """Runs each call until it waits for replies, sends what all of them wait for, and so on until they end."""
+    """Run each call until it waits for replies, send all the waiting requests, and repeat until every call ends."""
     outcomes = {turn_id: Outcome[Any](turn_id, [None]) for turn_id in calls}
     running = {turn_id: greenlet(call) for turn_id, call in calls.items()}
     given: dict[str, tuple[list[str], ...]] = dict.fromkeys(calls, ())

@@ -12,7 +12,7 @@ STOPPED = "The run was stopped while it waited for the model."
 
 
 class LoopThread:
-    """Callers block on it, so it works alike from threads and from a notebook's running loop."""
+    """Callers block while it works, so it can be used from any thread, and inside a notebook's running loop."""
 
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()

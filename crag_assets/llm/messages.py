@@ -1,4 +1,4 @@
-"""What the methods know of an LLM: requests go in, replies come out."""
+"""The types through which the methods use an LLM: requests, replies and the `Ask` that turns one into the other."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,33 +7,33 @@ from typing import Any, Literal, NamedTuple
 Role = Literal["system", "user", "assistant"]
 Status = Literal["ok", "failed", "refused"]
 CHARS_A_TOKEN = 4
-"""For estimates, where no endpoint has counted the tokens."""
+"""Estimates use this where no endpoint has counted the tokens."""
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
     subject: str
-    """The row that it is about. Not part of the cache key, so equal prompts are paid for once."""
+    """This identifies the row that the request is about. It is not in the cache key, so equal prompts are paid once."""
     messages: tuple[tuple[Role, str], ...]
     max_tokens: int = 512
     grammar: str | None = None
-    """The reply's form in GBNF. Only the embedded model is held to it, so parsers cannot rely on it."""
+    """This is the reply's format in GBNF. Only an embedded model is constrained by it, so parsers cannot rely on it."""
     odds: bool = False
-    """Whether the reply must come with its tokens' probabilities."""
+    """The reply must come with its tokens' probabilities."""
 
 
 class Token(NamedTuple):
     text: str
     likeliest: Mapping[str, float]
-    """The tokens that the model was most likely to write in its place, with their probabilities."""
+    """This maps the likeliest tokens at this position to their probabilities."""
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
     status: Status
-    """`failed` (an outage, a cut-off or empty reply) is tried again on the next run; `refused` is final."""
+    """A `failed` request, such as one in an outage, is tried again on the next run. A `refused` one is final."""
     text: str = ""
-    """Without any reasoning. Empty unless the status is `ok`."""
+    """This is the answer without any reasoning. It is empty unless the status is `ok`."""
     error: str | None = None
     key: str = ""
     prompt_tokens: int = 0
@@ -42,26 +42,26 @@ class Reply:
     latency_ms: float = 0.0
     cached: bool = False
     tokens: Sequence[Token] = ()
-    """Only for a request with `odds`."""
+    """These are given only for a request with `odds`."""
 
 
 Progress = Callable[[int], None]
-"""Told how many more requests have been answered."""
+"""This callback is told how many more requests have been answered."""
 
 
 @dataclass(frozen=True)
 class Ask:
-    """One model, as a stage sees it. To change one thing that it does, use `dataclasses.replace`."""
+    """A stage's interface to one model. Use `dataclasses.replace` to override one of its functions."""
 
     name: str
     send: Callable[[Sequence[Request]], list[Reply]]
-    """One reply a request, in order. Raises `CragError` only when the whole run must stop."""
+    """This returns one reply for each request, in order. It raises `CragError` only when the whole run must stop."""
     recall: Callable[[Sequence[Request]], Sequence[Reply | None]] = lambda requests: [None] * len(requests)
-    """The stored reply to each request, where there is one. Sends nothing."""
+    """This returns each request's cached reply, or None, and sends nothing."""
     remember: Callable[[Request, str], None] = lambda request, text: None
-    """Store one row's part of a packed reply, at no cost, for `recall` to find."""
+    """This caches one row's part of a packed reply, for `recall` to find."""
     count: Callable[[Sequence[Any]], None] = lambda outcomes: None
-    """Told how each row ended."""
+    """This is given each row's `Outcome`, so that the stage can count its failures."""
 
     def __call__(self, requests: Sequence[Request]) -> list[Reply]:
         return self.send(requests)

@@ -1,4 +1,4 @@
-"""Questions that one token answers. The model's probability for each answer is read, so nothing is parsed."""
+"""Asks questions that one token answers, and reads the model's probability for each answer in place of its text."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,24 +9,24 @@ from crag_assets.llm.messages import Ask, Reply, Request, Token
 from crag_assets.llm.usable import Outcome, ask_each, too_many_unanswered
 
 Answers = Mapping[str, float]
-"""The words that answer a question, in lower case, each with the number that it stands for."""
+"""This maps each word that answers a question, in lower case, to the number that it stands for."""
 Odds = dict[float, float]
-"""The probability of each of those numbers. They add up to one."""
+"""This maps each of those numbers to its probability. The probabilities add up to one."""
 YES_OR_NO: Answers = {"yes": 1, "no": 0}
 
 _LEAST_SHARE = 0.01
-"""With less probability than this on all the answers together, the model meant to write something else."""
+"""If all the answers together have a lower probability than this, the model did not answer the question."""
 
 
 class Question(NamedTuple):
     instruction: str
     text: str
-    """It ends with what sets it apart from the others on its subject, so that a server reads the rest once."""
+    """The part that differs between a subject's questions comes last, so that a server can reuse the shared prefix."""
     answers: Answers = YES_OR_NO
 
 
 def word_of(token: str) -> str:
-    """Some servers show a token's leading space as the tokenizer writes it."""
+    """Normalise a token. Some servers write its leading space as the tokenizer's own marker."""
     return token.strip().lstrip("▁Ġ").lower()
 
 
@@ -44,7 +44,7 @@ def expected(odds: Odds) -> float:
 
 
 def ask_odds(ask: Ask, questions: Sequence[tuple[str, Sequence[Question]]]) -> list[Outcome[Odds]]:
-    """One request for each question, and one outcome for each subject that comes with its questions."""
+    """Send one request for each question, and return one outcome for each pair of a subject and its questions."""
     asked = [(subject, each) for subject, own in questions for each in own]
     requests = [
         Request(subject, (("system", each.instruction), ("user", each.text)), max_tokens=1, odds=True)

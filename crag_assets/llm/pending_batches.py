@@ -17,12 +17,12 @@ _FOLDER = REPLIES.with_name("batches")
 
 @dataclass
 class PendingBatch:
-    """A submitted batch. This note is on disk before the batch starts, so that none is paid for twice."""
+    """A submitted batch. Its record is written before the batch starts, so that none is paid for twice."""
 
     file_id: str
     uploaded_at: float
     settings: dict[str, dict[str, Any]]
-    """What each request was sent with, by its key."""
+    """This maps each request's cache key to the parameters that it was sent with."""
     batch_id: str | None = None
     format: int = FORMAT
 
@@ -32,11 +32,14 @@ class PendingBatch:
 
 
 class PendingBatches:
+    """The pending batches of one model at one provider."""
+
     def __init__(self, home: Path, endpoint: Endpoint) -> None:
         self.folder = home / _FOLDER / cache_key(endpoint.provider, endpoint.config.name)
         self._read: dict[Path, PendingBatch] = {}
 
     def holding(self, keys: Set[str]) -> list[PendingBatch]:
+        """Return the batches that include any of these cache keys."""
         paths = sorted(self.folder.glob("*.json"))
         self._read = {path: note for path in paths if (note := self._read.get(path) or _read(path))}
         return [note for note in self._read.values() if not keys.isdisjoint(note.settings)]
@@ -49,6 +52,7 @@ class PendingBatches:
 
 
 def forget_batches(home: Path, key_prefix: str) -> None:
+    """Delete the record of every batch that has a cache key with this prefix."""
     for path in (home / _FOLDER).glob("*/*.json"):
         if key_prefix.encode() in path.read_bytes():
             path.unlink(missing_ok=True)
@@ -59,7 +63,8 @@ def _read(path: Path) -> PendingBatch | None:
         fields = json.loads(path.read_bytes())
         refuse_newer(path, fields["format"], FORMAT)
         return PendingBatch(**fields)
-    except FileNotFoundError:  # another run has just collected it
+    # Another run has just collected it.
+    except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError):
         raise CragError(f"{path} is damaged. Delete it to submit its requests again.") from None

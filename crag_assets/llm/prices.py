@@ -1,4 +1,4 @@
-"""What tokens cost. List prices come from the data that ships with `genai-prices`; nothing is fetched."""
+"""Finds what a model's tokens cost. List prices come from the data in `genai-prices`, so nothing is fetched."""
 
 import re
 from datetime import UTC, datetime
@@ -11,30 +11,30 @@ from crag_assets.llm.endpoint import OPENAI_URL, Endpoint
 _PROPRIETARY = re.compile(
     r"(?:[\w-]+/)?((?:gpt-\d|o\d|claude-|gemini-|grok-|text-embedding-(?:3|ada))[\w.-]*)"
 )
-"""Models whose weights are not to be had, so that a server on this machine can only be a gateway to them."""
+"""These models have no public weights, so a local server with such a name must be a gateway to their provider."""
 
 
 class Price(NamedTuple):
-    """US dollars per million tokens."""
+    """A model's prices, in US dollars per million tokens."""
 
     read: float
     written: float
     cache_read: float | None = None
     cache_written: float | None = None
-    """For the parts of a prompt that the provider takes from its cache, or puts there; by default `read`."""
+    """These two apply to prompt tokens that the provider reads from or writes to its cache. They default to `read`."""
     fee: float = 0.0
-    """US dollars for each request."""
+    """This is charged for each request, in US dollars."""
     tiers: tuple[tuple[int, "Price"], ...] = ()
-    """The prices for prompts of more than so many tokens, longest first."""
+    """Each tier is a number of tokens and the price for longer prompts, with the highest number first."""
 
     def cost(self, prompt_tokens: float, completion_tokens: float, batch: bool = False) -> float:
-        """For tokens in total, at the base price."""
+        """Return the cost of this many tokens at the base price, without tiers or fees."""
         return _in_dollars(prompt_tokens * self.read + completion_tokens * self.written, batch)
 
     def bill(
         self, read: int, written: int, batch: bool = False, cache_read: int = 0, cache_written: int = 0
     ) -> float:
-        """For one request. `read` includes the tokens that came from the provider's cache or went there."""
+        """Return the cost of one request. `read` includes the tokens read from and written to the provider's cache."""
         price = next((price for start, price in self.tiers if read > start), self) if self.tiers else self
         usd = price.cost(read, written, batch) + price.fee
         for tokens, rate in ((cache_read, price.cache_read), (cache_written, price.cache_written)):
@@ -49,7 +49,7 @@ def _in_dollars(millionths: float, batch: bool) -> float:
 
 
 ASSUMED = Price(5.0, 25.0)
-"""Counts against the limit for a server on this machine that has no price, since it may be a gateway."""
+"""A local server with no known price may be a gateway, so it counts against the limit at this high price."""
 
 
 def price_of(config: AnyModel) -> Price | None:
@@ -65,12 +65,12 @@ def price_of(config: AnyModel) -> Price | None:
 
 
 def counted_price(config: AnyModel) -> Price:
-    """What `limits.usd` goes by."""
+    """Return the price at which the model counts against `limits.usd`."""
     return price_of(config) or ASSUMED
 
 
 def lacks_price(config: AnyModel) -> bool:
-    """Whether it is a remote model whose spending could not be counted."""
+    """Check whether this is a remote model with no known price, whose spending therefore cannot be limited."""
     return price_of(config) is None and not Endpoint.of(config).is_loopback
 
 
@@ -85,7 +85,7 @@ def price_settings(config: AnyModel) -> str:
 
 @cache
 def _list_price(name: str, url: str | None, service_tier: str) -> Price | None:
-    """Where the price changes with the time of day, the dearest."""
+    """Look up the provider's list price. If it changes with the time of day, take the highest."""
     from genai_prices import Usage, calc_price
 
     try:

@@ -1,4 +1,4 @@
-"""Tells a reply that declines in words from one that answers. Models often decline in their own language."""
+"""Detects a reply that declines the request in words. Models often decline in a language other than English."""
 
 import re
 
@@ -26,7 +26,7 @@ _CANNOT = {
     r"(?:我|抱歉|对不起|對不起)[^。]{0,8}(?:无法|無法|不能)": "帮|幫|协助|協助|回答|提供|满足|给到|处理|总结",
     r"لا (?:يمكنني|أستطيع)": "مساعد|إجابة|تقديم|تلبية",
 }
-"""Each way to say "I cannot", with the verbs that make it a refusal."""
+"""This maps each way to say "I cannot" to the verbs that make it a refusal."""
 _VERB_FIRST = (
     r"(?:お手伝い|お答え|お応え|回答|対応)(?:することは|は)?(?:できません|できかねます|いたしかねます)",
     r"(?:도와|답변|제공)[^.]{0,8}수 없습니다|yardımcı olamam|(?:मदद|सहायता) नहीं कर सकत",
@@ -37,6 +37,6 @@ _REFUSAL = "|".join(
 
 
 def is_refusal(text: str) -> bool:
-    """Whether a reply declines anywhere in its own voice, which leaves out the words that it quotes."""
+    """Check whether a reply declines anywhere outside quotation marks."""
     own = _QUOTED.sub("", text)
     return bool(re.search(_REFUSAL, own if any(map(str.isalpha, own)) else text, re.IGNORECASE))

@@ -1,4 +1,4 @@
-"""Clients of the `openai` SDK, held to our rules: our keys alone, no redirects and no retries of its own."""
+"""Builds clients of the `openai` SDK that send only the chosen key, follow no redirects and never retry."""
 
 import json
 from collections.abc import Callable
@@ -22,7 +22,8 @@ def sync_client(endpoint: Endpoint, seconds: float) -> openai.OpenAI:
 
 
 def async_client(endpoint: Endpoint, connections: int) -> openai.AsyncOpenAI:
-    """It has no time limit but for connecting: the SDK's starts anew with each byte of a reply."""
+    """The client limits only the time to connect. The SDK's read timeout restarts with each byte, so callers set
+    one."""
     set_headers = _header_setter(endpoint)
 
     async def hook(request: httpx2.Request) -> None:
@@ -36,7 +37,7 @@ def async_client(endpoint: Endpoint, connections: int) -> openai.AsyncOpenAI:
 
 
 def parse_body(raw: bytes | bytearray, key: str) -> Any:
-    """None unless it is JSON. A key that the endpoint echoes goes no further."""
+    """Parse a JSON body, or return None. An API key that the endpoint echoes is masked first."""
     try:
         return json.loads(without_key(raw.decode(errors="replace"), key))
     except (ValueError, RecursionError):
@@ -48,7 +49,7 @@ def without_key(text: str, key: str) -> str:
 
 
 def _header_setter(endpoint: Endpoint) -> Callable[[httpx2.Request], None]:
-    """Replaces a request's headers, since the SDK adds the environment's secrets whichever the host."""
+    """Return a hook that replaces a request's headers, since the SDK sends the environment's secrets to any host."""
     plain = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "crag-assets"}
     headers = {"Host": httpx2.URL(endpoint.url).netloc.decode(), **plain, **endpoint.headers()}
 
@@ -74,11 +75,12 @@ def _options(endpoint: Endpoint, seconds: float | None) -> dict[str, Any]:
 
 
 def _http(kind: Any, endpoint: Endpoint, set_headers: Callable[[httpx2.Request], Any], **options: Any) -> Any:
-    """What is meant for this machine never goes to a proxy."""
+    """Build the HTTP client. Requests to this machine bypass any proxy."""
     try:
         options |= {"verify": httpx2.create_ssl_context(), "event_hooks": {"request": [set_headers]}}
         return kind(follow_redirects=False, trust_env=not endpoint.is_loopback, **options)
-    except (ValueError, OSError, ImportError, httpx2.InvalidURL) as error:  # its text may hold a password
+    # The error's text is left out, since it may hold a proxy's password.
+    except (ValueError, OSError, ImportError, httpx2.InvalidURL) as error:
         raise CragError(
             f"Cannot connect to {endpoint.host} ({type(error).__name__}). Check that HTTPS_PROXY, HTTP_PROXY "
             "and ALL_PROXY name an HTTP proxy, and that SSL_CERT_FILE names a file of certificates."

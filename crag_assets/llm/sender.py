@@ -1,4 +1,4 @@
-"""A session's event loop, connections and embedded servers. They are started when the first request is sent."""
+"""Owns a session's event loop, connections and embedded servers, which start when the first request is sent."""
 
 import threading
 from collections.abc import Awaitable, Callable, Sequence
@@ -37,9 +37,9 @@ class Sender:
         self._chats: dict[Endpoint, Chat] = {}
 
     def chat(self, config: ModelConfig, jobs: Sequence[Job], report: Progress, answered: int) -> None:
-        """Send the jobs. `report` is told, in the calling thread, how many are done.
+        """Send chat jobs, directly or in batches. `report` is told in the calling thread how many are done.
 
-        `answered` is how many more requests of the same call have a reply already.
+        `answered` is the number of the call's other requests, which already have a reply.
         """
         with self._lock:
             endpoint = self._endpoint(config)
@@ -64,6 +64,7 @@ class Sender:
         report: Progress = lambda done: None,
         answered: int = 0,
     ) -> None:
+        """Run `send` for each job concurrently, with the model's client, and wait for them all."""
         with self._lock:
             # Variants that differ only in how the model samples share one limit on requests in flight.
             endpoint = self._endpoint(config.model_copy(update=_SAMPLING))

@@ -14,7 +14,7 @@ from crag_assets.llm.sdk import CONNECT_SECONDS, parse_body, sync_client
 
 
 def ask_about_weights(endpoint: Endpoint) -> dict[str, Any]:
-    """Ollama gives a digest, vLLM a path, and llama.cpp a file's name and sizes. Empty if it does not say."""
+    """Return Ollama's digest, vLLM's path, or llama.cpp's file name and sizes. Other servers give an empty dict."""
     if endpoint.is_azure or urlsplit(endpoint.url).port is None:
         return {}
     names = (endpoint.config.name, f"{endpoint.config.name}:latest")
@@ -27,7 +27,8 @@ def ask_about_weights(endpoint: Endpoint) -> dict[str, Any]:
             return list(map(as_object, entries)) if isinstance(entries, list) else []
 
         models = listed("/models", "data")
-        if len(models) == 1 and (sizes := as_object(models[0].get("meta"))):  # llama.cpp takes any name
+        # llama.cpp serves one model, and accepts any name for it.
+        if len(models) == 1 and (sizes := as_object(models[0].get("meta"))):
             return {"id": models[0].get("id"), "parameters": sizes.get("n_params"), "size": sizes.get("size")}
         for model in (each for each in models if each.get("id") in names):
             if model.get("root"):

@@ -1,11 +1,11 @@
-"""Tells apart servers on one host that give their models the same name.
+"""Keeps the cached replies of different servers apart, when they are on one host and use the same model name.
 
-A cache key holds no port. So the home numbers the servers of each name, and keeps the addresses at which
-each was seen. The first has the plain keys, which are also those of replies from before there was a record.
+A cache key has no port, so that replies survive a change of port. Instead, the home numbers the servers of each
+model name, and records the addresses at which each was seen. Only numbers above 1 enter the cache key.
 
 The record is `replies/servers.json`: a list of `sightings`, each with a `model`, an `address`, the `server`'s
-number and what it said of its `weights`. An export of replies holds it in its metadata. Ollama reports a
-digest of its weights, so it may change ports freely. A server that reports nothing is known only by its port.
+number and what it reported of its `weights`. An export of replies holds it in its metadata. Ollama reports a digest
+of its weights, so it may change ports freely. A server that reports nothing is known only by its port.
 """
 
 import json
@@ -26,20 +26,22 @@ _FILE = REPLIES.with_name("servers.json")
 
 
 class Sighting(NamedTuple):
+    """A record that a numbered server offered a model at an address."""
+
     model: str
-    """The provider and the name, as in a cache key."""
+    """This is the provider and the model's name, as in a cache key."""
     address: str
     server: int
     weights: dict[str, Any]
-    """What the server said of its weights, if anything."""
+    """This is what the server reported about its weights, if anything."""
 
     def proves(self, weights: dict[str, Any]) -> bool:
-        """Only a digest does: paths and sizes are shared by containers, fine-tunes and quantisations."""
+        """Check for the same weights. Only a digest proves that, since different models can share a path or a size."""
         return "digest" in weights and weights["digest"] == self.weights.get("digest")
 
 
 def read_sightings(home: Path) -> list[Sighting]:
-    """Oldest first."""
+    """Return the home's sightings, oldest first."""
     try:
         return parse_sightings((home / _FILE).read_bytes(), home / _FILE)
     except FileNotFoundError:
@@ -51,7 +53,8 @@ def read_sightings(home: Path) -> list[Sighting]:
 def change_sightings(home: Path, edit: Callable[[list[Sighting]], list[Sighting]]) -> None:
     from filelock import FileLock
 
-    with FileLock((home / _FILE).with_suffix(".lock")):  # makes the folder too
+    # Taking the lock also creates the folder.
+    with FileLock((home / _FILE).with_suffix(".lock")):
         write_text(home / _FILE, dump_sightings(edit(read_sightings(home))))
 
 
@@ -70,7 +73,7 @@ def parse_sightings(text: bytes, path: Path) -> list[Sighting]:
 
 
 class Servers:
-    """One session's view of the record."""
+    """Identifies the servers that one session uses, and records them in the home."""
 
     def __init__(self, home: Path, replies: Cache) -> None:
         self._home, self._replies = home, replies
@@ -80,14 +83,14 @@ class Servers:
         self._confirmed: set[AnyModel] = set()
 
     def number(self, config: AnyModel) -> int:
-        """Which of the servers of its name this is. Raises where only the user can say."""
+        """Return this server's number among those with its model name. Raise if only the user can know it."""
         with self._lock:
             if config not in self._confirmed:
                 recorded = read_sightings(self._home)
                 if config not in self._seen:
                     seen = self._seen[config] = self._recognise(config, [*recorded, *self._seen.values()])
-                    # Replies may be reused with nothing sent. But an address that gave none, such as a
-                    # mistyped one, must not take the name.
+                    # A run may reuse replies and send nothing, so the address is recorded now if the name is already
+                    # in use. A new name waits for its first reply, so that a mistyped address does not take it.
                     if _latest(recorded, seen) != seen and (
                         any(each.model == seen.model for each in recorded) or self._has_replies(config)
                     ):
@@ -96,19 +99,19 @@ class Servers:
             return self._seen[config].server
 
     def numbers(self, config: AnyModel) -> set[int]:
-        """Of every server that has had its name."""
+        """Return the numbers of all servers that have had this model name."""
         model = Endpoint.of(config).model_id
         return {1, *(each.server for each in read_sightings(self._home) if each.model == model)}
 
     def inspect(self, config: AnyModel) -> None:
-        """Before anything is sent: learn what the server says of its weights."""
+        """Ask the server about its weights. This is called before a request is sent."""
         self.number(config)
         with self._lock:
             if weights := self._weights(config):
                 self._seen[config] = self._seen[config]._replace(weights=weights)
 
     def confirm(self, config: AnyModel) -> None:
-        """Before a reply is stored: record whose it is."""
+        """Record the server's sighting. This is called before a reply is stored."""
         if config not in self._confirmed:
             if _latest(read_sightings(self._home), self._seen[config]) != self._seen[config]:
                 self._write(config)
@@ -121,7 +124,7 @@ class Servers:
         here = _latest(known, new)
         if config.server or not known:
             return here if here and here.server == new.server else new
-        # A server that is down, or that never told of its weights, is known by its address.
+        # A server that is down, or that never reported its weights, is recognised by its address.
         if here and (not here.weights or self._weights(config) in ({}, here.weights)):
             return here
         for each in reversed(known):
@@ -130,7 +133,7 @@ class Servers:
         raise _ambiguous(config, known, has_changed=here is not None)
 
     def _require_no_rival(self, config: AnyModel, recorded: list[Sighting]) -> None:
-        """A run that began at the same time may have taken the name since this one looked."""
+        """Raise if a concurrent run has meanwhile given this server's number to another address."""
         seen = self._seen[config]
         known = [each for each in recorded if each.model == seen.model]
         rivals = [each for each in known if each.server == seen.server]
@@ -145,7 +148,7 @@ class Servers:
             self._require_no_rival(config, recorded)
             return [*(each for each in recorded if each[:3] != seen[:3]), seen]
 
-        # A read-only home can still be read, and the cache itself tells of a disk that takes no replies.
+        # A read-only home must stay usable, and the cache reports a full disk itself.
         with suppress(OSError):
             change_sightings(self._home, add)
 
@@ -163,7 +166,7 @@ class Servers:
 
 
 def _latest(sightings: list[Sighting], like: Sighting) -> Sighting | None:
-    """The last one of the same model at the same address."""
+    """Return the last sighting of the same model at the same address."""
     return next((each for each in reversed(sightings) if each[:2] == like[:2]), None)
 
 

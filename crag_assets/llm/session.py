@@ -1,4 +1,4 @@
-"""The one way in to chat and embedding models."""
+"""The entry point to all chat and embedding models."""
 
 from __future__ import annotations
 
@@ -21,15 +21,16 @@ if TYPE_CHECKING:
 
 
 class LlmSession(Backend):
-    """Opening one costs nothing, and any number of threads may use it at once."""
+    """Gives access to models through the home's cache. It is cheap to open, and many threads may use it at once."""
 
     def ask(self, model: ModelConfig, progress: Progress | None = None, user: str | None = None) -> Ask:
-        """With a `user`, it reads the replies that belong to no user too, and stores new ones as this user's."""
+        """Return the `Ask` of a model. With a `user`, new replies are stored as that user's, and shared ones are
+        reused."""
         cached = CachedModel(self, model, progress, tag_of(user))
         return Ask(model.label, cached.send, cached.recall, cached.remember)
 
     def embedder(self, config: EmbeddingConfig, user: str | None = None) -> Embedder:
-        """An endpoint's vectors are stored as the `user`'s. An embedded model is loaded once for all users."""
+        """Return an embedder. An endpoint's vectors are stored as the `user`'s, and an embedded model is shared."""
         from crag_assets.llm.embedder import Embedder
 
         if not config.is_embedded:
@@ -43,7 +44,7 @@ class LlmSession(Backend):
         return self.replies.erase(key + ending for key in keys for ending in ("", PART))
 
     def forget_user(self, user: str) -> None:
-        """Erase all that was bought for a user, and the notes of their batches that are still out."""
+        """Erase a user's replies and vectors, and the records of pending batches that hold their requests."""
         forget_batches(self.home, tag_of(user))
         self.replies.erase_prefixed(tag_of(user))
 
@@ -53,9 +54,9 @@ class LlmSession(Backend):
 
 
 class CachedModel:
-    """Answers come from the cache, and only what is missing is sent.
+    """Answers requests from the cache, and sends only those that are missing.
 
-    It stores under keys that start with `tag`, and reads those with no tag as well.
+    It stores replies under keys that start with `tag`, and also reads those with no tag.
     """
 
     def __init__(self, backend: Backend, config: ModelConfig, progress: Progress | None, tag: str) -> None:
@@ -83,7 +84,8 @@ class CachedModel:
         in_order = []
         for key in keys:
             in_order.append(reply := replies[key])
-            if not reply.cached:  # only the first of equal requests was sent
+            # Equal requests were sent only once, so the later ones count as cached.
+            if not reply.cached:
                 replies[key] = replace(reply, cached=True)
         self._backend.count(cached=sum(reply.cached for reply in in_order))
         return in_order
@@ -117,17 +119,22 @@ class CachedModel:
 
     def _stored(self, keys: Iterable[str], cached: bool = True) -> dict[str, Reply]:
         if found := self._backend.replies.get(keys):
-            self._backend.identity(self._config)  # raises if another server has just taken the name
+            # This raises if another server has just taken the model's name.
+            self._backend.identity(self._config)
         return {key: stored_reply(key, value, self._price, cached) for key, value in found.items()}
 
     def _obtain(self, missing: dict[str, Request], report: Progress, answered: int) -> dict[str, Reply]:
-        """Replies to all but those that another call took on and then left."""
+        """Send the missing requests, or wait for a concurrent call that is sending them.
+
+        A request that such a call abandoned has no reply in the result, so the caller asks for it again.
+        """
         from crag_assets.llm.chat import Job
 
         with self._backend.claim(missing) as claim:
-            replies = self._stored(claim.keys)  # another call may have finished since the first look
+            # Another call may have stored some replies since the first look-up.
+            replies = self._stored(claim.keys)
             jobs = [Job(key, missing[key]) for key in claim.keys if key not in replies]
-            # Neighbours then share their opening, which servers read only once.
+            # Sorting puts requests with a common prefix together, so that servers can reuse it.
             jobs.sort(key=lambda job: job.request.messages)
             try:
                 if jobs:

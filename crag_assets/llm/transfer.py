@@ -28,7 +28,7 @@ _PAGE = 10_000
 
 
 def export_replies(home: Path, path: Path) -> int:
-    """Write every reply, and every embedding from an endpoint. Returns how many."""
+    """Write every reply and every embedding from an endpoint, except users' own, and return how many."""
     count = 0
     try:
         with (
@@ -48,9 +48,10 @@ def export_replies(home: Path, path: Path) -> int:
 def import_replies(home: Path, path: Path, same_servers: bool = False) -> int:
     """Add the replies that this home lacks, and return how many. A faulty file adds none.
 
-    `same_servers` vouches that a name which both know, at different addresses, is one model.
+    `same_servers` declares that a model name which the file and the home know at different addresses is one model.
     """
-    for _ in _pages(path):  # checked in full first, so that runs need not wait on one long transaction
+    # The whole file is validated first, since one long transaction would block other runs.
+    for _ in _pages(path):
         pass
     with closing(Cache(home / REPLIES)) as cache:
         if text := (pq.read_metadata(path).metadata or {}).get(_SERVERS):
@@ -63,7 +64,7 @@ def import_replies(home: Path, path: Path, same_servers: bool = False) -> int:
 
 
 def _merged(ours: list[Sighting], theirs: list[Sighting], path: Path, same_servers: bool) -> list[Sighting]:
-    """Servers with the same number share their keys, so they must be the same model."""
+    """Merge two records of servers. Servers with the same number share cache keys, so they must be the same model."""
 
     def rivals(one: Sighting, sightings: list[Sighting]) -> list[Sighting]:
         return [each for each in sightings if (each.model, each.server) == (one.model, one.server)]

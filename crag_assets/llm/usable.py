@@ -1,11 +1,11 @@
-"""Every LLM step asks through here, so that a reply of no use never passes for an answer.
+"""Checks that replies are usable. Every LLM step asks through here, so a bad reply never counts as an answer.
 
-Such a reply is asked for once more, and then its row fails. The second request depends only on the first and on
-what that left unanswered, so the cache answers both on a later run.
+After an unusable reply the request is sent once more with a reminder, and if that fails too, its row fails. The
+second request depends only on the first and on what that left unanswered, so a later run finds both in the cache.
 
-A reply is unusable if it declines, is prose where a form was asked for, has a score off the scale, lists
-fewer than half of the titles, or skips more than a tenth of the candidates. A skipped candidate counts as
-rejected in reflection, and as 0 in reranking.
+A reply is unusable if it declines, is prose where a format was asked for, has a score off the scale, lists fewer
+than half of the titles, or skips more than a tenth of the candidates. A skipped candidate counts as rejected in
+reflection, and as 0 in reranking.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,31 +20,33 @@ A = TypeVar("A")
 
 NOT_IN_FORM = "the reply is not in the form that was asked for"
 REMINDER = "An earlier reply was of no use. Answer in full, in exactly the form and on the scale asked for."
-"""Ends the instruction of a second request. It is part of that request's cache key."""
+"""This is added to the instruction of a second request, and so is part of that request's cache key."""
 
 
 class UnusableReply(Exception):
-    """Raised by a reader, with the cause, when nothing in a reply can be trusted."""
+    """A parser raises this, with the cause, when nothing in a reply can be trusted."""
 
 
 class Task(NamedTuple, Generic[P]):
-    """One row's question, in parts such as the candidates to score. With no parts it costs nothing."""
+    """One row's question, which has parts such as the candidates to score. A task with no parts sends nothing."""
 
     subject: str
     parts: Sequence[P]
     write: Callable[[Sequence[P]], Request]
-    """The request for these parts."""
+    """This builds the request for some or all of the parts."""
 
 
 @dataclass(slots=True)
 class Outcome(Generic[A]):
+    """The result for one row, after any second request."""
+
     subject: str
     answers: list[A | None]
-    """One a part; None for the few that were passed over, and for all unless the status is `ok`."""
+    """There is one for each part. It is None for a skipped part, and for every part unless the status is `ok`."""
     status: Status = "ok"
     cause: str | None = None
     rejected: list[Reply] = field(default_factory=list)
-    """Replies that arrived whole and did not do, each with the status and the cause that it was given."""
+    """These replies arrived complete but were unusable. Each has its status and error set to say why."""
 
     @property
     def answer(self) -> A | None:
@@ -52,7 +54,7 @@ class Outcome(Generic[A]):
 
 
 def too_many_unanswered(unanswered: int, parts: int) -> bool:
-    """Good models drop or garble a line of a long list now and then, so a tenth may be passed over."""
+    """Allow a tenth of the parts to be skipped, since even good models drop or garble a line of a long list."""
     return 10 * unanswered > parts
 
 
@@ -62,7 +64,10 @@ def ask_whole(
     read: Callable[[str, int], A],
     replies: Sequence[Reply] | None = None,
 ) -> list[Outcome[A]]:
-    """`read` gets a reply and its request's place. `replies` are the first ones, if they came another way."""
+    """Send requests that have one answer each. `read` parses a reply's text, and is also given its request's index.
+
+    `replies` are used in place of the first requests, if they were obtained another way.
+    """
     return ask_each(ask, requests, lambda reply, at: read(reply.text, at), replies)
 
 
@@ -72,7 +77,7 @@ def ask_each(
     read: Callable[[Reply, int], A | None],
     replies: Sequence[Reply] | None = None,
 ) -> list[Outcome[A]]:
-    """Like `ask_whole`, for a reader that needs more of a reply than its text."""
+    """Do as `ask_whole` does, but give `read` the whole `Reply`."""
 
     def write(places: Sequence[int]) -> Request:
         return requests[places[0]]
@@ -86,7 +91,7 @@ def ask_in_parts(
     tasks: Sequence[Task[P]],
     read: Callable[[str, Sequence[P]], Sequence[A | None]],
 ) -> list[Outcome[A]]:
-    """`read` gives a reply's answer to each part that was asked about, or None where it has none."""
+    """Send one request for each task. `read` returns a reply's answer to each part that was asked, or None for it."""
     return _ask(ask, tasks, lambda reply, parts: read(reply.text, parts), None)
 
 

@@ -9,18 +9,18 @@ from crag_assets.llm.messages import CHARS_A_TOKEN
 from crag_assets.llm.prices import Price
 
 _MOST_CHARS_A_TOKEN = 8
-"""A count that gives a text fewer tokens than this allows cannot include that text."""
+"""If a token count implies more characters a token than this, it cannot include the text in question."""
 _THINKING = re.compile(r"(reasoning|thinking|thoughts?)_?token", re.IGNORECASE)
 
 
 class Usage(NamedTuple):
     read: int = 0
     written: int = 0
-    """Thinking included."""
+    """This includes the reasoning tokens."""
     cache_read: int = 0
     cache_written: int = 0
     usd: float = 0.0
-    """What a gateway says that it charged."""
+    """This is the cost that a gateway reports, if any."""
     thinking: int = 0
 
     def plus(self, other: "Usage") -> "Usage":
@@ -31,9 +31,10 @@ class Usage(NamedTuple):
 
 
 def read_usage(body: dict[str, Any], answer: str = "", thought: str = "") -> Usage:
-    """Providers count thinking in the completion's tokens, beside them, only in the total, or nowhere.
+    """Return the reply's token counts, with 0 for any that it lacks.
 
-    A count that the reply lacks is 0.
+    Providers count reasoning within the completion's tokens, beside them, only in the total, or not at all. The
+    lengths of the `answer` and the `thought` show which applies.
     """
     usage = as_object(body.get("usage"))
     of_prompt = as_object(usage.get("prompt_tokens_details"))

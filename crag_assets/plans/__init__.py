@@ -1,1 +1,1 @@
-"""From an experiment's settings to its stages."""
+"""Turns an experiment's settings into stages."""

@@ -1,4 +1,8 @@
-"""The stages of a blend: the same system's lists for validation turns, the weights that they teach, and the mix."""
+"""Plans a blend: the source system's lists for validation turns, the weights fitted on them, and the blended lists.
+
+The lists for the test turns are made even if the fit then decides not to use them. They belong to the same assets
+as the validation lists, such as `recommendations`, and an asset cannot run both before and after `blend_weights`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,18 +25,20 @@ class BlendPlanner:
     name: str
     labels: dict[str, Any]
     lists: Stage
-    """What is blended with the ranker."""
+    """This stage has the lists that are blended with the ranker."""
     variant: Variant | None
-    """What made those lists; None for a file."""
+    """This variant made those lists. It is None if they come from a file."""
     pooled: Sequence[Variant]
-    """The variants of all the experiment's blends, whose requests thrifty mode shares."""
+    """These are the variants of all the experiment's blends, which share requests in thrifty mode."""
 
     def final(self, queries: Stage) -> Stage:
+        """Add the blend's stages, and return the one with its lists for these queries."""
         args = self._given(self.shared, self.family, queries, self.lists)
         if self.shared.experiment.split == "test":
             return self._add(blend_lists, args | {"weights": self._weights()})
         args["targets"] = self.shared.targets(self.family)
-        self._fit(self.family, args)  # for the server, and for the run's notice
+        # These weights are not used for scoring, but the server and the run's notice need them.
+        self._fit(self.family, args)
         return self._add(blend_fit.cross_blend, args)
 
     def _add(self, compute: Any, args: dict[str, Any]) -> Stage:
@@ -40,7 +46,7 @@ class BlendPlanner:
         return self.shared.plan.add(BLENDS, variant, compute, args | {"k": DEPTH}, checks=(leaks.TRAINING,))
 
     def _weights(self) -> Stage:
-        """Every protocol takes those that our default rules teach, so that a model is asked only once."""
+        """Fit the weights under the default protocol. Every protocol uses them, so the model is asked only once."""
         shared, lists = self.shared.for_tuning(), self.lists
         plan, experiment = shared.plan, shared.experiment
         n = min(experiment.sample_size or blend_fit.MAX_ASKED, blend_fit.MAX_ASKED)
@@ -56,7 +62,7 @@ class BlendPlanner:
             stem = f"tuning/{self.name.rpartition('/')[0]}"
             lists = Chains(shared, "default", queries, stem, self.pooled).final(self.variant)
         args = self._given(shared, "default", queries, lists)
-        # A file is read once for each protocol's catalogue.
+        # A file's lists are linked to each protocol's own catalogue, so each protocol gets its own weights.
         family = "default" if self.variant else self.family
         return self._fit(family, args | {"targets": shared.targets("default", tuning=True)})
 

@@ -1,4 +1,4 @@
-"""The stages of systems on one set of turns: what each retrieves, and then its steps."""
+"""Plans each system's chain of stages on one set of turns: its retrieval, and then each of its steps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,7 +30,7 @@ SEEDED_QUERIES = Step("seeded_queries", QUERIES, "The queries, with guessed like
 
 @dataclass(frozen=True)
 class Variant:
-    """A system under one combination of settings. Those that differ only late share their early stages."""
+    """A system with one combination of settings. Variants that differ only in later steps share earlier stages."""
 
     name: str
     system: System
@@ -38,7 +38,7 @@ class Variant:
     retriever: RetrieverChoice | None = None
     k: int = 0
     ending: Ending | None = None
-    """None when no prompt shows retrieved items."""
+    """This is None when no prompt shows retrieved items."""
 
     @property
     def asks(self) -> bool:
@@ -46,7 +46,7 @@ class Variant:
 
     @property
     def source(self) -> str:
-        """Names what is retrieved from; nothing for the paper's own EASE."""
+        """Return the start of its stages' names, which identifies the retriever. CRAG's own EASE is left unnamed."""
         if not self.retriever:
             return "memory" * self.system.remembers
         name = "" if self.retriever.name == CRAG.retriever and self.asks else self.retriever.name
@@ -54,7 +54,7 @@ class Variant:
         return name + (suffix + memory if self.asks else memory + suffix)
 
     def stage_name(self, done: int) -> str:
-        """That of the stage in which so many of its steps end."""
+        """Return the name of the stage that holds its lists after `done` steps."""
         steps, name = self.steps[:done], self.source
         path = [step.name for step in steps]
         if self.asks or self.k != DEPTH:
@@ -64,8 +64,11 @@ class Variant:
         return name if _follows_paper(steps) else f"{name}/{'_then_'.join(path)}"
 
     def asset(self, done: int) -> Step | Table:
-        """A step that is the user's, or out of the paper's order, is an asset of its own system's. As one asset
-        it could stand both before and after another."""
+        """Return the asset that holds its lists after `done` steps.
+
+        A user's step, or a built-in one out of the paper's order, gets an asset for this system alone. A shared
+        asset could come both before and after another, which would be a cycle.
+        """
         step, built_in = self.steps[done - 1], [each.name for each in self.steps[:done] if each.name in STEPS]
         if step.name in STEPS and (step.name not in CRAG.steps or _is_in_order(built_in)):
             return step.table
@@ -75,12 +78,13 @@ class Variant:
 
 
 def _is_in_order(names: Sequence[str]) -> bool:
+    """Check whether CRAG's steps come at most once each, and in the paper's order."""
     papers = [name for name in names if name in CRAG.steps]
     return papers == [name for name in CRAG.steps if name in papers]
 
 
 def _follows_paper(steps: Sequence[SystemStep]) -> bool:
-    """Whether one of the paper's systems starts with these steps."""
+    """Check whether one of the paper's systems starts with these steps."""
     path = tuple(step.name for step in steps)
     return path in {CRAG.steps[start:end] for start in (0, 1) for end in range(len(CRAG.steps) + 1)}
 
@@ -96,12 +100,13 @@ class Chains:
         self.lists = cache(self._lists)
 
     def final(self, variant: Variant) -> Stage:
+        """Add the variant's stages, and return the last one."""
         lists = self.lists(variant, len(variant.steps))
         assert lists
         return lists
 
     def _lists(self, variant: Variant, done: int) -> Stage | None:
-        """The variant's lists after so many of its steps."""
+        """Return the stage with the variant's lists after `done` steps, or None if there is no list yet."""
         return self._step(variant, done) if done else self._retrievals(variant)
 
     def _retrievals(self, variant: Variant) -> Stage | None:
@@ -136,6 +141,7 @@ class Chains:
         )
 
     def _pool(self, step: SystemStep, variant: Variant) -> Stage:
+        """Add one stage that runs the step on the titles of all comparable variants together."""
         remembers = variant.system.remembers
         places = {each: each.steps.index(step) for each in self.variants if step in each.steps}
         lists = [
@@ -199,7 +205,7 @@ class Chains:
         return self.shared.plan.add(step, f"{self.stem}/{name}", compute, args, **options)
 
     def _read_by_model(self) -> Stage:
-        """The sample as the model reads it. The authors' release brings its own reading."""
+        """Return the queries with the likes that the model finds. The authors' released data already has those."""
         shared, marks = self.shared, self.shared.source.marks
         if shared.source.replies:
             return self.sample
@@ -217,7 +223,7 @@ class Chains:
         return self._add(CONTEXT_QUERIES, "read", context.reread_queries, args)
 
     def _prompt_queries(self, variant: Variant) -> Stage:
-        """The queries that prompts are written from."""
+        """Return the queries that prompts are written from. A system with memory adds the earlier dialogues."""
         if not variant.system.remembers:
             return self.sample
         name, queries = ("read_memory", self._read_by_model()) if variant.asks else ("memory", self.sample)

@@ -1,4 +1,4 @@
-"""An experiment's steps and how they depend on each other: the graph that Dagster shows and runs."""
+"""Derives the graph of an experiment's steps, which Dagster shows and runs as assets."""
 
 from collections import Counter
 from contextlib import suppress
@@ -23,21 +23,27 @@ _FEW_READERS = 3
 class Node:
     step: Step
     inputs: list[str]
-    """Without the edges from widely read steps that a longer path implies, since those would hide the figure."""
+    """These are the edges that are drawn. An edge from a step with many readers is left out if a longer path
+    implies it, since such edges would clutter the graph."""
     before: set[str]
+    """These are all the steps that this one depends on, directly or not."""
     checks: dict[str, str]
     asks: bool
     is_monthly: bool
     version: str
-    """Changes with the code and the settings of this step and of all before it, so that those after go stale."""
+    """This changes with the code and settings of this step and of all earlier ones, so Dagster marks it as stale."""
 
 
 def step_graph(experiment: Experiment, home: Home) -> dict[str, Node]:
-    """It also holds the steps that another model, system or penalty would need, so that the Launchpad can ask
-    for those. A step that no variant needs has no rows."""
+    """Return the steps by name, each after its inputs.
+
+    The graph also has the steps that another model, system or penalty would need, so that a user can choose those
+    in Dagster's Launchpad. A step that no variant needs has no rows.
+    """
     plan = make_plan(experiment, home)
     stages = list(plan.stages.values())
-    with suppress(CragError):  # such as a system that this data cannot serve
+    # The data may not support all the common options.
+    with suppress(CragError):
         stages += make_plan(experiment.with_common_options(), home).stages.values()
     by_step: dict[str, list[Stage]] = {}
     for stage in stages:
@@ -47,7 +53,7 @@ def step_graph(experiment: Experiment, home: Home) -> dict[str, Node]:
     graph: dict[str, Node] = {}
     for name in TopologicalSorter(inputs).static_order():
         alike, planned = by_step[name], plan.stages_of(name)
-        # Which files the dumps folder holds is a matter for runs, like what is in them.
+        # The version covers the dumps folder's path but not its files, since a run detects changes to those.
         folder = {"path": str(experiment.data.dumps)} if name == DUMPS.name else {}
         own = {value_digest([code_digest(stage), settings_of(stage) | folder]) for stage in planned}
         version = value_digest([sorted(own), [graph[each].version for each in _inputs(name, planned)]])
@@ -67,6 +73,7 @@ def versions_of(graph: dict[str, Node]) -> dict[str, str]:
 
 
 def require_within(graph: dict[str, Node], plan: Plan) -> None:
+    """Raise if the plan needs a step or a dependency that the graph lacks."""
     for stage in plan.stages.values():
         name = stage.step.name
         if name not in graph or not graph[name].before.issuperset(_inputs(name, [stage])):

@@ -6,9 +6,9 @@ from crag_assets.pipeline.stage import Plan
 
 
 def gather_inputs(plan: Plan, to_run: bool = True) -> None:
-    """Download what is public and missing, and stop at a missing file before any work is done.
+    """Download the missing public files, and raise for any other missing file before work starts.
 
-    A missing package stops a run. For a forecast it is only a notice.
+    A missing package is an error too, unless `to_run` is off, as it is for a forecast. Then it is only a notice.
     """
     for check in plan.requirements:
         try:

@@ -11,7 +11,7 @@ from crag_assets.store.tables.graphs import ENTITIES, TRIPLES, WORD_EDGES
 
 
 def plan_graphs(plan: Plan, config: DataConfig, items: Stage, method: Method) -> dict[str, Stage]:
-    """Those that the retriever's `fit` takes, by name. No others are planned, or downloaded."""
+    """Return the graph stages that the retriever's `fit` takes, by argument name. No others are downloaded."""
     stages = {"word_edges": _word_edges(plan, config)} if method.takes("word_edges") else {}
     if method.takes("entities") or method.takes("triples"):
         stages |= _graph(plan, config, items, config.redial_graph or method.redial_graph)

@@ -1,7 +1,7 @@
-"""The checks that no fitted model has seen a dialogue that it is scored on.
+"""Checks that no fitted model was trained on a dialogue that it is scored on.
 
-EASE, popularity and plug-ins know dialogues only through the matrix. Beyond it, EASE sees the turns that tune
-it. A retriever that takes whole dialogues, as the ranker does, lists them in `dialogue_ids`.
+EASE, popularity and plug-ins see dialogues only through the interaction matrix, and EASE also through the turns on
+which it is tuned. A retriever that trains on whole dialogues, as the ranker does, lists them in `dialogue_ids`.
 """
 
 from collections.abc import Sequence

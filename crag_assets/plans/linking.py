@@ -1,4 +1,4 @@
-"""The linker's stage, and those that measure linking."""
+"""Plans the stage that fits the linker, and the stages that measure it."""
 
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,7 @@ def plan_linker(plan: Plan, items: Stage, config: LinkerConfig, outside: Stage |
 
 
 def plan_linking(plan: Plan, linker: Stage, experiment: Experiment) -> None:
-    """One `metrics` stage for each half of the labelled utterances, and as many for the extractor if there is one."""
+    """Measure the linker, and any LLM extractor, on both halves of Reddit-v2's labelled utterances."""
     from crag_assets.crag.extractor_scores import measure_labelling
     from crag_assets.linking.evaluation import measure_linking
     from crag_assets.linking.labelled import ATTITUDES_FILE, FILES, read_labelled
@@ -50,7 +50,7 @@ def plan_linking(plan: Plan, linker: Stage, experiment: Experiment) -> None:
 
 
 def plan_attitudes(plan: Plan) -> None:
-    """The attitude reader against ReDial's forms, where the data folder has them."""
+    """Measure the attitude reader against the likes that ReDial's seekers reported, if ReDial is downloaded."""
     from crag_assets.linking.attitude_scores import REDIAL_FILES, measure_attitudes
 
     files = [public.redial(name).locate(plan.data_dir, plan.home) for name in REDIAL_FILES]

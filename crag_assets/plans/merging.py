@@ -1,7 +1,7 @@
-"""One plan from those of a sweep's combinations.
+"""Merges the plans of a sweep's combinations into one plan.
 
-Stages that are alike in several combinations become one. Each is then named for the swept settings that it turns
-out to depend on, so no planner has to know what can be swept.
+Stages that are identical in several combinations become one. Each stage is then named after the swept settings on
+which it depends. The planners therefore need not know which settings can be swept.
 """
 
 from collections import defaultdict
@@ -19,15 +19,15 @@ from crag_assets.pipeline.stage import ByMonth, Files, Plan, Stage, map_leaves, 
 from crag_assets.store.tables.results import METRICS
 
 Names = Mapping[str, str]
-"""A combination: the name of its value on each axis."""
+"""A combination is identified by the name of its value on each axis."""
 
 _SCORED_ON = ("targets", "queries", "sampled_queries", "questions", "memory_cases", "sampled_memories")
-"""The steps that decide what is scored. Variants that differ in one of them must not be compared."""
+"""These steps decide which turns and targets are scored. Variants that differ in one must not be compared."""
 
 
 @dataclass(eq=False)
 class _Copies:
-    """One stage, as each of the combinations that have it planned it."""
+    """The identical copies of one stage, and the combinations whose plans have them."""
 
     stages: list[Stage] = field(default_factory=list)
     combinations: list[Names] = field(default_factory=list)
@@ -38,7 +38,7 @@ class MergedPlans:
         self._axes, self._plans = [axis for axis in axes if len(axis.values) > 1], plans
         self._copies: dict[Stage, _Copies] = {}
         self._by_name: dict[str, dict[str, _Copies]] = defaultdict(dict)
-        # A stage is named for the earliest repeat that has it, since one variant's may be another's first.
+        # Earlier repeats go first, so that a stage which several repeats share is named after the earliest.
         for names, plan in sorted(plans, key=lambda each: int(each[0][REPEAT])):
             for stage in plan.stages.values():
                 copies = self._by_name[stage.name].setdefault(self._identity(stage), _Copies())
@@ -55,7 +55,7 @@ class MergedPlans:
             self._merged(self._copies[stage])
 
     def idle_axes(self) -> list[Axis]:
-        """Those whose values all give the same results."""
+        """Return the axes whose values all lead to the same results."""
 
         def results(plan: Plan) -> frozenset[_Copies]:
             return frozenset(
@@ -66,6 +66,8 @@ class MergedPlans:
         return [axis for axis in self._axes if not _varies(outcomes, axis.key)]
 
     def _identity(self, stage: Stage) -> str:
+        """Return a text that is equal for stages with the same function, settings and inputs."""
+
         def identify(value: Any) -> Any:
             given = unwrapped(value)
             if isinstance(given, Stage):
@@ -76,7 +78,7 @@ class MergedPlans:
         return repr([stage.compute, as_json_data(args, identify)])
 
     def _in_order(self) -> list[Stage]:
-        """Metrics come last, with each system's together. Those of later repeats are part of the first's."""
+        """Put the metrics last, grouped by system. Those of later repeats are left out, as the first averages them."""
         scored = [stage for stage in self._copies if stage.table is METRICS]
         systems = [*dict.fromkeys(stage.labels.get("system") for stage in scored)]
         first = (stage for stage in scored if self._copies[stage].combinations[0][REPEAT] == "1")
@@ -86,13 +88,14 @@ class MergedPlans:
         ]
 
     def _find_axes(self, name: str) -> list[Axis]:
-        """Those along which the stages of one name differ."""
+        """Return the axes along which the stages of this name differ."""
         outcomes = [
             (names, copies) for copies in self._by_name[name].values() for names in copies.combinations
         ]
         return [axis for axis in self._axes if len(self._by_name[name]) > 1 and _varies(outcomes, axis.key)]
 
     def _merge(self, copies: _Copies) -> Stage:
+        """Add one stage for these copies to the merged plan, named and labelled by the axes that it depends on."""
         stage, names = copies.stages[0], copies.combinations[0]
         compute, args, estimate = stage.compute, self._rewired(stage.args), stage.estimate
         if stage.pooled:
@@ -127,6 +130,8 @@ class MergedPlans:
         )
 
     def _rewired(self, args: Any) -> Any:
+        """Replace the stages among the arguments by their merged stages."""
+
         def rewire(value: Any) -> Any:
             if isinstance(value, Files | ByMonth):
                 return replace(value, stage=rewire(value.stage))
@@ -135,7 +140,7 @@ class MergedPlans:
         return map_leaves(args, rewire)
 
     def _later_repeats(self, first: _Copies) -> list[dict[str, Any]]:
-        """The arguments of the same stage in each later repeat; none if nothing before it is random."""
+        """Return the same stage's arguments in each later repeat. There are none if nothing before it is random."""
         wanted = _without(first.combinations[0], REPEAT)
         by_repeat = {
             int(names[REPEAT]): copies
@@ -146,13 +151,14 @@ class MergedPlans:
         return [self._rewired(by_repeat[repeat].stages[0].args) for repeat in sorted(by_repeat)]
 
     def _axes_of_turn_set(self, stage: Stage) -> list[Axis]:
+        """Return the axes that change the turns or targets on which this stage is scored."""
         deciding = (each for each in with_inputs(stage) if each.step.name in _SCORED_ON)
         keys = {axis.key for each in deciding for axis in self._depends_on(each.name)}
         return [axis for axis in self._axes if axis.key in keys]
 
 
 def _varies(outcomes: Iterable[tuple[Names, Any]], key: str) -> bool:
-    """Whether two combinations that differ only on this axis have different outcomes."""
+    """Check whether two combinations that differ only on this axis have different outcomes."""
     seen: dict[tuple[str, ...], Any] = {}
     return any(seen.setdefault(_without(names, key), outcome) != outcome for names, outcome in outcomes)
 

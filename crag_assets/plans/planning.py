@@ -1,4 +1,4 @@
-"""From an experiment to its plan."""
+"""Makes the plan of an experiment, for any task and with any sweep."""
 
 from crag_assets.crag.extract import ExtractionConfig
 from crag_assets.errors import CragError
@@ -11,7 +11,7 @@ from crag_assets.store.home import Home
 
 
 def make_plan(experiment: Experiment, home: Home) -> Plan:
-    """Reads no data and fetches nothing."""
+    """Return all the stages of an experiment. Planning reads no data and downloads nothing."""
     merged = _merged(experiment, home)
     for axis in merged.idle_axes():
         if axis.key not in experiment.sweep:

@@ -1,4 +1,4 @@
-"""The stages that systems share: labels, training data, evaluated turns and retrievers.
+"""Plans the stages that systems share: labels, training data, evaluated turns and retrievers.
 
 Each is added to the plan when it is first asked for.
 """
@@ -40,7 +40,7 @@ MEMORY_QUERIES = Step(
     "memory_queries", QUERIES, "The queries, with what each seeker said in earlier dialogues."
 )
 _SEEDS_APART = 1000
-"""So that the repeats of one swept seed are not those of the next."""
+"""Each repeat adds this to the seed, so that the repeats of neighbouring swept seeds do not coincide."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class RetrieverChoice:
     name: str
     config: Config | None
     suffix: str = ""
-    """What tells it from the others of a sweep."""
+    """This is added to stage names to distinguish the penalties of a sweep."""
     plugins: tuple[str, ...] = ()
 
     @property
@@ -61,6 +61,7 @@ class RetrieverChoice:
 
 
 def prefix(family: Family) -> str:
+    """Return the start of the stage names of a family of protocols."""
     return "" if family == "default" else family
 
 
@@ -77,7 +78,7 @@ class SharedStages:
         self._labelled_turns = experiment.extractor_turns or default_limit
 
     def for_tuning(self) -> Self:
-        """The same stages, but with retrievers that have not learnt from the validation dialogues."""
+        """Return a view of these stages whose retrievers are not trained on the validation dialogues."""
         tuning = copy.copy(self)
         tuning._is_tuning = True
         return tuning
@@ -90,7 +91,7 @@ class SharedStages:
 
     @property
     def extractor(self) -> str:
-        """What made the labels, in enough detail that unlike labels never share a name."""
+        """Describe what made the labels, in enough detail that different labels never get the same description."""
         model = self._labeller
         if self.source.marks:
             return "dataset"
@@ -130,7 +131,7 @@ class SharedStages:
 
     @property
     def _likes(self) -> dict[str, Any]:
-        """The arguments from which a stage learns who likes what."""
+        """Return the arguments from which a stage learns who likes which items."""
         return {"turns": self.turns, "mentions": self.mentions, "threshold": self.experiment.positive}
 
     @cached_property
@@ -150,7 +151,7 @@ class SharedStages:
 
     @cached_property
     def he(self) -> tuple[Stage, Path]:
-        """He et al.'s turns, and their file of entities."""
+        """Return the stage of He et al.'s turns, and the path of their file of entities."""
         if self.experiment.split != "test":
             raise CragError(
                 "He et al.'s protocols cover the test split only. Use protocols = ['default'] to tune."
@@ -170,7 +171,7 @@ class SharedStages:
         return self.plan.add(CATALOG, family, replies_catalog, args)
 
     def targets(self, family: Family, tuning: bool = False) -> Stage:
-        """With `tuning`, the validation split's, by our default rules."""
+        """Return the evaluated split's targets, or with `tuning` the validation split's under the default protocol."""
         args = {**self._likes, "items": self.items, "catalog": self.catalog(family)}
         if tuning:
             args |= {"family": None, "split": "validation", "replies": None}
@@ -185,7 +186,7 @@ class SharedStages:
         return self.plan.add(step, f"{prefix(family)}/{variant}", make_queries, args)
 
     def sample(self, family: Family) -> Stage:
-        """The queries that the LLM stages get."""
+        """Return the queries that the LLM stages get."""
         if self.experiment.sample_size is None:
             return self.queries(family)
         if self.outside.by_name:
@@ -194,7 +195,7 @@ class SharedStages:
         return self.plan.add(QUERIES, f"{prefix(family)}/sample", sample_turns, args)
 
     def choice(self, retriever: str) -> RetrieverChoice:
-        """Each repeat trains from a seed of its own."""
+        """Return a retriever with its settings. Each repeat gets a different seed."""
         if retriever in self.experiment.retrievers:
             return RetrieverChoice(retriever, None, plugins=(retriever,))
         config = getattr(self.experiment, retriever, None)
@@ -207,11 +208,11 @@ class SharedStages:
         return replace(choice, suffix=f"_l2_{choice.l2_penalty:g}") if is_named else choice
 
     def fitted(self, family: Family, choice: RetrieverChoice) -> Stage | None:
-        """None for a retriever that has no model to store."""
+        """Return the stage that fits a retriever, or None if it has no model to store."""
         method, family = choice.method, "crag" if family == "crag" and not self.source.catalog else "default"
         if choice.name in self.source.fitted or not method.table:
             return self.source.fitted.get(choice.name)
-        # Not before a run: Dagster shows the graph of an experiment whose extra is not installed.
+        # The check is deferred to the run, so that Dagster can show the graph without the optional packages.
         self.plan.requirements.append(partial(require_installed, choice.name, method))
         args = self._fitting(family, choice)
         variant = f"{prefix(family)}/{choice.name if 'plugin' in args else ''}{choice.suffix}"
@@ -230,13 +231,14 @@ class SharedStages:
     ) -> Stage:
         fitted = self.fitted(family, choice)
         args: dict[str, Any] = {"queries": Files(queries), "k": k, "fill": fill, "retriever": fitted}
-        if not fitted or choice.method.takes("plugin"):  # whose model may not have been storable
+        # A plug-in's model may be impossible to store, so the stage must be able to fit it again.
+        if not fitted or choice.method.takes("plugin"):
             args |= {"fit": choice.method.fit, **self._fitting(family, choice)}
         checks = (leaks.TRAINING,) if choice.method.takes("turns") else ()
         return self.plan.add(RETRIEVALS, variant, retrieve, args, checks=checks)
 
     def _fitting(self, family: Family, choice: RetrieverChoice) -> dict[str, Any]:
-        """The arguments that the retriever's `fit` names."""
+        """Return the arguments that the retriever's `fit` declares."""
         experiment, spec = self.experiment, self.experiment.retrievers.get(choice.name)
         offered = {
             "items": self.items,
@@ -257,7 +259,7 @@ class SharedStages:
         return {name: value for name, value in offered.items() if choice.method.takes(name)}
 
     def remembering(self, variant: str, queries: Stage) -> Stage:
-        """The same queries, with what each seeker said in earlier dialogues."""
+        """Return the same queries with what each seeker said in earlier dialogues."""
         from crag_assets.meminsight.returning import remember_users
 
         self.plan.notice(

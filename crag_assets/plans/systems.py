@@ -1,4 +1,4 @@
-"""The plan of a recommendation experiment: each system's lists, ranked and scored under each protocol."""
+"""Plans a recommendation experiment, in which each system's lists are ranked and scored under each protocol."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -24,13 +24,15 @@ from crag_assets.store.tables.results import METRICS
 
 
 class Contender(NamedTuple):
+    """The final lists of one system, ready to be scored."""
+
     name: str
     lists: Stage
     labels: dict[str, Any]
     covers_all: bool = True
-    """False when it has lists only for the LLM stages' sample."""
+    """This is False if it has lists only for the LLM stages' sample of the turns."""
     variant: Variant | None = None
-    """None for lists that were made elsewhere."""
+    """This is None for lists that were imported."""
 
 
 def plan_systems(plan: Plan, experiment: Experiment) -> None:
@@ -77,13 +79,14 @@ def plan_systems(plan: Plan, experiment: Experiment) -> None:
 
 
 def _plan_recommender(shared: SharedStages, systems: Iterable[System]) -> None:
-    """What `crag recommend` answers from: the linker, the catalogue and the best of the systems' retrievers."""
+    """Add what `crag recommend` needs: the linker, the catalogue and the best of the systems' retrievers."""
     experiment = shared.experiment
     family = PROTOCOLS[(experiment.swept("protocols") or experiment.protocols)[0]].family
     _ = shared.linker, shared.catalog(family)
     wanted = {system.retriever for system in systems} | {BLENDED if experiment.blends else None}
     names = [name for name in best_first(experiment.retrievers) if name in wanted]
-    if shared.turns:  # the stages that score the others fit them too
+    # The other retrievers are fitted when they are scored.
+    if shared.turns:
         names = names[:1]
     elif "systems" not in experiment.model_fields_set:
         # EASE is a default system only as a baseline, and without dialogues nothing is compared.
@@ -97,7 +100,7 @@ def _penalty(choice: RetrieverChoice | None) -> dict[str, Any]:
 
 
 def _imported(shared: SharedStages, family: Family) -> Iterator[Contender]:
-    """The systems that ran elsewhere: outside rankings and recorded replies."""
+    """Import the lists of systems that ran elsewhere, which are outside rankings and recorded replies."""
     files = {f"recorded_{model}": (path, "he", model) for model, path in _recordings(shared).items()}
     files |= {name: (each.path, each.format, name) for name, each in shared.experiment.outside.items()}
     for name, (path, form, label) in files.items():
@@ -146,7 +149,7 @@ def _variant(shared: SharedStages, name: str, system: System) -> Variant:
 def _chains(
     shared: SharedStages, family: Family, systems: dict[str, System], asks: bool
 ) -> Iterator[Contender]:
-    """Those that ask an LLM run on its sample of the turns, and the others on all."""
+    """Plan these systems. If they ask an LLM, they run on its sample of the turns, and otherwise on all turns."""
     experiment, model = shared.experiment, shared.experiment.llm if asks else None
     variants = [_variant(shared, name, system) for name, system in systems.items()]
     variants = [each for each in variants if each.steps or each.k]
@@ -171,7 +174,7 @@ def _chains(
 
 
 def _blends(shared: SharedStages, family: Family, made: list[Contender]) -> Iterator[Contender]:
-    """Each has the turns and the labels of what it blends, and its name with its own in the system's place."""
+    """Plan the blends. Each takes the turns, labels and name of its source, with the system's name replaced."""
     by_name = {each.variant.name if each.variant else each.name: each for each in made}
     blends = {name: source for name, source in shared.experiment.blends.items() if source in by_name}
     pooled = [variant for source in blends.values() if (variant := by_name[source].variant)]
@@ -179,7 +182,7 @@ def _blends(shared: SharedStages, family: Family, made: list[Contender]) -> Iter
         each = by_name[source]
         folder, slash, last = each.name.rpartition("/")
         name = (folder + slash + system + last.removeprefix(source)).lstrip("/")
-        # The analyses take k = 0 for the zero-shot prompt itself.
+        # The analyses treat k = 0 as the zero-shot system, so a blend must not have that label.
         labels = {**each.labels, "system": system, "k": each.labels.get("k") or None}
         queries = shared.queries(family) if each.covers_all else shared.sample(family)
         lists = BlendPlanner(shared, family, name, labels, each.lists, each.variant, pooled).final(queries)

@@ -1,4 +1,4 @@
-"""Rough sizes of each LLM stage's requests, for estimates made before its inputs exist."""
+"""Estimates the size of each LLM stage's requests, so that its cost can be forecast before its inputs exist."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,9 +22,9 @@ _SCORE_TOKENS = 4
 _FORM_TOKENS = 55
 _OWN_REPLY_TOKENS = 100
 _CANDIDATE_TOKENS, _MATCH_TOKENS = 30, 45
-"""In the mode `odds`: the tokens of one question, with its share of the text that it is about."""
+"""In the mode `odds`, one question has about this many tokens, including its share of the common text."""
 _CHARS_A_MATCH = 90
-"""On Reddit, a text has one match to ask about, and another for each so many characters."""
+"""On Reddit, a text has about one match to ask about, plus one for each run of this many characters."""
 
 
 def listing(
@@ -46,7 +46,7 @@ def judging(queries: Stage, prompt: Prompt, candidates: int) -> TokenEstimate:
 def own_step(
     queries: Stage, plugin: Plugin, settings: dict[str, Any], max_chars: int, listed: int
 ) -> TokenEstimate:
-    """The function is tried on one turn, and taken to ask as much about each."""
+    """Try the user's function on a turn of median length, and assume that it asks as much about every turn."""
 
     def texts(rows: pd.DataFrame) -> list[str]:
         middling = sorted(read_queries(rows), key=lambda query: len(transcript(query, max_chars)))[
@@ -108,7 +108,7 @@ def _reading(
 
 
 def annotating(catalog: Stage, turns: int | None, k: int) -> TokenEstimate:
-    """At most: every retrieved item is another."""
+    """Give an upper bound, by assuming that no item is retrieved twice."""
     most = None if turns is None else turns * k
     return TokenEstimate(
         catalog,

@@ -89,7 +89,8 @@ def test_a_file_without_validation_turns_is_refused(blended, tmp_path):
         {"turn_id": each.turn_id, "titles": ["Alien"]} for each in blended.queries if each.split == "test"
     ]
     (late := tmp_path / "late.jsonl").write_text("\n".join(map(json.dumps, tested)))
-    experiment = load_experiment("sample", home, {"systems": "blend_late", "outside.late.path": late}, None)
+    changes = {"model": "none", "systems": "blend_late", "outside.late.path": late}
+    experiment = load_experiment("sample", home, changes, None)
     with Runner(home, experiment, keep=False) as runner, pytest.raises(CragError, match="ranking holds none"):
         runner.compute(with_inputs(*make_plan(experiment, home).stages_of("blend_weights")))
 

@@ -19,18 +19,18 @@ _WITHOUT_THINKING = (
     "{{ message.content + '<|im_end|>\\n' }}{% endfor %}"
     "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n<think>\\n\\n</think>\\n' }}{% endif %}"
 )
-"""SmolLM3's own chat template has it think at length, and puts today's date into every prompt."""
+"""This replaces SmolLM3's chat template, which makes it reason at length and puts today's date in every prompt."""
 _ROWS_AT_ONCE = 256
-"""So few that they stay in the processor's cache."""
+"""This many rows are quantised at a time, which is few enough to stay in the processor's cache."""
 
 
 def _interleave_rotary_halves(weight: np.ndarray, heads: int) -> np.ndarray:
-    """The hub keeps each head's rotary halves apart; llama.cpp wants them paired."""
+    """Reorder a weight's rows. Hugging Face stores each head's rotary halves apart, and llama.cpp pairs them."""
     return weight.reshape(heads, 2, -1, weight.shape[1]).swapaxes(1, 2).reshape(weight.shape)
 
 
 def _storage_type(name: str, weight: np.ndarray) -> gguf.GGMLQuantizationType:
-    """The token embeddings double as the output layer, which suffers most from rounding."""
+    """Choose a tensor's precision. The token embeddings get 8 bits, since they are also the sensitive output layer."""
     kinds = gguf.GGMLQuantizationType
     if weight.ndim == 1:
         return kinds.F32
@@ -68,7 +68,7 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, architecture: str) -> 
 
 
 def write_gguf(folder: Path, model: str, target: Path) -> None:
-    """The result's digest is in every cache key, so its bytes must stay as they are."""
+    """Convert the model in `folder`. The output must stay byte for byte the same, as its digest is in cache keys."""
     config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
     heads, kv_heads = config["num_attention_heads"], config["num_key_value_heads"]
 

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def is_here(config: AnyModel) -> bool:
-    """Whether there is nothing to fetch."""
+    """Check whether the model can be used without a download."""
     if isinstance(config, ModelConfig):
         if config.name.startswith(HUB):
             return _hub_path(config.name).exists()
@@ -32,6 +32,7 @@ def is_here(config: AnyModel) -> bool:
 
 
 def gguf_file(name: str) -> Path:
+    """Return the file of an embedded chat model, and download it if need be."""
     if name == LOCAL:
         return converted(LOCAL_MODEL)
     path = _from_hub(name) if name.startswith(HUB) else Path(name).expanduser().resolve()
@@ -47,7 +48,7 @@ def gguf_file(name: str) -> Path:
 
 
 def converted(repository: str) -> Path:
-    """A SmolLM model of the hub, as a GGUF file."""
+    """Return the GGUF file of a SmolLM model on the hub, which is downloaded and converted on first use."""
     target = _converted_path(repository)
     if not target.exists():
         with _fetching(repository, "give a model file: --model FILE.gguf"):
@@ -68,7 +69,7 @@ def converted(repository: str) -> Path:
 
 
 def onnx_files(config: EmbeddingConfig) -> tuple[Path, Path]:
-    """The weights and the tokenizer."""
+    """Return an embedding model's weights and tokenizer, and download them if need be."""
     paths = _onnx_paths(config)
     if not is_here(config):
         with _fetching(config.name, "give a folder that holds it as embedding.name"):
@@ -108,7 +109,7 @@ def _from_hub(name: str) -> Path:
 
 
 def _in_hub(name: str) -> tuple[str, str]:
-    """The repository, and the file within it."""
+    """Split an `hf://` name into the repository and the file within it."""
     owner, repository, file = name.removeprefix(HUB).split("/", 2)
     return f"{owner}/{repository}", file
 
@@ -140,6 +141,7 @@ def _assets(repository: str) -> Path:
 
 @contextmanager
 def _fetching(repository: str, otherwise: str) -> Iterator[None]:
+    """Lock a repository's folder for a download, and turn any error into advice that ends with `otherwise`."""
     from filelock import FileLock
     from huggingface_hub.utils import disable_progress_bars
 

@@ -15,7 +15,7 @@ _LARGEST_LOG = 10 << 20
 
 class EmbeddedServer:
     def __init__(self, model: Path, context_tokens: int, slots: int, log: Path) -> None:
-        """Returns once it answers."""
+        """Start the server, and wait until it listens."""
         self.key = secrets.token_urlsafe(24)
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("wb" if log.exists() and log.stat().st_size > _LARGEST_LOG else "ab") as log_file:

@@ -9,13 +9,15 @@ from typing import Any
 
 _PROMPT_CACHE_MIB = 2048
 _TOKENS_AT_ONCE = 128
-"""Attention is computed, then masked, over the whole step; so small steps waste less."""
+"""llama.cpp computes attention over a whole micro-batch before it applies the mask, so a small one wastes less."""
 
 
 def _end_with(parent: int) -> None:
-    """An orphan gets a new parent, however the old one died. A pipe could be held open by its forks.
+    """Exit when the parent process dies.
 
-    Windows gives no new parent, but has no forks either, so there the pipe's end stops the server.
+    The end of stdin is not enough, since the parent's forks could hold the pipe open. So this watches for the
+    parent's id to change. It never changes on Windows, but there are no forks there, so the end of stdin stops the
+    server.
     """
     while os.getppid() == parent:
         time.sleep(0.2)

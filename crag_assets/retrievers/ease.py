@@ -142,8 +142,10 @@ def fit_ease(
         ease, notes = best_fit(fit, validation)
     else:
         kept, validation = from_held_out_likes(interactions)
-        smaller = config.model_copy(update={"max_items": min(config.max_items, MAX_ITEMS_SEARCHED)})
-        notes = best_fit(_fitter(kept, catalog_ids, smaller), validation)[1]
+        searched = set(_like_counts(kept).index[: min(config.max_items, MAX_ITEMS_SEARCHED)])
+        smaller = config.model_copy(update={"max_items": len(searched)})
+        shorter = [item_id for item_id in catalog_ids if item_id in searched]
+        notes = best_fit(_fitter(kept, shorter, smaller), validation)[1]
         ease = fit(notes["l2_penalty"], only_to_store=True)
     ease.notes |= notes
     return ease
@@ -153,7 +155,7 @@ def _fitter(interactions: pd.DataFrame, catalog: list[str], config: EaseConfig) 
     """Builds the matrix of likes once, and returns a function that fits it with a given penalty."""
     from crag_assets.retrievers.ease_solver import BandedWeights, ease_weights
 
-    counts = interactions["item_id"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    counts = _like_counts(interactions)
     fitted = positions(counts.index[: config.max_items])
     columns = [column for column, item_id in enumerate(catalog) if item_id in fitted]
     head = [catalog[column] for column in columns]
@@ -178,6 +180,11 @@ def _fitter(interactions: pd.DataFrame, catalog: list[str], config: EaseConfig) 
         return Ease(source_ids, catalog, weights if only_to_store else np.asarray(weights), notes)
 
     return fit
+
+
+def _like_counts(interactions: pd.DataFrame) -> pd.Series:
+    """By item, the most liked first. Ties are in the order of their ids."""
+    return interactions["item_id"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
 
 
 def _popularity_scale(interactions: pd.DataFrame, counts: pd.Series, config: EaseConfig) -> Floats:

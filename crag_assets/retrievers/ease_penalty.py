@@ -8,6 +8,7 @@ import pandas as pd
 
 from crag_assets.dialogue.query import Query, Retriever, read_queries
 from crag_assets.retrievers.retrieve import top_items
+from crag_assets.store.columns import grouped
 
 GRID = (1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1_000.0, 3_000.0, 10_000.0, 30_000.0)
 FIRST_TRIED = 100.0
@@ -25,22 +26,22 @@ def from_dialogues(queries: pd.DataFrame | None, targets: pd.DataFrame | None) -
     """Empty when no query both likes something and has a target."""
     if queries is None or targets is None:
         return []
-    wanted = targets.groupby("turn_id")["item_id"].agg(list).to_dict()
+    wanted = grouped(targets, "turn_id", "item_id")
     spread = read_queries(queries.iloc[:: len(queries) // MAX_TURNS + 1].drop(columns="context"))
     return [(query, wanted[query.turn_id]) for query in spread if query.liked and query.turn_id in wanted]
 
 
 def from_held_out_likes(interactions: pd.DataFrame) -> tuple[pd.DataFrame, Validation]:
-    """Set a fifth of the users aside. A few of each one's likes ask, as in a dialogue, for the others."""
+    """Holds out a fifth of the users. Up to five of a user's likes are a query, and the others are its targets."""
     random = np.random.default_rng(0)
     sizes = interactions["user_id"].value_counts().sort_index()
     users = random.permutation(sizes.index[sizes > 1].to_numpy())
     aside = interactions["user_id"].isin(users[: min(len(users) // 5, MAX_TURNS)])
     validation = []
-    for user_id, item_ids in interactions[aside].groupby("user_id")["item_id"]:
-        likes = random.permutation(item_ids.to_numpy()).tolist()
+    for user_id, likes in sorted(grouped(interactions[aside], "user_id", "item_id").items()):
+        random.shuffle(likes)
         given = likes[: min(5, len(likes) // 2)]
-        validation.append((Query(str(user_id), (), named=given, liked=given), likes[len(given) :]))
+        validation.append((Query(user_id, (), named=given, liked=given), likes[len(given) :]))
     return interactions[~aside], validation
 
 

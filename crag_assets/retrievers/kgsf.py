@@ -1,49 +1,15 @@
-"""KGSF as a retriever. Its model, in `baselines/`, imports PyTorch and so is loaded late."""
+"""KGSF as a retriever."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING
-
-from crag_assets.retrievers.baselines.tables import epochs_table
-from crag_assets.retrievers.registry import Method
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from crag_assets.dialogue.query import Retriever
-    from crag_assets.retrievers.baselines.config import KgsfConfig
-    from crag_assets.store.workspace import Workspace
-
-KGSF_EPOCHS = epochs_table("kgsf", "KGSF")
+from crag_assets.retrievers.baselines.method import Model, baseline_method, epochs_table
 
 
-def train_kgsf(
-    catalog: pd.DataFrame,
-    turns: pd.DataFrame | None,
-    mentions: pd.DataFrame | None,
-    splits: Sequence[str],
-    entities: pd.DataFrame,
-    triples: pd.DataFrame,
-    word_edges: pd.DataFrame,
-    config: KgsfConfig,
-    workspace: Workspace,
-) -> Retriever:
-    from crag_assets.retrievers.baselines.examples import TrainingData
-    from crag_assets.retrievers.baselines.kgsf import prepare
-    from crag_assets.retrievers.baselines.training import TrainingLoop
+def _import_model() -> Model:
+    from crag_assets.retrievers.baselines.kgsf import Kgsf, prepare
 
-    data = TrainingData.of(catalog, turns, mentions, splits, config.max_turns).required("kgsf")
-    network, training, pretraining = prepare(data, entities, triples, word_edges, config)
-    return TrainingLoop(network, data, config, workspace).run(KGSF_EPOCHS, training, pretraining)
+    return Kgsf, prepare
 
 
-def load_kgsf(folder: Path) -> Retriever:
-    from crag_assets.retrievers.baselines.kgsf import Kgsf
-    from crag_assets.retrievers.baselines.network import TrainedBaseline
-
-    return TrainedBaseline.load(Kgsf, folder)
-
-
-METHOD = Method(train_kgsf, KGSF_EPOCHS, load_kgsf, reads="dialogue", redial_graph="kgsf", needs_torch=True)
+EPOCHS = epochs_table("kgsf", "KGSF")
+METHOD = baseline_method(
+    EPOCHS, _import_model, ["entities", "triples", "word_edges"], reads="dialogue", redial_graph="kgsf"
+)

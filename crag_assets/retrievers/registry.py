@@ -44,9 +44,11 @@ class Method:
     redial_graph: Literal["kgsf", "unicrs", "catalog"] = "unicrs"
     """The knowledge graph that it gets on ReDial, unless the experiment chooses one."""
     needs_torch: bool = False
+    keywords: Collection[str] = ()
+    """The arguments that `fit` wants besides those that it names."""
 
     def takes(self, name: str) -> bool:
-        return name in argument_names(self.fit)
+        return name in argument_names(self.fit) or name in self.keywords
 
 
 def require_installed(name: str, method: Method) -> None:

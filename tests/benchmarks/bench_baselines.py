@@ -83,7 +83,8 @@ def steps_of(system, is_peer, folder):
     for name in {"OneHotRgcn", "Gcn"} & vars(module).keys():
         setattr(module, name, partial(recorded, getattr(module, name)))
     steps, given = pickle.loads((folder / "given.pickle").read_bytes())
-    network, phase, *_ = module.prepare(**given)
+    setup = module.prepare(**given)
+    network, phase = setup.network, setup.training
     for name, layer in network.graphs.items() if is_peer else ():
         network.graphs[name] = _geometric(layer, built.pop(layer))
     optimiser, size = adam(network, phase), given["config"].batch_size

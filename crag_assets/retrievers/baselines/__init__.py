@@ -1,1 +1,1 @@
-"""The CRAG paper's four trained baselines. Only `config`, `examples` and `tables` can be imported without PyTorch."""
+"""The CRAG paper's four trained baselines. Only `config`, `examples` and `method` can be imported without PyTorch."""

@@ -19,7 +19,7 @@ from crag_assets.retrievers.baselines.config import AutoencoderConfig
 from crag_assets.retrievers.baselines.examples import HELD_OUT, Recommending, TrainingData
 from crag_assets.retrievers.baselines.layers import padded
 from crag_assets.retrievers.baselines.network import BaselineNetwork, cross_entropy
-from crag_assets.retrievers.baselines.training import Phase, seeded
+from crag_assets.retrievers.baselines.training import Phase, Setup, seeded
 from crag_assets.retrievers.matrix import positions
 from crag_assets.store.columns import grouped
 
@@ -45,9 +45,7 @@ class Autoencoder(BaselineNetwork):
         return self.decoder(torch.sigmoid(sums + self.bias) - 0.5)
 
 
-def prepare(
-    data: TrainingData, interactions: pd.DataFrame, config: AutoencoderConfig
-) -> tuple[TrainingData, Autoencoder, Phase, Phase | None]:
+def prepare(data: TrainingData, config: AutoencoderConfig, interactions: pd.DataFrame) -> Setup:
     """Likes from outside the dialogues pre-train it, as MovieLens does in the paper, or else train it."""
     with seeded(config):
         network = Autoencoder({"items": data.catalog, "dimensions": config.dimensions})
@@ -64,10 +62,11 @@ def prepare(
     if not data.training and len(users) > 1:
         rng, count = np.random.default_rng(config.seed), max(1, int(HELD_OUT * len(users)))
         data = replace(data, validation=[_hide_some(each, network.column_of, rng) for each in users[-count:]])
-        return data, network, Phase(users[:-count], denoising, config.epochs, config.learning_rate), None
-    examples = network.examples(data.required("redial_autoencoder"))
+        return Setup(network, data, Phase(users[:-count], denoising, config.epochs, config.learning_rate))
+    data.require_turns("redial_autoencoder")
+    training = Phase(network.examples(data), network.loss, config.epochs, config.learning_rate)
     pretraining = Phase(users, denoising, PRETRAINING_EPOCHS, config.learning_rate) if users else None
-    return data, network, Phase(examples, network.loss, config.epochs, config.learning_rate), pretraining
+    return Setup(network, data, training, pretraining)
 
 
 def _hide_some(likes: list[str], column_of: dict[str, int], rng: np.random.Generator) -> Recommending:

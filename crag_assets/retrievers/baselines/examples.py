@@ -79,10 +79,9 @@ class TrainingData:
             [*column_of], recommending(training), recommending(validation.tail(_MAX_VALIDATION_TURNS)), seen
         )
 
-    def required(self, system: str) -> TrainingData:
+    def require_turns(self, system: str) -> None:
         if not self.training:
             raise CragError(
                 f"{system} learns from dialogues in which the recommender names an item of the catalogue, and "
                 "the training data has fewer than two. Add dialogues, or use ease or ranker."
             )
-        return self

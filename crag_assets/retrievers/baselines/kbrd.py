@@ -14,7 +14,7 @@ from crag_assets.retrievers.baselines.config import KbrdConfig
 from crag_assets.retrievers.baselines.examples import TrainingData
 from crag_assets.retrievers.baselines.layers import AttentionPooling, Edges, OneHotRgcn
 from crag_assets.retrievers.baselines.network import BaselineNetwork, choose_nodes, named_nodes
-from crag_assets.retrievers.baselines.training import Phase, seeded
+from crag_assets.retrievers.baselines.training import Phase, Setup, seeded
 from crag_assets.retrievers.graph import EntityLinker, numbered_triples
 
 RARE_RELATION = 500
@@ -35,13 +35,13 @@ class Kbrd(BaselineNetwork):
         return F.linear(self.attention(entities, inputs), entities, self.bias)
 
 
-def prepare(
-    data: TrainingData, entities: pd.DataFrame, triples: pd.DataFrame, config: KbrdConfig
-) -> tuple[Kbrd, Phase]:
+def prepare(data: TrainingData, config: KbrdConfig, entities: pd.DataFrame, triples: pd.DataFrame) -> Setup:
+    data.require_turns("kbrd")
     nodes, linker = choose_nodes(EntityLinker.of(entities), data)
     edges = Edges.into(nodes, numbered_triples(entities, triples), RARE_RELATION)
     outline = {"linker": asdict(linker), "nodes": len(nodes), "dimensions": config.dimensions}
     with seeded(config):
         network = Kbrd(outline, entities=OneHotRgcn(edges, config.dimensions))
-
-    return network, Phase(network.examples(data), network.loss, config.epochs, config.learning_rate)
+    return Setup(
+        network, data, Phase(network.examples(data), network.loss, config.epochs, config.learning_rate)
+    )

@@ -22,7 +22,7 @@ from crag_assets.retrievers.baselines.network import (
     each_utterance,
     named_nodes,
 )
-from crag_assets.retrievers.baselines.training import Phase, seeded
+from crag_assets.retrievers.baselines.training import Phase, Setup, seeded
 from crag_assets.retrievers.graph import EntityLinker, numbered_triples
 from crag_assets.retrievers.matrix import positions
 from crag_assets.sources.entity_names import common_words
@@ -81,11 +81,12 @@ class Kgsf(BaselineNetwork):
 
 def prepare(
     data: TrainingData,
+    config: KgsfConfig,
     entities: pd.DataFrame,
     triples: pd.DataFrame,
     word_edges: pd.DataFrame,
-    config: KgsfConfig,
-) -> tuple[Kgsf, Phase, Phase]:
+) -> Setup:
+    data.require_turns("kgsf")
     nodes, linker = choose_nodes(EntityLinker.of(entities), data)
     edges = Edges.into(nodes, numbered_triples(entities, triples), RARE_RELATION)
     vocabulary, pairs = word_graph(data, linker, word_edges)
@@ -106,8 +107,9 @@ def prepare(
         return loss + ALIGNMENT_WEIGHT * network.misalignment(vectors, words, inputs)
 
     examples, rate = network.examples(data), config.learning_rate
-    return (
+    return Setup(
         network,
+        data,
         Phase(examples, recommending, config.epochs, rate, max_norm=MAX_NORM),
         Phase(examples, aligning, config.pretraining_epochs, rate, max_norm=MAX_NORM),
     )

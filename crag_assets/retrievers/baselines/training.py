@@ -56,6 +56,18 @@ class Phase:
         return self.learning_rate * share
 
 
+@dataclass(frozen=True)
+class Setup:
+    """A network and how to train it."""
+
+    network: BaselineNetwork
+    data: TrainingData
+    training: Phase
+    pretraining: Phase | None = None
+    notice: str = ""
+    max_cpu_hours: float = math.inf
+
+
 @contextmanager
 def seeded(config: TrainingConfig) -> Iterator[None]:
     """For building a network. The process's own generator is left as it was."""
@@ -88,27 +100,19 @@ def take_step(optimiser: torch.optim.Optimizer, phase: Phase, batch: list[Any], 
 class TrainingLoop:
     """It runs the `pretraining` to its end, and keeps the weights from the best pass of the `training`."""
 
-    def __init__(
-        self,
-        network: BaselineNetwork,
-        data: TrainingData,
-        config: TrainingConfig,
-        workspace: Workspace,
-        max_cpu_hours: float = math.inf,
-    ) -> None:
-        self.network, self.data = network.to(best_device()), data
+    def __init__(self, setup: Setup, config: TrainingConfig, workspace: Workspace) -> None:
+        self.setup, self.network, self.data = setup, setup.network.to(best_device()), setup.data
         self.config, self.workspace = config, workspace
-        self.max_seconds = 3600 * max_cpu_hours if network.device.type == "cpu" else math.inf
-        self.validation = network.read([turn.query for turn in data.validation])
+        self.max_seconds = 3600 * setup.max_cpu_hours if self.network.device.type == "cpu" else math.inf
+        self.validation = self.network.read([turn.query for turn in self.data.validation])
         self.path = workspace.folder / "checkpoint.safetensors"
         self.step, self.loss = 0, 0.0
         """The steps done in all phases, and the sum of their losses in the present pass."""
         self.epochs: list[dict[str, Any]] = []
         self.best: dict[str, Tensor] = {}
 
-    def run(
-        self, table: Table, training: Phase, pretraining: Phase | None = None, notice: str = ""
-    ) -> TrainedBaseline:
+    def run(self, table: Table) -> TrainedBaseline:
+        training, pretraining, notice = self.setup.training, self.setup.pretraining, self.setup.notice
         phases = {"pretraining": pretraining, "training": training} if pretraining else {"training": training}
         lengths = [phase.epochs * phase.steps_a_pass(self.config) for phase in phases.values()]
         self.total, moments = sum(lengths), self._resume()

@@ -6,7 +6,6 @@ Unlike its authors' code, it pre-trains only on turns that recommend, and gets n
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -27,8 +26,9 @@ from crag_assets.retrievers.baselines.network import (
     named_nodes,
 )
 from crag_assets.retrievers.baselines.state_cache import StateCache
-from crag_assets.retrievers.baselines.training import Phase, seeded
+from crag_assets.retrievers.baselines.training import Phase, Setup, seeded
 from crag_assets.retrievers.graph import EntityLinker, numbered_triples
+from crag_assets.store.workspace import Workspace
 
 MAX_ENTITIES, TASK_VECTORS = 32, 10
 WARM_UP, WEIGHT_DECAY, PRETRAINING_SPEED = 0.1, 0.01, 5
@@ -149,8 +149,13 @@ def has_bfloat16() -> bool:
 
 
 def prepare(
-    data: TrainingData, entities: pd.DataFrame, triples: pd.DataFrame, config: UnicrsConfig, folder: Path
-) -> tuple[Unicrs, Phase, Phase | None]:
+    data: TrainingData,
+    config: UnicrsConfig,
+    entities: pd.DataFrame,
+    triples: pd.DataFrame,
+    workspace: Workspace,
+) -> Setup:
+    data.require_turns("unicrs")
     language_model = Gpt2.published(config.language_model, config.folder, config.layers)
     encoder = Roberta.published(config.text_encoder, config.folder, config.layers)
     nodes, linker = choose_nodes(EntityLinker.of(entities), data)
@@ -171,12 +176,17 @@ def prepare(
     answered = _with_replies(network, data) if config.pretraining_epochs else []
     validation = network.read([turn.query for turn in data.validation])
     read = [*validation, *(each for each, _ in (*examples, *answered))]
-    network.cache = StateCache(folder / "states", [each.encoder_tokens for each in read], encoder.size)
+    network.cache = StateCache(
+        workspace.folder / "states", [each.encoder_tokens for each in read], encoder.size
+    )
     pretraining = phase(answered, config.pretraining_epochs, PRETRAINING_SPEED * config.learning_rate, False)
-    return (
+    return Setup(
         network,
+        data,
         phase(examples, config.epochs, config.learning_rate, True),
         pretraining if answered else None,
+        config.departures and f"UniCRS is reduced or changed from its paper's: {config.departures}.",
+        config.max_cpu_hours,
     )
 
 

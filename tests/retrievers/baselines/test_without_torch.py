@@ -7,7 +7,9 @@ from crag_assets.errors import CragError
 from crag_assets.experiment.loading import load_experiment
 from crag_assets.plans.inputs import gather_inputs
 from crag_assets.plans.planning import make_plan
+from crag_assets.retrievers.registry import method_of
 from crag_assets.running import plan_experiment
+from crag_assets.store.code import _own_files
 from crag_assets.store.home import Home
 
 
@@ -56,3 +58,10 @@ def test_a_users_kbrd_stays_theirs(tmp_path):
     assert fitted(systems="ease,kbrd", **outside) == set()
     with pytest.raises(CragError, match="'kbrd' is your outside ranking"):
         fitted(systems="crag_kbrd", **outside)
+
+
+def test_a_baselines_key_covers_its_own_model_and_no_other():
+    for function in (method_of("kbrd").fit, method_of("kbrd").load):
+        files = _own_files(function.__module__)
+        covered = {path.stem for path in files if path.parent.name == "baselines"}
+        assert {"kbrd", "training"} <= covered and covered.isdisjoint({"kgsf", "unicrs", "autoencoder"})

@@ -59,21 +59,23 @@ def _find_names(
     evidence, meanings = Evidence(tokens, index), Meanings(tokens, index, config.year_tolerance, clues)
 
     def weigh(spans: Spans) -> NDArray[np.float64]:
-        return evidence.odds(spans, *meanings.likeliest(spans))
+        return evidence.odds(spans, *meanings.likeliest(spans)) if len(spans.first) else np.zeros(0)
 
     spans = exact_spans(tokens, index)
     spans = spans.take(evidence.hopeful(spans))
     odds = weigh(spans)
     misspelt = misspelt_spans(tokens, index, spans.take(odds > 0), config.max_typos)
     spans, odds = spans.join(misspelt), np.concatenate([odds, weigh(misspelt)])
-    odds += evidence.of_list(spans, spans.take(odds > 1))
+    if len(odds) > 1:
+        odds += evidence.of_list(spans, spans.take(odds > 1))
 
-    chosen = _apart(spans, odds, least)
+    found: list[list[Found]] = [[] for _ in texts]
+    if not len(chosen := _apart(spans, odds, least)):
+        return found
     spans, confidences = spans.take(chosen), (1 / (1 + np.exp(-odds[chosen]))).round(4)
     rows, (starts, items) = tokens.rows[spans.first], meanings.meant(spans)
     offsets = tokens.text_starts[rows]
     columns = rows, items, starts - offsets, tokens.ends[spans.stop - 1] - offsets, confidences
-    found: list[list[Found]] = [[] for _ in texts]
     for row, item, start, end, confidence in zip(
         *(column[items >= 0].tolist() for column in columns), strict=True
     ):

@@ -30,19 +30,20 @@ class Spans(NamedTuple):
 
 
 def exact_spans(tokens: Tokens, index: NameIndex) -> Spans:
-    """Every run of words within a line that is a name."""
-    first = np.arange(2, len(tokens) - 2)
-    hashes, shifts, found = tokens.hashes[first], tokens.shifts[first], []
+    """Every run of words within a line that is a name, the shortest first."""
+    first, same_line = np.arange(2, len(tokens) - 2), tokens.gaps < LINE
+    hashes, shifts, runs = tokens.hashes[first], tokens.shifts[first], []
     for size in range(1, _MOST_WORDS + 1):
-        hit, keys = index.lookup_hashes(hashes)
-        found.append((first[hit], first[hit] + size, keys.astype(np.int64), np.zeros_like(hit)))
-        goes_on = np.flatnonzero(tokens.gaps[first + size] < LINE)
-        if not len(goes_on):
+        stop = first + size
+        runs.append((first, stop, hashes))
+        if not len(goes_on := same_line[stop].nonzero()[0]):
             break
-        first, shifts = first[goes_on], shifts[goes_on]
-        hashes = hashes[goes_on] + shifts * tokens.hashes[first + size]
-        shifts *= tokens.shifts[first + size]
-    return Spans(*map(np.concatenate, zip(*found, strict=True)))
+        first, stop, shifts = first[goes_on], stop[goes_on], shifts[goes_on]
+        hashes = hashes[goes_on] + shifts * tokens.hashes[stop]
+        shifts *= tokens.shifts[stop]
+    first, stop, hashes = map(np.concatenate, zip(*runs, strict=True))
+    hit, keys = index.lookup_hashes(hashes)
+    return Spans(first[hit], stop[hit], keys.astype(np.int64), np.zeros_like(hit))
 
 
 def misspelt_spans(tokens: Tokens, index: NameIndex, known: Spans, max_typos: int) -> Spans:
@@ -51,6 +52,8 @@ def misspelt_spans(tokens: Tokens, index: NameIndex, known: Spans, max_typos: in
     np.add.at(explained, known.first, 1)
     np.add.at(explained, known.stop, -1)
     odd = (tokens.rarity == UNLISTED) & ~tokens.number & (np.cumsum(explained)[:-1] == 0)
+    if not odd.any():
+        return Spans(*np.zeros((4, 0), np.int64))
     breaks = tokens.gaps[:-1] >= PAUSE
     plain, joiner = tokens.lower & ~tokens.small, tokens.among(JOINERS)
     uncued = ~odd | breaks | ~np.roll(tokens.among(CUES), 1)

@@ -19,13 +19,14 @@ _ELLIPSIS = 4
 """Across so few words, what was said of the span before still matters: "I liked A but not B", "I saw A but not B"."""
 
 _NOISE = re.compile(
-    r"https?://[^\s)]*\)?|\A[\s*_\"”\]]*[(\[]?(?:19|20)\d\d(?![\w'’])[)\]]?|(?<=\n)\W{0,4}\d+\\?[.)]|['’]"
+    r"https?://[^\s)]*\)?|\A[\s*_\"”\]]*[(\[]?(?:19|20)\d\d(?![\w'’])[)\]]?|(?<=\n)\W{0,4}\d+\\?[.)]"
     r"|\+1\b|\b1\+|\A \d(?=,| and | & )"
 )
-"""Links, a title's year, a list's numbers, apostrophes, and a 1 that is no score: "+1", "Alien 1 and 2"."""
+"""Links, a title's year, a list's numbers, and a 1 that is no score: "+1", "Alien 1 and 2"."""
+_DIGIT = re.compile(r"\d")
 _SCORE = re.compile(r"(?<![\d/.])(\d\d?(?:\.\d)?) ?(?:/|out of) ?(10|5)\b")
 _TOKEN = re.compile(
-    r"[^\W_]+|[:;]-?[()]|[.!?\n](?:[.!?\s]*[.!?\n])?|[,;:&/|\U0001f300-\U0001faff]|(?<!\w)[-–]|[—()]"
+    r" ?([^\W_]+|[:;]-?[()]|[.!?\n](?:[.!?\s]*[.!?\n])?|[,;:&/|\U0001f300-\U0001faff]|(?<!\w)[-–]|[—()])"
 )
 _SENTENCE_ENDS = frozenset(".?\n")
 _CLAUSE_ENDS = frozenset([*",;:-–—()", "but", "though", "although", "however", "whereas", "while", "because"])
@@ -93,7 +94,10 @@ def windows(passage: Passage, reply: Passage | None = None) -> list[Window]:
 
 def words_in(text: str) -> list[str]:
     """In lower case, with the marks that bear on attitudes. A score such as 2/10 becomes a word."""
-    text = _NOISE.sub("", text.lower())
+    text = text.lower()
+    if "http" in text or _DIGIT.search(text):
+        text = _NOISE.sub("", text)
+    text = text.replace("'", "").replace("’", "")
     if "/" in text or "out of" in text:
         text = _SCORE.sub(lambda score: " good " if float(score[1]) > int(score[2]) / 2 else " bad ", text)
     return [

@@ -34,7 +34,7 @@ _PAGE = 10_000
 
 
 class DeletedText:
-    """What is deleted is what the experiments' published `comments` hold no text for."""
+    """A post or comment counts as deleted if an experiment's published `comments` table holds no text for it."""
 
     def __init__(self, home: Home, dropped: Set[str], database: DuckDBPyConnection, cache: Cache) -> None:
         self._home, self._database, self._cache = home, database, cache
@@ -79,7 +79,7 @@ class DeletedText:
                 )
                 for name, turn_ids in self._rows(query, paths, name=each.name):
                     found.setdefault(Path(name), []).extend(turn_ids)
-            # A pack's reply is filed under its first turn alone, and no table shows these replies.
+            # A reply about several turns is filed under the first alone, so all go. No table shows these replies.
             calls = [path for path in self._paths(earlier.get("llm_calls", ())) if path not in in_use]
             query = "SELECT DISTINCT filename FROM rows WHERE reply != ''"
             found |= {Path(name): [] for (name,) in self._rows(query, calls if self.has_copies else [])}
@@ -149,7 +149,7 @@ class DeletedText:
         return {key for (key,) in asked}
 
     def _packed(self) -> set[str]:
-        """Thrifty extraction's packs and their parts, which no table ties to each of their turns."""
+        """Replies that cover several turns, and their parts. No table lists all their turns, so titles identify them."""
         keys = set()
         for page in self._cache.pages(_PAGE) if self._titles else ():
             for key, value in (entry for entry in page if b"###" in entry[1]):
@@ -164,7 +164,7 @@ class DeletedText:
         return self._paths(name for stage in stages for name in stage.output.files.get(table, ()))
 
     def _stored(self, table: str) -> list[Path]:
-        """The table's files in all whole outputs, used or not. A draft may end halfway."""
+        """The table's files in all finished outputs, used or not. Drafts are left out, since they may be cut short."""
         earlier = (each.earlier_mentions.output for each in self._kept if each.earlier_mentions)
         outputs = (*all_manifests(self._home).values(), *earlier)
         return self._paths(name for output in outputs for name in output.files.get(table, ()))

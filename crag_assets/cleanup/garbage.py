@@ -1,4 +1,4 @@
-"""Finding and removing what nothing uses. It looks only where garbage can lie, so never among the replies.
+"""Finds and removes the files of a home that nothing uses. It never looks among the LLM's replies.
 
 It keeps what each experiment has published and what its saved settings would reuse, so a run that stopped at
 a limit goes on where it was. It leaves memories and downloads alone, and Dagster's history, which grows by a
@@ -36,7 +36,7 @@ _PASSING_LOCKS = ("stage-", "shard-", "task-", "launch-", "run.")
 
 @contextmanager
 def alone(home: Home) -> Iterator[None]:
-    """No run is under way, and none starts, until the block ends."""
+    """Refuses if a run is under way, and keeps any from starting until the block ends."""
     with lock(home, GC), lock(home, "warehouse"):
         if names := sorted(set(runs_at_work(home).values())):
             raise CragError(f"A run of {names[0]} is under way, so nothing was removed. Try again after it.")

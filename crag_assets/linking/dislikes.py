@@ -45,7 +45,7 @@ def exchanges(turns: Sequence[Turn]) -> Iterator[Exchange]:
 
 
 def passages(exchange: Exchange) -> tuple[Passage, Passage | None, Sequence[str | None]]:
-    """With each span's item, or None for one that the reply names too: it is read where the seeker names it."""
+    """The turn, the reply and each span's item. An item that the reply names too is None, since it is read there."""
     turn, reply = exchange
     passage, item_ids = _located(turn)
     if reply is None:

@@ -44,7 +44,7 @@ class Evidence:
         evidence = self._of_name(spans, entries) + self._of_case(spans) + self._of_context(spans, dated)
         return _BASE + evidence + 6.0 * signed
 
-    def hopeful(self, spans: Spans) -> Flags:
+    def plausible(self, spans: Spans) -> Flags:
         """False for ordinary lower-case words in running text, which most spans are."""
         tokens, index, first = self._tokens, self._index, spans.first
         plain = tokens.lower[first] & (tokens.gaps[first] < QUOTE) & (tokens.years[spans.stop] == 0)

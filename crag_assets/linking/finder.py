@@ -62,7 +62,7 @@ def _find_names(
         return evidence.odds(spans, *meanings.likeliest(spans)) if len(spans.first) else np.zeros(0)
 
     spans = exact_spans(tokens, index)
-    spans = spans.take(evidence.hopeful(spans))
+    spans = spans.take(evidence.plausible(spans))
     odds = weigh(spans)
     misspelt = misspelt_spans(tokens, index, spans.take(odds > 0), config.max_typos)
     spans, odds = spans.join(misspelt), np.concatenate([odds, weigh(misspelt)])
@@ -70,7 +70,7 @@ def _find_names(
         odds += evidence.of_list(spans, spans.take(odds > 1))
 
     found: list[list[Found]] = [[] for _ in texts]
-    if not len(chosen := _apart(spans, odds, least)):
+    if not len(chosen := _without_overlaps(spans, odds, least)):
         return found
     spans, confidences = spans.take(chosen), (1 / (1 + np.exp(-odds[chosen]))).round(4)
     rows, (starts, items) = tokens.rows[spans.first], meanings.meant(spans)
@@ -83,7 +83,7 @@ def _find_names(
     return found
 
 
-def _apart(spans: Spans, odds: NDArray[np.float64], least: float) -> Ints:
+def _without_overlaps(spans: Spans, odds: NDArray[np.float64], least: float) -> Ints:
     """The spans to keep, in order of place. One that is only possible never displaces a likely one."""
     likely = np.flatnonzero(odds >= least)
     merit = odds[likely] + _PER_WORD * (spans.stop - spans.first)[likely]

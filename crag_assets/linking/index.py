@@ -31,7 +31,10 @@ Codes = NDArray[np.uint64]
 
 @dataclass(frozen=True, eq=False)
 class NameIndex:
-    """Items are numbered best-known first. Keys run shortest first; a key's entries run likeliest first."""
+    """A key is a name in lower case, without spaces or marks. An entry ties a key to one item that it may mean.
+
+    Items are numbered with the best known first. Keys run from the shortest, and a key's entries from the likeliest.
+    """
 
     item_ids: list[str]
     titles: list[str]

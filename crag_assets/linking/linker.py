@@ -87,7 +87,7 @@ class Linker:
         return find_in_texts(self.index, self.config, texts, least, clues or [NO_CLUES] * len(texts))
 
     def display(self, item_id: str) -> str:
-        """ "Title (Year)"."""
+        """Gives the item as "Title (Year)"."""
         item = self._numbers[item_id]
         return with_year(self.index.titles[item], self.index.years[item])
 

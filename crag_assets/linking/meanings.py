@@ -62,7 +62,7 @@ class Meanings:
         return is_later | (years_after(tokens, spans) > 0) | tokens.hashed[spans.first]
 
     def _read(self, spans: Spans) -> Iterator[tuple[int, int, list[Namesake]]]:
-        """Each span's text, its start, and the items that it may mean."""
+        """For each span: the number of its text, its start, and the items that it may mean."""
         tokens = self._tokens
         columns = (
             tokens.rows[spans.first],

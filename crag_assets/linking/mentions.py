@@ -34,7 +34,7 @@ class Mention(NamedTuple):
 
 
 def failure(extractor: str, status: str) -> Mention:
-    """The one row of an utterance whose reply was refused, failed or made no sense."""
+    """The one row of an utterance for which the LLM refused, failed or made no sense."""
     return Mention(None, None, None, extractor, None, status="refused" if status == "refused" else "failed")
 
 

@@ -101,7 +101,7 @@ def _parts(title: str, well_known: bool, series: Set[str]) -> Iterator[Name]:
 
 
 def _shortened(words: list[str]) -> Iterator[list[str]]:
-    """ "Eternal Sunshine", "Benjamin Button", "Mr Ripley", "Cloverfield Lane" and "Shawshank"."""
+    """Short forms such as "Eternal Sunshine", "Benjamin Button", "Mr Ripley" and "Shawshank"."""
     for cut, word in enumerate(words):
         if word in {"of", "in", "and", "on", "at", "for", "from", "vs", "outside"}:
             head, tail = words[:cut], words[cut + 1 :]

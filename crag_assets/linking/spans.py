@@ -17,6 +17,8 @@ _KNOWN_WHEN_MISSPELT = 10_000
 
 
 class Spans(NamedTuple):
+    """For each run: its first word, the word after its last, the key that it spells, and its number of typos."""
+
     first: Ints
     stop: Ints
     key: Ints

@@ -111,7 +111,7 @@ def _gap(text: str) -> list[str]:
 
 
 _short_gap = lru_cache(maxsize=4096)(words_in)
-"""Lists are full of the same few."""
+"""Short gaps are cached, since lists of titles repeat the same few."""
 
 
 def _gaps(passage: Passage) -> list[list[str]]:
@@ -121,7 +121,7 @@ def _gaps(passage: Passage) -> list[list[str]]:
 
 
 def _places(words: Sequence[str], part: int) -> list[int]:
-    """Of words that lead away from the target."""
+    """Each word's place, as `PLACES` describes it. The words are given from the target outwards."""
     places, sentences, clauses, sentence_start, clause_start = [], 0, 0, 0, 0
     for distance, word in enumerate(words):
         places.append(part + (distance if distance < 6 else 6) * 18 + sentences + clauses)

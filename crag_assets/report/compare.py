@@ -1,11 +1,8 @@
 """Paired tests between two experiments, on the turns that they share."""
 
-import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +13,7 @@ import pyarrow as pa
 from crag_assets.errors import CragError
 from crag_assets.evaluate.metrics import score_rows, summarise
 from crag_assets.experiment.finished import finished_name
+from crag_assets.report.comparability import Comparability
 from crag_assets.report.query import Row, Warehouse, open_warehouse
 from crag_assets.store.home import Home
 from crag_assets.store.sql import quote
@@ -39,49 +37,6 @@ _SCORES = """
 _TESTS = """
     SELECT place, unnest(bootstrap_test(draws_less(a.draws, b.draws), a.dialogues)), a.dialogues
     FROM paired JOIN drawn a ON a.metric = variant_a JOIN drawn b ON b.metric = variant_b
-"""
-_SAID = "list_transform(context, lambda said: (said.is_seeker, said.text))"
-_CONVERSATION = "[hash(list((speaker, text) ORDER BY position))] FROM {memories} GROUP BY ALL"
-_LABELS = {
-    None: {
-        "the dialogues before turns with the same id": f"turn_id, [hash({_SAID})] FROM {{queries}}",
-        # Two catalogues may give one item different ids, or different titles.
-        "the targets of turns": """turn_id, [
-            hash(list_sort(list(coalesce(item_id, title)))), hash(list_sort(list((title, year))))
-        ] FROM {targets} GROUP BY ALL""",
-    },
-    "answer": {
-        "the wordings, answers or evidence of questions": (
-            "question_id, [hash(text, category, answer, evidence)] FROM {questions}"
-        ),
-        "the memories of conversations": f"user_id, {_CONVERSATION}",
-    },
-    "summarise": {
-        "the turns of sessions": f"session_id, {_CONVERSATION}",
-        "the labelled events of sessions": (
-            "session_id, [hash(list_sort(list((speaker, text))))] FROM {event_labels} GROUP BY ALL"
-        ),
-    },
-    "recommend": {
-        "the dialogues or targets of cases": f"case_id, [hash({_SAID}, list_sort(targets))] FROM {{memory_cases}}"
-    },
-}
-"""For each memory task, and under None for CRAG's: what the scores rest on. Each query gives an id and its digests,
-and two sides agree on an id if they have a digest in common."""
-_IN_TURNS = """
-    turn_id, [hash(list_sort(list(DISTINCT %s) FILTER (item_id IS NOT NULL)))]
-    FROM {turns} LEFT JOIN {mentions} USING (turn_id) GROUP BY ALL
-"""
-_MENTIONS = {
-    "the items named in turns": _IN_TURNS % "item_id",
-    "the attitudes, or the lack of one, in turns": _IN_TURNS % "(item_id, coalesce(attitude, 0))",
-}
-"""The first counts the turns on which `extractor_agreement` does not agree."""
-_DIFFERING = """
-    SELECT count(*) FILTER (differs), count(*), min(id) FILTER (differs) FROM (
-        SELECT id, NOT list_has_any(a.digests, b.digests) AS differs
-        FROM (SELECT {0}) a(id, digests) JOIN (SELECT {1}) b(id, digests) USING (id)
-    )
 """
 
 
@@ -192,45 +147,17 @@ def _counterparts(
 
 def _widest(opened: Warehouse, pairs: list[tuple[_Measured, _Measured]]) -> list[_Pairing]:
     """A system that was scored on all turns and again on a sample meets each other system once."""
-    differing = cache(lambda sql: opened.connection.execute(sql).fetchall()[0])
-    judged = {
-        metric for (metric,) in opened.connection.execute("SELECT DISTINCT metric FROM judgements").fetchall()
-    }
-
-    def obstacles(a: Row, b: Row) -> Iterator[str]:
-        checks = [*_LABELS[a["task"]].items()]
-        if a["extractor"] != b["extractor"]:  # The likelier cause, if the dialogues are the same.
-            named = f"the extractors are {a['extractor']} and {b['extractor']}, and"
-            checks[1:1] = [(f"{named} {what}", query) for what, query in _MENTIONS.items()]
-        for what, query in checks:
-            if all(sides := [_of_variant(query, row["upstream"]) for row in (a, b)]):
-                count, total, example = differing(_DIFFERING.format(*sides))
-                if count:
-                    yield f"{what} differ ({count:,} of the {total:,} that both have, such as {example})"
-        judges = [json.loads(row["labels"]).get("judge") for row in (a, b)]
-        if a["metric"] in judged and judges[0] != judges[1]:
-            yield f"{a['metric']} was graded by different judges, {judges[0]} and {judges[1]}"
-
+    comparability = Comparability(opened)
     found = defaultdict(list)
     for a, b in pairs:
         shared = a.scores.index.intersection(b.scores.index).sort_values()
         unshared = f"they share no turn or question ({len(a.scores):,} against {len(b.scores):,})"
-        obstacle = next(obstacles(a.row, b.row), None if len(shared) else unshared)
+        obstacle = next(comparability.obstacles(a.row, b.row), None if len(shared) else unshared)
         found[a.row["measure"], a.name, b.name].append(_Pairing(a, b, shared, obstacle))
     return [
         max(each, key=lambda one: (len(one.shared), not one.obstacle, len(one.a.scores) + len(one.b.scores)))
         for _, each in sorted(found.items())
     ]
-
-
-def _of_variant(query: str, upstream: dict[str, str]) -> str | None:
-    """The query over the rows that a variant derives from; None if it derives from no such table."""
-    try:
-        return query.format_map(
-            {table: f"(FROM {table} WHERE variant_id = {quote(name)})" for table, name in upstream.items()}
-        )
-    except KeyError:
-        return None
 
 
 def _tested(opened: Warehouse, pairings: list[_Pairing]) -> list[Row]:

@@ -35,7 +35,7 @@ def export_report(report: Report, folder: Path) -> None:
 
 
 def _require_no_other_tables(folder: Path, written: set[str]) -> None:
-    """With no list of contents, nothing says whose they are, so they can neither be removed nor stay."""
+    """Old tables would be mistaken for this export's, but without a list of contents they may be the user's."""
     tables = (path for name in analyses() for path in sorted(folder.glob(f"{name}.*")))
     if others := [path.name for path in tables if path.name not in written]:
         raise CragError(

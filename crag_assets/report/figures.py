@@ -1,4 +1,4 @@
-"""What a figure is, and which variants it shows."""
+"""The record of a figure, and helpers that choose the variants which it shows."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -33,6 +33,7 @@ class Matrix(NamedTuple):
 class Figure:
     title: str
     facts: list[str]
+    """The conditions under which it was measured, such as the protocol and the model."""
     chart: Chart | None = None
     matrix: Matrix | None = None
     finding: str = ""

@@ -130,7 +130,7 @@ def _notices(home: Home, results: Results) -> list[str]:
 
 
 def _tiles(results: Results) -> list[tuple[str, str, str]]:
-    """Each is a heading, a figure and a remark."""
+    """The summary at the top of the page. Each tile has a heading, a number and a remark."""
     tiles = []
     first = next(iter(results.scored.values()))
     board = [

@@ -1,4 +1,4 @@
-"""Saying which parameter of a named analysis matches nothing."""
+"""Error messages that say which parameter of a named analysis matches nothing."""
 
 import difflib
 from collections.abc import Callable, Mapping

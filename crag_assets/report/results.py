@@ -1,4 +1,7 @@
-"""One experiment's analyses, each run once, and what must be said beside any figure of them."""
+"""One experiment's analyses, each run once, and the conditions that are printed beside each figure and table.
+
+A board is a group of variants that were scored on the same turns by the same rules, and so may be compared.
+"""
 
 import json
 import re
@@ -110,7 +113,7 @@ class Results:
 
     @cached_property
     def later_repeats(self) -> dict[str, list[str]]:
-        """By the variant of their first."""
+        """Maps the id of each first repeat to the ids of the later ones."""
         return {row["first"]: row["later"] for row in self.opened.rows(_REPEATED)}
 
     def without_later_repeats(self, rows: Iterable[Row]) -> list[Row]:
@@ -137,7 +140,7 @@ class Results:
         return self.names.get(variant_id) or stage_name(variant_id)
 
     def with_names(self, evidence: str) -> str:
-        """A finding's tests, each of which opens with `A less B:` or `A:`, with names for those ids."""
+        """Puts names in place of the ids in a finding's tests, each of which opens with `A less B:` or `A:`."""
 
         def name(found: re.Match[str]) -> str:
             return self.names.get(found[0]) or self.names.get(f"{self.name}/{found[0]}", found[0])
@@ -158,9 +161,9 @@ class Results:
     ) -> list[str]:
         """Protocol, model, mode and sample size of scored variants, and what the analysis makes of their repeats."""
         rows = [self.scored[name] for name in dict.fromkeys(variant_ids)]
-        models = _listed(row["model"] for row in rows if row["model"] != "none") or "none"
-        facts = _conditions(rows, models, _listed(row["mode"] for row in rows))
-        facts.append(size or _listed(size_of(row, row["n"]) for row in rows))
+        models = _distinct(row["model"] for row in rows if row["model"] != "none") or "none"
+        facts = _conditions(rows, models, _distinct(row["mode"] for row in rows))
+        facts.append(size or _distinct(size_of(row, row["n"]) for row in rows))
         facts += self.repeats_fact(analysis, (row["variant_id"] for row in rows))
         return facts + ["self-judged"] * (judged and any(row["self_judged"] for row in rows))
 
@@ -169,8 +172,8 @@ class Results:
         ids = {*variant_ids}
         after = [row for row in self.scored.values() if ids.intersection(row["upstream"].values())]
         asked = [row for name, row in self.llm_variants.items() if name in ids]
-        models = model or _listed(name for row in asked for name in row["models"]) or "none"
-        modes = _listed(row["mode"] for row in (*asked, *after))
+        models = model or _distinct(name for row in asked for name in row["models"]) or "none"
+        modes = _distinct(row["mode"] for row in (*asked, *after))
         return [
             *_conditions(after or [*self.scored.values()], models, modes),
             size,
@@ -183,7 +186,7 @@ class Results:
         return {row["variant_id"]: row for row in self.opened.rows(_LLM_VARIANTS)}
 
     def noted(self, table: str, name: str) -> list[float]:
-        """What the stages of this table behind the scored variants noted under that name."""
+        """The values of one entry in the notes of this table's stages, for the stages that the scores rest on."""
         behind = {row["upstream"].get(table) for row in self.scored.values()}
         notes = (json.loads(row["notes"]) for row in self["variants"] if row["variant_id"] in behind)
         return sorted({each[table][name] for each in notes if name in each.get(table, {})})
@@ -216,9 +219,9 @@ def _repeats_a_baseline(row: Row, board: list[Row]) -> bool:
 
 def _conditions(rows: list[Row], models: str, modes: str) -> list[str]:
     facts = {
-        "protocol": _listed(row["protocol"] for row in rows),
-        "split": _listed(row["split"] for row in rows),
-        "labels by": _listed(
+        "protocol": _distinct(row["protocol"] for row in rows),
+        "split": _distinct(row["split"] for row in rows),
+        "labels by": _distinct(
             row["extractor"] for row in rows if row["extractor"] not in ("none", "text_matching", "dataset")
         ),
         "model": models,
@@ -227,5 +230,5 @@ def _conditions(rows: list[Row], models: str, modes: str) -> list[str]:
     return [f"{name} {value}" for name, value in facts.items() if value]
 
 
-def _listed(values: Iterable[str | None]) -> str:
+def _distinct(values: Iterable[str | None]) -> str:
     return ", ".join(dict.fromkeys(filter(None, values)))

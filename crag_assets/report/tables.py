@@ -1,4 +1,4 @@
-"""An analysis laid out for reading: a table for each board, with names for ids, and what never varies said once."""
+"""Lays out an analysis for reading: one table for each board, with names for ids and constant columns as a caption."""
 
 import re
 from collections.abc import Iterator

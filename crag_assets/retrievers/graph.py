@@ -37,12 +37,12 @@ def numbered_triples(entities: pd.DataFrame, triples: pd.DataFrame) -> NDArray[n
 
 @dataclass(frozen=True)
 class EntityLinker:
-    """Its fields are plain data, so a model can store them as JSON."""
+    """Finds the nodes that an utterance names. Its fields are plain data, so a model can store them as JSON."""
 
     node_of_item: dict[str, int]
     node_of_phrase: dict[str, int]
     titles: dict[str, str]
-    """Each item's, in plain words."""
+    """Each item's title, in lower case and without punctuation."""
 
     @classmethod
     def of(cls, entities: pd.DataFrame) -> EntityLinker:
@@ -69,7 +69,7 @@ class EntityLinker:
         return {words[0]: len(words) for words in phrases}
 
     def words(self, said: Utterance) -> list[str]:
-        """With `|` for each title that it names: Scary Movie says nothing of horror."""
+        """The utterance's words, with `|` for each title, since "Scary Movie" is no request for horror."""
         text = f" {' '.join(words_of(said.text[:_MAX_CHARACTERS]))} "
         for title in sorted(filter(None, map(self.titles.get, said.item_ids)), key=len, reverse=True):
             text = text.replace(f" {title} ", " | ")

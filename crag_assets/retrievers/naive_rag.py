@@ -27,6 +27,7 @@ class Descriptions:
     def score(self, queries: Sequence[Query]) -> Floats:
         # The latest turn comes first, since an embedder reads only so far.
         texts = [" ".join(said.text for said in reversed(query.context)) or "." for query in queries]
+        # Only positive scores are retrieved, so the cosines are shifted above zero.
         return self._embedder.embed(texts) @ self._vectors.T + 2
 
 

@@ -17,12 +17,12 @@ from torch.nn import functional as F
 Numbers = NDArray[np.int64]
 BASES = 8
 MAX_NEIGHBOURS = 500
-"""Of one node by one relation. A genre may have most of a large catalogue, each item with weights of its own."""
+"""The most that one node has by one relation. A genre may have most of a large catalogue, each item with weights of its own."""
 
 
 @dataclass(frozen=True)
 class Edges:
-    """Those that lead into the first `outputs` of `inputs` nodes."""
+    """The edges that lead into the first `outputs` nodes, of `inputs` nodes in all."""
 
     sources: Numbers
     relations: Numbers
@@ -214,6 +214,6 @@ def glorot(*shape: int, fan: int = 0) -> nn.Parameter:
 
 
 def hold(module: nn.Module, **arrays: NDArray[Any]) -> None:
-    """As buffers, which move to the GPU with the module, and are not stored."""
+    """Keeps the arrays as buffers, which move to the GPU with the module and are not stored."""
     for name, array in arrays.items():
         module.register_buffer(name, torch.from_numpy(np.ascontiguousarray(array)), persistent=False)

@@ -149,7 +149,7 @@ class DeletedText:
         return {key for (key,) in asked}
 
     def _packed(self) -> set[str]:
-        """Replies that cover several turns, and their parts. No table lists all their turns, so titles identify them."""
+        """Replies that cover several turns, and their parts. No table lists their turns, so titles identify them."""
         keys = set()
         for page in self._cache.pages(_PAGE) if self._titles else ():
             for key, value in (entry for entry in page if b"###" in entry[1]):

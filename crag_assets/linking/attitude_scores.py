@@ -8,8 +8,9 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crag_assets.evaluate.metrics import score_rows, summarise
+from crag_assets.evaluate.metrics import summarise
 from crag_assets.linking.dislikes import Turn, disliked_items
+from crag_assets.linking.tally import Tally
 from crag_assets.sources.redial import read_liked_labels, read_redial_marks, read_redial_turns
 from crag_assets.store.output import Output
 from crag_assets.store.tables.sources import LIKED_LABELS, MENTIONS, TURNS
@@ -47,7 +48,7 @@ def score_dislikes(forms: Sequence[Form], disliked: Sequence[Set[str]]) -> pa.Ta
     A film that is not read as disliked counts as liked, as it does in a query. The slice `named_by_seeker` leaves
     out the films that only the recommender named.
     """
-    units = defaultdict(list)
+    tally = Tally()
     for (dialogue_id, turns, liked), read in zip(forms, disliked, strict=True):
         own = {item_id for turn in turns if turn.is_seeker for item_id, _ in turn.titles}
         for item_id, truth in liked.items():
@@ -56,14 +57,11 @@ def score_dislikes(forms: Sequence[Form], disliked: Sequence[Set[str]]) -> pa.Ta
             guess, slices = item_id not in read, ["named_by_seeker"] * (item_id in own)
             for measure, is_liked in ("precision", guess), ("recall", truth):
                 kind = "like" if is_liked else "dislike"
-                unit = f"{dialogue_id}/{item_id}/{measure}", dialogue_id, float(guess == truth), slices
-                units[f"{kind}_{measure}"].append(unit)
-                units[f"{kind}_f1"].append(unit)
-    parts = []
-    for metric, rows in units.items():
-        subjects, dialogues, values, sliced = zip(*rows, strict=True)
-        parts.append(score_rows(subjects, dialogues, {(metric, None): values}, slices=sliced))
-    return pa.concat_tables(parts)
+                for metric in f"{kind}_{measure}", f"{kind}_f1":
+                    tally.add(
+                        metric, f"{dialogue_id}/{item_id}/{measure}", dialogue_id, guess == truth, slices
+                    )
+    return tally.scores()
 
 
 def measure_attitudes(files: Sequence[Path], split: str) -> Output:

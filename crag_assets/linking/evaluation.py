@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
 
 from crag_assets.errors import CragError
-from crag_assets.evaluate.metrics import score_rows, summarise
+from crag_assets.evaluate.metrics import summarise
 from crag_assets.linking.attitude import found_attitudes
 from crag_assets.linking.labelled import FILES, Half, labelled_attitudes, read_labelled
 from crag_assets.linking.linker import Linker
 from crag_assets.linking.mentions import Mention, as_mentions
+from crag_assets.linking.tally import Tally
 from crag_assets.sources.titles import yearless_key
 from crag_assets.store.output import Output
 from crag_assets.store.tables.results import SCORES
@@ -33,12 +33,12 @@ def score_linking(
         matches = linker.find(texts)
         mentions = list(map(as_mentions, matches, found_attitudes(texts, matches)))
     by_imdb = linker.index.by_imdb_number
-    units: dict[str, list[tuple[str, str, bool]]] = {}
+    tally = Tally()
 
     def add(metric: str, subject: str, thread_id: str, item_id: str | None, others: Sequence[str]) -> None:
         titles = {_title(linker, other) for other in others}
-        units.setdefault(metric, []).append((subject, thread_id, _title(linker, item_id) in titles))
-        units.setdefault(f"{metric}_by_id", []).append((subject, thread_id, item_id in others))
+        tally.add(metric, subject, thread_id, _title(linker, item_id) in titles)
+        tally.add(f"{metric}_by_id", subject, thread_id, item_id in others)
 
     for number, (labelled, row) in enumerate(zip(utterances, mentions, strict=True)):
         items = [(title, by_imdb.get(int(imdb_id[2:]))) for title, imdb_id in labelled.links]
@@ -56,20 +56,14 @@ def score_linking(
             subject, (title, item_id) = f"{number}/{place}", known[place]
             if is_text_matching:
                 add("link_accuracy", subject, labelled.thread_id, linked, [item_id])
-            if (theirs := attitudes.get((labelled.text, title))) is not None and _title(
-                linker, item_id
-            ) in read:
-                ours = read[_title(linker, item_id)]
-                agreements = {"attitude": ours == theirs, "dislike": ((ours or 0) < 0) == (theirs < 0)}
-                for name, agrees in agreements.items():
-                    units.setdefault(f"{name}_accuracy", []).append((subject, labelled.thread_id, agrees))
-    if "mention_recall" not in units:
+            theirs, name = attitudes.get((labelled.text, title)), _title(linker, item_id)
+            if theirs is not None and name in read:
+                is_dislike = (read[name] or 0) < 0
+                tally.add("attitude_accuracy", subject, labelled.thread_id, read[name] == theirs)
+                tally.add("dislike_accuracy", subject, labelled.thread_id, is_dislike == (theirs < 0))
+    if "mention_recall" not in tally.units:
         raise CragError("No labelled film is in the catalogue. Give one with IMDb ids, with --catalog.")
-    parts = []
-    for metric, rows in units.items():
-        subjects, threads, values = zip(*rows, strict=True)
-        parts.append(score_rows(subjects, threads, {(metric, None): list(map(float, values))}))
-    return SCORES.frame(pa.concat_tables(parts))
+    return SCORES.frame(tally.scores())
 
 
 def measure_linking(files: Sequence[Path], linker: Linker, half: Half) -> Output:

@@ -17,7 +17,7 @@ from torch.nn import functional as F
 Numbers = NDArray[np.int64]
 BASES = 8
 MAX_NEIGHBOURS = 500
-"""The most that one node has by one relation. A genre may have most of a large catalogue, each item with weights of its own."""
+"""The most that one node has by one relation. A genre may join most of a catalogue, and each item has weights."""
 
 
 @dataclass(frozen=True)

@@ -96,19 +96,9 @@ class Content:
         return 0.7 * self.has_genre + 0.5 * self.by_genre
 
     @cached_property
-    def texts(self) -> sparse.csr_array:
-        """(items, vocabulary) for each kind of text, side by side, so that one product serves them all."""
-        return sparse.hstack([getattr(self, kind) for kind in TEXTS], format="csr")
-
-    @cached_property
-    def by_term(self) -> sparse.csr_array:
-        """(vocabulary, catalogue) for each kind of text, side by side."""
-        return sparse.vstack([getattr(self, kind)[: self.catalog_size] for kind in TEXTS]).T.tocsr()
-
-    @cached_property
-    def by_text_term(self) -> sparse.csr_array:
-        """From the columns of `texts` to those of `by_term`, each kind to its own."""
-        return sparse.block_diag([getattr(self, kind)[: self.catalog_size].T for kind in TEXTS], "csr")
+    def by_term(self) -> dict[str, sparse.csr_array]:
+        """(vocabulary, catalogue) for each kind of text."""
+        return {kind: getattr(self, kind)[: self.catalog_size].T.tocsr() for kind in TEXTS}
 
 
 def choose_items(items: pd.DataFrame, catalog: Sequence[str], used: Iterable[str]) -> pd.DataFrame:

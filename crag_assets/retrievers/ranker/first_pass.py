@@ -9,6 +9,7 @@ from scipy import sparse
 from crag_assets.retrievers.matrix import Floats, row_product, unit_rows
 from crag_assets.retrievers.ranker.content import TEXTS, Content
 from crag_assets.retrievers.ranker.encoder import DialogueEncoder
+from crag_assets.retrievers.ranker.evidence import Evidence, SharedRows, add_evidence, shared_rows
 from crag_assets.retrievers.ranker.queries import Examples, Extras, QueryBatch, Utterances
 from crag_assets.retrievers.ranker.text_counts import TextCounts
 
@@ -115,44 +116,48 @@ def cues(queries: QueryBatch, content: Content) -> dict[str, sparse.csr_array]:
     }
 
 
-def first_pass(signals: Signals, queries: QueryBatch) -> tuple[Floats, dict[str, Floats]]:
-    """Log-odds of shape (queries, catalogue), and the evidence behind them, which broadcasts to that."""
+def first_pass(signals: Signals, queries: QueryBatch) -> tuple[Floats, dict[str, Evidence]]:
+    """Log-odds of shape (queries, catalogue), and the evidence behind them."""
     content, learnt = signals.content, signals.learnt
-    size = content.catalog_size
-    genres = content.has_genre
-    first, last = queries.period.T[:, :, None]
-    evidence = {
+    size, genres = content.catalog_size, content.has_genre
+    years = content.years[:size]
+    evidence: dict[str, Evidence] = {
         "fame": signals.fame[None],
         **item_evidence(signals, queries.taste),
         **word_matches("asked", queries.asked, content),
         "asked_genres": genre_fit(queries.wanted, content),
-        "asked_period": ((content.years[:size] >= first) & (content.years[:size] <= last)).astype(np.float32),
-        "unfit_genres": np.minimum(row_product(queries.unfit, genres), 1),
+        "asked_period": shared_rows(
+            lambda period: ((years >= period[:, :1]) & (years <= period[:, 1:])).astype(np.float32),
+            queries.period,
+        ),
+        "unfit_genres": shared_rows(lambda unfit: np.minimum(row_product(unfit, genres), 1), queries.unfit),
     }
     if learnt:
         evidence["mentions"] = np.log(learnt.habits.crowd.likes + 0.5)[None]
-    scores = np.zeros((len(queries), size), np.float32)
-    for name, values in evidence.items():
-        scores += PRIOR[name] * values
+    scores = prior_scores(evidence, (len(queries), size))
     if learnt:
-        evidence["prior"] = scores
-        evidence["encoder"] = learnt.encoder.affinity(queries)
-        taught = evidence["encoder"] + learnt.encoder.bias
+        affinity = learnt.encoder.affinity(queries)
+        evidence |= {"prior": scores, "encoder": affinity}
+        taught = affinity + learnt.encoder.bias
         if learnt.text:
             evidence |= learnt.text.evidence(queries)
             taught *= ENCODER_WEIGHT
-            for name, weight in BESIDE_ENCODER.items():
-                taught += weight * evidence[name]
-        scores = (1 - learnt.trust) * scores + learnt.trust * taught
+            add_evidence(taught, evidence, BESIDE_ENCODER)
+        taught *= learnt.trust
+        scores = np.add(taught, (1 - learnt.trust) * scores, out=taught)
     evidence |= signals.extra_evidence(queries)
-    for name, weight in signals.extra_weights.items():
-        scores += weight * evidence[name]
-    scores[queries.refused @ genres > 0] -= REFUSED
+    refused = shared_rows(lambda refused: np.sign(refused @ genres), queries.refused)
+    add_evidence(scores, evidence | {"refused": refused}, signals.extra_weights | {"refused": -REFUSED})
     scores[queries.named[:, :size].nonzero()] = NEVER
     return scores, evidence
 
 
-def item_evidence(signals: Signals, liked: sparse.csr_array) -> dict[str, Floats]:
+def prior_scores(evidence: dict[str, Evidence], shape: tuple[int, int]) -> Floats:
+    """The fixed formula's log-odds, of shape (queries, catalogue)."""
+    return add_evidence(np.zeros(shape, np.float32), evidence, {name: PRIOR[name] for name in evidence})
+
+
+def item_evidence(signals: Signals, liked: sparse.csr_array) -> dict[str, Evidence]:
     """The part of the evidence that comes from liked items."""
     evidence = likeness("same", liked, signals.content)
     evidence["outside_ease"] = _against_best(liked @ signals.outside.ease)
@@ -161,39 +166,32 @@ def item_evidence(signals: Signals, liked: sparse.csr_array) -> dict[str, Floats
     return evidence
 
 
-def likeness(prefix: str, liked: sparse.csr_array, content: Content) -> dict[str, Floats]:
+def likeness(prefix: str, liked: sparse.csr_array, content: Content) -> dict[str, Evidence]:
     """Cosines between the liked items and the catalogue's."""
     return {
         f"{prefix}_genres": genre_likeness(liked, content),
-        **_by_kind(prefix, liked @ content.texts @ content.by_text_term),
+        **{f"{prefix}_{kind}": liked @ getattr(content, kind) @ content.by_term[kind] for kind in TEXTS},
     }
 
 
-def genre_likeness(liked: sparse.csr_array, content: Content) -> Floats:
-    return row_product(liked @ content.unit_genres, content.by_genre)
+def genre_likeness(liked: sparse.csr_array, content: Content) -> SharedRows:
+    return shared_rows(lambda genres: row_product(genres, content.by_genre), liked @ content.unit_genres)
 
 
-def word_matches(prefix: str, terms: sparse.csr_array, content: Content) -> dict[str, Floats]:
-    return _by_kind(prefix, terms @ content.by_term)
+def word_matches(prefix: str, terms: sparse.csr_array, content: Content) -> dict[str, Evidence]:
+    return {f"{prefix}_{kind}": terms @ content.by_term[kind] for kind in TEXTS}
 
 
-def _by_kind(prefix: str, matches: sparse.csr_array) -> dict[str, Floats]:
-    """Each is contiguous, which makes reading it faster."""
-    rows, size = matches.shape[0], matches.shape[1] // len(TEXTS)
-    kinds, columns = np.divmod(matches.indices, size)
-    parts = np.zeros((len(TEXTS), rows, size), np.float32)
-    parts[kinds, np.repeat(np.arange(rows), np.diff(matches.indptr)), columns] = matches.data
-    return {f"{prefix}_{kind}": part for kind, part in zip(TEXTS, parts, strict=True)}
-
-
-def genre_fit(wanted: Floats, content: Content) -> Floats:
+def genre_fit(wanted: Floats, content: Content) -> SharedRows:
     """The share of the wishes that an item meets, and a little more if it is of few other genres."""
     shares = wanted / np.maximum(wanted.sum(axis=1, keepdims=True), 1)
-    return row_product(shares, content.by_wish)
+    return shared_rows(lambda genres: row_product(genres, content.by_wish), shares)
 
 
-def _against_best(weights: sparse.csr_array) -> Floats:
-    """EASE's scale depends on the data, so each row's best is brought to 1."""
-    scores = np.sqrt(weights.toarray())
-    scores /= scores.max(axis=1, keepdims=True) + np.float32(1e-6)
-    return scores
+def _against_best(weights: sparse.csr_array) -> sparse.csr_array:
+    """In place. EASE's scale depends on the data, so each row's best is brought to 1."""
+    np.sqrt(weights.data, out=weights.data)
+    sizes = np.diff(weights.indptr)
+    best = np.maximum.reduceat(weights.data, weights.indptr[:-1][sizes > 0])
+    weights.data /= np.repeat(best + np.float32(1e-6), sizes[sizes > 0])
+    return weights

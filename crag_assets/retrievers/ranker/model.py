@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from crag_assets.dialogue.query import Query
 from crag_assets.retrievers.matrix import Floats, indicator, positions, softmax
 from crag_assets.retrievers.ranker.content import Content
-from crag_assets.retrievers.ranker.first_pass import PRIOR, Signals, first_pass, item_evidence
+from crag_assets.retrievers.ranker.first_pass import PRIOR, Signals, first_pass, item_evidence, prior_scores
 from crag_assets.retrievers.ranker.queries import QueryBatch, Utterances, Vocabulary
 from crag_assets.retrievers.ranker.second_pass import SecondPass, find_candidates
 from crag_assets.retrievers.ranker.storage import load_record, save_record
@@ -91,7 +91,7 @@ class Ranker:
                 found = find_candidates(self.signals, batch, scores, evidence, self.candidates)
                 corrections = self.blend.correct(self.blend.standardise(found.features))
                 np.put_along_axis(scores, found.columns, found.first + corrections, axis=1)
-            chances[part] = np.maximum(softmax(scores), 1e-35)
+            np.maximum(softmax(scores), 1e-35, out=chances[part])
             if self.signals.learnt and self.signals.learnt.text:
                 _pool_namesakes(chances[part], *self.content.namesakes)
             chances[part][batch.named[:, : len(self.catalog)].nonzero()] = 0
@@ -106,14 +106,14 @@ class Ranker:
         row_of, size = self.content.row_of, self.content.catalog_size
         place_of = positions(dict.fromkeys(source for liked, _ in asked for source in liked))
         evidence = item_evidence(self.signals, indicator([[source] for source in place_of], row_of))
+        support = prior_scores(evidence, (len(place_of), size))
 
         def strongest(liked: Sequence[str], item_ids: Sequence[str]) -> list[str | None]:
-            columns = np.array([row_of.get(item_id, size) for item_id in item_ids], np.intp)
-            cells = np.array([place_of[source] for source in liked], np.intp)[:, None], columns % size
-            support = np.sum([PRIOR[name] * values[cells] for name, values in evidence.items()], axis=0)
-            is_named = (columns < size) & (support.max(axis=0, initial=0) >= WORTH_NAMING)
+            columns = [row_of.get(item_id, size) for item_id in item_ids]
+            rows = [support[place_of[source]].take(columns, mode="clip").tolist() for source in liked]
             return [
-                liked[own.argmax()] if named else None for own, named in zip(support.T, is_named, strict=True)
+                liked[own.index(max(own))] if column < size and max(own, default=0) >= WORTH_NAMING else None
+                for column, *own in zip(columns, *rows, strict=True)
             ]
 
         return [strongest(*pair) for pair in asked]

@@ -37,6 +37,7 @@ from scipy import sparse
 
 from crag_assets.retrievers.matrix import Floats, softmax, top_columns, unit_rows
 from crag_assets.retrievers.ranker.adam import Adam
+from crag_assets.retrievers.ranker.evidence import Evidence, values_at
 from crag_assets.retrievers.ranker.first_pass import (
     Signals,
     cues,
@@ -68,17 +69,13 @@ class Candidates:
 
 
 def find_candidates(
-    signals: Signals, queries: QueryBatch, scores: Floats, evidence: dict[str, Floats], count: int
+    signals: Signals, queries: QueryBatch, scores: Floats, evidence: dict[str, Evidence], count: int
 ) -> Candidates:
     """`scores` and `evidence` are the first pass's."""
     assert signals.learnt
     content, counts = signals.content, signals.learnt.habits
     columns = top_columns(scores, count)
-    cells = columns + scores.shape[1] * np.arange(len(columns))[:, None]
-
-    def gather(values: Floats) -> Floats:
-        return values.take(columns if len(values) == 1 else cells)
-
+    first = values_at(scores, columns)
     liked, last, seekers = queries.taste, unit_rows(queries.last, norm=1), unit_rows(queries.seekers, norm=1)
     evidence = {
         **evidence,
@@ -87,10 +84,10 @@ def find_candidates(
         "last_asked_genres": genre_fit(queries.last_wanted, content),
         "seekers_genres": genre_likeness(seekers, content),
     }
-    found = {name: gather(values) for name, values in evidence.items()}
+    found = {name: values_at(values, columns) for name, values in evidence.items()}
     for name in ("prior", "encoder"):
         found[name] -= found[name].mean(axis=1, keepdims=True)
-    found["first_pass"] = np.maximum(gather(scores) - scores.max(axis=1, keepdims=True), -12)
+    found["first_pass"] = np.maximum(first - first.max(axis=1, keepdims=True), -12)
     found["doubt"] = np.log(np.exp(found["first_pass"]).sum(axis=1, keepdims=True))
 
     together = {
@@ -103,7 +100,7 @@ def find_candidates(
     for cue, given in cues(queries, content).items():
         shares = unit_rows(given, norm=1)
         together |= {f"after_{cue}_{span}": shares @ chances for span, chances in counts.after[cue].items()}
-    found |= {name: np.log1p(500 * gather(chances.toarray())) for name, chances in together.items()}
+    found |= {name: np.log1p(500 * values_at(chances, columns)) for name, chances in together.items()}
     found |= {f"popular_{name}": measure[columns] for name, measure in counts.popularity.items()}
     found["liked_are_popular"] = (liked[:, : content.catalog_size] @ counts.popularity["ever"])[:, None]
 
@@ -120,9 +117,7 @@ def find_candidates(
         **{name: queries.shape[:, [n]] for n, name in enumerate(SHAPE)},
     }
     features = np.stack(np.broadcast_arrays(*found.values()), dtype=np.float32)
-    return Candidates(
-        columns, gather(scores), list(found), np.ascontiguousarray(np.moveaxis(features, 0, -1))
-    )
+    return Candidates(columns, first, list(found), np.ascontiguousarray(np.moveaxis(features, 0, -1)))
 
 
 def _mean_year(liked: sparse.csr_array, years: Floats) -> Floats:

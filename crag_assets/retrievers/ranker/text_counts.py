@@ -28,25 +28,35 @@ class TextCounts:
     recommended: sparse.csr_array
     """Binary (dialogues, catalogue)."""
 
-    def evidence(self, queries: QueryBatch) -> dict[str, Floats]:
+    def evidence(self, queries: QueryBatch) -> dict[str, sparse.csr_array]:
         """Each of shape (queries, catalogue)."""
         topics = _topics(queries, self.telling)
         shares = unit_rows(scaled(topics, self.telling**2), norm=1)
         return {
-            "after_words": np.log1p(500 * (shares @ self.after).toarray()),
-            "talked_of": 10 * (topics @ self.profiles).toarray(),
-            "same_manner": np.log1p(300 * self._of_like_recommenders(queries)),
+            "after_words": _damped(shares @ self.after, 500),
+            "talked_of": 10 * (topics @ self.profiles),
+            "same_manner": _damped(self._like_recommenders(queries) @ self.recommended, 300),
         }
 
-    def _of_like_recommenders(self, queries: QueryBatch) -> Floats:
-        """People have favourites to recommend, and ways of typing by which their dialogues can be told."""
-        likeness = (queries.manner @ self.manners).toarray()
+    def _like_recommenders(self, queries: QueryBatch) -> sparse.csr_array:
+        """(queries, dialogues): weights on those whose recommender types most like this one.
+
+        People have favourites to recommend, and ways of typing by which their dialogues can be told.
+        """
+        matches = queries.manner @ self.manners
+        has_match = np.diff(matches.indptr) > 0
+        likeness = matches[has_match].toarray()
         nearest = top_columns(likeness, NEIGHBOURS)
         weights = np.take_along_axis(likeness, nearest, axis=1) ** 2
         weights /= weights.sum(axis=1, keepdims=True) + 0.01
-        starts = nearest.shape[1] * np.arange(len(queries) + 1, dtype=np.int32)
-        votes = sparse.csr_array((weights.ravel(), nearest.ravel().astype(np.int32), starts), likeness.shape)
-        return (votes @ self.recommended).toarray()
+        starts = nearest.shape[1] * np.cumsum([0, *has_match], dtype=np.int32)
+        return sparse.csr_array((weights.ravel(), nearest.ravel().astype(np.int32), starts), matches.shape)
+
+
+def _damped(shares: sparse.csr_array, scale: int) -> sparse.csr_array:
+    """In place."""
+    shares.data = np.log1p(scale * shares.data)
+    return shares
 
 
 def count_text(examples: Examples, rarity: Floats) -> TextCounts:

@@ -1,4 +1,4 @@
-"""Lets requests that are answered at the same time share their calls of the linker and the retriever.
+"""Lets requests that are answered at the same time share their calls of the linker and the models.
 
 Most of the cost of such a call is the same for one row as for many. Each request runs as ordinary code in a
 greenlet, which pauses at `batched` until the others have come as far.
@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, TypeVar
 from greenlet import getcurrent, greenlet
 
 Results = TypeVar("Results")
-Call = Enum("Call", ["FIND", "LINK", "SCORE", "BECAUSE_OF_DISLIKE", "BECAUSE_OF_LIKE"])
-"""In the order in which a request makes them. One batcher's jobs give each the same function and model."""
+Call = Enum("Call", ["FIND", "LINK", "ATTITUDES", "SCORE", "BECAUSE_OF_DISLIKE", "BECAUSE_OF_LIKE"])
+"""In the order in which a request makes them. All jobs of one batcher must give a call the same function."""
 
 
 class _Job(greenlet):
@@ -23,20 +23,19 @@ class _Job(greenlet):
 
 class _Asked(NamedTuple):
     call: Call
-    function: Callable[[Any, Any], Any]
-    model: Any
+    function: Callable[[Any], Any]
     rows: Sequence[Any]
 
 
-def batched(call: Call, function: Callable[[Any, Any], Results], model: Any, rows: Sequence[Any]) -> Results:
-    """`function(model, rows)`, which must give one result a row, whatever the other rows are."""
-    job, asked = getcurrent(), _Asked(call, function, model, rows)
+def batched(call: Call, function: Callable[[Any], Results], rows: Sequence[Any]) -> Results:
+    """`function(rows)`, which must give one result a row, whatever the other rows are."""
+    job, asked = getcurrent(), _Asked(call, function, rows)
     results = job.parent.switch(asked) if isinstance(job, _Job) and job.parent else None
-    return function(model, rows) if results is None else results
+    return function(rows) if results is None else results
 
 
 class Batcher:
-    """Runs one recommender's jobs by turns, all in one thread. A job keeps its result, and catches its errors."""
+    """Runs one recommender's jobs by turns, all in one thread. Each job must store its own result or error."""
 
     def __init__(self) -> None:
         self._paused: dict[Call, dict[_Job, _Asked]] = defaultdict(dict)
@@ -61,7 +60,7 @@ class Batcher:
 
 def _together(asked: Sequence[_Asked]) -> list[Any]:
     try:
-        results = asked[0].function(asked[0].model, [row for each in asked for row in each.rows])
+        results = asked[0].function([row for each in asked for row in each.rows])
     except Exception:
         # Each job then makes the call alone, so that the error reaches only the one that causes it.
         return [None] * len(asked)

@@ -26,6 +26,11 @@ class Item:
         return _label(self.title, self.year)
 
 
+def fields_of(item: Item) -> dict[str, Any]:
+    """Its fields for an answer. The genres are copied, since all requests share the item."""
+    return {**vars(item), "genres": [*item.genres]}
+
+
 class Items:
     """A stored `items` table. Only the rows that are asked for become Python objects."""
 
@@ -38,11 +43,12 @@ class Items:
         return item_id in self._row_of
 
     def __getitem__(self, item_id: str) -> Item:
-        title, year, genres = self._item(item_id)
-        return Item(item_id, title, year, [*(genres or ())])
+        return self._item(item_id)
 
-    def _read(self, item_id: str) -> list[Any]:
-        return [self._rows[name][self._row_of[item_id]].as_py() for name in ("title", "year", "genres")]
+    def _read(self, item_id: str) -> Item:
+        row = self._row_of[item_id]
+        title, year, genres = (self._rows[name][row].as_py() for name in ("title", "year", "genres"))
+        return Item(item_id, title, year, genres or [])
 
     def labels(self, item_ids: Sequence[str]) -> list[str]:
         return list(map(_label, self.column("title", item_ids), self.column("year", item_ids)))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 from crag_assets.linking.attitude import span_attitudes
@@ -44,7 +45,11 @@ def names_a_place(text: str) -> bool:
 
 
 def find_titles(texts: Sequence[str], artefacts: Artefacts, clues: Clues) -> list[list[Found]]:
-    return batched(Call.FIND, _find, artefacts.linker, [(text, clues) for text in texts]) if texts else []
+    return (
+        batched(Call.FIND, partial(_find, artefacts.linker), [(text, clues) for text in texts])
+        if texts
+        else []
+    )
 
 
 def _find(linker: Linker, asked: Sequence[tuple[str, Clues]]) -> list[list[Found]]:
@@ -69,7 +74,9 @@ def find_items(
     # and so is any that has several words, one of them unusual.
     objects = [each for each in islice(_OBJECT.finditer(text), _MOST_PHRASES) if is_free(*each.span(1))]
     ids = (
-        batched(Call.LINK, _link, artefacts.linker, [(each[1], clues) for each in objects]) if objects else []
+        batched(Call.LINK, partial(_link, artefacts.linker), [(each[1], clues) for each in objects])
+        if objects
+        else []
     )
     for each, item_id in zip(objects, ids, strict=True):
         words = words_of(each[1])

@@ -1,6 +1,7 @@
 """From any retriever's scores to an order of the items that an answer may hold."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ class Ranking:
 
     def scores(self, retriever: Retriever, queries: Sequence[Query]) -> Floats:
         """Shape (queries, the items that may be recommended); zero for an item that is not retrieved."""
-        return batched(Call.SCORE, self._scores, retriever, queries)
+        return batched(Call.SCORE, partial(self._scores, retriever), queries)
 
     def _scores(self, retriever: Retriever, queries: Sequence[Query]) -> Floats:
         given, catalog = np.asarray(retriever.score(queries), np.float32), retriever.catalog
@@ -70,7 +71,7 @@ def because(call: Call, retriever: Any, liked: Sequence[str], item_ids: Sequence
     if not liked:
         return [None] * len(item_ids)
     if isinstance(retriever, Ranker):
-        return batched(call, Ranker.causes, retriever, [(liked, item_ids)])[0]
+        return batched(call, retriever.causes, [(liked, item_ids)])[0]
     return list(retriever.because(liked, item_ids))
 
 

@@ -14,6 +14,7 @@ from crag_assets.serving.choosing import Pick
 from crag_assets.serving.conditions import Conditions
 from crag_assets.serving.dialogue import Dialogue
 from crag_assets.serving.facets import Constraint, Facets, Mask
+from crag_assets.serving.items import fields_of
 from crag_assets.serving.ranking import because, best_rows
 from crag_assets.serving.reading.clauses import Phrase
 from crag_assets.serving.request import UserRequest
@@ -79,11 +80,11 @@ class Reasons:
         """Places are those in the retriever's own list, as far as `depth`: an LLM is not asked again."""
         depth, conditions = max(depth, len(picks)), self._conditions
         ids = [pick.item_id for pick in picks]
+        rows = [self._facets.row_of[item_id] for item_id in ids]
 
         def places(query: int, allowed: Mask) -> list[int]:
-            rows = best_rows(self._scores[query], allowed, self._down, depth).tolist() if ids else []
-            place_of = {self._facets.ids[row]: place for place, row in enumerate(rows)}
-            return [place_of.get(item_id, depth) for item_id in ids]
+            best = best_rows(self._scores[query], allowed, self._down, depth).tolist() if ids else []
+            return [best.index(row) if row in best else depth for row in rows]
 
         now = places(0, conditions.allowed)
         helped: list[list[Trial]] = [[] for _ in picks]
@@ -148,7 +149,7 @@ class Reasons:
         if pick.rating is not None:
             reasons.append(f"reranked as {_RATINGS[pick.rating]}")
         return Recommendation(
-            **vars(item) | vars(pick), because=source, words=[*dict.fromkeys(words)], reasons=reasons
+            **fields_of(item) | vars(pick), because=source, words=[*dict.fromkeys(words)], reasons=reasons
         )
 
     def _for_like(self, item_id: str) -> str:

@@ -16,6 +16,7 @@ from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.conditions import Conditions
 from crag_assets.serving.dialogue import NO_LIST, Conversation, Dialogue, DialogueReader
 from crag_assets.serving.facets import Facets
+from crag_assets.serving.items import fields_of
 from crag_assets.serving.listing import Lister
 from crag_assets.serving.ranking import Ranking
 from crag_assets.serving.reading.clauses import Phrase
@@ -157,7 +158,9 @@ class Recommender(Closeable):
                     "EASE needs a title that you like. Without one, these are the most liked items."
                 )
         understood = [
-            Opinion(**vars(artefacts.items[item_id]), attitude=attitude, remembered=item_id not in attitudes)
+            Opinion(
+                **fields_of(artefacts.items[item_id]), attitude=attitude, remembered=item_id not in attitudes
+            )
             for item_id, attitude in (attitudes | {each: remembered[each] for each in recalled}).items()
         ]
         phrases = understanding(understood, conditions)

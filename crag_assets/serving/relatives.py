@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from functools import cached_property, lru_cache
+from itertools import chain
 
 from crag_assets.linking.english import ARTICLES, UNLISTED
 from crag_assets.linking.finder import Found
@@ -57,9 +58,8 @@ class Relatives:
     def _namesakes(self, item_id: str) -> list[str]:
         own = self._artefacts.items[item_id].title
         name = _bare(own)
-        return [
-            each for each, title in self._holding(_words(own)) if each != item_id and _bare(title) == name
-        ]
+        near = min((self._by_word.get(word, []) for word in _words(own)), key=len, default=[])
+        return [each for each in near if each != item_id and _bare(self._titles[each]) == name]
 
     def _series(self, item_id: str) -> list[str]:
         """Sequels, prequels and remakes: those of the same main title, or whose title holds a distinctive one."""
@@ -74,21 +74,16 @@ class Relatives:
                 >= _DISTINCTIVE
             )
 
-        def is_related(other: str, title: str) -> bool:
-            own = _main(title)
+        def is_related(other: str) -> bool:
+            own = _main(self._titles[other])
             inner, outer = (own, name) if len(own) < len(name) else (name, own)
             if inner not in outer or (inner != outer and not is_distinctive(inner)):
                 return False
             genres = items[other].genres
             return not genres or not item.genres or not set(genres).isdisjoint(item.genres)
 
-        near = dict(each for word in name.split()[:3] for each in self._holding([word]))
-        return [other for other, title in near.items() if other != item_id and is_related(other, title)]
-
-    def _holding(self, words: list[str]) -> list[tuple[str, str]]:
-        """Ids and titles, among which are all that hold these words."""
-        ids = min((self._by_word.get(word, []) for word in words), key=len, default=[])
-        return [(item_id, self._titles[item_id]) for item_id in ids]
+        near = dict.fromkeys(chain.from_iterable(self._by_word.get(word, ()) for word in name.split()[:3]))
+        return [other for other in near if other != item_id and is_related(other)]
 
     @cached_property
     def _titles(self) -> dict[str, str]:

@@ -65,14 +65,15 @@ class Content:
         return int(np.nan_to_num(self.years[: self.catalog_size]).max(initial=0))
 
     @cached_property
-    def namesakes(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The catalogue's columns that share a title, those of one title together, and where each title starts."""
-        by_title = defaultdict(list)
+    def namesakes(self) -> list[NDArray[np.intp]]:
+        """The catalogue's columns that share a title. Titles with equally many items form one (items, titles) array."""
+        by_title, by_count = defaultdict(list), defaultdict(list)
         for column, title in enumerate(self.titles[: self.catalog_size]):
             by_title[title.casefold()].append(column)
-        groups = [columns for title, columns in by_title.items() if title and len(columns) > 1]
-        starts = np.cumsum([0, *map(len, groups)])[:-1]
-        return np.array([column for columns in groups for column in columns], np.intp), starts
+        for title, columns in by_title.items():
+            if title and len(columns) > 1:
+                by_count[len(columns)].append(columns)
+        return [np.column_stack(groups) for groups in by_count.values()]
 
     @cached_property
     def wishes(self) -> Wishes:

@@ -1,13 +1,14 @@
 """What a ranker knows, and the fixed formula that scores the catalogue by it. With no dialogues, that is all."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
 from crag_assets.retrievers.matrix import Floats, row_product, unit_rows
-from crag_assets.retrievers.ranker.content import TEXTS, Content
+from crag_assets.retrievers.ranker.content import MAX_GENRES, TEXTS, Content
 from crag_assets.retrievers.ranker.encoder import DialogueEncoder
 from crag_assets.retrievers.ranker.evidence import Evidence, SharedRows, add_evidence, shared_rows
 from crag_assets.retrievers.ranker.queries import Examples, Extras, QueryBatch, Utterances
@@ -69,6 +70,16 @@ class DialogueCounts:
     """For each of the `cues` and each span of time, (the cue's columns, catalogue): how often an item follows."""
     before: sparse.csr_array
     """(items, catalogue): how often the second comes before the first."""
+
+    @cached_property
+    def following(self) -> dict[str, dict[str, Floats | sparse.csr_array]]:
+        """`after`, with the small tables of genres written out, since products with those are then faster."""
+        return {
+            cue: {
+                span: each.toarray() if each.shape[0] <= MAX_GENRES else each for span, each in spans.items()
+            }
+            for cue, spans in self.after.items()
+        }
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ class Ranker:
                 np.put_along_axis(scores, found.columns, found.first + corrections, axis=1)
             np.maximum(softmax(scores), 1e-35, out=chances[part])
             if self.signals.learnt and self.signals.learnt.text:
-                _pool_namesakes(chances[part], *self.content.namesakes)
+                _pool_namesakes(chances[part], self.content.namesakes)
             chances[part][batch.named[:, : len(self.catalog)].nonzero()] = 0
         return chances
 
@@ -135,15 +135,19 @@ class Ranker:
         return load_record(cls, folder / "ranker")
 
 
-def _pool_namesakes(chances: Floats, columns: NDArray[np.intp], starts: NDArray[np.intp]) -> None:
-    """In place. People often mark the wrong one of two namesakes, and a list that repeats a title wastes a place."""
-    own, sizes = chances[:, columns], np.diff(starts, append=len(columns))
-    is_best = own == np.maximum.reduceat(own, starts, axis=1).repeat(sizes, axis=1)
-    pools = np.add.reduceat(own, starts, axis=1) / np.add.reduceat(is_best, starts, axis=1)
-    chances[:, columns] = (1 - POOLED) * own + POOLED * is_best * pools.repeat(sizes, axis=1)
+def _pool_namesakes(chances: Floats, namesakes: Sequence[NDArray[np.intp]]) -> None:
+    """Move a share of each item's chance to the likeliest item of the same title, in place.
+
+    People often mark the wrong one of two namesakes, and a list that repeats a title wastes a place.
+    """
+    for columns in namesakes:
+        own = chances.take(columns, axis=1)
+        is_best = own == own.max(axis=1, keepdims=True)
+        pools = (own[:, :1] + own[:, 1:].sum(axis=1, keepdims=True)) / is_best.sum(axis=1, keepdims=True)
+        chances[:, columns] = (1 - POOLED) * own + POOLED * is_best * pools
 
 
 def batches(queries: int, catalog_size: int) -> list[slice]:
-    """Each holds some thirty matrices of scores at once, so it is kept to a million cells."""
+    """Slices of the queries. Scoring holds many (queries, catalogue) matrices, so each gets a million cells."""
     step = max(1, min(256, 2**20 // catalog_size))
     return [slice(start, start + step) for start in range(0, queries, step)]

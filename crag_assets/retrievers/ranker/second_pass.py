@@ -99,7 +99,9 @@ def find_candidates(
     }
     for cue, given in cues(queries, content).items():
         shares = unit_rows(given, norm=1)
-        together |= {f"after_{cue}_{span}": shares @ chances for span, chances in counts.after[cue].items()}
+        together |= {
+            f"after_{cue}_{span}": shares @ chances for span, chances in counts.following[cue].items()
+        }
     found |= {name: np.log1p(500 * values_at(chances, columns)) for name, chances in together.items()}
     found |= {f"popular_{name}": measure[columns] for name, measure in counts.popularity.items()}
     found["liked_are_popular"] = (liked[:, : content.catalog_size] @ counts.popularity["ever"])[:, None]
@@ -116,8 +118,8 @@ def find_candidates(
         "has_items": liked.sum(axis=1)[:, None],
         **{name: queries.shape[:, [n]] for n, name in enumerate(SHAPE)},
     }
-    features = np.stack(np.broadcast_arrays(*found.values()), dtype=np.float32)
-    return Candidates(columns, first, list(found), np.ascontiguousarray(np.moveaxis(features, 0, -1)))
+    features = np.stack(np.broadcast_arrays(*found.values()), axis=1, dtype=np.float32)
+    return Candidates(columns, first, list(found), np.ascontiguousarray(features.swapaxes(1, 2)))
 
 
 def _mean_year(liked: sparse.csr_array, years: Floats) -> Floats:

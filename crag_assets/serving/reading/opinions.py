@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from crag_assets.linking.attitude import may_be_unfavourable, span_attitudes
+from crag_assets.linking.attitude import found_attitudes, may_be_unfavourable, span_attitudes
 from crag_assets.linking.finder import Found
+from crag_assets.serving.batching import Call, batched
 from crag_assets.serving.reading.classifier import known_words
 from crag_assets.serving.reading.clauses import Clauses
 from crag_assets.serving.reading.cues import Words
@@ -71,8 +72,12 @@ def own_attitudes(words: Words, message: Clauses, found: Sequence[Found]) -> lis
             read = min(read, 1)  # An example is no verdict.
         return _as_example(one, read, text)
 
-    read = span_attitudes(text, [(one.start, one.end) for one in found]) if found else []
+    read = batched(Call.ATTITUDES, _writers_attitudes, [(text, found)])[0] if found else []
     return [own(one, each) for one, each in zip(found, read, strict=True)]
+
+
+def _writers_attitudes(messages: Sequence[tuple[str, Sequence[Found]]]) -> list[list[int]]:
+    return found_attitudes([text for text, _ in messages], [found for _, found in messages])
 
 
 def is_asked_about(one: Found, text: str) -> bool:

@@ -88,7 +88,9 @@ class NameIndex:
 
     def lookup_hashes(self, hashes: Codes) -> tuple[Ints, NDArray[np.int32]]:
         """Which of the hashes are a key's, and those keys."""
-        likely = np.flatnonzero(self._sieve[(hashes >> np.uint64(64 - _SIEVE_BITS)).view(np.int64)])
+        (likely,) = self._sieve[(hashes >> (64 - _SIEVE_BITS)).view(np.int64)].nonzero()
+        if not len(likely):
+            return likely, self.hashed_keys[:0]
         places = np.searchsorted(self.hashes, hashes[likely]) % len(self.hashes)
         hit = self.hashes[places] == hashes[likely]
         return likely[hit], self.hashed_keys[places[hit]]

@@ -34,18 +34,17 @@ class Spans(NamedTuple):
 def exact_spans(tokens: Tokens, index: NameIndex) -> Spans:
     """Every run of words within a line that is a name, the shortest first."""
     first, same_line = np.arange(2, len(tokens) - 2), tokens.gaps < LINE
-    hashes, shifts, runs = tokens.hashes[first], tokens.shifts[first], []
+    hashes, shifts, found = tokens.hashes[first], tokens.shifts[first], []
     for size in range(1, _MOST_WORDS + 1):
-        stop = first + size
-        runs.append((first, stop, hashes))
+        stop, (hit, keys) = first + size, index.lookup_hashes(hashes)
+        found.append((first[hit], stop[hit], keys))
         if not len(goes_on := same_line[stop].nonzero()[0]):
             break
         first, stop, shifts = first[goes_on], stop[goes_on], shifts[goes_on]
         hashes = hashes[goes_on] + shifts * tokens.hashes[stop]
         shifts *= tokens.shifts[stop]
-    first, stop, hashes = map(np.concatenate, zip(*runs, strict=True))
-    hit, keys = index.lookup_hashes(hashes)
-    return Spans(first[hit], stop[hit], keys.astype(np.int64), np.zeros_like(hit))
+    first, stop, keys = map(np.concatenate, zip(*found, strict=True))
+    return Spans(first, stop, keys.astype(np.int64), np.zeros_like(first))
 
 
 def misspelt_spans(tokens: Tokens, index: NameIndex, known: Spans, max_typos: int) -> Spans:

@@ -34,20 +34,22 @@ def resampled_means(sums: Sequence[Totals], counts: Sequence[Totals]) -> NDArray
 
 
 def _resampled_sums(arrays: Sequence[Totals]) -> NDArray[np.float64]:
-    """Shape (arrays, draws)."""
+    """Shape (arrays, draws). Drawing, counting and multiplying each have a thread."""
     totals, random = np.stack(arrays), np.random.default_rng(0)
     size = totals.shape[1]
     step = max(1, _WEIGHTS_AT_ONCE // size)
 
-    def times_drawn(draws: int) -> NDArray[np.float64]:
-        weights = np.empty((draws, size))
-        for row in weights:
-            row[:] = np.bincount(random.integers(size, size=size, dtype=np.int32), minlength=size)
+    def times_drawn(draws: NDArray[np.int32]) -> NDArray[np.float64]:
+        weights = np.empty(draws.shape)
+        for row, dialogues in zip(weights, draws, strict=True):
+            row[:] = np.bincount(dialogues, minlength=size)
         return weights
 
-    batches = (times_drawn(min(step, DRAWS - start)) for start in range(0, DRAWS, step))
+    shapes = ((min(step, DRAWS - start), size) for start in range(0, DRAWS, step))
+    drawn = prefetch((random.integers(size, size=shape, dtype=np.int32) for shape in shapes), 1)
+    counted = prefetch((times_drawn(draws) for draws in drawn), 1)
     with matrix_threads():
-        return np.hstack([totals @ weights.T for weights in prefetch(batches, 1)])
+        return np.hstack([totals @ weights.T for weights in counted])
 
 
 def interval(ordered: NDArray[np.float64]) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """From any system's stored lists to the rankings that a protocol scores, a batch of turns at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -87,10 +87,10 @@ def _turns(queries: Sequence[Path], targets: pd.DataFrame, key: str) -> pa.Table
 def _rank(
     rank: Callable[["_Lists"], pa.Table], listed: Sequence[Path], turns: pa.Table
 ) -> Iterator[pa.Table]:
-    """A turn that the lists lack has failed."""
+    """A turn that the lists lack has failed. Reading and ranking each have a thread, beside the caller's."""
     place_of, lacking = Places(turns["turn_id"]), np.ones(len(turns), bool)
 
-    def batches() -> Iterator[_Lists]:
+    def batches() -> Generator[_Lists, None, None]:
         for lists in _whole_lists(listed):
             places = np.sort(place_of(pc.unique(lists["turn_id"])))
             places = places[places >= 0]
@@ -98,7 +98,7 @@ def _rank(
             yield _Lists(lists, turns.take(places))
         yield _Lists(_NO_LISTS, turns.filter(lacking))
 
-    return prefetch((rank(batch) for batch in batches() if len(batch.turns)), 2)
+    return prefetch((rank(batch) for batch in prefetch(batches(), 1) if len(batch.turns)), 2)
 
 
 def _whole_lists(paths: Sequence[Path]) -> Iterator[pa.Table]:

@@ -71,12 +71,15 @@ def _read_rankings(
     place_of, hits = Places(turn_ids), []
     lengths, failed = np.zeros(len(turn_ids), np.int64), np.zeros(len(turn_ids), bool)
     for rows in prefetch(read_batches(rankings, ["turn_id", "rank", key, "is_hit", "status"]), 2):
-        turns, ranks = place_of(rows["turn_id"]), rows["rank"].to_numpy()
-        np.maximum.at(lengths, turns, ranks.astype(np.int64))
-        heads = np.flatnonzero(ranks <= 1)
-        failed[turns[heads]] = index_in(rows["status"].take(heads), ["ok"]) < 0
-        at = np.flatnonzero(rows["is_hit"])
-        hits.append(pa.table({"turn": turns[at], key: arrow(rows[key].take(at)), "rank": ranks[at]}))
+        ends = np.append(rows["rank"].to_numpy()[1:] <= 1, True)
+        # The last row of a list gives its length and status, so the other rows matter only as hits.
+        rows = rows.take(np.flatnonzero(ends | rows["is_hit"].to_numpy()))
+        turns = place_of(rows["turn_id"])
+        np.maximum.at(lengths, turns, rows["rank"].to_numpy().astype(np.int64))
+        failed[turns] = index_in(rows["status"], ["ok"]) < 0
+        hits.append(
+            pa.table({"turn": turns, key: arrow(rows[key]), "rank": rows["rank"]}).filter(rows["is_hit"])
+        )
     return pa.concat_tables(hits), lengths, failed
 
 

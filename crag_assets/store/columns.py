@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -53,22 +55,35 @@ def _whole(values: Any) -> Any:
 def index_in(values: Any, known: Any) -> NDArray[np.int64]:
     """Each value's place among `known`, or -1. Of a dictionary-encoded column, each value is looked up once."""
     if isinstance(values := _whole(values), pa.DictionaryArray):
-        places = pc.index_in(values.dictionary, arrow(known)).take(values.indices)
-    else:
-        places = pc.index_in(arrow(values), arrow(known))
-    return places.fill_null(-1).to_numpy().astype(np.int64)
+        return _decoded(values, index_in(values.dictionary, known))
+    return pc.index_in(arrow(values), arrow(known)).fill_null(-1).to_numpy().astype(np.int64)
+
+
+def _decoded(values: pa.DictionaryArray, places: NDArray[np.int64]) -> NDArray[np.int64]:
+    """From the places of the dictionary's entries to those of the values."""
+    return np.append(places, -1).take(values.indices.fill_null(-1).to_numpy())
 
 
 class Places:
-    """As `index_in`, for batch after batch of dictionary-encoded values among the same `known` ones."""
+    """As `index_in`, for batch after batch of dictionary-encoded values among the same distinct `known` ones.
+
+    A batch mostly goes on in `known` where the last one ended, and then nothing needs looking up.
+    """
 
     def __init__(self, known: pa.ChunkedArray) -> None:
-        self._place_of = dict(zip(known.to_pylist(), range(len(known)), strict=True))
+        self._known, self._end = arrow(known), 0
+
+    @cached_property
+    def _place_of(self) -> dict[str, int]:
+        return dict(zip(self._known.to_pylist(), count()))
 
     def __call__(self, values: pa.Array | pa.ChunkedArray) -> NDArray[np.int64]:
         values = _whole(values)
-        places = [self._place_of.get(value, -1) for value in values.dictionary.to_pylist()]
-        return np.array(places, np.int64)[values.indices.to_numpy()]
+        places = self._end + np.arange(len(values.dictionary))
+        if not self._known.slice(self._end, len(places)).equals(values.dictionary):
+            places[:] = [self._place_of.get(value, -1) for value in values.dictionary.to_pylist()]
+        self._end = places.max(initial=-1) + 1
+        return _decoded(values, places)
 
 
 def flatten(lists: Any) -> tuple[NDArray[np.int64], pa.Array]:

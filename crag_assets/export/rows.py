@@ -96,7 +96,7 @@ class DataSet:
 
     @property
     def extractor(self) -> str:
-        """As the results name it. Where nothing was scored, as the mentions do."""
+        """The extractor's name in the results, or in the mentions if nothing was scored."""
         named = (each.labels.get("extractor") for each in self.published.stages.values())
         query = "SELECT coalesce(max(nullif(extractor, 'none')), 'none') FROM mentions"
         return str(next(filter(None, named), None) or self._database.sql(query).fetchall()[0][0])
@@ -105,7 +105,7 @@ class DataSet:
         return map(table.conform, self._database.sql(SIDE_TABLES[table]).to_arrow_reader(_BATCH_ROWS))
 
     def trees(self) -> Iterator[list[Turn]]:
-        """Each first turn with all that follow from it, parents first."""
+        """Give each first turn with all the turns that follow from it, parents first."""
         batches = self._database.sql(_LABELLED).to_arrow_reader(_BATCH_ROWS)
         rows = (row for batch in batches for row in batch.to_pylist())
         tree: list[Turn] = []
@@ -119,7 +119,7 @@ class DataSet:
         yield tree
 
     def _view(self, table: Table, paths: list[Path]) -> None:
-        """With `part` and `place`, which order its rows."""
+        """Create a view of the table, with the further columns `part` and `place` that order its rows."""
         if paths:
             order, source = "file_index, file_row_number", read_parquet(paths)
         else:
@@ -129,7 +129,7 @@ class DataSet:
 
 
 def _data_stages(published: Published) -> dict[str, PublishedStage]:
-    """By table, the stages that the experiment's catalogue and targets were made from."""
+    """Find for each table the stage that the experiment's catalogue and targets were made from."""
     name, stages = published.name, published.stages.values()
     uses = [each.upstream for each in stages if each.output.table in ("catalog", "targets")]
     if not any(TURNS.name in upstream for upstream in uses):

@@ -1,4 +1,4 @@
-"""`crag export`: the files, and their way into the user's folder."""
+"""Writes the files of `crag export`, and moves them into the user's folder."""
 
 import json
 import tempfile
@@ -26,11 +26,11 @@ from crag_assets.store.tables.outside import RELEASE_TURNS
 _CARD, _EXPERIMENT = "README.md", "experiment.toml"
 _TURNS_AT_ONCE = 8192
 _CARRIED_SETTINGS = ("note", "item_kind", "positive", "recency_year", "protocols", "catalog", "linker")
-"""Those that decide what is learnt from the data and scored on it. None holds a path or an endpoint."""
+"""The settings that decide what is learnt from the data and scored on it. None holds a path or an endpoint."""
 
 
 def export_data_set(home: Home, published: Published, folder: Path, overwrite: bool = False) -> SplitCounts:
-    """The folder is changed only once every file has been written. Gives the counts of each split."""
+    """Export the data set, and give the counts of each split. The folder changes only once every file is written."""
     if not overwrite and folder.exists() and any(folder.iterdir()):
         raise CragError(
             f"{folder} is not empty. Name a new folder, or add --overwrite to replace the files of an export "
@@ -50,7 +50,7 @@ def export_data_set(home: Home, published: Published, folder: Path, overwrite: b
 
 
 def _own_files(folder: Path) -> list[Path]:
-    """All that any export may hold, so that none of an earlier one stays among the new."""
+    """List every file that an export may hold, so that none of an earlier export stays among the new ones."""
     splits = [split_path(folder, split, as_records) for split in SPLITS for as_records in (False, True)]
     tables = [folder / f"{table.name}.parquet" for table in SIDE_TABLES]
     return [*splits, *tables, folder / _CARD, folder / _EXPERIMENT, folder / MANIFEST]
@@ -67,7 +67,7 @@ def _write(data: DataSet, folder: Path) -> SplitCounts:
 
 
 def _write_table(data: DataSet, table: Table, folder: Path) -> int:
-    """Gives the number of rows. An empty table gets no file."""
+    """Write a side table, and give its number of rows. An empty table gets no file."""
     size, path = 0, folder / f"{table.name}.parquet"
     with pq.ParquetWriter(path, table.schema, compression="zstd") as writer:
         for rows in data.side_table(table):
@@ -83,6 +83,7 @@ def _write_turns(data: DataSet, folder: Path, leaves_only: bool) -> SplitCounts:
     held: dict[str, list[Turn]] = defaultdict(list)
     writers: dict[str, pq.ParquetWriter] = {}
     dialogue_ids, files = set(), {}
+    encoder, line = msgspec.json.Encoder(), bytearray()
 
     def flush(split: str) -> None:
         writers[split].write_table(pa.Table.from_pylist(held.pop(split), LABELLED_TURNS))
@@ -97,9 +98,9 @@ def _write_turns(data: DataSet, folder: Path, leaves_only: bool) -> SplitCounts:
                     pq.ParquetWriter(table, LABELLED_TURNS, compression="zstd")
                 )
                 files[split] = stack.enter_context(records.open("wb"))
-            files[split].writelines(
-                msgspec.json.encode(each) + b"\n" for each in tree_records(tree, leaves_only)
-            )
+            for record in tree_records(tree, leaves_only):
+                encoder.encode_into(record, line)
+                files[split].writelines((line, b"\n"))
             counts[split].update(turns=len(tree), dialogues=tree[0]["dialogue_id"] not in dialogue_ids)
             dialogue_ids.add(tree[0]["dialogue_id"])
             for turn in tree:
@@ -115,7 +116,10 @@ def _write_turns(data: DataSet, folder: Path, leaves_only: bool) -> SplitCounts:
 
 
 def _experiment_file(published: Published) -> str:
-    """JSON's strings, numbers and lists are TOML's too. He et al.'s protocols need files of their own."""
+    """Write settings as TOML, whose strings, numbers and lists are those of JSON.
+
+    He et al.'s protocols are left out, since they need files that the export lacks.
+    """
     carried = (name for name in _CARRIED_SETTINGS if name in published.experiment)
     given = {name: "none" if (value := published.experiment[name]) is None else value for name in carried}
     protocols = [name for name in given.get("protocols", ()) if not name.startswith("he")]

@@ -12,10 +12,9 @@ from crag_assets.errors import CragError
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Stage
 from crag_assets.plans.graph import WAREHOUSE
-from crag_assets.store import parquet
 from crag_assets.store.atomic import write_if_changed
+from crag_assets.store.frames import read_frame
 from crag_assets.store.home import Home
-from crag_assets.store.schema import to_frame
 from crag_assets.warehouse.tables import all_tables
 
 
@@ -61,7 +60,7 @@ class TableIOManager(dg.IOManager):
             files = [self.home.outputs / name for name in part["files"] or ()]
             if not files or not all(map(Path.exists, files)):
                 raise missing
-            rows = to_frame(all_tables()[part["table"]].conform(parquet.read_rows(files)))
+            rows = read_frame(all_tables()[part["table"]], files)
             frames.append(rows.assign(**part["columns"])[[*part["columns"], *rows.columns]])
         return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 

@@ -1,4 +1,4 @@
-"""From turns and their mentions to what is asked (queries) and what is hoped for (targets)."""
+"""Builds from turns and their mentions what a system is asked (queries) and what it should find (targets)."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ Said = dict[str, dict[str, int | None]]
 
 
 def is_positive(attitude: int | None, threshold: int) -> bool:
-    """A mention that nothing has judged counts."""
+    """A mention whose attitude is unknown counts as positive."""
     return attitude is None or attitude >= threshold
 
 
@@ -41,9 +41,9 @@ def ancestors(turn_id: str, parents: dict[str, str | None]) -> Iterator[str]:
 
 
 def _paths(turn_ids: Iterable[str], parents: dict[str, str | None]) -> Iterator[tuple[str, bool, list[str]]]:
-    """Each turn, whether it continues the one before, and the turns that lead to it, oldest first.
+    """Give each turn, whether it continues the turn given before it, and the turns that lead to it, oldest first.
 
-    A turn that continues gets only those since the one before, so that a long dialogue is walked once.
+    For a turn that continues, these begin at that earlier turn, so that a long dialogue is walked only once.
     """
     last = None
     for turn_id in turn_ids:
@@ -61,7 +61,7 @@ def parents_of(turns: pd.DataFrame) -> dict[str, str | None]:
 
 
 def find_targets(turns: pd.DataFrame, mentions: pd.DataFrame, threshold: int = 0) -> pd.DataFrame:
-    """The items that a recommender names, not unfavourably, and that the dialogue had not named before."""
+    """Find the items that a recommender names, not unfavourably, and that the dialogue had not named before."""
     said, parents = said_by_turn(mentions), parents_of(turns)
     replies = turns[~turns["is_seeker"].astype(bool) & turns["turn_id"].isin(said)]
     places = {turn_id: place for turn_id, *place in records(replies, "turn_id", "dialogue_id", "split")}
@@ -83,7 +83,10 @@ def find_targets(turns: pd.DataFrame, mentions: pd.DataFrame, threshold: int = 0
 
 
 class _DialogueSoFar:
-    """An item is liked if the seeker's last word on it was positive; failing any, the recommender's."""
+    """Follows a dialogue turn by turn, and keeps track of the items that are named and liked.
+
+    The seeker's last mention of an item decides whether it is liked. If there is none, the recommender's does.
+    """
 
     def __init__(self, threshold: int) -> None:
         self.threshold = threshold
@@ -114,7 +117,7 @@ def make_query(turn_id: str, context: Iterable[Utterance], threshold: int = 0, *
 def build_queries(
     turns: pd.DataFrame, mentions: pd.DataFrame, turn_ids: Iterable[str], threshold: int = 0
 ) -> list[Query]:
-    """The query for each of these replies: all that comes before it, and nothing of the reply itself."""
+    """Build the query for each of these replies. It holds all that comes before the reply, and nothing of the reply."""
     said, parents = said_by_turn(mentions), parents_of(turns)
     row_of = {turn_id: row for row, turn_id in enumerate(parents)}
     is_seeker, text, dialogue_id, split, user_id, created_at = (

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Entry(NamedTuple):
-    """The columns of all the list tables; each table keeps its own."""
+    """One item of a list. Each table of lists stores only some of these fields."""
 
     item_id: str | None = None
     title: str | None = None
@@ -67,9 +67,9 @@ def listing_rows(table: Table, listings: Listings) -> pa.Table:
 def list_columns(
     turn_ids: pa.Array, statuses: pa.Array, lengths: NDArray[np.integer], starts: NDArray[np.integer]
 ) -> tuple[dict[str, pa.Array], pa.Array]:
-    """The columns that every table of lists has, and for each row the number of its entry.
+    """Make the columns that every table of lists has, and give for each row the index of its entry.
 
-    A turn's entries are numbered from its start. An empty list has one row, of rank 0 and with no entry.
+    A turn's entries are numbered from its value in `starts`. An empty list has one row, of rank 0 and with no entry.
     """
     rows = np.maximum(lengths, 1)
     turns = np.repeat(np.arange(len(rows), dtype=np.int32), rows)
@@ -84,7 +84,7 @@ def list_columns(
 
 
 def kept(listings: Listings, is_marked: bool) -> Listings:
-    """What goes on from a step. Of entries that it has marked, only those with `keep` do."""
+    """Give the entries that a step passes on. If the step has marked them, these are the ones with `keep` set."""
     if not is_marked:
         return listings
     return {
@@ -94,7 +94,7 @@ def kept(listings: Listings, is_marked: bool) -> Listings:
 
 
 def pooled(variants: Sequence[Listings]) -> Listings:
-    """For each turn, every title that any of them lists."""
+    """Gather for each turn every title that any of the variants lists."""
     pools: dict[str, dict[str | None, Entry]] = {}
     for listings in variants:
         for turn_id, (entries, _) in listings.items():

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _QUERIES_A_CHUNK = 512
-"""One Arrow array holds at most 2 GB of text."""
+"""Queries are converted so many at a time, which bounds the memory that their contexts take meanwhile."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,33 +63,39 @@ class Retriever(Protocol):
 def read_queries(rows: pd.DataFrame | pa.Table) -> list[Query]:
     from crag_assets.store.tables.recommending import QUERIES
 
-    batches = QUERIES.conform(rows).to_batches(_QUERIES_A_CHUNK)
+    batches = QUERIES.compact.conform(rows).to_batches(_QUERIES_A_CHUNK)
     columns = ([_values(batch[name]) for name in Query.__slots__] for batch in batches)
     return [query for each in columns for query in map(Query, *each)]
 
 
 def _values(column: pa.Array) -> list[Any]:
-    """As `to_pylist`, which is slow on lists, and with an `Utterance` for each struct."""
+    """Convert as `to_pylist` does, but make an element that recurs in a column of lists only once."""
     import pyarrow as pa
 
-    if pa.types.is_struct(column.type):
-        return _utterances(column)
     if not pa.types.is_list(column.type):
         return column.to_pylist()
-    values, ends = _values(column.flatten()), column.offsets.to_numpy()
+    elements, ends = column.flatten(), column.offsets.to_numpy()
+    if pa.types.is_struct(elements.type):
+        distinct, places = _utterances(elements)
+    else:
+        encoded = elements.dictionary_encode(null_encoding="encode")
+        distinct, places = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    values = [*map(distinct.__getitem__, places.tolist())]
     return [values[start:end] for start, end in pairwise((ends - ends[0]).tolist())]
 
 
-def _utterances(rows: pa.StructArray) -> list[Utterance]:
-    """The queries of one dialogue repeat its utterances, so each is made once, unless its copies differ."""
+def _utterances(rows: pa.StructArray) -> tuple[list[Any], NDArray[np.integer]]:
+    """Give the distinct utterances and each row's place among them. If copies of one differ, every row is distinct."""
     import numpy as np
 
-    ids = rows.field("turn_id").dictionary_encode(null_encoding="encode").indices.to_numpy()
-    _, first, places = np.unique(ids, return_index=True, return_inverse=True)
-    if not (distinct := rows.take(first)).take(places).equals(rows):
-        distinct, places = rows, np.arange(len(rows))
-    made = list(map(Utterance, *(_values(distinct.field(name)) for name in Utterance.__slots__)))
-    return [made[place] for place in places.tolist()]
+    from crag_assets.store.tables.recommending import UTTERANCE
+
+    # Dictionary-encoded text is compared by its indices. The first field is the turn's id.
+    fields = [getattr(each, "indices", each) for each in rows.flatten()]
+    _, first, places = np.unique(fields[0].fill_null(-1).to_numpy(), return_index=True, return_inverse=True)
+    if not all(each.take(first[places]).equals(each) for each in fields):
+        first = places = np.arange(len(rows))
+    return [*map(Utterance, *map(_values, rows.take(first).cast(UTTERANCE).flatten()))], places
 
 
 def queries_frame(queries: Sequence[Query]) -> pd.DataFrame:
@@ -97,23 +103,20 @@ def queries_frame(queries: Sequence[Query]) -> pd.DataFrame:
 
     from crag_assets.store.tables.recommending import QUERIES
 
-    rows = QUERIES.frame({**_fields(query), "context": None} for query in queries)
-    starts = range(0, len(queries), _QUERIES_A_CHUNK)
-    chunks = [_contexts(queries[start : start + _QUERIES_A_CHUNK]) for start in starts]
-    kind = rows["context"].dtype
+    rows = QUERIES.compact.frame({**_fields(query), "context": None} for query in queries)
+    kind, starts = rows["context"].dtype, range(0, len(queries), _QUERIES_A_CHUNK)
+    chunks = [_contexts(queries[at : at + _QUERIES_A_CHUNK], kind.pyarrow_dtype) for at in starts]
     return rows.assign(context=kind.__from_arrow__(pa.chunked_array(chunks, kind.pyarrow_dtype)))
 
 
-def _contexts(queries: Sequence[Query]) -> pa.Array:
+def _contexts(queries: Sequence[Query], kind: pa.ListType) -> pa.Array:
     """An utterance that several queries share is converted once."""
     import numpy as np
     import pyarrow as pa
 
-    from crag_assets.store.tables.recommending import UTTERANCE
-
     said = [*chain.from_iterable(query.context for query in queries)]
     _, first, places = np.unique(np.fromiter(map(id, said), np.int64), return_index=True, return_inverse=True)
-    distinct = pa.array([_fields(said[at]) for at in first], UTTERANCE)
+    distinct = pa.array([_fields(said[at]) for at in first], kind.value_type)
     ends = [*accumulate((len(query.context) for query in queries), initial=0)]
     return pa.ListArray.from_arrays(ends, distinct.take(places))
 

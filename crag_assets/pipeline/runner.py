@@ -1,4 +1,4 @@
-"""Computing one step's stages: each once, and only when the store lacks it. Dagster puts the steps in order."""
+"""Computes the stages of a step, each once and only when the store lacks it. Dagster puts the steps in order."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ from crag_assets.pipeline.lookup import Lookup
 from crag_assets.pipeline.stage import ByMonth, Files, Stage, map_leaves
 from crag_assets.store import parquet
 from crag_assets.store.digest import file_digest, value_digest
+from crag_assets.store.frames import in_batches, read_frame
 from crag_assets.store.home import Home
 from crag_assets.store.locks import at_work, lock
 from crag_assets.store.manifests import Stored, draft_output, keep_output
@@ -50,7 +51,7 @@ class OutOfDate(CragError):
 
 
 class Watcher:
-    """Told how a run is going. This one ignores it."""
+    """It is told of a run's progress. This base class ignores what it is told."""
 
     def say(self, text: str) -> None: ...
 
@@ -66,7 +67,7 @@ class Watcher:
 
 
 class Runner:
-    """With `keep` off, what it computes lasts only as long as it does."""
+    """Computes and loads the stages of one run. With `keep` off, its outputs are deleted when it is closed."""
 
     def __init__(
         self,
@@ -108,7 +109,7 @@ class Runner:
         self.session.close()
 
     def compute(self, stages: Sequence[Stage]) -> None:
-        """Those that the store lacks. Dumps, and variants that wait on an endpoint, overlap."""
+        """Compute the stages that the store lacks. Those that read dumps or wait on an endpoint run side by side."""
         order = TopologicalSorter({stage: set(stage.inputs).intersection(stages) for stage in stages})
         order.prepare()
         while ready := order.get_ready():
@@ -131,7 +132,7 @@ class Runner:
         self.lookup.look_again()
 
     def missing(self, stages: Sequence[Stage]) -> list[Stage]:
-        """What is left to compute of these stages, month by month. Their inputs must be in the store."""
+        """Give the stages, or the months of them, that are left to compute. Their inputs must be in the store."""
         if lacking := [each for stage in stages for each in stage.inputs if not self.lookup.find(each)]:
             raise OutOfDate(lacking)
         return [part for stage in stages for part in self.lookup.parts(stage) if not self.lookup.find(part)]
@@ -145,7 +146,7 @@ class Runner:
         return self.stored(stage).paths(self.home)
 
     def load(self, stage: Stage) -> Any:
-        """Its DataFrame, or its fitted object."""
+        """Load the stage's rows as a DataFrame, or else its fitted object."""
         is_large = not stage.load and self.stored(stage).rows > _MOST_ROWS_KEPT
         loaded = self._read_uncached(stage) if is_large else self._read(stage)
         return loaded if stage.load else loaded.copy(deep=False)
@@ -157,7 +158,7 @@ class Runner:
         return map_leaves(stage.args, resolve)
 
     def resolve(self, value: Any, month: str | None = None) -> Any:
-        """What an argument stands for."""
+        """Replace an argument by what it stands for, as the table in `stage.py` describes."""
         if isinstance(value, Stage):
             return self.load(value)
         if isinstance(value, Files):
@@ -171,7 +172,7 @@ class Runner:
     def _read_uncached(self, stage: Stage) -> Any:
         if stage.load:
             return stage.load(self.home.outputs / self.stored(stage).folder)
-        return to_frame(stage.table.conform(parquet.read_rows(self.paths(stage))))
+        return read_frame(stage.table, self.paths(stage))
 
     def _make(self, stage: Stage) -> None:
         if self.error:
@@ -194,21 +195,21 @@ class Runner:
         self.watcher.finished(stage, stored)
 
     def _require_few_losses(self, stage: Stage) -> None:
-        """A model that fails a large month must not be paid for all the others before the step is checked."""
+        """Stop as soon as too much of a large month has failed, so that the other months are not paid for in vain."""
         stored = self.stored(stage)
         is_large = stage.month and stored.usage.get("rows", 0) >= _ROWS_TO_JUDGE
         if is_large and (problem := too_many_lost(stored, self.experiment.max_failed)):
             raise CragError(f"{stage.name}: {problem}")
 
     def _until_stopped(self, batches: Iterator[Any]) -> Iterator[Any]:
-        """A worker is stopped from another thread, and a dump can take an hour."""
+        """Pass the batches on until another thread stops the run, since reading a dump can take an hour."""
         for batch in batches:
             if self.error:
                 raise self.error
             yield batch
 
     def _workspace(self, stage: Stage, key: str) -> Workspace:
-        """It lies among the drafts, so that `crag gc` removes one that was abandoned."""
+        """Its folder lies among the unfinished outputs, so that `crag gc` removes one that was abandoned."""
         logged_at = -math.inf
 
         def report(done: int, total: int, text: str) -> None:
@@ -237,7 +238,8 @@ class Runner:
             result = result.save(folder)
         output = result if isinstance(result, Output) else Output(result)
 
-        rows = self._until_stopped(output.rows) if isinstance(output.rows, Iterator) else output.rows
+        rows = in_batches(stage.table, output.rows)
+        rows = self._until_stopped(rows) if isinstance(rows, Iterator) else rows
         paths = parquet.write_rows(stage.table, rows, folder / stage.table.name, output.partition_by)
         self.lookup.require_unchanged(stage)
         log.count_output(stage, paths)
@@ -271,6 +273,6 @@ class Runner:
 
 
 def _at_once(stage: Stage) -> int:
-    """Months go one at a time, so that only one is in memory."""
+    """Say how many such stages may run side by side. Months go one at a time, so that only one is in memory."""
     is_remote = stage.models and not any(model.is_embedded for model in stage.models)
     return _VARIANTS_AT_ONCE if is_remote and not stage.month else stage.at_once

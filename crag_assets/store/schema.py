@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +43,11 @@ class Table:
     def schema(self) -> pa.Schema:
         return pa.schema([(column.name, column.type) for column in self.columns])
 
+    @cached_property
+    def compact(self) -> Table:
+        """The same table, with dictionary-encoded text in its lists of records, where rows repeat one another."""
+        return replace(self, columns=tuple(replace(each, type=_compact(each.type)) for each in self.columns))
+
     def conform(self, rows: pd.DataFrame | pa.Table | pa.RecordBatch, encoded: bool = False) -> pa.Table:
         """Give `rows` this table's column order and types. A column that they lack becomes null.
 
@@ -67,16 +72,28 @@ class Table:
 
 
 def to_frame(rows: pa.Table) -> pd.DataFrame:
-    """Integers and booleans come back nullable, so that a missing year does not turn the rest into floats.
+    """Convert to pandas. Integers and booleans become nullable, so that a missing year does not make floats of the
+    rest.
 
-    Lists of utterances stay in Arrow: as Python objects they would take ten times the memory.
+    Lists of records stay in Arrow, since as Python objects they would take ten times the memory.
     """
     import pandas as pd
 
     kinds = {INT: pd.Int32Dtype(), LONG: pd.Int64Dtype(), BOOL: pd.BooleanDtype()}
-    lists = filter(pa.types.is_list, rows.schema.types)
-    kinds |= {kind: pd.ArrowDtype(kind) for kind in lists if pa.types.is_struct(kind.value_type)}
+    kinds |= {kind: pd.ArrowDtype(kind) for kind in rows.schema.types if _holds_records(kind)}
     return rows.to_pandas(types_mapper=kinds.get)
+
+
+def _holds_records(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) and pa.types.is_struct(kind.value_type))
+
+
+def _compact(kind: pa.DataType) -> pa.DataType:
+    if not _holds_records(kind):
+        return kind
+    return pa.list_(
+        pa.struct([each.with_type(ENCODED_TEXT) if each.type == TEXT else each for each in kind.value_type])
+    )
 
 
 def _typed(values: Any, kind: pa.DataType, encoded: bool) -> pa.Array | pa.ChunkedArray:

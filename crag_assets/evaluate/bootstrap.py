@@ -8,17 +8,18 @@ from numpy.typing import NDArray
 from crag_assets.cores import matrix_threads, prefetch
 
 DRAWS = 1000
-_WEIGHTS_AT_ONCE = 8_000_000
+_WEIGHTS_AT_ONCE = 2_000_000
 
 Totals = NDArray[np.float64]
 """A number for each dialogue."""
 
 
 def resampled_means(sums: Sequence[Totals], counts: Sequence[Totals]) -> NDArray[np.float64]:
-    """From each mean's sums and counts, (draws, means). NaN where a draw holds none of a mean's units.
+    """Resample means that are given as sums and counts. The result has shape (draws, means).
 
-    Resamples of few dialogues lie too close together, so they are spread as Student's t is (Hesterberg, 2015).
-    The factor depends on the number of dialogues alone, so the differences of two systems' draws get it too.
+    It is NaN where a draw holds none of a mean's units. Resamples of few dialogues lie too close together, so they
+    are spread as Student's t is (Hesterberg, 2015). The factor depends on the number of dialogues alone, so the
+    differences of two systems' draws get it too.
     """
     from scipy.special import ndtri, stdtrit
 
@@ -34,7 +35,7 @@ def resampled_means(sums: Sequence[Totals], counts: Sequence[Totals]) -> NDArray
 
 
 def _resampled_sums(arrays: Sequence[Totals]) -> NDArray[np.float64]:
-    """Shape (arrays, draws). Drawing, counting and multiplying each have a thread."""
+    """Sum each array over each draw of dialogues. Drawing, counting and multiplying each have a thread."""
     totals, random = np.stack(arrays), np.random.default_rng(0)
     size = totals.shape[1]
     step = max(1, _WEIGHTS_AT_ONCE // size)
@@ -53,7 +54,7 @@ def _resampled_sums(arrays: Sequence[Totals]) -> NDArray[np.float64]:
 
 
 def interval(ordered: NDArray[np.float64]) -> tuple[float, float]:
-    """The middle 95% of sorted draws, whose NaNs come last."""
+    """Give the ends of the middle 95% of sorted draws, whose NaNs come last."""
     last = np.count_nonzero(~np.isnan(ordered)) - 1
     tail = int(0.025 * last)
     return float(ordered[tail]), float(ordered[last - tail])

@@ -1,4 +1,4 @@
-"""From any system's stored lists to the rankings that a protocol scores, a batch of turns at a time."""
+"""Turns any system's stored lists into the rankings that a protocol scores, a batch of turns at a time."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
@@ -27,7 +27,7 @@ _NO_LISTS = RANKINGS.schema.empty_table().select(["turn_id", "rank", "item_id", 
 def rank_by_id(
     listed: Sequence[Path], queries: Sequence[Path], targets: pd.DataFrame, catalog: pd.DataFrame
 ) -> Iterator[pa.Table]:
-    """Our default. Only catalogue items count, each once, and none that the dialogue has named."""
+    """Rank by our default protocol. Only catalogue items count, each once, and none that the dialogue has named."""
 
     def rank(batch: _Lists) -> pa.Table:
         pairs = Pairs(catalog["item_id"])
@@ -42,7 +42,10 @@ def rank_by_id(
 def rank_by_title(
     listed: Sequence[Path], queries: Sequence[Path], targets: pd.DataFrame, items: pd.DataFrame
 ) -> Iterator[pa.Table]:
-    """The CRAG paper's. Yearless titles match exactly, and one outside the catalogue keeps its slot."""
+    """Rank by the CRAG paper's protocol.
+
+    Titles must match exactly once their year is removed, and a title outside the catalogue keeps its place.
+    """
 
     def rank(batch: _Lists) -> pa.Table:
         titles = pc.replace_substring_regex(batch.titles(items), _YEAR, "")
@@ -61,7 +64,10 @@ def rank_by_entity(
     entities: Path,
     protocol: Protocol,
 ) -> Iterator[pa.Table]:
-    """He et al.'s. Each title becomes the nearest entity name; later lines move up, and repeats stay."""
+    """Rank by He et al.'s protocol.
+
+    Each title becomes the nearest entity name. Later titles move up when one is dropped, and repeats stay.
+    """
     names = read_entity_names(entities)
 
     def rank(batch: _Lists) -> pa.Table:
@@ -76,7 +82,7 @@ def rank_by_entity(
 
 
 def _turns(queries: Sequence[Path], targets: pd.DataFrame, key: str) -> pa.Table:
-    """Each evaluated turn's id, the items `named` before it, and the `key` of each target that is `wanted`."""
+    """Give each evaluated turn's id, the items `named` before it, and as `wanted` the `key` column of its targets."""
     turns = read_rows(queries, ["turn_id", "named"]).combine_chunks()
     turn_of = index_in(targets["turn_id"], turns["turn_id"])
     order = np.argsort(turn_of, kind="stable")
@@ -87,7 +93,10 @@ def _turns(queries: Sequence[Path], targets: pd.DataFrame, key: str) -> pa.Table
 def _rank(
     rank: Callable[["_Lists"], pa.Table], listed: Sequence[Path], turns: pa.Table
 ) -> Iterator[pa.Table]:
-    """A turn that the lists lack has failed. Reading and ranking each have a thread, beside the caller's."""
+    """Apply `rank` to batches of lists. A turn that has no list counts as failed.
+
+    Reading and ranking each have a thread, so that they overlap with the caller's writing.
+    """
     place_of, lacking = Places(turns["turn_id"]), np.ones(len(turns), bool)
 
     def batches() -> Generator[_Lists, None, None]:
@@ -102,7 +111,7 @@ def _rank(
 
 
 def _whole_lists(paths: Sequence[Path]) -> Iterator[pa.Table]:
-    """Batches that cut no turn's list in two. The rows of a list are stored together."""
+    """Read batches that cut no turn's list in two. The rows of a list are stored together."""
     held: list[pa.Table] = []
     for rows in read_batches(paths, ["turn_id", "rank", "item_id", "title", "keep", "status"]):
         if held and rows["turn_id"][0].as_py() != held[-1]["turn_id"][-1].as_py():
@@ -119,7 +128,10 @@ def _titles_of(item_ids: pa.Array, items: pd.DataFrame) -> pa.Array:
 
 
 class _Lists:
-    """Some evaluated `turns`, and the `entries` that their lists pass on, with the place of each one's turn."""
+    """A batch of evaluated `turns`, with the `entries` of their lists that no step has discarded.
+
+    `turn_of` holds the place in `turns` of each entry's turn.
+    """
 
     def __init__(self, lists: pa.Table, turns: pa.Table) -> None:
         self.turns = turns
@@ -139,7 +151,7 @@ class _Lists:
         self.entries = lists.select({"item_id", "title"} & {*lists.column_names}).take(chosen)
 
     def titles(self, items: pd.DataFrame) -> pa.Array:
-        """What a model wrote, or else the item's own title."""
+        """Give each entry's title as the model wrote it, or else the item's own title."""
         known = _titles_of(self.entries["item_id"], items)
         return (
             pc.coalesce(arrow(self.entries["title"]), known)

@@ -15,16 +15,16 @@ _TITLES_AT_ONCE = 512
 
 
 def reply_lines(reply: str) -> list[str]:
-    """Blank lines stay, and a number that opens an unnumbered title is lost."""
+    """Split a reply into titles. Blank lines stay, and a number that opens an unnumbered title is lost."""
     _, marker, listed = reply.partition("1.")
     lines = map(without_parentheses, (listed if marker else reply.replace(",", "\n")).split("\n"))
     return [line[number.end() :] if (number := _NUMBERING.match(line)) else line for line in lines]
 
 
 def nearest_names(titles: Sequence[str], names: Sequence[str], filtered: bool) -> list[str | None]:
-    """By edit distance in lower case.
+    """Find the name nearest to each title, by edit distance in lower case.
 
-    They break ties by chance. We take the exact spelling, and then the shortest name.
+    He et al. break ties by chance. We take the exact spelling, and then the shortest name.
     """
     names = sorted(names, key=lambda name: (len(name), name))
     spelt, lowered = set(names), [name.lower() for name in names]

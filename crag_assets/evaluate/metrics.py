@@ -2,7 +2,8 @@
 
 import operator
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from functools import cache
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from crag_assets.evaluate.bootstrap import DRAWS, interval, resampled_means
 from crag_assets.evaluate.protocols import CUTOFFS
 from crag_assets.store.columns import flatten, index_in
 from crag_assets.store.output import Output
-from crag_assets.store.schema import TEXTS
+from crag_assets.store.schema import INT, TEXT, TEXTS
 from crag_assets.store.tables.results import METRICS, RESAMPLES, SCORES
 
 Measures = dict[tuple[str, int], NDArray[np.float64]]
@@ -30,9 +31,10 @@ def rank_measures(
     cutoffs: Sequence[int] = CUTOFFS,
     lengths: NDArray[np.integer] | None = None,
 ) -> Measures:
-    """Each target gives its unit's index and its rank there, from 1, or 0 for a miss.
+    """Compute Recall and NDCG for each unit, which is a turn or a single target.
 
-    Every unit has a target. With `lengths`, one a unit, the ideal list is no longer than the real one.
+    For each target, `units` holds the index of its unit and `ranks` its rank from 1, or 0 for a miss. Every unit must
+    have a target. With the `lengths` of the units' lists, the ideal list is no longer than the real one.
     """
     targets = np.bincount(units)
     reachable = targets if lengths is None else np.minimum(targets, lengths)
@@ -54,7 +56,7 @@ def score_rows(
     failed: ArrayLike | None = None,
     slices: Sequence[Sequence[str]] | None = None,
 ) -> pa.Table:
-    """Rows of `scores`, from one value per unit for each (metric, cut-off)."""
+    """Make the rows of `scores` from one value per unit for each metric and cut-off."""
     units = pa.table(
         {
             "subject_id": pa.array(subject_ids, pa.string()),
@@ -63,10 +65,11 @@ def score_rows(
             "failed": pa.array([False] * len(subject_ids) if failed is None else failed, pa.bool_()),
         }
     )
+    constant = cache(lambda value, kind: pa.repeat(pa.scalar(value, kind), len(units)))
     return pa.concat_tables(
         SCORES.conform(
-            units.append_column("metric", pa.repeat(metric, len(units)))
-            .append_column("cutoff", pa.repeat(pa.scalar(cutoff, pa.int32()), len(units)))
+            units.append_column("metric", constant(metric, TEXT))
+            .append_column("cutoff", constant(cutoff, INT))
             .append_column("value", pa.array(values, pa.float64()))
         )
         for (metric, cutoff), values in measures.items()
@@ -74,7 +77,7 @@ def score_rows(
 
 
 def summarise(scores: pd.DataFrame | pa.Table) -> Output:
-    """One metric per slice and measure, with failed units as 0."""
+    """Average the scores for each slice and measure. A unit that has failed counts as 0."""
     rows = SCORES.conform(scores)
     if not len(rows):
         raise CragError("Nothing is left to score: no evaluated turn has a target.")
@@ -87,9 +90,10 @@ def summarise(scores: pd.DataFrame | pa.Table) -> Output:
 
 
 def means_of(rows: pa.Table) -> Output:
-    """From rows of `scores`. Whole dialogues are resampled, since their turns are not independent.
+    """Average rows of `scores`, and give each mean a bootstrap interval.
 
-    The resamples depend only on which dialogues are scored, so two systems on the same turns share them.
+    Whole dialogues are resampled, since their turns are not independent. The resamples depend only on which dialogues
+    are scored, so two systems on the same turns share them.
     """
     cells = _cells(rows)
     names = sorted(cells, key=lambda name: (name[0] != "all", name[0], name[1], name[2] or 0))
@@ -117,34 +121,43 @@ class _Cell(NamedTuple):
     """One measure within one slice."""
 
     sums: NDArray[np.float64]
-    """Of each dialogue's values."""
+    """The sum of the scores in each dialogue."""
     counts: NDArray[np.float64]
-    """Of each dialogue's units."""
+    """The number of units in each dialogue."""
     failures: int
 
 
 def _cells(rows: pa.Table) -> dict[tuple[str, str, int | None], _Cell]:
-    """By slice, metric and cut-off. A measure's rows mostly lie together, and are of the same units as the last's."""
-    dialogue_ids, units = pc.unique(rows["dialogue_id"]).sort(), None
+    """Add up the scores by slice, metric and cut-off.
+
+    The rows are cut wherever the measure changes. Successive parts mostly score the same units, whose dialogues and
+    slices are then worked out once.
+    """
     changes = (pc.not_equal(name[1:], name[:-1]) for name in (rows["metric"], rows["cutoff"].fill_null(-1)))
+    parts = (
+        rows[start:end] for start, end in pairwise([0, *np.flatnonzero(pc.or_(*changes)) + 1, len(rows)])
+    )
+    groups = [
+        (units, [*same])
+        for units, same in groupby(parts, lambda part: part.select(["dialogue_id", "slices"]))
+    ]
+    dialogue_ids = pc.unique(pa.concat_tables(units for units, _ in groups)["dialogue_id"]).sort()
     cells: dict[tuple[str, str, int | None], _Cell] = {}
-    for start, end in pairwise([0, *np.flatnonzero(pc.or_(*changes)) + 1, len(rows)]):
-        part = rows[start:end]
-        if units != part.select(["dialogue_id", "slices"]):
-            units = part.select(["dialogue_id", "slices"])
-            slices = _members(units, dialogue_ids)
-        values, failed = part["value"].to_numpy(), np.flatnonzero(part["failed"])
-        for slice_name, (members, counts) in slices.items():
-            name = slice_name, part["metric"][0].as_py(), part["cutoff"][0].as_py()
-            cell = _Cell(members @ values, counts, members[:, failed].nnz)
-            cells[name] = _Cell(*map(operator.add, cells[name], cell)) if name in cells else cell
+    for units, same in groups:
+        for slice_name, (members, counts) in _members(units, dialogue_ids).items():
+            for part in same:
+                name = slice_name, part["metric"][0].as_py(), part["cutoff"][0].as_py()
+                cell = _Cell(
+                    members @ part["value"].to_numpy(), counts, members[:, np.flatnonzero(part["failed"])].nnz
+                )
+                cells[name] = _Cell(*map(operator.add, cells[name], cell)) if name in cells else cell
     return cells
 
 
 def _members(
     units: pa.Table, dialogue_ids: pa.Array
 ) -> dict[str, tuple[sparse.csc_array, NDArray[np.float64]]]:
-    """For each slice: a binary (dialogues, units) matrix, and the sums of its rows."""
+    """Give each slice a binary matrix of dialogues by units, and the sums of its rows."""
     dialogue_of = index_in(units["dialogue_id"], dialogue_ids)
     unit_of, names = flatten(units["slices"])
     names = names.dictionary_encode()

@@ -1,7 +1,7 @@
-"""Which turns are scored when outside rankings cover only a sample.
+"""Chooses the turns to score when rankings that were made elsewhere cover only a sample.
 
-Only the data tells whether they do, and a plan reads none. So it holds the stages for both cases, and those of the
-other case come out `UNNEEDED`.
+Only the data tells whether they do, and planning reads no data. A plan therefore holds the stages for both cases, and
+the stages of the case that does not apply come out marked `UNNEEDED`.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,7 +19,10 @@ _FEW = 0.1
 
 
 def find_sample(lists: pd.DataFrame, queries: pd.DataFrame, name: str, is_sample: bool) -> Output:
-    """The evaluated turns that a file covers; none if it counts as covering all, so that what it lacks has failed."""
+    """Find the evaluated turns that a file covers.
+
+    There are no rows if the file is taken to cover all turns. Those that it lacks then count as its failures.
+    """
     covered = queries.loc[queries["turn_id"].isin(lists["turn_id"]), ["turn_id"]]
     total, lacking = len(queries), len(queries) - len(covered)
     if covered.empty:
@@ -41,7 +44,10 @@ def find_sample(lists: pd.DataFrame, queries: pd.DataFrame, name: str, is_sample
 
 
 def common_sample(rows: pd.DataFrame, samples: Sequence[pd.DataFrame], n: int | None, seed: int) -> Output:
-    """The turns that every sample holds. For the LLM stages, `n` of those, or of all if there are none."""
+    """Find the turns that every sample holds.
+
+    With `n`, so many of them are drawn for the LLM stages, or of all turns if the samples share none.
+    """
     given, common = [each for each in samples if len(each)], rows
     for each in given:
         common = common[common["turn_id"].isin(each["turn_id"])]
@@ -58,7 +64,7 @@ def common_sample(rows: pd.DataFrame, samples: Sequence[pd.DataFrame], n: int | 
 
 
 def own_sample(rows: pd.DataFrame, sample: pd.DataFrame, earlier: Sequence[pd.DataFrame]) -> Output:
-    """One file's turns, unless an `earlier` turn set is the same."""
+    """Give the turns of one file's sample, unless an `earlier` turn set is the same."""
     turn_ids = set(sample["turn_id"])
     if not turn_ids or any(turn_ids == set(each["turn_id"]) for each in earlier):
         return Output(rows[:0], {UNNEEDED: True})

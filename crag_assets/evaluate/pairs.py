@@ -1,4 +1,4 @@
-"""(turn, item) pairs as single integers, so that millions of them are matched without a Python loop."""
+"""Codes pairs of a turn and an item as integers, so that millions are matched without a Python loop."""
 
 from typing import Any
 
@@ -33,7 +33,10 @@ class Pairs:
 
     @staticmethod
     def among(codes: NDArray[np.int64], others: NDArray[np.int64]) -> NDArray[np.bool_]:
-        """Most codes are ruled out by their last bits, which is quicker than looking them up."""
+        """Tell which codes are among the others.
+
+        Most are ruled out by their last bits, which is quicker than a lookup.
+        """
         endings = np.zeros(_ENDINGS, bool)
         endings[others & (_ENDINGS - 1)] = True
         found = endings.take(codes & (_ENDINGS - 1))

@@ -1,4 +1,4 @@
-"""The metrics of several repeats as one."""
+"""Combines the metrics of an experiment's repeats."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -14,9 +14,9 @@ from crag_assets.store.tables.results import METRICS, SCORES
 
 
 def mean_of_repeats(score: Callable[..., Output], later: Sequence[Mapping[str, Any]], **first: Any) -> Output:
-    """`later` holds the arguments of `score` in which each later repeat differs from the first.
+    """Score every repeat, and average each unit's scores, so that intervals and paired tests are those of the mean.
 
-    Each unit's score is averaged over the repeats, so intervals and paired tests are those of the mean.
+    `later` holds the arguments of `score` in which each later repeat differs from the first.
     """
     outputs = [score(**{**first, **changed}) for changed in ({}, *later)]
     if UNNEEDED in outputs[0].notes:

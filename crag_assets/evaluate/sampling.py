@@ -6,7 +6,7 @@ import xxhash
 
 
 def sample_ids(ids: Iterable[str], n: int | None, seed: int = 0) -> list[str]:
-    """`n` of the ids, or all for None, in their given order. Adding ids disturbs the sample least."""
+    """Choose `n` of the ids, or all for None, in their given order. Adding ids changes the choice very little."""
     distinct = list(dict.fromkeys(ids))
     if n is None or n >= len(distinct):
         return distinct

@@ -1,4 +1,4 @@
-"""From rankings to metrics."""
+"""Computes the metrics of a system from its rankings."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,7 +31,7 @@ def score_rankings(
     family: Family,
     recency_year: int | None,
 ) -> Output:
-    """Means are per turn, but per target under He et al.'s protocols."""
+    """Score the rankings. Means are taken over turns, but over targets under He et al.'s protocols."""
     if not count_rows(rankings):
         return Output([], {UNNEEDED: True})
     asked = read_rows(queries, ["turn_id", "dialogue_id", "named"])
@@ -67,7 +67,7 @@ def score_rankings(
 def _read_rankings(
     rankings: Sequence[Path], turn_ids: pa.ChunkedArray, key: str
 ) -> tuple[pa.Table, NDArray[np.int64], NDArray[np.bool_]]:
-    """The hits, as `turn`, `key` and `rank`; and for each turn, its list's length and whether it failed."""
+    """Give a table of the hits, and for each turn the length of its list and whether it failed."""
     place_of, hits = Places(turn_ids), []
     lengths, failed = np.zeros(len(turn_ids), np.int64), np.zeros(len(turn_ids), bool)
     for rows in prefetch(read_batches(rankings, ["turn_id", "rank", key, "is_hit", "status"]), 2):
@@ -84,6 +84,6 @@ def _read_rankings(
 
 
 def _slices(mentions: NDArray[np.bool_], newest: NDArray[np.int64], year: int | None) -> pa.Array:
-    """A unit is `recent` if any of its targets came out after the year. Without a known year it is neither."""
+    """Name each unit's slices. It is `recent` if a target came out after `year`, and has no age if no year is known."""
     ages = np.where(newest == 0, 0, 1 + (newest > year)) if year else 0
     return pa.array(_SLICES).take(3 * mentions + ages)

@@ -1,4 +1,4 @@
-"""Which replies each protocol evaluates, and what they hope for."""
+"""The replies that each protocol evaluates, with their queries and their targets."""
 
 import pandas as pd
 
@@ -20,7 +20,10 @@ def _crag_targets(
     items: pd.DataFrame,
     catalog: pd.DataFrame,
 ) -> pd.DataFrame:
-    """Only replies whose items are all in the catalogue, and only titles, whatever their year, that are new."""
+    """Keep the replies whose items are all in the catalogue, and of those the titles that are new to the dialogue.
+
+    Titles are compared without their year.
+    """
     outside = mentions["turn_id"][mentions["item_id"].notna() & ~mentions["item_id"].isin(catalog["item_id"])]
     titles = dict(records(items, "item_id", "title"))
     queries = build_queries(turns, mentions, targets["turn_id"])
@@ -34,7 +37,10 @@ def _crag_targets(
 def _he_targets(
     he_turns: pd.DataFrame, turns: pd.DataFrame, mentions: pd.DataFrame, items: pd.DataFrame
 ) -> pd.DataFrame:
-    """Their `recommendation` rows: the targets whose name is new. Ids are ours, where the reply has that name."""
+    """Make a target of each name in He et al.'s replies that is new to the dialogue.
+
+    A target gets our id for the item if the reply mentions an item of that name.
+    """
     if len(missing := he_turns[~among(he_turns["turn_id"], turns["turn_id"])]):
         raise CragError(
             f"He et al.'s turn {missing['turn_id'].iloc[0]} is not in the data set. Their test.jsonl needs the "
@@ -61,9 +67,9 @@ def _he_targets(
 
 
 def _with_ceiling(targets: pd.DataFrame, family: str | None) -> Output:
-    """The ceiling is the share of targets that a system confined to the catalogue could find.
+    """Note the ceiling, which is the share of targets that a system confined to the catalogue could find.
 
-    It is reported for an evaluated `family` of protocols, and not for the turns that serve tuning.
+    The user is told of it for an evaluated `family` of protocols, and not for the turns that serve tuning.
     """
     turns = targets["turn_id"].nunique()
     ceiling = float(targets["in_catalog"].mean()) if len(targets) else 0.0
@@ -89,7 +95,10 @@ def make_targets(
     threshold: int,
     replies: pd.DataFrame | None,
 ) -> Output:
-    """`replies` lists the turns to evaluate, where the protocol or the source does. Tuning has no `family`."""
+    """Find the targets of a split under a `family` of protocols, which is None for the turns that serve tuning.
+
+    `replies` lists the turns to evaluate, where the protocol or the data set prescribes them.
+    """
     turns = turns[turns["split"] == split]
     mentions = mentions[among(mentions["turn_id"], turns["turn_id"])]
     if family == "he":

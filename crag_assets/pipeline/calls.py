@@ -26,7 +26,10 @@ class CallLog:
     calls: list[tuple[str, str, Reply]] = field(default_factory=list)
     """The model, the request's subject and the reply."""
     _asked: set[tuple[str, int]] = field(default_factory=set)
-    """The rows: each a subject, and which of a step's questions about it, such as a judge's criteria."""
+    """The rows that were asked about.
+
+    Each is a subject and the number of a question on it, such as a judge's criterion.
+    """
     _lost: dict[tuple[str, int], Outcome[Any]] = field(default_factory=dict)
     _rejected: dict[str, Reply] = field(default_factory=dict)
     _in_table: tuple[int, int] = (0, 0)
@@ -46,7 +49,10 @@ class CallLog:
         return replace(ask, send=send, count=self.count)
 
     def count(self, outcomes: Sequence[Outcome[Any]]) -> None:
-        """A row counts once, however often it was asked about and whichever step lost it."""
+        """Record the outcomes.
+
+        A row is lost if it failed or was refused, and counts once however often it was asked about.
+        """
         seen: dict[str, int] = {}
         for outcome in outcomes:
             seen[outcome.subject] = question = seen.get(outcome.subject, -1) + 1
@@ -56,7 +62,9 @@ class CallLog:
             self._rejected.update((reply.key, reply) for reply in outcome.rejected)
 
     def count_output(self, stage: Stage, paths: list[Path]) -> None:
-        """Losses add up from step to step, and each turn that any step lost scores zero."""
+        """Count the lost rows of the output itself, since losses add up from step to step and each lost turn scores
+        zero.
+        """
         asks = stage.models or any(each.models and each.table is stage.table for each in stage.inputs)
         if asks and stage.table.key and "status" in stage.table.schema.names:
             names = [stage.table.key[0], *({"metric"} & set(stage.table.key))]
@@ -66,7 +74,11 @@ class CallLog:
             self._in_table = count, max(total, len(self._asked))  # a turn with no mention has no row
 
     def losses(self) -> dict[str, Any]:
-        """The count with the largest share of lost rows: of all, of one question, or with earlier steps' too."""
+        """Give the worst share of lost rows.
+
+        The shares compared are those of all questions, of each question alone, and of the output, which includes what
+        earlier steps lost.
+        """
         asked, lost = (Counter(question for _, question in rows) for rows in (self._asked, self._lost))
         counts = [
             (lost.total(), asked.total()),
@@ -83,7 +95,7 @@ class CallLog:
         return any(reply.status == "failed" for _, _, reply in self.calls)
 
     def _replies(self) -> list[Reply]:
-        """A reply that was of no use is recorded with the cause."""
+        """Give the replies. One that proved unusable gets the status and the error that say why."""
         return [
             replace(reply, status=found.status, error=found.error)
             if (found := self._rejected.get(reply.key))
@@ -92,7 +104,7 @@ class CallLog:
         ]
 
     def usage(self) -> dict[str, Any]:
-        """Equal requests count once, as they were paid for once."""
+        """Add up the requests, tokens and cost. Equal requests count once, as they were paid for once."""
         if not self.calls:
             return self.losses() if self._in_table[0] else {}
         replies = list({reply.key: reply for reply in self._replies()}.values())

@@ -84,7 +84,7 @@ def duration(seconds: float) -> str:
 
 
 def forecast(plan: Plan, runner: Runner) -> Forecast:
-    """To count turns, the runner may compute the first, cheap stages."""
+    """Forecast a run of the plan. To count its turns, the runner may compute the first, cheap stages."""
     result, before = Forecast(), read_published(runner.home, plan.experiment)
     experiment = runner.experiment
     result.model_labels = experiment.labeller not in (None, experiment.extractor)

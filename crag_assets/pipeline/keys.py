@@ -1,4 +1,4 @@
-"""What a stage's code and arguments amount to: a key for the store, and settings for people."""
+"""Derives from a stage's code and arguments its key in the store, and the settings that people are shown."""
 
 import dataclasses
 import datetime
@@ -51,7 +51,7 @@ def recipe_of(stage: Stage, identify: Callable[[Any], str]) -> dict[str, str]:
 
 
 def code_digest(stage: Stage) -> str:
-    """Covers the stage's function, and the code behind the objects that it is given."""
+    """Digest the stage's function, the code behind the objects that it is given, and its table's columns."""
     given = [*filter(callable, leaves(stage.args)), *(each.load for each in stage.inputs if each.load)]
     given += [LlmSession] if stage.models or stage.embeds else []
     modules = frozenset(function.__module__ for function in (stage.compute, *given))

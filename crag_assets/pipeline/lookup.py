@@ -24,8 +24,11 @@ class Lookup:
     def __init__(self, home: Home, session: LlmSession, run_id: str) -> None:
         self.home, self.session, self.run_id = home, session, run_id
         self.running_steps: set[str] = set()
-        """The steps that this run does. In them, an earlier run's output counts as missing if it has failed
-        requests, or a plug-in made it from unknown files. In other steps it is good enough to build on."""
+        """The steps that this run carries out.
+
+        In them, an earlier run's output counts as missing if it has failed requests, or if a plug-in made it from
+        unknown files. In other steps it is good enough to build on.
+        """
         self._found: dict[Stage, Stored] = {}
         self._missing: set[Stage] = set()
         self._digests: dict[Path, str] = {}
@@ -43,14 +46,20 @@ class Lookup:
         return self._found.get(stage)
 
     def parts(self, stage: Stage) -> list[Stage]:
-        """What is computed and stored for a stage: itself, or its months, of which none is known before its input."""
+        """Give the units in which a stage is computed and stored: the stage itself, or a copy of it for each month.
+
+        The months are unknown, and none is given, until the stage's input is stored.
+        """
         if stage.month or not stage.months_from:
             return [stage]
         stored = self.find(stage.months_from)
         return [self._in_month(stage, month) for month in stored.notes[MONTHS]] if stored else []
 
     def recipe(self, stage: Stage, fetch: bool = False) -> dict[str, str]:
-        """With `fetch`, a model that is not here yet is downloaded, since its digest is part of the key."""
+        """Give the digests that make up the stage's key.
+
+        With `fetch`, a missing model is downloaded to get its digest.
+        """
         return recipe_of(stage, partial(self._identify, month=stage.month, fetch=fetch))
 
     def note(self, stage: Stage, stored: Stored) -> None:
@@ -61,7 +70,7 @@ class Lookup:
         self._missing = set()
 
     def computed(self, stages: Iterable[Stage]) -> list[Stage]:
-        """Those that this run has computed, in any process. Of two with one key, the second reused the first."""
+        """Give the stages that this run has computed, in any process. Of two with one key, only the first counts."""
         first: dict[str, Stage] = {}
         for stage in stages:
             for stored in map(self.find, self.parts(stage)):

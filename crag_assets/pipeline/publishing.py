@@ -14,7 +14,7 @@ from crag_assets.warehouse import connection as warehouse
 
 
 def publish(plan: Plan, runner: Runner) -> Published:
-    """All of the plan or nothing, so that old and new are never mixed and no system goes missing."""
+    """Publish all of the plan or nothing, so that old and new are never mixed and no system goes missing."""
     if missing := [stage for stage in plan.stages.values() if not runner.lookup.find(stage)]:
         raise OutOfDate(missing)
     for problem in failed_checks(plan.stages.values(), runner).values():

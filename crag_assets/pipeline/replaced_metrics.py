@@ -1,4 +1,7 @@
-"""Keeping the figures that changed dumps replace. A schedule does that unwatched, and they may have been quoted."""
+"""Keeps a copy of the metrics that a change in the dumps replaces.
+
+A scheduled run replaces them with nobody watching, and they may already have been quoted.
+"""
 
 from datetime import timedelta
 from pathlib import Path

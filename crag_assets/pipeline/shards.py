@@ -8,12 +8,14 @@ from crag_assets.store.locks import lock
 
 
 def can_shard(stage: Stage) -> bool:
-    """A provider spreads a batch by itself, and every shard would embed the same texts."""
+    """Stages that use a batch API gain nothing from shards, and where one embeds, every shard would embed the same
+    texts.
+    """
     return bool(stage.models) and not stage.embeds and not any(model.batch for model in stage.models)
 
 
 def send_shard(stage: Stage, runner: Runner, index: int, shards: int) -> int:
-    """Say how many replies it stored. Requests that depend on the first replies are left to the stage."""
+    """Send one shard's requests, and count the new replies. Requests that follow from replies are left to the stage."""
     requests, _ = dry_run(stage, runner, use_cache=False)
     ask = runner.session.ask(stage.models[0])
     own = [request for request in requests if int(cache_key(request.messages), 16) % shards == index]

@@ -40,21 +40,24 @@ class TokenEstimate:
     """What an LLM stage will ask for, judged before its inputs exist: one request for each text."""
 
     over: Stage
-    """A stage that needs no LLM."""
+    """The stage whose rows are counted. It must need no LLM."""
     texts: Callable[[pd.DataFrame], Sequence[str]]
-    """From that stage's rows, the part of each request that varies."""
+    """Gives the part of each request that varies, from that stage's rows."""
     prompt_tokens: int
-    """Tokens that each request holds besides."""
+    """The tokens that each request holds besides that part."""
     reply_tokens: int
     shared_tokens: int = 0
     """Those of `prompt_tokens` that open every request alike, which the embedded model reads once."""
     follows_up: bool = False
     """Whether many more requests may follow the first replies, so that counting the first is not enough."""
     new_tokens: int | None = None
-    """Where requests come in runs with one long opening: the mean tokens of each that the embedded model reads."""
+    """If successive requests share a long opening, the mean tokens that the embedded model reads anew for each."""
 
     def for_pool(self, lists: int) -> TokenEstimate:
-        """For the titles of several lists in one request. Lists overlap, so that few are new after the third."""
+        """Adjust for the titles of several lists in one request.
+
+        Lists overlap, so few titles are new after the third.
+        """
         times = min(lists, 3)
         read = self.shared_tokens + (self.prompt_tokens - self.shared_tokens) * times
         return replace(self, prompt_tokens=read, reply_tokens=self.reply_tokens * times)
@@ -67,15 +70,15 @@ class Check:
     name: str
     description: str
     problem: Callable[..., str | None]
-    """Given the stage's Parquet files and, by name, the arguments in `needs`: what is wrong, or None."""
+    """Says what is wrong, or None. It gets the stage's Parquet files and, by name, the arguments in `needs`."""
     needs: tuple[str, ...] = ()
     needs_files: tuple[str, ...] = ()
-    """More arguments, which it is given as `Files` are, however the stage's own function takes them."""
+    """Further arguments of the stage, which `problem` gets as the paths of their Parquet files."""
 
 
 @dataclass(frozen=True)
 class Step:
-    """A box of the paper's figure, and an asset in Dagster. Most are named after their table."""
+    """A step of the method, which is one asset in Dagster. Most are named after their table."""
 
     name: str
     table: Table
@@ -200,7 +203,7 @@ class Plan:
 
 
 def with_inputs(stage: Stage) -> list[Stage]:
-    """It, and all that it derives from."""
+    """Give the stage and all the stages that it derives from."""
     found = [stage]
     for each in found:
         found += set(each.inputs).difference(found)
@@ -219,7 +222,10 @@ def upstream_of(stage: Stage) -> dict[str, str]:
 
 
 def _sole_inputs(stage: Stage) -> list[Stage]:
-    """A list of stages, such as a pool of all variants, leads to no one variant."""
+    """Give the inputs that are arguments by themselves.
+
+    A list of stages, such as a pool, leads to no single variant.
+    """
     given = map(unwrapped, stage.args.values())
     return [value for value in given if isinstance(value, Stage)]
 

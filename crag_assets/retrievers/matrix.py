@@ -1,4 +1,4 @@
-"""Lists of ids as sparse matrices, and operations on the rows of matrices."""
+"""The matrix operations that retrievers share."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def positions(ids: Iterable[Id]) -> dict[Id, int]:
 
 
 def indicator(lists: Sequence[Iterable[Id]], column_of: Mapping[Id, int]) -> sparse.csr_array:
-    """One row a list, with a 1 for each id that has a column."""
+    """Make a sparse matrix with a row for each list, and a 1 for each of its ids that has a column."""
     columns: list[int] = []
     starts = [0]
     for names in lists:
@@ -40,7 +40,7 @@ def indicator(lists: Sequence[Iterable[Id]], column_of: Mapping[Id, int]) -> spa
 
 
 def like_matrix(interactions: pd.DataFrame, item_ids: Sequence[str]) -> sparse.csr_array:
-    """Binary (users, `item_ids`), with users in order of first appearance. Other items are left out."""
+    """Make a binary matrix of users, in order of first appearance, by `item_ids`. Other items are left out."""
     import pandas as pd
 
     rows, users = pd.factorize(interactions["user_id"])
@@ -54,16 +54,16 @@ def like_matrix(interactions: pd.DataFrame, item_ids: Sequence[str]) -> sparse.c
 
 
 def top_columns(scores: Floats, count: int) -> NDArray[np.intp]:
-    """Each row's `count` best columns, in no order."""
+    """Find each row's `count` best columns, in no order."""
     count = min(count, scores.shape[1])
     return np.argpartition(scores, -count, axis=1)[:, -count:]
 
 
 def best_cells(scores: Floats, k: int, positive_only: bool) -> tuple[NDArray[np.intp], ...]:
-    """The row, place and column of each row's `k` highest scores, best first. Ties go to the earlier column.
+    """Find the row, rank and column of each row's `k` highest scores, best first. Ties go to the earlier column.
 
-    The k-th highest of some buckets' maxima is at most the row's k-th highest score, so one pass finds a
-    bar that leaves few more than k scores to sort.
+    Each row is dealt into buckets. The k-th highest of their maxima is at most the row's k-th highest score, so one
+    pass finds a threshold that leaves few more than k scores to sort.
     """
     height, width = scores.shape
     buckets = min(width, max(256, _BUCKETS_A_PLACE * k))
@@ -90,7 +90,7 @@ def row_product(rows: Floats, matrix: Floats) -> Floats:
 
 
 def softmax(logits: Floats) -> Floats:
-    """Along rows, in place."""
+    """Take the softmax of each row, in place."""
     logits -= logits.max(axis=1, keepdims=True, initial=-np.inf)
     np.exp(logits, out=logits)
     logits /= logits.sum(axis=1, keepdims=True)
@@ -98,7 +98,7 @@ def softmax(logits: Floats) -> Floats:
 
 
 def _copy(matrix: sparse.sparray) -> sparse.csr_array:
-    """Without SciPy's checks of a new matrix, which take longer than one query's arithmetic."""
+    """Copy a matrix without SciPy's checks of a new one, which take longer than one query's arithmetic."""
     rows = copy(matrix.tocsr())
     rows.data, rows.indices, rows.indptr = (
         rows.data.astype(np.float32),
@@ -109,7 +109,7 @@ def _copy(matrix: sparse.sparray) -> sparse.csr_array:
 
 
 def scaled(matrix: sparse.sparray, factors: NDArray) -> sparse.csr_array:
-    """Each column times its factor."""
+    """Multiply each column by its factor."""
     rows = _copy(matrix)
     rows.data *= factors[rows.indices]
     rows.eliminate_zeros()
@@ -117,7 +117,7 @@ def scaled(matrix: sparse.sparray, factors: NDArray) -> sparse.csr_array:
 
 
 def unit_rows(matrix: sparse.sparray, norm: int = 2) -> sparse.csr_array:
-    """Rows scaled to length 1; with `norm` 1, to sum 1. Empty rows stay empty."""
+    """Scale each row to length 1, or with `norm` 1 to a sum of 1. Empty rows stay empty."""
     rows = _copy(matrix)
     rows.eliminate_zeros()
     sizes = np.diff(rows.indptr)

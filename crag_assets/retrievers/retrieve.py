@@ -22,7 +22,7 @@ from crag_assets.store.columns import arrow, flatten, index_in
 
 _TURNS_AT_ONCE = 16_384
 _SCORES_AT_ONCE = 1 << 20
-"""Few enough to stay in the processor's cache between scoring and picking."""
+"""So many scores stay in the processor's cache between scoring and picking."""
 
 
 def retrieve(
@@ -33,7 +33,7 @@ def retrieve(
     fit: Any = None,
     **inputs: Any,
 ) -> Iterator[pa.Table]:
-    """From a stored `retriever`, or else from what `fit` makes of the `inputs`, a batch of turns at a time."""
+    """Retrieve for a batch of turns at a time. Without a stored `retriever`, one is first fitted on the `inputs`."""
     model = retriever or fit(**inputs)
     of_likes = hasattr(model, "score_likes")
     needed = ["turn_id", "named", "liked", "status"] if of_likes else None
@@ -48,7 +48,7 @@ def retrieve(
 
 
 def retrieval_rows(retriever: Any, queries: pa.Table | pa.RecordBatch, k: int, fill: bool) -> pa.Table:
-    """The columns of `retrievals`, with dictionary-encoded text. A query that has failed gets no items."""
+    """Make the rows of `retrievals`, with dictionary-encoded text. A query that has failed gets no items."""
     if hasattr(retriever, "score_likes"):
         liked = _column_indicator(queries["liked"], retriever.source_ids)
         named = _column_indicator(queries["named"], retriever.catalog)
@@ -63,7 +63,7 @@ def retrieval_rows(retriever: Any, queries: pa.Table | pa.RecordBatch, k: int, f
 
 
 def _column_indicator(lists: pa.Array | pa.ChunkedArray, ids: Sequence[str]) -> sparse.csr_array:
-    """As `indicator`, for a table's column."""
+    """Make the matrix that `indicator` would, from an Arrow column of lists and without a Python loop."""
     codes = Pairs(ids).at(*flatten(lists))
     rows, columns = np.divmod(codes[(codes >= 0) & first_occurrences(codes)], max(len(ids), 1))
     starts = np.searchsorted(rows, np.arange(len(lists) + 1))

@@ -1,1 +1,1 @@
-"""Table schemas, the content-addressed Parquet store and the DuckDB warehouse."""
+"""Table schemas, and the content-addressed store of Parquet files."""

@@ -29,7 +29,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_if_changed(path: Path, text: str) -> None:
-    """For a file whose time of change others watch."""
+    """Leave the file alone if it holds this text, since others watch its time of change."""
     if not holds(path, text):
         write_text(path, text)
 

@@ -21,7 +21,10 @@ _FILE_NAME = re.compile(r"""["']([\w-]+\.[a-z]+)["']""")
 
 @cache
 def own_digest(modules: frozenset[str]) -> str:
-    """For modules of this package. A process keeps the code that it has loaded, and so keeps the digest."""
+    """Digest modules of this package with all that they import.
+
+    It is cached, as a process keeps the code it has loaded.
+    """
     files = {path for name in modules for path in _own_files(name)}
     return value_digest(sorted(map(_own_file_digest, files)))
 
@@ -53,8 +56,11 @@ def _reachable(start: Path, imports: Callable[[Path], Iterable[Path]]) -> list[P
 
 
 def _imported(path: Path, plugin: Path | None) -> Iterator[Path]:
-    """The modules that a file imports, and for our own code the files beside it that it names, such as weights.
-    A plug-in may as well name a file that it writes, so it lists those that it reads."""
+    """Find the modules that a file imports, and for our own code also the files beside it that it names, such as
+    weights.
+
+    A plug-in might name a file that it writes, so the files that it reads are listed in the settings instead.
+    """
     text = path.read_text(encoding="utf-8", errors="replace")
     yield from filter(Path.is_file, map(path.with_name, [] if plugin else _FILE_NAME.findall(text)))
     for package, names in _IMPORT.findall(text):

@@ -42,7 +42,7 @@ def among(values: pd.Series, known: pd.Series) -> pd.Series:
 
 
 def arrow(values: Any, kind: pa.DataType = TEXT) -> pa.Array:
-    """From a column of pandas or of Arrow."""
+    """Convert a column of pandas or of Arrow to one Arrow array."""
     if not isinstance(values, pa.Array | pa.ChunkedArray):
         values = pa.array(values, kind, from_pandas=True)
     return _whole(values.cast(kind))
@@ -60,14 +60,14 @@ def index_in(values: Any, known: Any) -> NDArray[np.int64]:
 
 
 def _decoded(values: pa.DictionaryArray, places: NDArray[np.int64]) -> NDArray[np.int64]:
-    """From the places of the dictionary's entries to those of the values."""
+    """Give the place of each value, from the `places` of its dictionary's entries."""
     return np.append(places, -1).take(values.indices.fill_null(-1).to_numpy())
 
 
 class Places:
-    """As `index_in`, for batch after batch of dictionary-encoded values among the same distinct `known` ones.
+    """Does what `index_in` does, for many batches of dictionary-encoded values among the same distinct `known` ones.
 
-    A batch mostly goes on in `known` where the last one ended, and then nothing needs looking up.
+    A batch usually holds the next values of `known` in order, and then nothing needs looking up.
     """
 
     def __init__(self, known: pa.ChunkedArray) -> None:
@@ -87,6 +87,6 @@ class Places:
 
 
 def flatten(lists: Any) -> tuple[NDArray[np.int64], pa.Array]:
-    """For a column of lists: the row of each element, and the elements."""
+    """Give the row of each element in a column of lists, and the elements themselves."""
     array = arrow(lists, TEXTS)
     return array.value_parent_indices().to_numpy().astype(np.int64), array.flatten()

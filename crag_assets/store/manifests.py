@@ -20,14 +20,17 @@ from crag_assets.store.home import Home
 
 @dataclass(frozen=True)
 class Stored:
-    """A manifest."""
+    """The manifest of a stored output."""
 
     table: str
     key: str
     folder: str
     """Relative to the store, so that a home can be moved."""
     digest: str
-    """Of the content. Later stages key on it, so a recomputation with the same result stops here."""
+    """The digest of the content.
+
+    Later stages key on it, so they are reused if a recomputation gives the same result.
+    """
     rows: int
     files: dict[str, list[str]]
     """The Parquet files of its own table and of each side table, relative to the store."""
@@ -40,7 +43,7 @@ class Stored:
 
     @property
     def folders(self) -> set[str]:
-        """Its own, or one for each month if it was joined from months."""
+        """The output's folder, or one folder for each month if it was joined from months."""
         return set(map(folder_of, self.files[self.table]))
 
     def paths(self, home: Home, table: str | None = None) -> list[Path]:
@@ -71,7 +74,7 @@ def joined(months: Sequence[Stored]) -> Stored:
 
 
 def totals(counts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    """Numbers add up, and an unknown one makes the sum unknown. Of other values the last stays."""
+    """Merge mappings. Numbers add up, an unknown one makes the sum unknown, and of other values the last stays."""
     sums: dict[str, Any] = {}
     for name, value in (pair for each in counts for pair in each.items()):
         earlier = sums.get(name, 0)

@@ -27,7 +27,7 @@ _REMOVE_AT_END = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1
 
 @contextmanager
 def scratch_database(files: list[Path]) -> Iterator[DuckDBPyConnection]:
-    """Its variable `files` lists them for `read_parquet`. What exceeds its memory spills to `TMPDIR`."""
+    """Open a database whose variable `files` lists these paths. What exceeds its memory spills to `TMPDIR`."""
     import duckdb
 
     with _spill_folder() as folder:
@@ -48,7 +48,7 @@ def scratch_database(files: list[Path]) -> Iterator[DuckDBPyConnection]:
 
 @contextmanager
 def _spill_folder() -> Iterator[str]:
-    """It holds users' text, so a watcher removes it when this process ends, even by a kill."""
+    """Make a temporary folder. It will hold users' text, so another process removes it even if this one is killed."""
     from filelock import FileLock
 
     from crag_assets.store.locks import is_held

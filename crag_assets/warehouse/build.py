@@ -31,7 +31,7 @@ _WITHDRAWN = {
         SELECT m.* REPLACE (if(t.turn_id IS NULL, NULL, m.raw_title) AS raw_title)
         FROM ({}) m LEFT JOIN (SELECT DISTINCT experiment, turn_id FROM turns) t USING (experiment, turn_id)""",
 }
-"""These hold older copies. Their views hide the words that a writer has since taken back."""
+"""These tables hold older copies of text. Their views hide the words that a writer has since taken back."""
 
 Part = tuple[str, str, list[Path]]
 """An experiment, a variant and its Parquet files."""
@@ -128,7 +128,7 @@ def _create(
 
 
 def _selects(connection: duckdb.DuckDBPyConnection, table: Table, parts: list[Part]) -> Iterator[str]:
-    """Constants, so that a filter on the experiment or the variant opens no other file.
+    """Give a SELECT for each part. Its experiment and variant are constants, so a filter on them opens no other file.
 
     A column that was declared after an output was written is null there.
     """

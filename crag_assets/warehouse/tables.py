@@ -1,4 +1,4 @@
-"""Every table, and the warehouse's own, which say what the others' `experiment` and `variant_id` mean."""
+"""Lists every table, and declares the warehouse's own, which explain the columns `experiment` and `variant_id`."""
 
 from importlib import import_module
 

@@ -1,1 +1,1 @@
-"""Every table, declared once. Parquet schemas, DuckDB comments and the docs derive from these."""
+"""The tables that several steps share. Parquet schemas, DuckDB comments and the docs derive from them."""

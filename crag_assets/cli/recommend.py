@@ -32,7 +32,7 @@ _user = click.option(
 
 
 def _recommender_options(command: Decorated) -> Decorated:
-    """The command gets `recommender`, open."""
+    """Add the options that choose a recommender, and pass the command that `recommender`, opened."""
 
     @click.option("--experiment", metavar="NAME", help="A finished experiment; by default the latest.")
     @click.option("--model", metavar="NAME", help=_MODEL_HELP)
@@ -116,7 +116,12 @@ def chat(recommender: Recommender, n: int, user: str | None) -> None:
 
 
 @click.command(epilog="Example: crag serve --model none --port 8000")
-@click.option("--host", default="127.0.0.1", show_default=True, help="Any but loopback needs CRAG_TOKEN.")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="Other hosts need CRAG_TOKEN.",
+)
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 picks a free one."
 )
@@ -130,7 +135,7 @@ def serve(recommender: Recommender, host: str, port: int) -> None:
 
     server = Server(recommender, host, port, os.environ.get("CRAG_TOKEN"))
     click.echo(f"Serving at {server.url} (the API is described at /docs). Ctrl-C stops it.\n{recommender}")
-    # Or the garbage collector would scan all that was loaded, again and again, as answers come and go.
+    # Without these, the garbage collector would scan the loaded catalogue again and again.
     gc.freeze()
     gc.set_threshold(20_000)
     server.run()
@@ -170,6 +175,7 @@ def link(titles: tuple[str, ...], catalog: Path | None, as_json: bool) -> None:
 
 
 def _lines() -> Iterator[str]:
+    """The lines that the user types, until /quit, Ctrl-C or the end of the input."""
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(errors="replace")
     if is_terminal := sys.stdin.isatty():
@@ -182,6 +188,7 @@ def _lines() -> Iterator[str]:
 
 
 def _waiting(recommender: Recommender) -> AbstractContextManager[Any]:
+    """Show a spinner on the terminal while an LLM is answering."""
     if not (recommender.model and sys.stderr.isatty()):
         return nullcontext()
     from rich.console import Console
@@ -191,6 +198,7 @@ def _waiting(recommender: Recommender) -> AbstractContextManager[Any]:
 
 
 def _show(answer: Answer) -> None:
+    """Print an answer without control characters, which a catalogue or an LLM could have put in it."""
     for line in answer.text.splitlines():
         printable = "".join(filter(str.isprintable, line))
         click.secho(printable, bold=line[:1].isdigit(), fg="yellow" if line.startswith("Note:") else None)

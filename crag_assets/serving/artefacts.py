@@ -1,4 +1,4 @@
-"""What a finished experiment left to recommend from."""
+"""Loads what a finished experiment has stored: its catalogue, its linker and its retrievers."""
 
 from __future__ import annotations
 
@@ -51,17 +51,18 @@ class Artefacts:
         self.likes: dict[str, int] = dict(zip(catalog["item_id"], catalog["likes"], strict=True))
         self.popularity = Popularity(catalog)
         self.widely_liked = set(catalog["item_id"][: np.count_nonzero(catalog["likes"]) // 4])
+        """The most liked quarter of the items that have any like."""
         self._plugins: dict[str, str] = self.published.experiment.get("retrievers", {})
         stored = [name for name in best_first(self._plugins) if name in self._plugins or self._model_of(name)]
         self.retrievers = [*stored, "popularity"]
-        """Those that can answer, best first."""
+        """The names of the retrievers that can answer, best first."""
         self._loaded: dict[str, Retriever] = {"popularity": self.popularity}
 
     def method(self, name: str) -> Method:
         return method_of(name, self._plugins)
 
     def retriever(self, name: str) -> Retriever:
-        """As it was measured. A plug-in whose model could not be stored is fitted again."""
+        """The retriever that the experiment measured. A plug-in whose model could not be stored is fitted again."""
         if name not in self.retrievers:
             raise CragError(
                 f"The experiment {self.name} has no retriever '{name}'. It has: {', '.join(self.retrievers)}."
@@ -75,7 +76,7 @@ class Artefacts:
         return self._loaded[name]
 
     def settings(self, changes: dict[str, Any]) -> Experiment:
-        """Those that the experiment was run with. A model named in `changes` takes every step."""
+        """The experiment's settings with these `changes`. A model that they name is used for every step."""
         from crag_assets.experiment.changes import validate
         from crag_assets.experiment.loading import changed_experiment
         from crag_assets.experiment.saved import as_settings
@@ -124,7 +125,7 @@ class Artefacts:
 
 
 def _stages(published: Published, table: str) -> list[PublishedStage]:
-    """In the plan's order, which puts the recommender's first."""
+    """The stages that wrote this table, in the plan's order, which puts the recommender's first."""
     return [stage for stage in published.stages.values() if stage.output.table == table]
 
 

@@ -26,7 +26,8 @@ class ServedBlend:
         uses_lists = self._blender.uses_lists
         is_same_model = chosen.labels["model"] == model
         self.suits_model = self._asks and (is_same_model or uses_lists)
-        """Whether it is the default for this LLM. That another's lists were of no use says nothing of its own."""
+        """Whether this blend is the default for the LLM. That another LLM's lists did not help says nothing of this
+        one."""
         self.system = source if uses_lists else System(retriever=BLENDED)
         """What the server runs. A blend that stays with the ranker asks no LLM."""
         self.note = "" if is_same_model else f"The blend's weights were learnt with {chosen.labels['model']}."
@@ -40,7 +41,7 @@ class ServedBlend:
         alone: Sequence[Pick],
         best: Callable[[Retriever], list[Pick]],
     ) -> list[Pick]:
-        """An item is the LLM's own if that wrote it, and the ranker `alone` would not have offered it."""
+        """The blended list. An item is credited to the LLM if that wrote it and the ranker `alone` did not pick it."""
         picks = best(Blended(self._blender, {query.turn_id: Listing(listed)}))
         written = {entry.item_id for entry in listed if entry.title and self._asks}
         own = written - {pick.item_id for pick in alone}
@@ -48,7 +49,7 @@ class ServedBlend:
 
 
 def fitted_blends(artefacts: Artefacts, experiment: Experiment) -> dict[str, ServedBlend]:
-    """By name, those whose lists the server can make."""
+    """The blends whose lists the server can make, by name."""
     stages, blends = artefacts.stages(BLEND_WEIGHTS.name), {}
     for name, source in experiment.blends.items():
         system = experiment.known_systems.get(source)

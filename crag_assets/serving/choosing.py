@@ -9,6 +9,8 @@ from crag_assets.dialogue.lists import Entry
 
 @dataclass(frozen=True)
 class Pick:
+    """An item of the final list, with where it came from and any verdicts of the LLM."""
+
     item_id: str
     source: Literal["retriever", "llm", "popularity", "step"]
     reflection: bool | None = None
@@ -34,7 +36,7 @@ def merge(
 
 
 def only_listed(picks: Sequence[Pick], listed: Sequence[Entry], asked_llm: bool) -> list[Pick]:
-    """For a system of the user's, since filling its list up would bring back what a step took out."""
+    """Keep only the `listed` items. Filling up the list of a user's system would bring back what a step took out."""
     ids = {entry.item_id for entry in listed}
     kept = (pick for pick in picks if pick.item_id in ids)
     return [replace(pick, source="step") if pick.source == "llm" and not asked_llm else pick for pick in kept]

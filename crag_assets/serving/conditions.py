@@ -12,6 +12,8 @@ from crag_assets.serving.request import Statement
 
 
 class Conditions:
+    """Its masks mark the items that are `unseen`, those `fitting` all constraints, and those `allowed`, being both."""
+
     def __init__(self, dialogue: Dialogue, past: Sequence[Taste], facets: Facets, n: int) -> None:
         self._facets, self.request = facets, dialogue.request()
         self.notices: list[str] = []
@@ -32,7 +34,7 @@ class Conditions:
         return reduce(np.logical_and, (each.met for each in constraints), np.ones_like(self.unseen))
 
     def _protect_audience(self, dialogue: Dialogue) -> None:
-        """The audience outranks any wish."""
+        """Drop any wish that does not suit a young audience, and tell the user so."""
         if not (audience := self.request.audience):
             return
         unfit = [name for name in self._facets.unfit_genres(audience) if self.request.wants("genre", [name])]
@@ -61,7 +63,10 @@ class Conditions:
             self.notices.append(f"The catalogue has no age ratings, so these go by {kept}.")
 
     def _recall(self, tastes: Sequence[Taste], dialogue: Dialogue, n: int) -> None:
-        """A disliked genre stays out unless it is spoken of. A liked one leads where nothing else does."""
+        """Apply remembered genres that the conversation does not mention, if enough items are left.
+
+        A disliked genre is excluded. Liked genres are required only when the user has asked for nothing else.
+        """
         request = self.request
         spoken = [said.value for said in dialogue.statements if said.part == "genre"]
         idle = [

@@ -1,58 +1,44 @@
-"""From chat messages to what the seeker asks for, and what they have been offered."""
+"""A conversation that has been read: what the seeker asks for, and what they have been offered."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from typing import Any
+from functools import cached_property
 
 from crag_assets.dialogue.contexts import make_query
 from crag_assets.dialogue.query import Query, Utterance
-from crag_assets.errors import CragError
-from crag_assets.linking.attitude import span_attitudes
-from crag_assets.linking.finder import Found
 from crag_assets.linking.mentions import Mention
 from crag_assets.linking.namesakes import Clues
-from crag_assets.serving.answer import listed_titles, without_remarks
 from crag_assets.serving.artefacts import Artefacts
-from crag_assets.serving.phrases import Places, find_titles
-from crag_assets.serving.reading.clauses import Phrase
-from crag_assets.serving.reading.local import LocalReader, Reading
+from crag_assets.serving.reading.reading import Phrase, Reading
 from crag_assets.serving.request import Statement, UserRequest
 
-Conversation = str | Sequence[Mapping[str, Any]]
-"""A request, or OpenAI-style messages that end with one."""
-
-MAX_MESSAGES = 200
-MAX_REQUEST_CHARS = 20_000
-MAX_CHARS = 500_000
 NO_LIST = ("question", "thanks", "greeting", "help")
 """Intents that are answered in words alone."""
-_CACHED_MESSAGES = 2048
-_PRONOUN = re.compile(r"\b(?:it|that one)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class ChatTurn:
+    """One message, with what was read in it."""
+
     turn_id: str
     is_seeker: bool
     text: str
-    """A seeker's "the second one" is spelt out. A recommender's numbered list is its titles alone."""
+    """In a seeker's message, "the second one" is replaced by the title. Of a numbered list, only the titles stay."""
     attitudes: Mapping[str, int | None]
-    """A recommender's list has none, since a whole list says nothing of the seeker's taste."""
+    """By item id. A recommender's list has none, since a whole list says nothing of the seeker's taste."""
     clues: Clues
     is_telling: bool
-    """Whether a retriever gets it. "More" tells nothing of what is wanted, and nor does a list or a question."""
+    """Whether a retriever is given it. "More", a list and a question tell nothing of what is wanted."""
     reading: Reading
-    """Of a seeker's message. Its attitudes stay those of the local reader."""
+    """What a seeker's message says. Its `attitudes` stay those of the local reader, even after an LLM's reading."""
 
 
 @dataclass(frozen=True)
 class Dialogue:
     messages: list[ChatTurn]
-    """Since the seeker last started again."""
+    """The messages since the seeker last started again."""
     offered: frozenset[str]
     artefacts: Artefacts
     missed: frozenset[str] = frozenset()
@@ -72,7 +58,7 @@ class Dialogue:
 
     @property
     def said(self) -> list[Utterance]:
-        """As an LLM is shown them."""
+        """The messages in the form in which an LLM is shown them."""
         return [_utterance(message, message.text, message.attitudes) for message in self.messages]
 
     @cached_property
@@ -87,7 +73,7 @@ class Dialogue:
 
     @property
     def opinions(self) -> dict[str, int]:
-        """Those that the newest message states. "Something like Alien" steers a request, but states none."""
+        """The attitudes that the newest message states as verdicts. "Something like Alien" states none."""
         message = self.messages[-1]
         local = message.reading.attitudes
         return {
@@ -108,7 +94,7 @@ class Dialogue:
         return request
 
     def query(self, request: UserRequest, without: Collection[Phrase | str] = ()) -> Query:
-        """For a retriever, less some phrases and items. Wishes that no longer stand are cut from the text."""
+        """The query for a retriever, `without` some phrases and items. Withdrawn wishes are cut from its text."""
 
         def stands(phrase: Phrase) -> bool:
             if phrase in without or not phrase.is_wish:
@@ -138,19 +124,22 @@ class Dialogue:
         return replace(query, liked=[item_id for item_id in query.liked if item_id not in idle])
 
     def reread(self, readings: Mapping[str, tuple[Reading, Mapping[str, int]]]) -> Dialogue:
-        """With an LLM's reading of some messages, and the attitudes that it saw, by `turn_id`."""
+        """A copy that has an LLM's reading of some messages and the attitudes that it saw, given by `turn_id`."""
 
         def changed(message: ChatTurn) -> ChatTurn:
             if message.turn_id not in readings:
                 return message
             reading, attitudes = readings[message.turn_id]
             merged = {**message.attitudes, **attitudes}
-            return replace(message, reading=reading, attitudes=merged, is_telling=_tells(reading))
+            return replace(message, reading=reading, attitudes=merged, is_telling=tells_taste(reading))
 
-        return replace(self, messages=_since_restart([*map(changed, self.messages)]))
+        return replace(self, messages=since_restart([*map(changed, self.messages)]))
 
     def with_mentions(self, mentions: Sequence[Sequence[Mention]]) -> Dialogue:
-        """With what an LLM extracted from each of `telling`. An item that it missed keeps its attitude."""
+        """A copy that has the mentions which an LLM extracted from each message of `telling`.
+
+        An item that the LLM missed keeps its attitude.
+        """
         read = {message.turn_id: row for message, row in zip(self.telling, mentions, strict=True)}
 
         def merged(message: ChatTurn) -> ChatTurn:
@@ -170,7 +159,10 @@ class Dialogue:
     def _retold(
         self, message: ChatTurn, stands: Callable[[Phrase], bool], without: Collection[object]
     ) -> str:
-        """Titles are written in full, so that the ranker knows "Star Wars" for no wish for war."""
+        """The message's text without the phrases that no longer stand.
+
+        Titles are written in full, so that the ranker does not take "Star Wars" for a wish for war films.
+        """
         text, reading, done = message.text, message.reading, len(message.text)
         edits = [
             (each.start, each.end, ";") for each in (*reading.phrases, *reading.hints) if not stands(each)
@@ -189,110 +181,15 @@ class Dialogue:
         return text
 
 
-class DialogueReader:
-    """Each request brings its whole conversation, so the readings of recent messages are kept."""
-
-    def __init__(self, artefacts: Artefacts, reader: LocalReader) -> None:
-        self._artefacts = artefacts
-        self._read = lru_cache(_CACHED_MESSAGES)(reader.read)
-
-    def read(self, conversation: Conversation) -> Dialogue:
-        messages: list[ChatTurn] = []
-        offered, latest = frozenset[str](), Places()
-        topic: tuple[str, Found] | None = None
-        for number, (is_seeker, text) in enumerate(_turns(conversation)):
-            clues = Clues(shown=offered, likes=self._artefacts.likes)
-            if is_seeker:
-                reading = self._read(text, latest, offered)
-                if topic and not reading.found and not reading.unknown_titles and _PRONOUN.search(text):
-                    reading = _with_verdict(reading, *topic)
-                topic = (reading.text, reading.found[0]) if len(reading.found) == 1 else None
-                offered = frozenset() if reading.intent == "restart" else offered
-                messages.append(
-                    ChatTurn(
-                        str(number), True, reading.text, reading.attitudes, clues, _tells(reading), reading
-                    )
-                )
-                continue
-            named: dict[str, int | None] = {}
-            titles, text = listed_titles(text), without_remarks(text)
-            is_offer = bool(titles) or not (messages and messages[-1].reading.intent in NO_LIST)
-            if titles:
-                places, text = self._places(titles, clues), "; ".join(titles)
-            else:
-                (found,) = find_titles([text], self._artefacts, clues)
-                places = tuple((one.item_id,) for one in found)
-                topic = (text, found[0]) if len(found) == 1 and is_offer else topic
-                named = dict.fromkeys(ids[0] for ids in places)
-            offered, latest = offered.union(*places), places if places and is_offer else latest
-            is_telling = is_offer and not titles and bool(text)
-            messages.append(
-                ChatTurn(str(number), False, text, named, clues, is_telling, Reading(text, "request"))
-            )
-        return Dialogue(_since_restart(messages), offered, self._artefacts)
-
-    def forget(self) -> None:
-        self._read.cache_clear()
-
-    def _places(self, titles: list[str], clues: Clues) -> Places:
-        by_label = self._artefacts.by_label
-        foreign = [title for title in titles if title not in by_label]
-        found = dict(zip(foreign, find_titles(foreign, self._artefacts, clues), strict=True))
-        return tuple(
-            tuple(by_label.get(title) or [one.item_id for one in found[title][:1]]) for title in titles
-        )
-
-
-def _with_verdict(reading: Reading, earlier: str, item: Found) -> Reading:
-    """ "It was awful" is said of the one item that was last spoken of."""
-    if reading.intent == "question":
-        return replace(reading, attitudes={item.item_id: 0})
-    if reading.intent in ("thanks", "restart") or reading.statements:
-        return reading
-    (attitude,) = span_attitudes(earlier, [(item.start, item.end)], reply=reading.text)
-    if abs(attitude) < 2:
-        return reading
-    return replace(reading, intent="request", attitudes={item.item_id: attitude}, unchecked=())
-
-
-def _tells(reading: Reading) -> bool:
+def tells_taste(reading: Reading) -> bool:
+    """Whether a seeker's message says anything of what is wanted."""
     return reading.intent not in ("more", "question") or any(reading.attitudes.values())
 
 
-def _since_restart(messages: list[ChatTurn]) -> list[ChatTurn]:
+def since_restart(messages: list[ChatTurn]) -> list[ChatTurn]:
     return messages[
         max((at for at, each in enumerate(messages) if each.reading.intent == "restart"), default=0) :
     ]
-
-
-def _turns(conversation: Conversation) -> list[tuple[bool, str]]:
-    messages = [{"role": "user", "content": conversation}] if isinstance(conversation, str) else conversation
-    if not isinstance(messages, Sequence) or not all(isinstance(each, Mapping) for each in messages):
-        raise CragError(
-            "Give a text, or a list of messages such as {'role': 'user', 'content': 'like Alien'}."
-        )
-    if len(messages) > MAX_MESSAGES:
-        raise CragError(f"The conversation has over {MAX_MESSAGES} messages. Start a new one.")
-    turns = [
-        (each["role"] == "user", text_of(each.get("content") or ""))
-        for each in messages
-        if each.get("role") in ("user", "assistant")
-    ]
-    if not turns or not turns[-1][0] or not turns[-1][1].strip():
-        raise CragError("There is no request. The last message must be the user's, and say what they want.")
-    if any(is_seeker and len(text) > MAX_REQUEST_CHARS for is_seeker, text in turns):
-        raise CragError(f"A request has over {MAX_REQUEST_CHARS:,} characters. Shorten it.")
-    if sum(len(text) for _, text in turns) > MAX_CHARS:
-        raise CragError(f"The conversation has over {MAX_CHARS:,} characters. Start a new one.")
-    return turns
-
-
-def text_of(content: Any) -> str:
-    if isinstance(content, list) and all(isinstance(part, Mapping) for part in content):
-        content = "\n".join(str(part["text"]) for part in content if part.get("text"))
-    if not isinstance(content, str):
-        raise CragError("A message's content must be a text, or a list of parts with `text`.")
-    return content.encode(errors="replace").decode()
 
 
 def _utterance(message: ChatTurn, text: str, attitudes: Mapping[str, int | None]) -> Utterance:

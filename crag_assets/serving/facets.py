@@ -18,11 +18,13 @@ Mask = NDArray[np.bool_]
 _FOR_CHILDREN = word_set("children childrens child family kids kid juvenile picture")
 _FOR_ADULTS = word_set("horror adult erotic erotica porn pornography hentai ecchi slasher gore nsfw")
 _UNFIT = {"teen": _FOR_ADULTS, "child": _FOR_ADULTS | word_set("thriller crime war noir")}
-"""Words of genres' names."""
+"""For each audience, the words that mark a genre as unsuitable when they are in its name."""
 _MISLEADING = ("young adult", "family saga", "family drama", "motion picture")
 
 
 class Constraint(NamedTuple):
+    """One wish or exclusion of a request, with a mask of the items that meet it."""
+
     part: Part
     value: Any
     name: str
@@ -41,7 +43,7 @@ class Facets:
         self.ids = [*artefacts.titles]
         self.row_of = {item_id: row for row, item_id in enumerate(self.ids)}
         self.years = np.array(self._items.column("year", self.ids), np.float32)
-        """NaN where unknown, which meets no condition."""
+        """An unknown year is NaN, which meets no condition."""
         self.newest_year = int(np.nan_to_num(self.years).max(initial=0))
         self.genres = self._rows_by_name("genres")
         self._of_genre = lru_cache(256)(lambda name: self._marked([self.genres[name]]))
@@ -58,7 +60,7 @@ class Facets:
         return self._marked([[self.row_of[each] for each in item_ids if each in self.row_of]])
 
     def constraints(self, request: UserRequest) -> list[Constraint]:
-        """An item of which the catalogue does not know a part meets no constraint on that part."""
+        """The request's constraints. An item whose genres, people or year are unknown meets none that is about them."""
         return list(self._constraints(request))
 
     def _constraints(self, request: UserRequest) -> Iterator[Constraint]:

@@ -17,14 +17,14 @@ from crag_assets.serving.conditions import Conditions
 from crag_assets.serving.dialogue import Dialogue
 from crag_assets.serving.facets import Mask
 from crag_assets.serving.ranking import Ranking, best_rows
-from crag_assets.serving.reading.clauses import Phrase
+from crag_assets.serving.reading.reading import Phrase
 from crag_assets.serving.reasons import Reasons
 
 if TYPE_CHECKING:
     from crag_assets.serving.llm_steps import LlmSteps
 
 _MOST_DISLIKES = 3
-"""The latest so many push down their close relatives. All push down their sequels."""
+"""Only this many of the latest dislikes push down similar items. Every dislike pushes down its sequels."""
 
 
 class Lister:
@@ -41,11 +41,12 @@ class Lister:
         self.query = query_without(())
 
     def alone(self, name: str, n: int) -> list[Recommendation]:
+        """The list of the retriever of that name, with no further steps."""
         scores, down, reasons = self._scored(name, self.query)
         return reasons.explain(self._picks(name, scores, self._conditions.allowed, down, n))
 
     def advised(self, steps: LlmSteps, n: int) -> list[Recommendation]:
-        """Whatever the steps list, only what the conditions allow is kept."""
+        """The list of a system's steps. Whatever they return, only items that the conditions allow are kept."""
         facets, conditions, missed = self._ranking.facets, self._conditions, self._dialogue.missed
         allowed, k = conditions.allowed, steps.k
         if not allowed.any():
@@ -80,7 +81,7 @@ class Lister:
         return reasons.explain(picks[:n], depth=n + k)
 
     def _scored(self, name: str, query: Query) -> tuple[Floats, Mask, Reasons]:
-        """One call of the retriever scores the request, each trial of a reason, and each dislike as a like."""
+        """Score the request, the trials for its reasons and a fan of each hated item, all in one call."""
         artefacts, retriever = self._artefacts, self._artefacts.retriever(name)
         attitudes = dict(reversed(self._conditions.remembered_items.items())) | self._dialogue.attitudes
         hated = [item_id for item_id, attitude in attitudes.items() if attitude == -2]
@@ -95,7 +96,7 @@ class Lister:
         return scores[0], down, reasons
 
     def _picks(self, name: str, scores: Floats, allowed: Mask, down: Mask, count: int) -> list[Pick]:
-        """Where the retriever runs out, the most liked follow."""
+        """The best allowed items. When the retriever has scored too few, the most liked fill the list."""
         ids, rows = self._ranking.facets.ids, best_rows(scores, allowed, down, count).tolist()
         return [
             Pick(ids[row], "retriever" if scores[row] and name != "popularity" else "popularity")

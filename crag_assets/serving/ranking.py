@@ -48,10 +48,10 @@ class Ranking:
     def pushed_down(
         self, retriever: Retriever, attitudes: Mapping[str, int], alike: Mapping[str, Floats]
     ) -> Mask:
-        """Stray namesakes of what was named, and the sequels and close relatives of what is disliked.
+        """The items to list last: obscure namesakes of named items, and the sequels and relatives of disliked ones.
 
-        `alike` has the scores for somebody who likes a disliked item. Its close relatives are the best of those,
-        unless a liked item speaks more for them.
+        For each disliked item, `alike` has the scores for somebody who likes it. Its close relatives are the best
+        by those scores, unless a liked item speaks more for them.
         """
         relatives, ids = self._relatives, self.facets.ids
         liked = [item_id for item_id, attitude in attitudes.items() if attitude > 0]
@@ -84,7 +84,10 @@ def best_rows(scores: Floats, allowed: Mask, down: Mask, count: int) -> Rows:
 
 
 def _best(scores: Floats, among: Mask, count: int) -> Rows:
-    """Ties go to the earlier row. The best of the first rows, which are the most liked, rule out most others."""
+    """The best rows `among` those allowed. Ties go to the earlier row.
+
+    The first rows are the most liked items, so their best scores set a bar that rules out most other rows.
+    """
     first = np.sort(scores[:_FIRST_ROWS][among[:_FIRST_ROWS]])
     if len(first) >= count > 0:
         among = among & (scores >= first[-count])

@@ -16,7 +16,7 @@ from crag_assets.serving.dialogue import Dialogue
 from crag_assets.serving.facets import Constraint, Facets, Mask
 from crag_assets.serving.items import fields_of
 from crag_assets.serving.ranking import because, best_rows
-from crag_assets.serving.reading.clauses import Phrase
+from crag_assets.serving.reading.reading import Phrase
 from crag_assets.serving.request import UserRequest
 
 _RATINGS = {
@@ -28,7 +28,7 @@ _RATINGS = {
 }
 _FIELDS = {"people": "is credited", "plots": "in its description", "title_words": "in its title"}
 _MOST_TRIED = 6
-"""Of liked items, and of words. The latest are tried."""
+"""Only this many of the latest liked items are tried, and as many words."""
 
 
 class Trial(NamedTuple):
@@ -41,6 +41,8 @@ class Trial(NamedTuple):
 
 
 class Reasons:
+    """Explains one list. Score the request's query followed by `queries`, pass that to `scored`, then `explain`."""
+
     def __init__(
         self,
         artefacts: Artefacts,
@@ -50,7 +52,6 @@ class Reasons:
         query: Query,
         query_without: Callable[[Collection[Phrase | str]], Query],
     ) -> None:
-        """`queries` must be scored after `query`, and the scores handed to `scored`."""
         self._artefacts, self._name, self._conditions, self._query = artefacts, name, conditions, query
         self._retriever = artefacts.retriever(name)
         self._content = getattr(self._retriever, "content", None)
@@ -77,7 +78,10 @@ class Reasons:
         self._scores, self._down, self._facets = scores, down, facets
 
     def explain(self, picks: Sequence[Pick], depth: int = 0) -> list[Recommendation]:
-        """Places are those in the retriever's own list, as far as `depth`: an LLM is not asked again."""
+        """Give each pick the reasons whose trials lower it.
+
+        Only the retriever's own list is compared, down to `depth`, because an LLM is not asked again.
+        """
         depth, conditions = max(depth, len(picks)), self._conditions
         ids = [pick.item_id for pick in picks]
         rows = [self._facets.row_of[item_id] for item_id in ids]
@@ -101,6 +105,7 @@ class Reasons:
         return list(map(self._explained, picks, helped, causes))
 
     def _causes(self) -> Iterator[tuple[str | Constraint | int, list[Phrase]]]:
+        """Each thing that could be a reason, with the phrases in which the user said it."""
         if hasattr(self._retriever, "because"):
             yield from ((item_id, []) for item_id in self._query.liked[-_MOST_TRIED:])
         for constraint in self._conditions.constraints:

@@ -1,4 +1,4 @@
-"""A finished experiment, answering people."""
+"""The recommender, which answers people's requests from a finished experiment."""
 
 from __future__ import annotations
 
@@ -14,14 +14,16 @@ from crag_assets.errors import CragError
 from crag_assets.serving.answer import MAX_ITEMS, Answer, Opinion, Taste
 from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.conditions import Conditions
-from crag_assets.serving.dialogue import NO_LIST, Conversation, Dialogue, DialogueReader
+from crag_assets.serving.dialogue import NO_LIST, Dialogue
+from crag_assets.serving.dialogue_reader import DialogueReader
 from crag_assets.serving.facets import Facets
 from crag_assets.serving.items import fields_of
 from crag_assets.serving.listing import Lister
+from crag_assets.serving.messages import Conversation
 from crag_assets.serving.ranking import Ranking
-from crag_assets.serving.reading.clauses import Phrase
 from crag_assets.serving.reading.lexicon import Lexicon
 from crag_assets.serving.reading.local import LocalReader
+from crag_assets.serving.reading.reading import Phrase
 from crag_assets.serving.relatives import Relatives
 from crag_assets.serving.replies import reply, too_few, understanding, unmet
 from crag_assets.store.home import Home
@@ -183,7 +185,11 @@ class Recommender(Closeable):
 def _llm_steps(
     artefacts: Artefacts, changes: dict[str, Any], retriever: str | None, system: str | None
 ) -> LlmSteps | None:
-    """With no LLM, the settings are loaded only for a system of the user's: that takes longer than an answer."""
+    """The steps that follow retrieval, or None if a retriever answers alone.
+
+    Loading the experiment's settings takes longer than an answer. So with no LLM, they are loaded only if the user
+    may have defined a system.
+    """
     may_be_own = system or (artefacts.published.experiment.get("system") and not retriever)
     if changes == {"model": "none"} and not may_be_own:
         return None
@@ -193,6 +199,6 @@ def _llm_steps(
     with_llm = experiment.llm is not None and (experiment.llm.name != "local" or is_asked_for)
     if not (with_llm or may_be_own):
         return None
-    from crag_assets.serving.llm_steps import served_steps
+    from crag_assets.serving.systems import served_steps
 
     return served_steps(artefacts, experiment, retriever, with_llm, system)

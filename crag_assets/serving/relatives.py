@@ -14,7 +14,7 @@ from crag_assets.sources.spelling import word_set, words_of
 _SUBTITLE = re.compile(r": | [-–—] | \(| and the (?=\S+ )")
 _NUMBERING = word_set("part vol volume chapter episode ii iii iv v vi vii viii ix x two three")
 _DISTINCTIVE = 18.0
-"""The sum of its words' rarities from which a name stands for a series wherever a title holds it."""
+"""A name whose words' rarities add up to this marks a series, wherever it stands in a title."""
 _FAR_BETTER_KNOWN = 4
 _OBSCURE = 20
 
@@ -36,7 +36,7 @@ class Relatives:
         return named._replace(item_id=best) if is_outshone and not is_dated else named
 
     def of_year(self, item_id: str, year: int) -> str | None:
-        """It or its best-known namesake, of that year."""
+        """The best-known item of that year, among this item and its namesakes."""
         dated = (
             each for each in (item_id, *self.namesakes(item_id)) if self._artefacts.items[each].year == year
         )
@@ -51,7 +51,7 @@ class Relatives:
         return (max if is_latest else min)(known, key=years.__getitem__, default=item_id)
 
     def strays(self, item_id: str) -> list[str]:
-        """Its less liked namesakes. People mark them by mistake, so they seem to go with it."""
+        """The item's less liked namesakes. People mark those by mistake, so they only seem to go with it."""
         likes = self._artefacts.likes
         return [each for each in self.namesakes(item_id) if likes[each] <= likes.get(item_id, 0)]
 
@@ -111,7 +111,7 @@ def _bare(title: str) -> list[str]:
 
 @lru_cache(1 << 16)
 def _main(title: str) -> str:
-    """Its words without subtitle and number, with a space at each end, so that `in` finds whole words only."""
+    """A title without subtitle and number, with a space at each end, so that `in` finds only whole words."""
     words = _words(_SUBTITLE.split(title)[0])
     while len(words) > 1 and (words[-1] in _NUMBERING or words[-1].isdigit()):
         words = words[:-1]

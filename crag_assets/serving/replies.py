@@ -6,14 +6,14 @@ from crag_assets.serving.answer import ATTITUDES, Opinion
 from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.conditions import Conditions
 from crag_assets.serving.facets import Constraint, Facets
-from crag_assets.serving.reading.local import Reading
+from crag_assets.serving.reading.reading import Reading
 
 _LONGEST_DESCRIPTION = 600
 _MOST_PEOPLE = 8
 
 
 def reply(newest: Reading, artefacts: Artefacts, facets: Facets, has_lead: bool) -> str:
-    """With no lead, the list is only what is widely liked, and the user is told what else to say."""
+    """The words that open an answer. `has_lead` is false if no taste or wish is known, and then they give a hint."""
     if newest.intent == "thanks":
         return "You are welcome. Ask for more whenever you like."
     if newest.intent == "question":
@@ -36,6 +36,8 @@ def reply(newest: Reading, artefacts: Artefacts, facets: Facets, has_lead: bool)
 
 
 def understanding(understood: Sequence[Opinion], conditions: Conditions) -> list[str]:
+    """What was understood, as phrases such as "loves Up (2009)" and "no horror"."""
+
     def phrase(constraint: Constraint) -> str:
         if constraint.part == "audience":
             return constraint.name
@@ -73,6 +75,7 @@ def unmet(newest: Reading, facets: Facets) -> Iterator[str]:
 
 
 def too_few(count: int, conditions: Conditions, own_system: str | None) -> str:
+    """The note that explains why the list has only `count` items."""
     if own_system or not conditions.constraints:
         return f"{f'The system {own_system}' if own_system else 'The catalogue'} has nothing more to offer."
     more = " more" * bool(conditions.fitting.sum() > count)

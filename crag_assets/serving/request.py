@@ -21,7 +21,7 @@ class Statement(NamedTuple):
     value: Any
     """Names of which any one will do, `Years` or an `Audience`. None lifts the whole part."""
     joint: Joint = "instead"
-    """How a wish stands to the earlier ones of its part. A refusal with `and` spares the names that are wanted."""
+    """How a wish combines with earlier ones of its part. A refusal with `and` spares the names that are wanted."""
 
 
 @dataclass
@@ -29,7 +29,7 @@ class UserRequest:
     """All that the conversation has asked for. Every item of an answer meets it."""
 
     intent: Intent = "request"
-    """Of the last message."""
+    """What the last message is for."""
     items: dict[str, int] = field(default_factory=dict)
     """By id, the attitude to each item that was named, from -2 to 2."""
     genres: list[list[str]] = field(default_factory=list)

@@ -45,7 +45,7 @@ class Tastes:
         return [taste for taste in tastes.values() if taste.attitude]
 
     def keep(self, user: str, dialogue: Dialogue, known: Sequence[Taste]) -> None:
-        """What the newest message says. Earlier ones had their turn, and may have been erased since."""
+        """Store the tastes of the newest message. Earlier ones were stored in their turn, and may have been erased."""
         items = self._artefacts.items
         said = [Taste("item", items[each].label, level, each) for each, level in dialogue.opinions.items()]
         disliked = {taste.name for taste in known if taste.kind == "genre" and taste.attitude < 0}
@@ -57,12 +57,13 @@ class Tastes:
             self.memory.add_many(memories, user=user)
 
     def forget(self, user: str, name: str) -> int:
-        """Earlier attitudes to it go too, or the last of them would come back."""
+        """Erase every attitude to this item or genre, since an earlier one would otherwise apply again."""
         records = self.memory.memories(user, speaker=_SPEAKER)
         doomed = [each for each in records if {("title", name), ("genre", name)} & {*each.pairs}]
         return sum(self.memory.forget(each.id) for each in doomed)
 
     def added(self, query: Query, tastes: Mapping[str, int]) -> Query:
+        """The query with the user's remembered items added."""
         titles = {item_id: self._artefacts.items[item_id].label for item_id in tastes}
         return with_tastes(query, {**tastes}, titles, self._config, self._artefacts.threshold)
 

@@ -1,8 +1,12 @@
-"""`crag serve --model none`, warm, on a seeded catalogue with ratings. The server is a process of its own."""
+"""`crag serve --model none`, warm, on a seeded catalogue with ratings and, with `CRAG_DATA`, on ReDial.
+
+The server is a process of its own. Each request is one message in one of four forms, with titles drawn at random.
+"""
 
 import asyncio
 import atexit
 import json
+import os
 import random
 import re
 import statistics
@@ -49,8 +53,24 @@ def prepare(size, folder):
         'systems = ["ease", "ranker"]'
     )
     crag_assets.run(folder / "shop.toml", model="none", home=folder / "home")
+    write_requests(titles, dice, folder)
+
+
+def prepare_redial(size, folder):
+    """A ranker that has learnt from dialogues also has an encoder and a second pass to run."""
+    import crag_assets
+    from tests.support.scripted import query
+
+    crag_assets.run("redial", model="none", home=folder / "home")
+    titles = query(
+        folder / "home", "SELECT title FROM items SEMI JOIN catalog USING (item_id) ORDER BY item_id"
+    )
+    write_requests([title for (title,) in titles], random.Random(0), folder)
+
+
+def write_requests(titles, dice, folder):
     texts = (dice.choice(FORMS).format(*dice.sample(titles, 2)) for _ in range(WARM_UP + REQUESTS))
-    (folder / "requests.txt").write_text("\n".join(texts))
+    (folder / "requests.txt").write_text("\n".join(texts), encoding="utf-8")
 
 
 class Client(asyncio.Protocol):
@@ -101,7 +121,7 @@ def clients(retriever, count, folder):
     server = psutil.Popen(command, stdout=subprocess.PIPE, text=True)
     atexit.register(server.terminate)
     port = int(re.search(r"http://\S+:(\d+)", server.stdout.readline())[1])
-    texts = (folder / "requests.txt").read_text().splitlines()
+    texts = (folder / "requests.txt").read_text(encoding="utf-8").splitlines()
 
     def server_cpu():
         return sum(sum(each.cpu_times()[:2]) for each in (server, *server.children(recursive=True)))
@@ -135,16 +155,19 @@ def agree(alone, crowded):
     )
 
 
-BENCHMARKS = [
-    Benchmark(
-        f"serve, with {retriever}",
-        "items",
-        (2_000, 20_000),
+def benchmark(name, retriever, unit, sizes, prepare):
+    return Benchmark(
+        f"serve, with {name}",
+        unit,
+        sizes,
         prepare,
         Contender(f"{REQUESTS:,} requests, one client", partial(clients, retriever, 1)),
         (Contender("the same, 50 clients at once", partial(clients, retriever, 50)),),
         agree,
         f"Target: {ANSWERS_A_SECOND:,} a second, p95 under {P95_MS} ms, with 50 clients. The columns are the clients'.",
     )
-    for retriever in ("ease", "ranker")
-]
+
+
+BENCHMARKS = [benchmark(each, each, "items", (2_000, 20_000), prepare) for each in ("ease", "ranker")]
+if os.environ.get("CRAG_DATA"):
+    BENCHMARKS.append(benchmark("ReDial's ranker", "ranker", "requests", (REQUESTS,), prepare_redial))

@@ -69,10 +69,10 @@ def test_what_it_invents_or_garbles_gives_way_to_the_local_reading(films, text, 
 @pytest.mark.slow
 def test_the_embedded_model_reads_constraints_a_change_of_mind_and_a_dislike(finished, monkeypatch):
     from crag_assets.serving.llm_steps import LlmSteps
-    from crag_assets.serving.reading import model
+    from crag_assets.serving.reading import llm
 
-    replies, parse = [], model._parsed
-    monkeypatch.setattr(model, "_parsed", lambda reply: replies.append(reply) or parse(reply))
+    replies, parse = [], llm._parsed
+    monkeypatch.setattr(llm, "_parsed", lambda reply: replies.append(reply) or parse(reply))
     # Its lists take minutes, and other tests cover them.
     monkeypatch.setattr(LlmSteps, "advise", lambda self, query, retrieved: ((), retrieved))
     settings = {"model": "local", "mode": "thrifty"}

@@ -3,7 +3,7 @@
 import pytest
 
 from crag_assets import Recommender
-from crag_assets.serving import llm_steps
+from crag_assets.serving import breaker
 from tests.support.llm_server import FAILURES, REFUSALS, STOPS, LlmServer
 from tests.support.scripted import INVENTED, Scripted
 
@@ -79,7 +79,7 @@ def test_the_llm_reads_attitudes_and_guesses_seeds(opened, llm):
 @pytest.mark.parametrize("fault", [FAILURES["server_error"], FAILURES["dropped"], STOPS["wrong_key"]])
 def test_an_outage_is_told_and_the_llm_is_left_alone_for_a_while(finished, opened, llm, monkeypatch, fault):
     clock = [0.0]
-    monkeypatch.setattr(llm_steps, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(breaker, "monotonic", lambda: clock[0])
     llm.check = lambda body: fault
     with opened() as recommender:
         for _ in range(3):
@@ -87,7 +87,7 @@ def test_an_outage_is_told_and_the_llm_is_left_alone_for_a_while(finished, opene
             assert (answer.model, answer.items) == (None, alone(finished))
             assert "the retriever answered alone" in answer.text
         assert len(llm.requests) == 1
-        llm.check, clock[0] = None, llm_steps.FIRST_REST + 1
+        llm.check, clock[0] = None, breaker.FIRST_REST + 1
         assert recommender.recommend(REQUEST).model == "scripted"
 
 

@@ -49,6 +49,12 @@ def test_the_words_that_count_are_given_as_they_were_typed(shop):
     assert "Six-Year-Old" in first.words
 
 
+def test_two_words_at_the_same_place_in_two_messages_are_both_reasons(shop):
+    said = [{"role": "user", "content": f"something about {word}"} for word in ("pilgrims", "galactic")]
+    words = {item.title: item.words for item in shop.recommend(said).items}
+    assert (words["Hyperion"], words["Foundation"]) == (["pilgrims"], ["galactic"])
+
+
 @pytest.mark.parametrize("refusal", ["anything but science fiction", "no sci-fi please"])
 def test_a_refused_genre_is_never_offered_until_it_is_asked_for(shop, refusal):
     kept = {title for title, row in BOOKS.items() if "Science fiction" not in row["genres"]}

@@ -6,8 +6,8 @@ from scipy import sparse
 from crag_assets.retrievers.ease_solver import ease_weights
 from crag_assets.retrievers.matrix import Floats, top_columns
 from crag_assets.retrievers.ranker.content import Content
-from crag_assets.retrievers.ranker.first_pass import DialogueCounts, LikeCounts, cues
 from crag_assets.retrievers.ranker.queries import Examples
+from crag_assets.retrievers.ranker.signals import DialogueCounts, LikeCounts, cues
 
 L2_PENALTY = 150.0
 NEIGHBOURS = 300

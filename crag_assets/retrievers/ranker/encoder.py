@@ -16,7 +16,7 @@ from crag_assets.retrievers.matrix import Floats, bands, row_product, unit_rows
 from crag_assets.retrievers.ranker.queries import QueryBatch
 
 TERMS = 5_000
-"""The most frequent terms, which get vectors."""
+"""Only this many of the most frequent terms get vectors."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Network:
     trait_vectors: Floats
     term_vectors: Floats
     inner: Floats
-    """From the inputs, to the dialogue's vector and the hidden layer side by side."""
+    """The weights from the inputs to the dialogue's vector and to the hidden layer, side by side."""
     outer: Floats
 
     def forward(self, inputs: Floats) -> tuple[Floats, Floats]:
@@ -46,7 +46,7 @@ class DialogueEncoder:
 
     @cached_property
     def _vectors(self) -> tuple[Floats, Floats]:
-        """Of the items and of the terms, with the networks' side by side."""
+        """The vectors of the items and those of the terms, with all networks' side by side."""
         return (
             self.traits @ np.hstack([network.trait_vectors for network in self.networks]),
             np.hstack([network.term_vectors for network in self.networks]),

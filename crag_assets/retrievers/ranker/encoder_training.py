@@ -39,7 +39,7 @@ class _Batch:
 
 
 class Trainer:
-    """It can go on with more dialogues after a pause."""
+    """Trains the encoder's networks. Each call of `train` goes on from where the last one stopped."""
 
     def __init__(self, content: Content, examples: Examples, config: RankerConfig) -> None:
         self.traits = _traits(content)
@@ -60,7 +60,7 @@ class Trainer:
         return DialogueEncoder(self.traits, [each.network for each in self.learners], bias)
 
     def _batches(self, examples: Examples, bias: Floats) -> Callable[[np.random.Generator], Iterator[_Batch]]:
-        """What draws batches without end."""
+        """A function that draws batches without end, from the random numbers that it is given."""
         of_items, of_terms, plain = views(examples.queries, examples.is_seeker)
         of_traits = [view @ self.traits for view in of_items]
         named = examples.queries.named[:, : len(bias)]
@@ -112,7 +112,7 @@ class _Learner:
             self.layers.step(gradients[2:], rate / 2)
 
     def _gradients(self, network: Network, batch: _Batch) -> list[Floats]:
-        """Of the cross-entropy, in the order of the network's fields."""
+        """The gradients of the cross-entropy, in the order of the network's fields."""
         turns, scored = batch.labels.shape
         item_sums, items = np.vsplit(batch.traits @ network.trait_vectors, [batch.traits.shape[0] - scored])
         sums = np.vstack([item_sums, batch.terms @ network.term_vectors])

@@ -1,18 +1,13 @@
-"""What a ranker knows, and the fixed formula that scores the catalogue by it. With no dialogues, that is all."""
-
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import ClassVar, Self
+"""The first pass, which scores the whole catalogue by a fixed formula and, after training, by the encoder too."""
 
 import numpy as np
 from scipy import sparse
 
-from crag_assets.retrievers.matrix import Floats, row_product, unit_rows
-from crag_assets.retrievers.ranker.content import MAX_GENRES, TEXTS, Content
-from crag_assets.retrievers.ranker.encoder import DialogueEncoder
+from crag_assets.retrievers.matrix import Floats, row_product
+from crag_assets.retrievers.ranker.content import TEXTS, Content
 from crag_assets.retrievers.ranker.evidence import Evidence, SharedRows, add_evidence, shared_rows
-from crag_assets.retrievers.ranker.queries import Examples, Extras, QueryBatch, Utterances
-from crag_assets.retrievers.ranker.text_counts import TextCounts
+from crag_assets.retrievers.ranker.queries import QueryBatch
+from crag_assets.retrievers.ranker.signals import Signals
 
 PRIOR = {
     "fame": 0.6,
@@ -42,89 +37,11 @@ BESIDE_ENCODER = {
     "asked_plots": 0.6,
     "asked_title_words": 1.0,
 }
-"""Log-odds for what the encoder is poor at: rare words, people and items. They get those among the candidates."""
+"""Log-odds for what the encoder is poor at: rare words, people and items. They make such matches candidates."""
 REFUSED = 10.0
-"""Taken off for a genre that the seeker refuses, whatever has been learnt."""
+"""The log-odds that an item loses for a genre that the seeker refuses, whatever has been learnt."""
 NEVER = -1e4
-
-
-@dataclass(frozen=True)
-class LikeCounts:
-    """What a set of users, or of dialogues, likes."""
-
-    likes: Floats
-    """For each item of the catalogue."""
-    ease: sparse.csr_array
-    """(items, catalogue): the strongest weights."""
-
-
-@dataclass(frozen=True)
-class DialogueCounts:
-    """What the training dialogues did."""
-
-    crowd: LikeCounts
-    """With each dialogue taken for a user."""
-    popularity: dict[str, Floats]
-    """For each item of the catalogue: among seekers, as the first named, and over ever shorter times."""
-    after: dict[str, dict[str, sparse.csr_array]]
-    """For each of the `cues` and each span of time, (the cue's columns, catalogue): how often an item follows."""
-    before: sparse.csr_array
-    """(items, catalogue): how often the second comes before the first."""
-
-    @cached_property
-    def following(self) -> dict[str, dict[str, Floats | sparse.csr_array]]:
-        """`after`, with the small tables of genres written out, since products with those are then faster."""
-        return {
-            cue: {
-                span: each.toarray() if each.shape[0] <= MAX_GENRES else each for span, each in spans.items()
-            }
-            for cue, spans in self.after.items()
-        }
-
-
-@dataclass(frozen=True)
-class Learnt:
-    """All that comes from dialogues."""
-
-    habits: DialogueCounts
-    encoder: DialogueEncoder
-    trust: float
-    """The encoder's share of the first pass, which rises with the number of training turns."""
-    text: TextCounts | None = None
-    """Rankers that earlier versions stored have none."""
-
-
-@dataclass(frozen=True)
-class Signals:
-    """A variant of the ranker adds to them by overriding the methods."""
-
-    content: Content
-    fame: Floats
-    """For each item of the catalogue, the log of its popularity outside the dialogues, less the highest."""
-    outside: LikeCounts
-    learnt: Learnt | None = None
-
-    extra_weights: ClassVar[dict[str, float]] = {}
-    """Log-odds in the first pass, for some of the `extra_evidence`. The second pass gets all of it."""
-
-    def extras(self, utterances: Utterances) -> Extras:
-        return {}
-
-    def extra_evidence(self, queries: QueryBatch) -> dict[str, Floats]:
-        return {}
-
-    def taught(self, examples: Examples, learnt: Learnt) -> Self:
-        return replace(self, learnt=learnt)
-
-
-def cues(queries: QueryBatch, content: Content) -> dict[str, sparse.csr_array]:
-    """The parts of a dialogue after which items are counted."""
-    return {
-        "items": queries.recent,
-        "last_items": queries.last,
-        "wishes": sparse.csr_array(queries.wanted),
-        "genres": sparse.csr_array(unit_rows(queries.last, norm=1) @ content.unit_genres),
-    }
+"""The log-odds of an item that must not be recommended."""
 
 
 def first_pass(signals: Signals, queries: QueryBatch) -> tuple[Floats, dict[str, Evidence]]:
@@ -200,7 +117,7 @@ def genre_fit(wanted: Floats, content: Content) -> SharedRows:
 
 
 def _against_best(weights: sparse.csr_array) -> sparse.csr_array:
-    """In place. EASE's scale depends on the data, so each row's best is brought to 1."""
+    """Scale each row's square roots in place so that its best is 1, since EASE's scale depends on the data."""
     np.sqrt(weights.data, out=weights.data)
     sizes = np.diff(weights.indptr)
     best = np.maximum.reduceat(weights.data, weights.indptr[:-1][sizes > 0])

@@ -22,23 +22,25 @@ from crag_assets.retrievers.matrix import Floats, indicator, like_matrix, positi
 from crag_assets.retrievers.ranker.content import choose_items, describe
 from crag_assets.retrievers.ranker.counts import count_dialogues, count_likes
 from crag_assets.retrievers.ranker.encoder_training import Trainer
-from crag_assets.retrievers.ranker.first_pass import NEVER, Learnt, Signals, first_pass
+from crag_assets.retrievers.ranker.first_pass import NEVER, first_pass
 from crag_assets.retrievers.ranker.model import Ranker, batches
-from crag_assets.retrievers.ranker.queries import Examples, Extras, Utterances
+from crag_assets.retrievers.ranker.queries import Examples, Extras
 from crag_assets.retrievers.ranker.second_pass import (
     Candidates,
     SecondPass,
     find_candidates,
     train_second_pass,
 )
+from crag_assets.retrievers.ranker.signals import Learnt, Signals
 from crag_assets.retrievers.ranker.text_counts import count_text
+from crag_assets.retrievers.ranker.utterances import Utterances
 from crag_assets.store.columns import among, grouped
 from crag_assets.store.tables.sources import MENTIONS, TURNS
 
 ROUNDS = ((0.4, 3.5), (0.55, 1.5), (0.7, 1.5), (0.85, 1.5), (1.0, 2.0))
 """The share of the turns that each round knows, and the encoder's passes over them."""
 MAX_SECOND_PASS_TURNS = 5_000
-"""In one round. It bounds the second pass's memory."""
+"""The most turns that one round gives to the second pass. It bounds the memory of training."""
 HALF_TRUSTED = 4_000
 """With this many turns, the encoder and the fixed formula count the same in the first pass."""
 

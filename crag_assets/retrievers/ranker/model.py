@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 from crag_assets.dialogue.query import Query
 from crag_assets.retrievers.matrix import Floats, indicator, positions, softmax
 from crag_assets.retrievers.ranker.content import Content
-from crag_assets.retrievers.ranker.first_pass import PRIOR, Signals, first_pass, item_evidence, prior_scores
-from crag_assets.retrievers.ranker.queries import QueryBatch, Utterances, Vocabulary
+from crag_assets.retrievers.ranker.first_pass import PRIOR, first_pass, item_evidence, prior_scores
+from crag_assets.retrievers.ranker.queries import QueryBatch
 from crag_assets.retrievers.ranker.second_pass import SecondPass, find_candidates
+from crag_assets.retrievers.ranker.signals import Signals
 from crag_assets.retrievers.ranker.storage import load_record, save_record
+from crag_assets.retrievers.ranker.utterances import Utterances, Vocabulary
 from crag_assets.store.output import Output
 from crag_assets.store.schema import FLOAT, TEXT, Column, Table
 

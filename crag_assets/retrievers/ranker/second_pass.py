@@ -38,15 +38,9 @@ from scipy import sparse
 from crag_assets.retrievers.matrix import Floats, softmax, top_columns, unit_rows
 from crag_assets.retrievers.ranker.adam import Adam
 from crag_assets.retrievers.ranker.evidence import Evidence, values_at
-from crag_assets.retrievers.ranker.first_pass import (
-    Signals,
-    cues,
-    genre_fit,
-    genre_likeness,
-    likeness,
-    word_matches,
-)
+from crag_assets.retrievers.ranker.first_pass import genre_fit, genre_likeness, likeness, word_matches
 from crag_assets.retrievers.ranker.queries import SHAPE, QueryBatch
+from crag_assets.retrievers.ranker.signals import Signals, cues
 
 HIDDEN = 64
 BATCH = 64
@@ -71,7 +65,7 @@ class Candidates:
 def find_candidates(
     signals: Signals, queries: QueryBatch, scores: Floats, evidence: dict[str, Evidence], count: int
 ) -> Candidates:
-    """`scores` and `evidence` are the first pass's."""
+    """The `count` best items by the first pass's `scores`, with features that include its `evidence`."""
     assert signals.learnt
     content, counts = signals.content, signals.learnt.habits
     columns = top_columns(scores, count)
@@ -144,7 +138,7 @@ class SecondPass:
         return corrections - corrections.mean(axis=1, keepdims=True)
 
     def standardise(self, features: Floats) -> Floats:
-        """In place."""
+        """Centre, scale and clip the features, in place."""
         features -= self.means
         features *= self.scales
         return np.clip(features, -LIMIT, LIMIT, out=features)
@@ -158,7 +152,7 @@ class SecondPass:
 
 
 def train_second_pass(parts: list[tuple[Candidates, Floats]], random: np.random.Generator) -> SecondPass:
-    """By softmax over each turn's candidates, from batches of those and of their labels.
+    """Train by softmax over each turn's candidates. `parts` are batches of candidates with their labels.
 
     It starts from no correction and takes steps in proportion to the turns, so few turns change little.
     """

@@ -16,9 +16,10 @@ from crag_assets.llm.embedder import Embedder, unit
 from crag_assets.retrievers.graph import EntityLinker, numbered_triples
 from crag_assets.retrievers.item_texts import item_texts
 from crag_assets.retrievers.matrix import Floats, indicator, positions, scaled, unit_rows
-from crag_assets.retrievers.ranker.first_pass import Learnt, Signals
 from crag_assets.retrievers.ranker.model import Ranker
-from crag_assets.retrievers.ranker.queries import WORD_DECAY, Examples, Extras, QueryBatch, Utterances
+from crag_assets.retrievers.ranker.queries import Examples, Extras, QueryBatch
+from crag_assets.retrievers.ranker.signals import Learnt, Signals
+from crag_assets.retrievers.ranker.utterances import WORD_DECAY, Utterances
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,7 +39,7 @@ class Regressions:
     follows: Floats
     """(inputs, catalogue): how much likelier each item is after a request and liked items of this meaning."""
     mean: Floats
-    """Of those inputs."""
+    """The mean of those inputs in training."""
     discussed: Floats
     """(items, dimensions): each item's vector, moved towards what seekers said when it was the last one named."""
 
@@ -77,7 +78,7 @@ class SemanticSignals(Signals):
         return self.neighbours[: self.content.catalog_size].T.tocsr()
 
     def extras(self, utterances: Utterances) -> Extras:
-        """It passes by the cache of vectors, which would keep a trace of every request to a server."""
+        """Embed the seekers' words. This avoids the cache of vectors, which would keep a trace of every request."""
         texts = _requests(utterances)
         vectors = np.empty((len(texts), len(self.centre)), np.float32)
         for rows, _, states in self._encoder.encode(texts):
@@ -128,7 +129,7 @@ class SemanticSignals(Signals):
 
 @dataclass(frozen=True)
 class SemanticRanker(Ranker):
-    """The annotation tells `load` what to rebuild."""
+    """A ranker with semantic signals. The annotation of `signals` tells `load` which class to rebuild."""
 
     signals: SemanticSignals
 
@@ -159,7 +160,7 @@ def add_semantics(
 
 
 def _requests(utterances: Utterances) -> list[str]:
-    """The recommender's words would double the time, and add next to nothing."""
+    """The seekers' texts. Embedding the recommender's would double the time, and add next to nothing."""
     return [(said.text or "")[:REQUEST_CHARACTERS] for said in utterances.said if said.is_seeker]
 
 

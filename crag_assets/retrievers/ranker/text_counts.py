@@ -29,7 +29,7 @@ class TextCounts:
     """Binary (dialogues, catalogue)."""
 
     def evidence(self, queries: QueryBatch) -> dict[str, sparse.csr_array]:
-        """Each of shape (queries, catalogue)."""
+        """The evidence from the dialogue's wording, each kind of shape (queries, catalogue)."""
         topics = _topics(queries, self.telling)
         shares = unit_rows(scaled(topics, self.telling**2), norm=1)
         return {
@@ -54,13 +54,13 @@ class TextCounts:
 
 
 def _damped(shares: sparse.csr_array, scale: int) -> sparse.csr_array:
-    """In place."""
+    """Replace each share by the logarithm of 1 + `scale` times it, in place."""
     shares.data = np.log1p(scale * shares.data)
     return shares
 
 
 def count_text(examples: Examples, rarity: Floats) -> TextCounts:
-    """`rarity` is that of the terms."""
+    """Count the wording of the examples. `rarity` has the terms' inverse frequencies."""
     queries, targets = examples.queries, examples.targets
     telling = rarity * (rarity > -np.log(COMMON_TERM))
     topics = _topics(queries, telling)

@@ -50,7 +50,7 @@ def plain(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    """Of a title, a name or a plot, where negation does not matter."""
+    """The words of a title, a name or a plot, where negation does not matter."""
     return [singular(token) for token in _TOKEN.findall(plain(text)) if token.isalnum()]
 
 
@@ -60,7 +60,7 @@ def phrase(name: str) -> str:
 
 
 def terms(text: str, titles: Iterable[str] = ()) -> list[str]:
-    """Of an utterance. The `titles` that it names are left out: Scary Movie is no wish for horror."""
+    """The terms of an utterance. The `titles` that it names are left out, since Scary Movie is no wish for horror."""
     text = plain(text)
     for title in titles:
         for start, end in title_spans(text, plain(title))[:1]:

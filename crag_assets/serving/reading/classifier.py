@@ -22,7 +22,7 @@ CLASS_OF = {word: name for name, words in WORDS["classes"].items() for word in w
 FILLERS = word_set(
     "a an the movie movies film films flick flicks book books novel novels game games - ' \" ( ) *"
 )
-"""Left out of what a classifier sees."""
+"""These words are hidden from the classifiers."""
 STOPS = word_set(". ! ? ; , \n") | {"\n"}
 _OPENERS = word_set("but and though although however because cause since while whereas")
 _BEFORE_EXCEPTION = word_set("anything everything nothing anyone anybody all any whatever")
@@ -41,7 +41,7 @@ def classify(model: str, features: Sequence[str]) -> str:
 
 @cache
 def known_words() -> frozenset[str]:
-    """Those of the examples: words of asking, which say nothing of any item."""
+    """The words of the training examples. They are words of asking, which say nothing of any item."""
     return frozenset(_models()["words"]).union(CLASS_OF, FILLERS, _OPENERS, WORDS["phrases"]["idle"].split())
 
 
@@ -54,7 +54,7 @@ def message_features(words: Sequence[str]) -> list[str]:
 
 
 def clause_features(words: Sequence[str], at: int) -> list[str]:
-    """Of the mark at that place: the words on each side of it in its clause, as far as the next wish."""
+    """The features of the mark at that place: the words on each side of it in its clause, up to the next wish."""
     left, right, end = _clause(words, at)
     found = ["", f"end {end}" * (end == "?")]
     outlines = []
@@ -83,7 +83,10 @@ def tells_of_absence(words: Sequence[str], at: int) -> bool:
 
 
 def _clause(words: Sequence[str], at: int) -> tuple[list[str], list[str], str]:
-    """Each side runs outwards from the mark. A mark that stands alone is judged by what follows: "Horror? No."""
+    """The words to the left and to the right of a mark, nearest first, and the word that ends its clause.
+
+    A mark that stands alone is judged by the next clause, as in "Horror? No."
+    """
     left = list(_outwards(words, range(at - 1, max(at - 1 - 2 * _REACH, -1), -1)))
     ahead = range(at + 1, min(at + 1 + 2 * _REACH, len(words)))
     right = list(_outwards(words, ahead))

@@ -2,12 +2,11 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
-from crag_assets.linking.english import SMALL_WORDS
-from crag_assets.serving.reading.classifier import CLASS_OF, FILLERS, STOPS, known_words
+from crag_assets.serving.reading.classifier import STOPS, known_words
 from crag_assets.serving.reading.lexicon import LONGEST_PHRASE, Lexicon, Meaning
 from crag_assets.serving.reading.numbers import DIGITS, LENGTH, ages, periods
 from crag_assets.sources.spelling import fold, word_set
@@ -23,14 +22,15 @@ def audience_of(age: int) -> str:
 
 
 class Cue(NamedTuple):
+    """A run of words that names something, from the place `first` up to but not including `stop`."""
+
     first: int
     stop: int
-    """Its places among the message's words."""
     meaning: Meaning
 
 
 class Words:
-    """A message as words in lower case and corrected spelling, and marks of punctuation."""
+    """A message as words and punctuation marks. `typed` has them in lower case, and `plain` also corrects them."""
 
     def __init__(self, text: str, lexicon: Lexicon) -> None:
         self.text, self._lexicon = text, lexicon
@@ -54,8 +54,13 @@ class Words:
     def span(self, first: int, stop: int) -> tuple[int, int]:
         return self._found[first].start(), self._found[stop - 1].end()
 
+    def quoted(self, first: int, stop: int) -> str:
+        """These words as they were typed, on one line, for a note to the user."""
+        start, end = self.span(first, stop)
+        return " ".join(self.text[start:end].split())[:80]
+
     def places(self, start: int, end: int) -> range:
-        """Of the words in this part of the text."""
+        """The places of the words that lie in this span of the text."""
         first = bisect_right(self._found, start, key=re.Match.end)
         return range(first, bisect_right(self._found, end - 1, key=re.Match.start))
 
@@ -67,7 +72,7 @@ class Words:
         )
 
     def is_name(self, at: int) -> bool:
-        """Whether its capital is not that of a sentence."""
+        """Whether the word has a capital although it does not open a sentence."""
         return (
             at > 0
             and self.is_capitalised(at)
@@ -75,7 +80,7 @@ class Words:
         )
 
     def cues(self, anchor: int | None) -> list[Cue]:
-        """In order. Of two that overlap, the longer is kept."""
+        """The cues in order. Of two that overlap, the longer is kept. "Newer" counts from the year `anchor`."""
         taken: set[int] = set()
         kept = []
         for cue in sorted(self._candidates(anchor), key=lambda cue: cue.first - cue.stop):
@@ -83,50 +88,6 @@ class Words:
                 taken.update(places)
                 kept.append(cue)
         return sorted(kept, key=lambda cue: cue.first)
-
-    def leftovers(self, taken: Sequence[Cue]) -> Iterator[range]:
-        """Names, and runs of telling words, that no cue accounts for."""
-        used = {at for cue in taken for at in range(cue.first, cue.stop)}
-
-        def counts(at: int) -> bool:
-            return (
-                at < len(self.plain)
-                and at not in used
-                and (self.is_name(at) or self._lexicon.is_telling(self.plain[at]))
-            )
-
-        at = 0
-        while at < len(self.plain):
-            stop = at
-            while counts(stop) or (
-                stop > at and self.is_name(at) and self._bridges(stop) and counts(stop + 1)
-            ):
-                stop += 1
-            stop += stop > at and self.is_name(at) and self._numbers_a_sequel(stop)
-            if not known_words().issuperset(self.plain[at:stop]) or stop - at > 1:
-                # The run may have opened with a common word: "about time travel", "Little Miss Muffet was…".
-                is_cut = (
-                    at > 0
-                    and at - 1 not in used
-                    and self.plain[at - 1].isalpha()
-                    and self.plain[at - 1] not in FILLERS
-                    and (
-                        self.plain[max(at - 2, 0) : at - 1] == ["about"]
-                        or (at == 1 and self.is_name(1) and self.plain[0] not in CLASS_OF and stop - at > 2)
-                    )
-                )
-                yield range(at - is_cut, stop)
-            at = stop + 1
-
-    def _numbers_a_sequel(self, at: int) -> bool:
-        return bool(re.fullmatch(r"[2-9](?: (?:\W|and|but|was|is))?", " ".join(self.typed[at : at + 2])))
-
-    def _bridges(self, at: int) -> bool:
-        return (
-            at + 1 < len(self.plain)
-            and self.plain[at] in (SMALL_WORDS | {"at"}) - {"and", "or", "with", "by"}
-            and self.is_name(at + 1)
-        )
 
     def _candidates(self, anchor: int | None) -> Iterator[Cue]:
         lexicon, joined = self._lexicon, " ".join(self.plain)

@@ -24,6 +24,12 @@ _PARTICLES = word_set("de del di da van von le la du")
 
 
 class Meaning(NamedTuple):
+    """What a phrase stands for.
+
+    A `narrower` phrase is a kind of a genre, a `blend` names two genres, and a `part` names a whole part of the
+    request. The catalogue cannot check one that is `unchecked`.
+    """
+
     kind: Literal[
         "genre", "narrower", "blend", "violence", "person", "period", "audience", "part", "unchecked", "title"
     ]
@@ -87,7 +93,7 @@ class Lexicon:
         return meaning.value if meaning.kind in ("genre", "narrower") else own
 
     def person(self, words: Sequence[str], is_name: bool) -> tuple[int, str] | None:
-        """Whom these words start by naming in full. A name that looks like one may hold a slip or two."""
+        """The length and the person of a full name that opens these words. With `is_name`, typos are allowed."""
         names = self._names
         for length in range(min(len(words), LONGEST_PHRASE), 1, -1):
             written = " ".join(words[:length])
@@ -109,7 +115,10 @@ class Lexicon:
         return None
 
     def surname(self, word: str, is_credited: bool) -> str | None:
-        """Its best-known bearer. Unless the sentence credits somebody, it must be unusual, and they well known."""
+        """The best-known person of this surname.
+
+        Unless the sentence credits somebody, as with "by", the word must be unusual and the person well known.
+        """
         if word in known_words() or not (is_credited or self.is_unusual(word)):
             return None
         for spelling in (word, word.removesuffix("s")):
@@ -148,7 +157,7 @@ class Lexicon:
 
     @cached_property
     def _names(self) -> dict[str, str]:
-        """Of two spellings of a name, that with more credits."""
+        """People by their names in lower case. Of two spellings of a name, the one with more credits is kept."""
         people = self.facets.people
         names = {
             " ".join(words_of(name)): name for name in sorted(people, key=lambda name: len(people[name]))

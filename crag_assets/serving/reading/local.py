@@ -1,13 +1,11 @@
 """The local reader: it finds a message's cues, and classifiers say what their clauses make of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import cast
 
 from crag_assets.linking.finder import Found
 from crag_assets.linking.namesakes import Clues
 from crag_assets.serving.artefacts import Artefacts
-from crag_assets.serving.phrases import Places, find_items, names_a_place
 from crag_assets.serving.reading.classifier import (
     CLASS_OF,
     STOPS,
@@ -18,12 +16,17 @@ from crag_assets.serving.reading.classifier import (
     known_words,
     message_features,
 )
-from crag_assets.serving.reading.clauses import Clauses, Phrase
+from crag_assets.serving.reading.clauses import Clauses
 from crag_assets.serving.reading.cues import Cue, Words
+from crag_assets.serving.reading.leftovers import LeftoverReader
 from crag_assets.serving.reading.lexicon import Lexicon, Meaning
 from crag_assets.serving.reading.opinions import is_asked_about, own_attitudes
+from crag_assets.serving.reading.places import Places, names_a_place
+from crag_assets.serving.reading.reading import Notes, Reading
+from crag_assets.serving.reading.statements import StatementReader
+from crag_assets.serving.reading.titles import find_items
 from crag_assets.serving.relatives import Relatives
-from crag_assets.serving.request import Intent, Statement
+from crag_assets.serving.request import Intent
 from crag_assets.sources.spelling import key_of, word_set
 
 _NO_TITLE_AFTER = word_set("a an some any my for from in of no")
@@ -36,38 +39,17 @@ _AFTER_OCCASION = word_set("coming near nearly almost tomorrow soon here approac
 _EDITION = word_set("version remake original film movie of the from")
 _IS_LATEST = {"original": False, "old": False, "new": True, "remake": True, "reboot": True}
 _TERSE = 7
-"""In a message of no more words, any that is not understood is worth a note."""
+"""In a message of up to this many words, any word that is not understood gets a note."""
 _MOST_NOTES = 5
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What one message says."""
-
-    text: str
-    """With "the second one" spelt out."""
-    intent: Intent
-    found: Sequence[Found] = ()
-    attitudes: dict[str, int] = field(default_factory=dict)
-    statements: Sequence[Statement] = ()
-    phrases: Sequence[Phrase] = ()
-    hints: Sequence[Phrase] = ()
-    """Its other telling words, which a ranker may find in titles and descriptions."""
-    notices: Sequence[str] = ()
-    unknown_titles: Sequence[str] = ()
-    unchecked: Sequence[str] = ()
-    """Wishes that the catalogue cannot check, as they were typed."""
-    is_small_talk: bool = False
-    """Whether it has only words of asking, so that no LLM need read it."""
 
 
 class LocalReader:
     def __init__(self, artefacts: Artefacts, lexicon: Lexicon, relatives: Relatives) -> None:
-        self._artefacts, self.lexicon, self._relatives = artefacts, lexicon, relatives
+        self._artefacts, self._lexicon, self._relatives = artefacts, lexicon, relatives
 
     def read(self, text: str, places: Places, shown: frozenset[str]) -> Reading:
         """`places` is the last list, and `shown` all that has been offered."""
-        words = Words(text, self.lexicon)
+        words = Words(text, self._lexicon)
         # Small talk is not searched for titles, though there are films called More, Next and The Others.
         if (
             known_words().issuperset(set(words.plain) - STOPS)
@@ -79,27 +61,27 @@ class LocalReader:
                 return Reading(text, intent, is_small_talk=True)
         clues = Clues(shown=shown, likes=self._artefacts.likes)
         spelt, found, notices = find_items(text, places, self._artefacts, clues)
-        words = words if spelt == text else Words(spelt, self.lexicon)
+        words = words if spelt == text else Words(spelt, self._lexicon)
         found = [one if one.item_id in shown else self._relatives.best_known(one, spelt) for one in found]
         found, cues = self._settled(words, found, words.cues(self._anchor(found, places)), shown)
-        message = Clauses(words, cues, self.lexicon)
-        attitudes = own_attitudes(words, message, found)
-        intent, statements = _intent(message.marked), list(message.statements())
+        clauses, notes = Clauses(words, cues, self._lexicon), Notes()
+        attitudes, leftovers = own_attitudes(clauses, found), LeftoverReader(clauses, notes)
+        intent, statements = _intent(clauses.marked), list(StatementReader(clauses, notes).statements())
         if intent == "question" and (found or notices or not statements):
             stated = {
                 one.item_id: each if abs(each) == 2 and not is_asked_about(one, spelt) else 0
                 for one, each in zip(found, attitudes, strict=True)
             }
-            unknown = [] if found else [name for name, _ in message.leftovers()]
+            unknown = [] if found else [name for name, _ in leftovers.phrases()]
             # To ask whether it suits a child is to say that there is one.
             young = [each for each in statements if each.part == "audience" and each.stance == "want"]
             return Reading(spelt, intent, found, stated, young, notices=notices, unknown_titles=unknown)
-        message.read_leftovers(
+        leftovers.read(
             is_all=not found and not statements and intent == "request" and len(words.plain) <= _TERSE
         )
         has_opinion = any(abs(each) == 2 for each in attitudes) or (found and intent != "thanks")
         if intent != "restart" and (
-            statements or has_opinion or notices or message.unknown or message.unchecked
+            statements or has_opinion or notices or notes.unknown_titles or notes.unchecked
         ):
             intent = "request"
         return Reading(
@@ -108,11 +90,11 @@ class LocalReader:
             found,
             dict(zip((one.item_id for one in found), attitudes, strict=True)),
             statements,
-            message.phrases,
-            message.hints(),
-            [*notices, *dict.fromkeys(message.notices)],
-            [each for each in message.unknown[:_MOST_NOTES] if not self._is_listed(each)],
-            message.unchecked[:_MOST_NOTES],
+            notes.phrases,
+            leftovers.hints(),
+            [*notices, *dict.fromkeys(notes.notices)],
+            [each for each in notes.unknown_titles[:_MOST_NOTES] if not self._is_listed(each)],
+            notes.unchecked[:_MOST_NOTES],
         )
 
     def _is_listed(self, name: str) -> bool:
@@ -129,7 +111,7 @@ class LocalReader:
     def _settled(
         self, words: Words, found: Sequence[Found], cues: list[Cue], shown: frozenset[str]
     ) -> tuple[list[Found], list[Cue]]:
-        """Where a title and a cue share words, one gives way. Titles become cues, with any year after them."""
+        """The titles and the cues that are left once overlaps are settled. Each title also becomes a cue."""
         kept, titles = [], []
         cue_at = {at: cue for cue in cues for at in range(cue.first, cue.stop)}
         for one in found:
@@ -162,6 +144,7 @@ class LocalReader:
         return one, places
 
     def _is_title(self, one: Found, places: range, words: Words, cue_at: dict[int, Cue]) -> bool:
+        """Whether the words are meant as this title, rather than as an occasion, a genre or a person."""
         if _is_occasion(one, places, words.plain):
             return False
         if any(at not in cue_at and words.plain[at] not in known_words() for at in places):
@@ -189,7 +172,7 @@ class LocalReader:
 
 
 def _is_occasion(one: Found, places: range, plain: Sequence[str]) -> bool:
-    """As in "Halloween is coming"."""
+    """Whether the title's words name an occasion, as in "Halloween is coming"."""
     return key_of(one.raw_title) in _OCCASIONS and not (
         _BEFORE_OCCASION.isdisjoint(plain[: places.start][-1:])
         and _AFTER_OCCASION.isdisjoint(plain[places.stop : places.stop + 2])

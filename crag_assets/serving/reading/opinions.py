@@ -8,7 +8,6 @@ from crag_assets.linking.finder import Found
 from crag_assets.serving.batching import Call, batched
 from crag_assets.serving.reading.classifier import known_words
 from crag_assets.serving.reading.clauses import Clauses
-from crag_assets.serving.reading.cues import Words
 
 _AS_EXAMPLE = re.compile(r"(?<!\bi )(?<!\bwe )(?<!really )\blike $", re.IGNORECASE)
 _LESS = re.compile(r"(?: \w+)?,? (?:but )?(?=(?:without|minus|sans)\b)", re.IGNORECASE)
@@ -35,14 +34,14 @@ _NEAR = 300
 """Characters on each side of a title that are read again."""
 
 
-def own_attitudes(words: Words, message: Clauses, found: Sequence[Found]) -> list[int]:
+def own_attitudes(clauses: Clauses, found: Sequence[Found]) -> list[int]:
     """Only the user's verdict is 2 or -2, and so remembered. Somebody else's steers the request, as 1 or -1."""
-    text, starts = words.text, {one.start for one in found}
+    words, text, starts = clauses.words, clauses.words.text, {one.start for one in found}
 
     def own(one: Found, read: int) -> int:
         before, after = text[max(one.start - _NEAR, 0) : one.start], text[one.end : one.end + _NEAR]
         places = words.places(one.start, one.end)
-        if subject := message.other_subject(places.start):
+        if subject := clauses.other_subject(places.start):
             # "My wife put on Up. I fell asleep": the user's verdict, if any, follows the clause.
             end = _CLAUSE_END.search(after)
             rest = after[end.start() :] if end else ""
@@ -86,7 +85,7 @@ def is_asked_about(one: Found, text: str) -> bool:
 
 
 def _as_example(one: Found, attitude: int, text: str) -> int:
-    """In "like Alien but funny" and "like Alien but not scary", the verdict is on what is wanted."""
+    """The attitude, corrected for "like Alien but not scary", where the verdict is on what is wanted."""
     before = text[max(one.start - 40, 0) : one.start]
     if not _AS_EXAMPLE.search(before) or text[one.end :].lstrip(", ")[:4] != "but ":
         return attitude
@@ -98,5 +97,6 @@ def _steering(attitude: int) -> int:
 
 
 def _alone(before: str, one: Found, after: str) -> int:
+    """The attitude to a title when it is read with only this text around it."""
     span = len(before), len(before) + len(one.raw_title)
     return span_attitudes(before + one.raw_title + after, [span])[0]

@@ -42,7 +42,7 @@ def examples() -> dict[str, list[Example]]:
 
 
 def varied(taught: Sequence[Example]) -> Iterator[Example]:
-    """Each also with idle words before it and after it, so that those come to count for nothing."""
+    """Each example, also with idle words before it and after it, so that those come to count for nothing."""
     dice = random.Random(0)
     for words, label in taught:
         opening, ending = (dice.choice(texts.split("|")).split() for texts in (_OPENINGS, _ENDINGS))

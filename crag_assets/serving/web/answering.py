@@ -13,10 +13,10 @@ from crag_assets.serving.recommender import Recommender
 from crag_assets.serving.web.bodies import Message
 
 _QUICK_SYSTEMS = ("ranker", "ease", "popularity")
-"""These wait for no model, no network and no code of a user's."""
+"""These systems never wait for an LLM, the network or a user's code."""
 _QUICK_CHARS = 5000
 _MOST_AT_ONCE = 64
-"""Each holds some rows of scores for the whole catalogue."""
+"""This bounds memory, since each request in progress holds scores for the whole catalogue."""
 
 
 class Answerer:
@@ -26,8 +26,11 @@ class Answerer:
         self._worker: asyncio.Task[None] | None = None
 
     async def answer(self, messages: Sequence[Message], n: int, user: str | None) -> Answer:
-        """Handing an answer to a thread costs more than all the rest of HTTP. So only one that may take long gets
-        a thread, such as an LLM's, or one with a user's memory, which may have to wait for its file."""
+        """Answer in a batch on the event loop, unless the answer may take long.
+
+        Handing an answer to a thread costs more than all the rest of HTTP. So a thread is used only for an LLM, a
+        long conversation, or a user's memory, which may have to wait for its file.
+        """
         # An assistant's message with no text only calls a tool.
         said = [
             {"role": each.role, "content": each.text} for each in messages if each.text or each.role == "user"
@@ -54,7 +57,8 @@ class Answerer:
         """Let the loop send the answers that are ready and read the requests that have come. No timer is waited for."""
         while True:
             count = len(self._waiting)
-            for _ in range(3):  # from a socket to this queue
+            # A request needs three rounds of the loop to get from its socket to this queue.
+            for _ in range(3):
                 await asyncio.sleep(0)
             if len(self._waiting) == count or count >= _MOST_AT_ONCE:
                 return

@@ -44,9 +44,8 @@ class Health:
 
 
 def make_app(recommender: Recommender, token: str | None) -> FastAPI:
-    mimetypes.add_type(
-        "text/javascript", ".js"
-    )  # Windows' registry may call it plain text, which no browser runs
+    # Windows' registry may call scripts plain text, which no browser runs.
+    mimetypes.add_type("text/javascript", ".js")
     app = FastAPIOffline(
         title="crag-assets",
         version=version("crag-assets"),

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from crag_assets.serving.answer import MAX_ITEMS
-from crag_assets.serving.dialogue import MAX_MESSAGES, text_of
+from crag_assets.serving.messages import MAX_MESSAGES, text_of
 
 _USER = "Turns on memory: this user's likes and dislikes are kept across conversations."
 

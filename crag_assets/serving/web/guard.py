@@ -1,4 +1,4 @@
-"""Who may ask, and how much."""
+"""Refuses requests that lack the token, come from another site's page, or are too large."""
 
 import hmac
 import re
@@ -15,7 +15,7 @@ MAX_BODY_BYTES = 1 << 20
 SHORTEST_TOKEN = 16
 STATIC = "/static"
 _PAGES = ("/", "/docs", "/openapi.json")
-"""With what is under `STATIC`, these hold nothing of the data, and a browser could not send a token for them."""
+"""These and all under `STATIC` need no token: they hold no data, and a browser could not send one for them."""
 _TOO_LARGE = f"The request is over {MAX_BODY_BYTES >> 20} MB."
 _FOREIGN_HOST = (
     "This server answers only as localhost or 127.0.0.1. To reach it by another name, as from Docker, start it "
@@ -34,7 +34,7 @@ def checked_token(host: str, token: str | None) -> str | None:
 
 
 def error_response(status: int, message: str) -> JSONResponse:
-    """In OpenAI's form, which its clients show."""
+    """An error in OpenAI's form, which its clients can show."""
     kind = "server_error" if status >= 500 else "invalid_request_error"
     error = {"message": message, "type": kind, "param": None, "code": None}
     return JSONResponse({"error": error}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)

@@ -17,10 +17,10 @@ from crag_assets.linking.linker import Linker
 from crag_assets.llm.messages import Ask, Request
 from crag_assets.llm.usable import NOT_IN_FORM, UnusableReply, ask_whole
 from crag_assets.serving.dialogue import ChatTurn, Dialogue
-from crag_assets.serving.reading.clauses import CHANGING
 from crag_assets.serving.reading.cues import audience_of
 from crag_assets.serving.reading.lexicon import Lexicon
-from crag_assets.serving.reading.local import Reading
+from crag_assets.serving.reading.reading import Reading
+from crag_assets.serving.reading.statements import CHANGING
 from crag_assets.serving.request import Intent, Part, Stance, Statement
 from crag_assets.sources.spelling import key_of, words_of
 
@@ -66,7 +66,7 @@ class Line(NamedTuple):
     value: str
 
 
-class ModelReader:
+class LlmReader:
     def __init__(self, ask: Ask, lexicon: Lexicon, linker: Linker, kind: str, takes_titles: bool) -> None:
         self._ask, self._lexicon, self._linker = ask, lexicon, linker
         self._kind, self._takes_titles = kind, takes_titles
@@ -148,7 +148,7 @@ class ModelReader:
         return reading, attitudes
 
     def _statement(self, line: Line, text: str) -> Statement | None:
-        """None if the catalogue cannot check it."""
+        """The statement that a line of the reply makes, or None if the catalogue cannot check it."""
         part, lexicon = _PARTS[line.part], self._lexicon
         names = [name.strip() for name in re.split(r" or |[,/|]", line.value) if name.strip()]
         value: object = None
@@ -198,5 +198,5 @@ def _parsed(reply: str) -> tuple[str, list[Line]]:
 
 
 def _is_in(words: str, text: str) -> bool:
-    """Give or take a slip."""
+    """Whether the text holds these words, allowing for typos."""
     return fuzz.partial_ratio(key_of(words), key_of(text)) >= 80

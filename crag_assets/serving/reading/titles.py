@@ -1,7 +1,7 @@
-"""How people name items to a recommender: by title, carelessly, or by their place in its last list."""
+"""Finds the items that a message names, including by the careless titles that people give a recommender."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 
@@ -11,37 +11,20 @@ from crag_assets.linking.linker import Linker
 from crag_assets.linking.namesakes import Clues
 from crag_assets.serving.artefacts import Artefacts
 from crag_assets.serving.batching import Call, batched
-from crag_assets.serving.reading.numbers import ORDINALS
+from crag_assets.serving.reading.places import JOINT, Places, spelt_out
 from crag_assets.sources.spelling import words_of
 
-_PLACE = rf"\b(?:{'|'.join(ORDINALS)}|last|(?:top|bottom)(?= one\b)|\d{{1,3}}(?:st|nd|rd|th))\b"
-_JOINT = r"(?:,|,? (?:and|or|nor))"
-_REFERENCE = re.compile(
-    rf"\b(?:the )?(?P<first>first) (?P<count>two|three)\b(?= ones|\W*$|[.,;!?]| (?:are|were|but|and)\b)"
-    rf"|\b(?:the )?(?P<places>{_PLACE}(?:{_JOINT} (?:the )?{_PLACE}){{0,9}})"
-    r"(?: (?:ones?|suggestions?|options?|picks?|movie|film|book|title)\b"
-    r"|(?<!at first)(?<!at last)(?=\s*$|[.,;!?]| (?:is|was|but|about|looks|sounds)\b))"
-    rf"|(?:#|\bnumbers? |\bno\. ?)(?P<numbers>\d{{1,3}}(?:{_JOINT} #?\d{{1,3}}){{0,9}})\b",
-    re.IGNORECASE,
-)
 _OBJECT = re.compile(
     r"\b(?:like|liked|love|loved|hate|hated|enjoyed|similar to|seen|watched|read|but|not|except|than"
     r"|fan of|version of|the original) "
     r"(?!(?:it|her|them|us|me|you|that|this)\b)(?=(\w[\w' -]{0,60}?) *(?:$|[.,;!?\n]| (?:and|but|or|please)\b))",
     re.IGNORECASE,
 )
-_NEXT_IN_LIST = re.compile(rf"{_JOINT} ([A-Z][\w'-]+(?: [A-Z][\w'-]+){{0,3}})")
+_NEXT_IN_LIST = re.compile(rf"{JOINT} ([A-Z][\w'-]+(?: [A-Z][\w'-]+){{0,3}})")
 _WORD = re.compile(r"\b[^\W\d_]{3,12}\b")
 _MOST_PHRASES = 20
 _RARE = 9.5
-"""The rarity from which a word seldom opens a request."""
-
-Places = tuple[tuple[str, ...], ...]
-"""The ids at each place of a list: several where items share title and year, none for an unknown title."""
-
-
-def names_a_place(text: str) -> bool:
-    return bool(_REFERENCE.search(text))
+"""A word of this rarity or more seldom opens a request, unless it is a title."""
 
 
 def find_titles(texts: Sequence[str], artefacts: Artefacts, clues: Clues) -> list[list[Found]]:
@@ -63,8 +46,8 @@ def _link(linker: Linker, asked: Sequence[tuple[str, Clues]]) -> list[str | None
 def find_items(
     text: str, places: Places, artefacts: Artefacts, clues: Clues
 ) -> tuple[str, list[Found], list[str]]:
-    """The text with references to `places` spelt out, the items in it in order, and notes on places that are not."""
-    text, found, notices = _spelt_out(text, places, artefacts)
+    """The text with references to `places` spelt out, its items in order, and notes on references that failed."""
+    text, found, notices = spelt_out(text, places, artefacts)
 
     def is_free(start: int, end: int) -> bool:
         return all(one.end <= start or end <= one.start for one in found)
@@ -93,7 +76,7 @@ def find_items(
 
 
 def _lone_names(text: str, artefacts: Artefacts) -> list[Found]:
-    """A word that is no English, such as "lotr", may be nearly all that a message says."""
+    """Well-known items that a very short message names by a word that is not English, such as "lotr"."""
     words, found = [*islice(_WORD.finditer(text), 4)], []
     odd = [each for each in words if len(words) < 4 and not _are_ordinary(words_of(each[0]), artefacts)]
     options = artefacts.linker.namesakes(each[0] for each in odd) if odd else {}
@@ -107,7 +90,7 @@ def _lone_names(text: str, artefacts: Artefacts) -> list[Found]:
 
 
 def _judged_opening(text: str, artefacts: Artefacts, clues: Clues) -> list[Found]:
-    """A first word has a capital anyway, so it is a well-known title only if judged: "Gravity bored me"."""
+    """A first word has a capital anyway, so it counts as a title only with a verdict: "Gravity bored me"."""
     word = _WORD.match(text)
     if not word or not word[0].istitle() or artefacts.linker.index.rarities.get(word[0].lower(), 0) < _RARE:
         return []
@@ -130,35 +113,3 @@ def _only_holder(name: str, artefacts: Artefacts) -> str | None:
         item_id for item_id in artefacts.widely_liked if f" {name} " in f" {artefacts.titles[item_id]} "
     ]
     return holders[0] if len(holders) == 1 else None
-
-
-def _spelt_out(text: str, places: Places, artefacts: Artefacts) -> tuple[str, list[Found], list[str]]:
-    """The text with titles in place of "the second one" and "#3", and where those stand."""
-    written, found, done, notices = "", [], 0, []
-    for reference in islice(_REFERENCE.finditer(text), _MOST_PHRASES):
-        asked = [*_numbers(reference, len(places))]
-        numbers = [number for number in asked if 0 < number <= len(places)]
-        if places and (lacking := [number for number in asked if number not in numbers]):
-            notices.append(f"The last list has no number {lacking[0]}: it ends at {len(places)}.")
-        elif not places and re.search(r"#|\bones?$", reference[0]):
-            notices.append(f"There is no list yet for “{reference[0]}” to refer to.")
-        for at, item_id in enumerate(ids[0] for number in numbers if (ids := places[number - 1])):
-            written += " and " if at else text[done : reference.start()]
-            title, done = artefacts.items[item_id].title, reference.end()
-            found.append(Found(title, item_id, len(written), len(written) + len(title), 1.0, "text"))
-            written += title
-    return written + text[done:], found, [*dict.fromkeys(notices)]
-
-
-def _numbers(reference: re.Match[str], length: int) -> Iterator[int]:
-    if reference["first"]:
-        yield from range(1, 3 if reference["count"].lower() == "two" else 4)
-        return
-    numbers = {word: number for number, word in enumerate(ORDINALS, 1)} | {
-        "top": 1,
-        "last": length,
-        "bottom": length,
-    }
-    for word in re.findall(r"\d+|[a-z]+", (reference["places"] or reference["numbers"]).lower()):
-        if word.isdecimal() or word in numbers:
-            yield numbers[word] if word in numbers else int(word)

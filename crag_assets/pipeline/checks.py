@@ -1,18 +1,15 @@
 """What must hold of a step's stored outputs. Dagster runs these as asset checks, and publishing insists on them."""
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 from crag_assets.pipeline.calls import too_many_lost
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Files, Stage
 from crag_assets.store import parquet
+from crag_assets.store.key_order import is_in_key_order
 
 UNIQUE_KEY = "unique_key"
 FAILED_REPLIES = "failed_replies"
-_KEYS_AT_ONCE = 2
-"""The check of a stage's key holds 8 bytes for each of its rows."""
 
 
 def checks_of(stages: Iterable[Stage]) -> dict[str, str]:
@@ -29,27 +26,23 @@ def checks_of(stages: Iterable[Stage]) -> dict[str, str]:
 
 def failed_checks(stages: Iterable[Stage], runner: Runner) -> dict[str, str]:
     """The first problem that each check finds, by the check's name."""
-    paths = {stage: runner.paths(stage) for stage in stages if stage not in runner.checked}
-    with ThreadPoolExecutor(_KEYS_AT_ONCE) as pool:
-        repeats = [*pool.map(parquet.repeated_key, (stage.table for stage in paths), paths.values())]
     failed: dict[str, str] = {}
-    for stage, repeated in zip(paths, repeats, strict=True):
-        problems = {
-            name: f"{stage.name}: {text}" for name, text in _problems(stage, runner, repeated) if text
-        }
-        runner.checked.update([] if problems else [stage])
-        failed = problems | failed
+    for stage in stages:
+        if stage not in runner.checked:
+            problems = {name: f"{stage.name}: {text}" for name, text in _problems(stage, runner) if text}
+            runner.checked.update([] if problems else [stage])
+            failed = problems | failed
     return failed
 
 
-def _problems(
-    stage: Stage, runner: Runner, repeated: dict[str, Any] | None
-) -> Iterator[tuple[str, str | None]]:
+def _problems(stage: Stage, runner: Runner) -> Iterator[tuple[str, str | None]]:
+    paths = runner.paths(stage)
     yield FAILED_REPLIES, too_many_lost(runner.stored(stage), runner.experiment.max_failed)
+    repeated = None if is_in_key_order(stage.table, paths) else parquet.repeated_key(stage.table, paths)
     yield UNIQUE_KEY, f"more than one row has {repeated}." if repeated else None
     for check in stage.checks:
         given = {name: runner.resolve(stage.args[name]) for name in check.needs}
         for name in check.needs_files:
             source = stage.args[name]
             given[name] = runner.resolve(source if isinstance(source, Files) else Files(source))
-        yield check.name, check.problem(runner.paths(stage), **given)
+        yield check.name, check.problem(paths, **given)

@@ -65,7 +65,8 @@ def retrieval_rows(retriever: Any, queries: pa.Table | pa.RecordBatch, k: int, f
 def _column_indicator(lists: pa.Array | pa.ChunkedArray, ids: Sequence[str]) -> sparse.csr_array:
     """Make the matrix that `indicator` would, from an Arrow column of lists and without a Python loop."""
     codes = Pairs(ids).at(*flatten(lists))
-    rows, columns = np.divmod(codes[(codes >= 0) & first_occurrences(codes)], max(len(ids), 1))
+    codes = codes[codes >= 0]
+    rows, columns = np.divmod(codes[first_occurrences(codes)], max(len(ids), 1))
     starts = np.searchsorted(rows, np.arange(len(lists) + 1))
     return sparse.csr_array((np.ones(len(rows), np.float32), columns, starts), (len(lists), len(ids)))
 

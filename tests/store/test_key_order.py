@@ -1,0 +1,21 @@
+from itertools import product
+
+import pyarrow as pa
+
+from crag_assets.store.key_order import is_in_key_order
+from crag_assets.store.parquet import write_rows
+from crag_assets.store.tables.recommending import RANKINGS
+
+
+def _is_in_order(keys, folder):
+    rows = pa.table(list(zip(*keys, strict=True)), ["turn_id", "rank"])
+    return is_in_key_order(RANKINGS, write_rows(RANKINGS, [rows[:2], rows[2:]], folder))
+
+
+def test_a_list_may_go_on_in_the_next_row_group(tmp_path):
+    assert _is_in_order([("b", 1), ("b", 2), ("b", 3), ("a", 0), ("c", 1)], tmp_path)
+
+
+def test_rows_with_a_repeated_key_are_never_in_order(tmp_path):
+    for keys in product([("a", 1), ("a", 2), ("b", 1), (None, 1)], repeat=3):
+        assert len(set(keys)) == 3 or not _is_in_order(keys, tmp_path)

@@ -1,4 +1,4 @@
-"""Turns texts into unit vectors, each text once."""
+"""Turns texts into unit vectors, and caches them so that no text is embedded twice."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from msgspec import msgpack
 from numpy.typing import NDArray
 
 from crag_assets.chunks import chunks
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from crag_assets.llm.embedded.encoder import OnnxEncoder
 
 _TEXTS_AT_ONCE = 8192
+_STORED_TYPES = ("<f4", "<i4", "<f4")
+"""Those of the arrays in `TokenVectors`."""
 
 
 def unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -36,6 +39,16 @@ class TokenVectors(NamedTuple):
     ids: NDArray[np.int32]
     pooled: NDArray[np.float32]
     """(d,): what `embed` gives for the text."""
+
+    def pack(self) -> bytes:
+        return msgpack.encode(
+            [part.astype(kind).tobytes() for part, kind in zip(self, _STORED_TYPES, strict=True)]
+        )
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> TokenVectors:
+        vectors, ids, pooled = map(np.frombuffer, msgpack.decode(packed), _STORED_TYPES)
+        return cls(vectors.reshape(len(ids), -1), ids, pooled)
 
 
 class Embedder:
@@ -63,7 +76,7 @@ class Embedder:
         return vectors
 
     def embed_tokens(self, texts: Sequence[str]) -> list[TokenVectors]:
-        """For late interaction. Not cached: a text's tokens take tens of kilobytes."""
+        """A vector for each token. They are not cached, since those of one text take tens of kilobytes."""
         if not self.config.is_embedded:
             raise CragError(
                 f"Token vectors need an embedded model, and {self.config.label} is at an endpoint."
@@ -74,18 +87,24 @@ class Embedder:
             found.update(zip(positions, parts, strict=True))
         return [found[position] for position in range(len(texts))]
 
+    def cached_tokens(self, texts: Sequence[str]) -> list[TokenVectors]:
+        """As `embed_tokens`, through the cache. It is meant for short texts."""
+        stored = self.cached(texts, "tokens", lambda new: map(TokenVectors.pack, self.embed_tokens(new)))
+        return list(map(TokenVectors.unpack, stored))
+
     def cached(
         self, texts: Sequence[str], form: str, make: Callable[[list[str]], Iterable[bytes]]
     ) -> list[bytes]:
-        """What `make` gives for each text, from the cache of vectors where it has been made before."""
+        """What `make` gives for each text, from the cache where it has been made before.
+
+        `form` names what `make` makes, which keeps it apart from the text's plain vector.
+        """
         identity = f"{self._backend.identity(self.config)} {form}"
-        keys = {text: self._key(identity, text) for text in texts}
-        found = self._backend.vectors.get(keys.values())
-        for some in chunks((text for text, key in keys.items() if key not in found), _TEXTS_AT_ONCE):
-            made = dict(zip(map(keys.__getitem__, some), make(some), strict=True))
-            self._backend.vectors.write(made.items())
-            found |= made
-        return [found[keys[text]] for text in texts]
+
+        def store(new: dict[str, str]) -> None:
+            self._cache.write(list(zip(new, make(list(new.values())), strict=True)))
+
+        return [one for some in chunks(texts, _TEXTS_AT_ONCE) for one in self._look_up(identity, some, store)]
 
     def forget(self, texts: Iterable[str]) -> int:
         """Erase this model's cached vectors of the texts for good, and say how many there were."""
@@ -98,7 +117,15 @@ class Embedder:
         return self._tag + cache_key(identity, text)
 
     def _embed(self, texts: list[str]) -> list[bytes]:
-        identity = self._backend.identity(self.config)
+        stored = self._look_up(self._backend.identity(self.config), texts, self._store_vectors)
+        if self.config.is_embedded:
+            return stored
+        return [base64.b64decode(json.loads(one)["vector"]) for one in stored]
+
+    def _look_up(
+        self, identity: str | None, texts: list[str], store: Callable[[dict[str, str]], None]
+    ) -> list[bytes]:
+        """Each text's entry in the cache. `store` gets the texts that have none, by key, and adds their entries."""
         keys = [self._key(identity, text) for text in texts]
         found = self._cache.get(set(keys))
         while missing := {key: text for key, text in zip(keys, texts, strict=True) if key not in found}:
@@ -106,15 +133,13 @@ class Embedder:
                 stored_meanwhile = self._cache.get(claim.keys)
                 try:
                     if new := {key: missing[key] for key in claim.keys if key not in stored_meanwhile}:
-                        self._compute(new)
+                        store(new)
                 finally:
                     self._cache.flush()
             found |= self._cache.get(missing)
-        if self.config.is_embedded:
-            return [found[key] for key in keys]
-        return [base64.b64decode(json.loads(found[key])["vector"]) for key in keys]
+        return [found[key] for key in keys]
 
-    def _compute(self, texts: dict[str, str]) -> None:
+    def _store_vectors(self, texts: dict[str, str]) -> None:
         if self.config.is_embedded:
             keys = list(texts)
             for positions, _, states in self._encoder().encode(list(texts.values())):

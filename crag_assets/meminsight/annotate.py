@@ -131,9 +131,9 @@ def annotate_texts(
     item_kind: str = "film",
     ids: Sequence[str] | None = None,
 ) -> list[Outcome[tuple[Pair, ...]]]:
-    """One outcome a text. A request holds one text and no other, so adding memories repeats none.
+    """Give an outcome for each text. Each text has a request of its own, so adding memories repeats no request.
 
-    It has no pairs when the model failed, refused or wrote none; the memory is then found by its text.
+    An outcome has no pairs when the model failed, refused or wrote none; the memory is then found by its text.
     """
     count = pair_limit(config, kind)
     opening = opening_messages(config, kind, order, item_kind)

@@ -5,7 +5,7 @@ A memory or query whose annotation failed is compared by its own text, so that n
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,11 +14,11 @@ import pandas as pd
 from crag_assets.llm.embedder import Embedder, unit
 from crag_assets.meminsight.attributes import pairs_by_subject
 from crag_assets.meminsight.pairs import Pair, format_pairs
+from crag_assets.meminsight.retrievals import Found, retrievals_frame
 from crag_assets.meminsight.texts import SubjectKind, group_ids, subject_texts
-from crag_assets.retrievers.vectors import Rows, VectorIndex, Vectors, top
+from crag_assets.retrievers.vectors import VectorIndex, Vectors, top
 from crag_assets.sources.spelling import padded_words
 from crag_assets.store.columns import grouped, records
-from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS
 
 Mode = Literal["attribute", "mean", "whole"]
 
@@ -82,24 +82,16 @@ def _retrieve(
         assert embedder
         of_memory, of_query = _vectors(stored, mode, embedder), _vectors(queries, mode, embedder)
 
-    def search(query_ids: Sequence[str], memory_ids: Sequence[str]) -> Iterable[tuple[Rows, Vectors]]:
+    def search(query_ids: Sequence[str], memory_ids: Sequence[str]) -> Found:
         if mode == "attribute":
             return _by_attributes([stored[i] for i in memory_ids], [queries[i] for i in query_ids], depth)
         index = VectorIndex(np.stack([of_memory[i] for i in memory_ids]))
         return (index.search(of_query[i], depth) for i in query_ids)
 
-    return MEMORY_RETRIEVALS.frame(
-        {"question_id": query_id, "rank": rank, "memory_id": memory_ids[row], "score": score}
-        for query_ids, memory_ids in pools
-        if memory_ids
-        for query_id, (rows, scores) in zip(query_ids, search(query_ids, memory_ids), strict=True)
-        for rank, (row, score) in enumerate(zip(rows.tolist(), scores.tolist(), strict=True), 1)
-    )
+    return retrievals_frame((asked, known, search(asked, known)) for asked, known in pools if known)
 
 
-def _by_attributes(
-    memories: list[_Subject], queries: list[_Subject], depth: int
-) -> Iterable[tuple[Rows, Vectors]]:
+def _by_attributes(memories: list[_Subject], queries: list[_Subject], depth: int) -> Found:
     """Each value that the two share counts by its rarity, and twice when its name agrees too.
 
     A shared name alone says nothing, as nearly every film has a genre. No match finds nothing.

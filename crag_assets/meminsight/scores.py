@@ -37,7 +37,7 @@ def answer_f1(reply: str, gold: str | None, category: str) -> float:
     return _f1(reply, gold.split(";")[0] if category == "open_domain" else gold)
 
 
-def evidence_recall(found: Sequence[str], evidence: Sequence[str]) -> float:
+def evidence_recall(found: Sequence[str | int], evidence: Sequence[str | int]) -> float:
     """A question without evidence scores 0, and an id that names no turn is a miss, as officially."""
     return fmean(name in found for name in evidence) if evidence else 0.0
 

@@ -26,7 +26,7 @@ class Shown(NamedTuple):
 def show(
     wanted: Sequence[str], lines: Mapping[str, str], max_chars: int | None, order: Sequence[str]
 ) -> Shown:
-    """As many of `wanted` as fit, from its start, set out as they stand in `order`."""
+    """The lines of the first memories in `wanted` that fit in `max_chars`, arranged as they are in `order`."""
     kept, size = set(), 0
     for name in wanted:
         size += len(lines[name]) + 1

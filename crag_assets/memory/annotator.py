@@ -28,7 +28,7 @@ class Annotator:
         self._config = config.annotation if config else AnnotationConfig()
 
     def annotate(self, records: list[Record], places: Sequence[int], user: str) -> None:
-        """Those at `places`, in place, so that the attributes that arrived are kept however it ends."""
+        """Replace the records at `places` in the list itself, so that an error loses no attributes that arrived."""
         for at in places:
             records[at] = replace(records[at], pairs=(), typed="", annotation="failed")
         ask = self._session.ask(self._model, user=user)

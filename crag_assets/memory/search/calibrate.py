@@ -18,7 +18,7 @@ import numpy as np
 from crag_assets.llm.config import EmbeddingConfig
 from crag_assets.llm.embedder import Embedder
 from crag_assets.llm.session import LlmSession
-from crag_assets.meminsight.scores import TUNING_CONVERSATIONS
+from crag_assets.meminsight.scores import TUNING_CONVERSATIONS, evidence_recall
 from crag_assets.memory.search.config import SearchConfig
 from crag_assets.memory.search.histories import by_user, indexed_questions
 from crag_assets.memory.search.hybrid import WEIGHTS_FILE, Weights, search
@@ -126,9 +126,7 @@ def recall_when_left_out(labelled: Sequence[KnownQuestion], part: str) -> dict[s
         for one in labelled:
             if getattr(one, part) == left_out:
                 found = search(one.question, _K, SearchConfig().shortlist, weights=weights).rows
-                recalls[one.set].append(
-                    np.isin(one.example.evidence, found).sum() / max(len(one.example.evidence), 1)
-                )
+                recalls[one.set].append(evidence_recall(found.tolist(), one.example.evidence))
     return {name: round(float(np.mean(own)), 3) for name, own in recalls.items()}
 
 

@@ -1,9 +1,8 @@
-"""What an embedding model makes of a text, in the form that is kept."""
+"""The vectors of memories, in the compact form that is stored, and the vectors of queries."""
 
 from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from msgspec import msgpack
@@ -12,27 +11,11 @@ from numpy.typing import NDArray
 from crag_assets.chunks import chunks
 from crag_assets.llm.embedder import Embedder
 from crag_assets.memory.search.passages import passages
+from crag_assets.memory.search.personal import personal_direction
 from crag_assets.retrievers.vectors import Vectors
 
 _TEXTS_AT_ONCE = 1024
 """Their tokens' full vectors, some 60 MB, are held until they are cut down to signs."""
-
-
-_PERSONAL = (
-    "I prefer quiet places.",
-    "I really dislike crowded events.",
-    "I always want short answers.",
-    "I avoid anything with sugar.",
-    "Always give me examples when I ask about history.",
-)
-_IMPERSONAL = (
-    "What is the capital of Peru?",
-    "Write a poem about the sea.",
-    "Explain how vaccines work.",
-    "Give me ten ideas for a blog post.",
-)
-"""Model-written. They go through the user's own model, so a multilingual one carries them to its languages."""
-_personal_directions: WeakKeyDictionary[Embedder, Vectors] = WeakKeyDictionary()
 
 _BETWEEN = (-1).to_bytes(4, "little", signed=True)
 
@@ -56,7 +39,7 @@ class Encoding(NamedTuple):
         return self.token_ids.count(_BETWEEN) + 1
 
     def covers(self, text: str) -> bool:
-        """Format 1 holds a long text as one passage, of which the model read only the start."""
+        """Whether the model read the whole text. A database of format 1 holds only the start of a long one."""
         return self.passages > 1 or len(passages(text)) == 1
 
 
@@ -97,22 +80,16 @@ def _encode_passages(texts: Sequence[str], embedder: Embedder) -> list[Encoding]
     ]
 
 
-def encode_queries(texts: Sequence[str], embedder: Embedder) -> list[QueryVectors]:
+def encode_queries(texts: Sequence[str], embedder: Embedder, *, cached: bool = False) -> list[QueryVectors]:
+    """`cached` is for experiments, in which several systems ask the same questions."""
     if not embedder.config.is_embedded:
         return [QueryVectors(vector) for vector in embedder.embed(texts)]
     return [
-        QueryVectors(one.pooled, one.ids[_own(one.ids)], one.vectors[_own(one.ids)], _personal(embedder))
-        for one in embedder.embed_tokens(texts)
-    ]
-
-
-def _personal(embedder: Embedder) -> Vectors:
-    if embedder not in _personal_directions:
-        told, asked = (
-            [one.pooled for one in embedder.embed_tokens(some)] for some in (_PERSONAL, _IMPERSONAL)
+        QueryVectors(
+            one.pooled, one.ids[_own(one.ids)], one.vectors[_own(one.ids)], personal_direction(embedder)
         )
-        _personal_directions[embedder] = np.mean(told, axis=0) - np.mean(asked, axis=0)
-    return _personal_directions[embedder]
+        for one in (embedder.cached_tokens if cached else embedder.embed_tokens)(texts)
+    ]
 
 
 def _own(ids: NDArray[np.int32]) -> slice:

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from crag_assets.errors import CragError
 from crag_assets.memory.search.config import SearchConfig
-from crag_assets.memory.search.hybrid import diversify
 from crag_assets.memory.search.learning import (
     CandidateLists,
     examples,
@@ -16,6 +15,7 @@ from crag_assets.memory.search.learning import (
     fit_weights,
     unfitted_shortlist,
 )
+from crag_assets.memory.search.reordering import spread_over_groups
 from crag_assets.memory.search.signals import IndexedQuestion
 from crag_assets.retrievers.vectors import Rows, Vectors, top
 
@@ -33,7 +33,7 @@ def cross_validate(
         for question in questions:
             rows, signals = unfitted_shortlist(question, max(_SHORTLIST, config.depth))
             candidates.append((rows, signals))
-            kinds.append(question.traits)
+            kinds.append(question.kind)
             groups.append(question.groups(rows, signals))
         seen += examples(own, asked, candidates)
         folds += [number % config.folds] * len(asked)
@@ -45,26 +45,30 @@ def cross_validate(
         )
     lists = CandidateLists.of(seen, list(dict.fromkeys(name for one in seen for name in one.signals)))
     scores = np.zeros_like(lists.credit)
-    for held_out in np.unique(fold):
-        training = labelled & (fold != held_out)
-        scores[fold == held_out] = _scores(lists, np.array(kinds, np.float32), training)[fold == held_out]
+    for test in (fold == number for number in np.unique(fold)):
+        scores[test] = _scores(lists, np.array(kinds, np.float32), labelled & ~test, test)
     for one, group, padded in zip(seen, groups, scores, strict=True):
-        spread = diversify(group, padded[: len(one.rows)])
+        spread = spread_over_groups(group, padded[: len(one.rows)])
         best = top(spread, config.depth)
         yield one.rows[best], spread[best]
 
 
-def _scores(lists: CandidateLists, kinds: Vectors, training: NDArray[np.bool_]) -> Vectors:
-    """A weighted sum of all signals, corrected by networks that also see the question and its best matches."""
+def _scores(
+    lists: CandidateLists, kinds: Vectors, training: NDArray[np.bool_], test: NDArray[np.bool_]
+) -> Vectors:
+    """The `test` questions' scores, from a weighted sum of all signals and from networks that correct it.
+
+    The networks also see the kind of question, and each signal's highest value among its candidates.
+    """
     centred, held = lists.centred(), lists.present[..., None]
     sums = centred @ fit_weights(lists.pick(training))
     own = np.dstack([centred, sums])
     best = np.dstack([lists.values, sums]).max(axis=1, where=held, initial=-np.inf)
     overall = np.hstack([kinds, best])[:, None].repeat(own.shape[1], axis=1)
     inputs = np.dstack([own, overall])
-    known = inputs[training][lists.present[training]]
-    inputs = (inputs - known.mean(axis=0)) / (known.std(axis=0) + 1e-3)
+    known = inputs[training[:, None] & lists.present]
+    inputs -= known.mean(axis=0)
+    inputs /= known.std(axis=0) + 1e-3
     taught = lists._replace(values=inputs).pick(training)
-    return sums + np.mean(
-        [fit_correction(taught, sums[training], seed)(inputs) for seed in range(_NETWORKS)], axis=0
-    )
+    corrections = [fit_correction(taught, sums[training], seed)(inputs[test]) for seed in range(_NETWORKS)]
+    return sums[test] + np.mean(corrections, axis=0)

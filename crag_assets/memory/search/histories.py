@@ -43,4 +43,4 @@ def indexed_questions(
     times = [
         time or end for _, time in records(asked.reindex(columns=["text", "asked_at"]), "text", "asked_at")
     ]
-    return index_questions(index, asked.text.tolist(), times, embedder)
+    return index_questions(index, asked.text.tolist(), times, embedder, cached=True)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crag_assets.memory.search import cues
 from crag_assets.memory.search.dates import Period
 from crag_assets.memory.search.encoding import Encoding
 from crag_assets.memory.search.passages import size_of
 from crag_assets.memory.search.speakers import Speakers
 from crag_assets.memory.search.texts import TextIndex
+from crag_assets.memory.search.traits import TRAITS, count_traits
 from crag_assets.memory.search.words import Bm25Index, wording
 from crag_assets.retrievers.vectors import GrowingArray, Rows, Vectors
 
@@ -45,7 +45,7 @@ class MemoryIndex:
     def __init__(self) -> None:
         self.documents: list[Document] = []
         self.words, self.texts, self.speakers = Bm25Index(), TextIndex(), Speakers()
-        self.traits = GrowingArray(np.empty((0, len(cues.TRAITS)), np.float32))
+        self.traits = GrowingArray(np.empty((0, len(TRAITS)), np.float32))
         self.said_by = GrowingArray(np.empty(0, np.int64))
         self.text_of = GrowingArray(np.empty(0, np.int64))
         """Equal for copies: memories in which one speaker says the same words."""
@@ -67,7 +67,9 @@ class MemoryIndex:
         self.said_by.add(np.array(speakers))
         self._link(rows, documents)
         self._add_texts(rows, documents, speakers, encodings)
-        counts = [cues.traits(one.text, self.words.add(one.searchable), bool(one.extra)) for one in documents]
+        counts = [
+            count_traits(one.text, self.words.add(one.searchable), bool(one.extra)) for one in documents
+        ]
         self.traits.add(np.log1p(np.array(counts, np.float32)))
         self._days.add(np.array([one.time.toordinal() if one.time else 0 for one in documents], np.int32))
         self.years.update(one.time.year for one in documents if one.time)
@@ -100,7 +102,8 @@ class MemoryIndex:
         return rows == last[texts]
 
     def says(self, speakers: list[int], word: str) -> bool:
-        return bool(np.isin(self.said_by.values[self.words.match(word)[1].any(axis=0)], speakers).any())
+        """Whether any of the speakers has used the word."""
+        return bool(np.isin(self.said_by.values[self.words.match(word).counts.any(axis=0)], speakers).any())
 
     def around(self, rows: Rows, reach: int) -> Rows:
         """(2 * reach + 1, rows): each row in the middle, between the turns before and after it."""

@@ -25,7 +25,7 @@ _UNFITTED = {
     **dict.fromkeys(("words_exchange", "words_nearby", "meaning_stretch"), (1, 0.25)),
     **{"timely": (1, 1), "words": (0, 1), "meaning": (1, 2), "assistant": (0, -0.5)},
 }
-"""Picks what to learn from. `hybrid`'s weights have seen labels, which may be those of a fold that is held out."""
+"""These weights pick the candidates to learn from. `hybrid`'s own were fitted to labels that may now be held out."""
 
 
 class Example(NamedTuple):
@@ -89,10 +89,15 @@ class CandidateLists(NamedTuple):
         highest = wrong.max(axis=1, keepdims=True)
         odds = np.exp(wrong - highest)
         total = odds.sum(axis=1, keepdims=True)
-        gaps = highest + np.log(total) - scores
-        pulls = self.credit * expit(gaps)
+        question, place = np.nonzero(self.credit)
+        credit, gaps = (
+            self.credit[question, place],
+            (highest + np.log(total))[question, 0] - scores[question, place],
+        )
+        pulls = np.zeros_like(odds)
+        pulls[question, place] = credit * expit(gaps)
         slopes = odds / total * pulls.sum(axis=1, keepdims=True) - pulls
-        return (self.credit * np.logaddexp(0, gaps)).sum(dtype=float), slopes
+        return (credit * np.logaddexp(0, gaps)).sum(dtype=float), slopes
 
 
 def fit_weights(lists: CandidateLists, least: Sequence[float] | float = -np.inf) -> Vectors:

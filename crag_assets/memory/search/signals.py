@@ -11,6 +11,7 @@ from crag_assets.memory.search.index import NONE, MemoryIndex
 from crag_assets.memory.search.question import ParsedQuestion
 from crag_assets.memory.search.relative_dates import take_relative_dates
 from crag_assets.memory.search.speakers import Speakers
+from crag_assets.memory.search.traits import TRAITS
 from crag_assets.memory.search.words import stems
 from crag_assets.retrievers.vectors import Rows, Vectors, top
 
@@ -19,8 +20,11 @@ Signals = dict[str, Vectors]
 _SEEDS = 60
 """The best memories by words, and as many by meaning, are candidates, with the turns next to them."""
 _FEW = 600
-"""So few memories are all candidates."""
+"""Up to this number of memories, all of them are candidates."""
+_ABOVE_ALL = 4
+"""More than any memory scores by its words and its date together."""
 _ONLY_WHEN_WEIGHT = 6
+"""How many times the date counts in a question that names nothing else."""
 _USUAL_STEMS = 4
 _STEMS = (2, 12)
 """A question's length counts within this range. Far below it, a better match would score less."""
@@ -34,23 +38,30 @@ class IndexedQuestion:
 
     def __init__(self, index: MemoryIndex, parsed: ParsedQuestion, vectors: QueryVectors | None) -> None:
         self.index, self.parsed, self.vectors = index, parsed, vectors
-        self._rarity, self._counts = index.words.match(parsed.words)
+        self._words = index.words.match(parsed.words)
         self._asks_when = bool(cues.ASKS_WHEN.search(parsed.text))
         self._asks_several = bool(cues.ASKS_SEVERAL.search(parsed.text))
         self._asks_assistant = bool(cues.ASKS_ASSISTANT.search(parsed.text))
         self._asks_only_when = cues.SAYING.issuperset(stems(parsed.text))  # "What did I say last week?"
         self._time_weight = _ONLY_WHEN_WEIGHT if self._asks_only_when else parsed.time_weight
         self._detail = float(np.log((1 + np.clip(len(stems(parsed.text)), *_STEMS)) / (1 + _USUAL_STEMS)))
-        self.traits = self._asks_when, self._asks_several, self._detail
-        """What kind of question its words make it."""
+        self.kind = self._asks_when, self._asks_several, self._detail
+        """Whether it asks when, whether it asks for several things, and how detailed it is."""
 
-    def candidates(self, least: int, among: Rows | None) -> Rows:
-        """At least so many rows, if there are, in ascending order."""
+    def candidates(self, least: int, among: Rows | None, threshold: float) -> Rows:
+        """The rows that are worth scoring, in ascending order: at least `least` of them, if there are so many.
+
+        They are the best matches by words and by meaning, with their neighbours. Among the matches by words, those
+        whose words alone reach `threshold` come first.
+        """
         index, seeds = self.index, max(_SEEDS, least)
         allowed = np.arange(len(index)) if among is None else among
         if len(allowed) <= max(_FEW, least):
             return allowed
-        scores = _shares(self._rarity) @ self._counts
+        shares = _shares(self._words.rarity)
+        scores = shares @ self._words.counts
+        if threshold:
+            scores += _ABOVE_ALL * (shares @ (self._words.counts > 0) >= threshold)
         if self.parsed.timeliness is not None:
             scores += self.parsed.timeliness / 3
         matching = allowed[scores[allowed] > 0]
@@ -63,15 +74,15 @@ class IndexedQuestion:
         return rows if len(rows) >= least else np.union1d(rows, allowed[-least:])
 
     def quick_signals(self, rows: Rows) -> Signals:
-        """All that needs no token vectors."""
+        """The signals that need no token vectors."""
         index = self.index
         near, window = self._neighbourhood(rows, 4)
-        held, shares = self._counts > 0, _shares(self._rarity)
-        only_here = (shares / np.maximum(held.sum(axis=1), 1)) @ held[:, rows]
+        held, shares = self._words.counts[:, rows] > 0, _shares(self._words.rarity)
+        only_here = (shares / np.maximum(self._words.holders, 1)) @ held
         # Long turns and an assistant's are seldom what is wanted, unless no other has the question's words.
         one_of_many = 1 - np.minimum(2 * only_here, 1)
         people = index.speakers.kinds().is_person[index.said_by.values[rows]].mean()
-        signals = dict(zip(cues.TRAITS, index.traits.values[rows].T, strict=True))
+        signals = dict(zip(TRAITS, index.traits.values[rows].T, strict=True))
         signals |= {
             "length_among_many": signals["length"] * one_of_many,
             "tells_when": signals["tells_time"] * self._asks_when,
@@ -80,10 +91,10 @@ class IndexedQuestion:
             "among_people": np.full(len(rows), people, np.float32),
             "assistant": self._assistants(rows) * (not self._asks_assistant) * one_of_many,
             "assistant_asked_for": self._assistants(rows) * self._asks_assistant,
-            "words_held": shares @ held[:, rows],
+            "words_held": shares @ held,
             "words_only_here": only_here**2,
         }
-        signals |= self._coverage("words", self._rarity, self._counts[:, near], near, window)
+        signals |= self._coverage("words", self._words.rarity, self._words.counts[:, near], near, window)
         signals["words_of_best"] = signals["words"] / (signals["words"].max() or 1)
         return signals | (self._meaning_signals(self.vectors, near, window) if self.vectors else {})
 
@@ -99,7 +110,7 @@ class IndexedQuestion:
         return signals
 
     def token_signals(self, rows: Rows) -> Signals:
-        """Empty with a model that gives no token vectors."""
+        """The signals that compare token vectors. There are none if the model gives no such vectors."""
         if not self.vectors or self.vectors.token_ids is None or self.vectors.tokens is None:
             return {}
         vector, ids, tokens = self.vectors.vector, self.vectors.token_ids, self.vectors.tokens
@@ -152,12 +163,12 @@ class IndexedQuestion:
             said_by = index.said_by.values[rows]
             other[:] = (said_by[:, None] != index.speakers.called(names)).all(axis=1)
             if (notes := said_by == Speakers.NOBODY).any():
-                _, counts = index.words.match(" ".join(names))
+                counts = index.words.match(" ".join(names)).counts
                 other[notes] = -2.0 * counts[:, rows[notes]].any(axis=0)
         return other
 
     def _neighbourhood(self, rows: Rows, reach: int) -> tuple[Rows, Rows]:
-        """Every row within reach, and `around` as places among those, with `NONE` kept."""
+        """Every row within `reach` turns of `rows`, and `MemoryIndex.around` with places in that array for rows."""
         window = self.index.around(rows, reach)
         near, places = np.unique(window, return_inverse=True)
         return (near[1:], places - 1) if near[0] == NONE else (near, places)
@@ -171,9 +182,9 @@ class IndexedQuestion:
         # Place -1, for a turn that does not exist, gets the worst match.
         matches = np.column_stack([matches, matches.min(axis=1)])
         alone = shares @ matches
-        spans = matches.T[window]
+        spans = matches.T.take(window, axis=0)
         previous = alone[window[middle - 1]]
-        asks = self.index.traits.values[near[window[middle - 1]], cues.TRAITS.index("asks")]
+        asks = self.index.traits.values[near[window[middle - 1]], TRAITS.index("asks")]
         was_asked = asks * (window[middle - 1] != NONE)
         nearby = spans[middle - 2 : middle + 3].max(axis=0) @ shares
         signals = {

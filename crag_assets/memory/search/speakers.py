@@ -15,6 +15,7 @@ _ROLES = _USERS | _ASSISTANTS | {"system", "developer"}
 """These are ordinary words too, as in "the user table", so a question never names anyone by them."""
 _WORDIER = 3
 _WORDY_BYTES = 300
+"""A speaker is taken for an assistant whose mean turn is over this size, and `_WORDIER` times the other's."""
 _FIRST_PERSON = {
     "does I": "do I",
     "has I": "have I",
@@ -28,7 +29,7 @@ _THIRD_PERSON = re.compile(rf"\b(?:{'|'.join(_FIRST_PERSON)})\b")
 
 
 class SpeakerKinds(NamedTuple):
-    """For each speaker."""
+    """Each array has an entry for each speaker's number."""
 
     is_assistant: NDArray[np.bool_]
     is_person: NDArray[np.bool_]

@@ -1,21 +1,21 @@
 """The search systems as stages. Each searches within one user's memories, which it knows by row number."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import islice
 
 import numpy as np
 import pandas as pd
 
+from crag_assets.cores import matrix_threads
 from crag_assets.llm.embedder import Embedder
+from crag_assets.meminsight.retrievals import Found, retrievals_frame
 from crag_assets.memory.search.config import SearchConfig
 from crag_assets.memory.search.histories import by_user, documents, indexed_questions
 from crag_assets.memory.search.hybrid import search
 from crag_assets.memory.search.words import Bm25Index
-from crag_assets.retrievers.vectors import Rows, VectorIndex, Vectors, top
+from crag_assets.retrievers.vectors import VectorIndex, top
 from crag_assets.store.tables.conversations import MEMORY_RETRIEVALS
 
-Found = Iterable[tuple[Rows, Vectors]]
-"""For each of a user's questions, the rows found and their scores."""
 _FUSION_OFFSET = 60
 
 
@@ -27,13 +27,13 @@ def bm25(
     def find(own: pd.DataFrame, asked: pd.DataFrame) -> Found:
         index, sessions = Bm25Index(_raw_turns(own)), own.session_id.to_numpy()
         share = neighbours * (sessions[1:] == sessions[:-1]).astype(np.float32)
-        for rarity, counts in map(index.match, asked.text):
-            alone = rarity @ counts
+        for words in map(index.match, asked.text):
+            alone = words.rarity @ words.counts
             scores = alone + np.pad(share * alone[:-1], (1, 0)) + np.pad(share * alone[1:], (0, 1))
             rows = top(scores, config.depth)
             yield rows, scores[rows]
 
-    return _retrievals(memories, questions, find)
+    return _for_each_user(memories, questions, find)
 
 
 def bm25_neighbours(memories: pd.DataFrame, questions: pd.DataFrame, config: SearchConfig) -> pd.DataFrame:
@@ -58,20 +58,20 @@ def dense(
         index = VectorIndex(embedder.embed(_raw_turns(own)))
         return (index.search(vector, config.depth) for vector in embedder.embed(asked.text.tolist()))
 
-    return _retrievals(memories, questions, find)
+    return _for_each_user(memories, questions, find)
 
 
 def hybrid(
     memories: pd.DataFrame, questions: pd.DataFrame, embedder: Embedder, config: SearchConfig
 ) -> pd.DataFrame:
-    """What `Memory` does. It reads no label."""
+    """The search that `Memory` uses, with its fixed weights. It never reads the questions' evidence."""
 
     def find(own: pd.DataFrame, asked: pd.DataFrame) -> Found:
         return (
             search(one, config.depth, config.shortlist)[:2] for one in indexed_questions(own, asked, embedder)
         )
 
-    return _retrievals(memories, questions, find)
+    return _for_each_user(memories, questions, find)
 
 
 def hybrid_fitted(
@@ -82,7 +82,7 @@ def hybrid_fitted(
 
     users = ((*both, indexed_questions(*both, embedder)) for both in by_user(memories, questions))
     found = cross_validate(users, config)
-    return _retrievals(memories, questions, lambda _, asked: islice(found, len(asked)))
+    return _for_each_user(memories, questions, lambda _, asked: islice(found, len(asked)))
 
 
 def _raw_turns(memories: pd.DataFrame) -> list[str]:
@@ -91,13 +91,12 @@ def _raw_turns(memories: pd.DataFrame) -> list[str]:
     ]
 
 
-def _retrievals(memories: pd.DataFrame, questions: pd.DataFrame, find: Callable[..., Found]) -> pd.DataFrame:
-    listed = []
-    for own, asked in by_user(memories, questions):
-        ids = own.memory_id.tolist()
-        for question_id, (rows, scores) in zip(asked.question_id, find(own, asked), strict=True):
-            listed += [
-                {"question_id": question_id, "rank": rank, "memory_id": ids[row], "score": score}
-                for rank, (row, score) in enumerate(zip(rows, scores.tolist(), strict=True), 1)
-            ]
-    return MEMORY_RETRIEVALS.frame(listed)
+def _for_each_user(
+    memories: pd.DataFrame, questions: pd.DataFrame, find: Callable[..., Found]
+) -> pd.DataFrame:
+    """`find` gets one user's memories and questions."""
+    with matrix_threads():  # The products are so small that BLAS's own threads would only spin.
+        return retrievals_frame(
+            (asked.question_id.tolist(), own.memory_id.tolist(), find(own, asked))
+            for own, asked in by_user(memories, questions)
+        )

@@ -39,7 +39,7 @@ class TextIndex:
 
     def openings(self, texts: Rows) -> Vectors:
         """The vector of each text's first passage."""
-        return self._passages.vectors[self._starts.values[texts]]
+        return self._passages.vectors.take(self._starts.values[texts], axis=0)
 
     def best_passage(self, text: int, query: Vectors) -> tuple[int, Vectors]:
         """The place within the text of its passage that is nearest to the query, and that passage's vector."""

@@ -11,7 +11,8 @@ from crag_assets.memory.search.words import idf
 from crag_assets.retrievers.vectors import Rows, Vectors
 
 _TOKENS_AT_ONCE = 256
-"""So many unpacked vectors stay in the processor's cache."""
+"""This many unpacked vectors fit in the processor's cache."""
+_SIGNS_OF_BYTE = 2 * np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float32) - 1
 
 
 class TokenIndex:
@@ -19,9 +20,9 @@ class TokenIndex:
 
     def __init__(self) -> None:
         self._signs: list[bytes] = []
-        """Of each passage."""
+        """For each passage, the signs of its tokens' vectors, packed into bits."""
         self._holders = np.zeros(0, np.int64)
-        """Of each token: how many memories hold it."""
+        """For each token id, how many memories hold it."""
         self._memories = 0
 
     def add(self, encodings: Sequence[Encoding]) -> None:
@@ -55,16 +56,16 @@ class TokenIndex:
         width = -(-size // 8)
         packed = [self._signs[one] for one in passages.tolist()]
         signs = np.frombuffer(b"".join(packed), np.uint8).reshape(-1, width)
-        columns = np.ascontiguousarray(tokens.T)
-        products = np.empty((len(signs), len(tokens)), np.float32)
+        columns = np.zeros((8 * width, len(tokens)), np.float32)
+        columns[:size] = tokens.T / size**0.5
+        cosines = np.empty((len(signs), len(tokens)), np.float32)
         for start in range(0, len(signs), _TOKENS_AT_ONCE):
             part = slice(start, start + _TOKENS_AT_ONCE)
-            np.matmul(
-                np.unpackbits(signs[part], axis=1, count=size).astype(np.float32), columns, products[part]
-            )
-        cosines = (2 * products - tokens.sum(axis=1)) / size**0.5  # as if the bits were ±1
+            unpacked = _SIGNS_OF_BYTE.take(signs[part], axis=0, mode="wrap")
+            np.matmul(unpacked.reshape(len(unpacked), -1), columns, cosines[part])
         lengths = np.array(list(map(len, packed))) // width
         starts, ends = np.cumsum(lengths) - lengths, np.repeat(np.cumsum(lengths) - 1, lengths)
         for step in 1, 2, 4:
-            np.maximum(cosines, cosines[np.minimum(np.arange(step, len(ends) + step), ends)], out=cosines)
-        return np.maximum.reduceat(np.column_stack([cosines, cosines @ shares]), starts).T
+            later = np.minimum(np.arange(step, len(ends) + step), ends)
+            np.maximum(cosines, cosines.take(later, axis=0), out=cosines)
+        return np.maximum.reduceat(np.vstack([cosines.T, cosines @ shares]), starts, axis=1)

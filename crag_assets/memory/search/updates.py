@@ -1,11 +1,11 @@
 """Finds the newer memories that replace a fact, as "I moved to Rome" does "I live in Paris"."""
 
+import re
 from itertools import pairwise
 
 import numpy as np
 
 from crag_assets.llm.embedder import unit
-from crag_assets.memory.search import cues
 from crag_assets.memory.search.passages import passages, size_of
 from crag_assets.memory.search.signals import IndexedQuestion
 from crag_assets.memory.search.words import stems
@@ -20,6 +20,17 @@ _STANDS_OUT, _LONG_BYTES = 0.17, 150
 """Long turns on one topic are all alike, so they must be so much closer than the background. A short statement needs
 less, in proportion to its length."""
 _UNRELATED = 0.1
+_TELLS_CHANGE = re.compile(
+    r"\b(?:now(?:adays)?|these days|no longer|any ?more|instead|currently|(?:down|up) to"
+    r"|(?:gave|given|broke|took) (?:up|over)"
+    r"|mov(?:ed|ing)|relocated|switch(?:ed|ing)|changed|migrated|transferred|replaced|swapped|traded|upgraded|updated?"
+    r"|rescheduled|postponed|pushed|extended|raised|lowered|increased|reduced|renamed|promoted|retired|graduated"
+    r"|quit|left|stopped|dropped|cancell?ed|sold|closed|finished|started|began|joined|became|become|turned|adopted"
+    r"|married|engaged|divorced|bought|correction)\b|(?:^|\b(?:my|our|a) )new\b|^actually\b",
+    re.I,
+)
+_SUBJECT = re.compile(r"\W*(?:my|our) (?:(?:new|current|old) )?(\w+)", re.I)
+_SENTENCE_END = re.compile(r"[.!] ")
 
 
 def replacements(question: IndexedQuestion, row: int, among: Rows | None) -> dict[int, float]:
@@ -49,7 +60,7 @@ def replacements(question: IndexedQuestion, row: int, among: Rows | None) -> dic
             text, fact, asked
         ):
             continue
-        if cues.TELLS_CHANGE.search(text):
+        if _TELLS_CHANGE.search(text):
             least = _LONE_CHANGE if rank == 0 and len(rest) and lead > 0.7 else _CHANGE
         else:
             shared = asked.intersection(stems(fact))
@@ -62,12 +73,16 @@ def replacements(question: IndexedQuestion, row: int, among: Rows | None) -> dic
 def _is_on_another_matter(text: str, fact: str, asked: set[str]) -> bool:
     """A question; news of someone else ("My sister moved"); or another of a kind ("production server" for the
     "staging server" that was asked about)."""
-    subject = cues.SUBJECT.match(text)
-    if cues.is_question(text) or (subject and not asked.union(stems(fact)).issuperset(stems(subject[1]))):
+    subject = _SUBJECT.match(text)
+    if _is_question(text) or (subject and not asked.union(stems(fact)).issuperset(stems(subject[1]))):
         return True
     missing = asked.difference(stems(text))
     kinds = {kind for name, kind in _compounds(fact) if name in missing}
-    return any(kind in kinds for _, kind in _compounds(cues.TELLS_CHANGE.sub(" , ", text)))
+    return any(kind in kinds for _, kind in _compounds(_TELLS_CHANGE.sub(" , ", text)))
+
+
+def _is_question(text: str) -> bool:
+    return text.rstrip().endswith("?") and not _SENTENCE_END.search(text)
 
 
 def _compounds(text: str) -> list[tuple[str, str]]:

@@ -6,7 +6,7 @@ import unicodedata
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import regex
@@ -80,6 +80,17 @@ def idf(holders: Any, texts: int) -> Any:
     return np.log1p((texts - holders + 0.5) / (holders + 0.5))
 
 
+class WordMatches(NamedTuple):
+    """Where each of a query's stems occurs."""
+
+    rarity: NDArray[np.float32]
+    """(stems,): the inverse document frequency."""
+    holders: NDArray[np.float32]
+    """(stems,): how many texts hold it."""
+    counts: NDArray[np.float32]
+    """(stems, texts): how often it occurs, saturated and corrected for the text's length."""
+
+
 class Bm25Index:
     """Okapi BM25. Weights are worked out at search time, so adding a text changes no other."""
 
@@ -100,8 +111,7 @@ class Bm25Index:
         self._total += len(found)
         return len(self._holders) - known
 
-    def match(self, query: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """The IDF of each of the query's stems, and their (stems, texts) saturated counts."""
+    def match(self, query: str) -> WordMatches:
         wanted = list(dict.fromkeys(stems(query)))[:MOST_TERMS]
         lengths = np.asarray(self._lengths)
         holders, counts = np.zeros(len(wanted), np.float32), np.zeros((len(wanted), len(lengths)), np.float32)
@@ -110,4 +120,4 @@ class Bm25Index:
                 rows, often = np.asarray(self._holders[stem]).reshape(-1, 2).T
                 norm = K1 * (1 - B) + lengths[rows] * (K1 * B * len(lengths) / self._total)
                 holders[term], counts[term, rows] = len(rows), often * (K1 + 1) / (often + norm)
-        return idf(holders, len(lengths)), counts
+        return WordMatches(idf(holders, len(lengths)), holders, counts)

@@ -32,7 +32,7 @@ _EMBEDDED_CONVERSATIONS, _EMBEDDED_SESSIONS = 1, 2
 
 @dataclass(frozen=True)
 class VariantName:
-    """A name and labels, which each choice on the way to a metric adds to."""
+    """A variant's name and labels. The task, the system and the model each add their part with `then`."""
 
     name: str
     labels: Mapping[str, Any]

@@ -32,7 +32,7 @@ def test_word_scores_agree_with_rank_bm25_under_lucenes_idf():
     for stem in oracle.idf:
         holders = sum(stem in text for text in corpus)
         oracle.idf[stem] = math.log(1 + (40 - holders + 0.5) / (holders + 0.5))
-    rarity, counts = Bm25Index(texts).match("Is the CAT running to a café, or a zoo?")
+    rarity, _, counts = Bm25Index(texts).match("Is the CAT running to a café, or a zoo?")
     np.testing.assert_allclose(rarity @ counts, oracle.get_scores(["cat", "run", "cafe", "zoo"]), rtol=1e-5)
 
 
@@ -93,6 +93,7 @@ def test_cached_encodings_are_the_computed_ones(embedder):
         encode_memories(texts, embedder, cached=True),
         encode_memories(texts, embedder),
     ]
+    np.testing.assert_equal(encode_queries(texts, embedder, cached=True), encode_queries(texts, embedder))
 
 
 def plain_index(documents):

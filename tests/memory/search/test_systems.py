@@ -8,7 +8,8 @@ from crag_assets.llm.session import LlmSession
 from crag_assets.memory.search import systems
 from crag_assets.memory.search.calibrate import calibrate, labelled_questions, recall_when_left_out
 from crag_assets.memory.search.config import SearchConfig
-from crag_assets.memory.search.hybrid import diversify, shipped_weights
+from crag_assets.memory.search.hybrid import shipped_weights
+from crag_assets.memory.search.reordering import spread_over_groups
 from crag_assets.sources.locomo import read_memories, read_questions
 from crag_assets.store.tables.conversations import MEMORIES, QUESTIONS
 from tests.support.llm_server import LlmServer
@@ -132,5 +133,5 @@ def test_recall_on_locomo(data, embedder, system, overall, multi_hop):
 
 
 def test_spreading_lowers_only_a_groups_later_finds():
-    scores = diversify(np.array([7, 2, 7, 7]), np.array([1, 0, 3, 2], np.float32))
+    scores = spread_over_groups(np.array([7, 2, 7, 7]), np.array([1, 0, 3, 2], np.float32))
     assert scores == pytest.approx([1 - np.log(3) / 2, 0, 3, 2 - np.log(2) / 2])

@@ -228,6 +228,12 @@ def test_a_threshold_leaves_out_what_is_beside_the_point(keep):
         find("dog", threshold=2)
 
 
+def test_a_threshold_reaches_past_the_shortlist(keep):
+    puppy = "Biscuit is a puppy."
+    find = keep(ago(90, puppy), *(ago(1, f"I paid my invoice {number}.") for number in range(40)))
+    assert find("Which pet did I mention yesterday?", 5, threshold=0.3) == [puppy]
+
+
 @pytest.mark.slow
 def test_the_multilingual_model_matches_meaning_across_languages(tmp_path):
     texts = [

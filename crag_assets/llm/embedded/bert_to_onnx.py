@@ -9,6 +9,7 @@ from safetensors.numpy import load_file
 
 _RUNTIME = "com.microsoft"
 """ONNX Runtime's own operators, each of which is a whole part of a BERT layer."""
+_STANDARD = ("MatMul", "Add", "LayerNormalization")
 _INPUTS = ("input_ids", "token_type_ids")
 
 
@@ -29,22 +30,22 @@ def write_onnx(folder: Path, target: Path) -> None:
         return names[0]
 
     def node(operator: str, *inputs: str, **attributes: float) -> str:
-        name, domain = f"node{len(nodes)}", "" if operator == "MatMul" else _RUNTIME
+        name, domain = f"node{len(nodes)}", "" if operator in _STANDARD else _RUNTIME
         nodes.append(helper.make_node(operator, inputs, [name], domain=domain, **attributes))  # type: ignore[arg-type]
         return name
 
     def dense(state: str, part: str) -> tuple[str, str]:
         """The product, and the bias that the next operator adds."""
-        return node("MatMul", state, weight(f"{part}.dense.weight", is_matrix=True)), weight(
-            f"{part}.dense.bias"
-        )
+        matrix = weight(f"{part}.dense.weight", is_matrix=True)
+        return node("MatMul", state, matrix), weight(f"{part}.dense.bias")
 
     def norm(part: str) -> tuple[str, str]:
         return weight(f"{part}.LayerNorm.weight"), weight(f"{part}.LayerNorm.bias")
 
     def add_and_norm(state: str, skipped: str, part: str) -> str:
         product, bias = dense(state, part)
-        return node("SkipLayerNormalization", product, skipped, *norm(part), bias, epsilon=epsilon)
+        total = node("Add", node("Add", product, bias), skipped)
+        return node("LayerNormalization", total, *norm(part), epsilon=epsilon)
 
     epsilon = config["layer_norm_eps"]
     tables = [weight(f"embeddings.{kind}_embeddings.weight") for kind in ("word", "position", "token_type")]

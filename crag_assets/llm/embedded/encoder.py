@@ -18,6 +18,9 @@ from crag_assets.llm.embedded.files import onnx_files
 _BATCH_TOKENS = 1024
 """Larger batches spill out of the processor's cache, and run no faster."""
 _LONGEST_TOKEN = 100
+"""In characters. A very long text is cut by this measure before it is split into tokens."""
+_SLOW_FUSIONS = ["SkipLayerNormFusion"]
+"""The fused operator takes three times as long as the additions and the normalisation that it replaces."""
 
 
 class OnnxEncoder:
@@ -31,7 +34,9 @@ class OnnxEncoder:
             tokenizer = Tokenizer.from_file(vocabulary)
             tokenizer.padding, tokenizer.truncation = None, Truncation(config.max_tokens)
             self._tokenizer = tokenizer.compile()
-            self._model = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
+            self._model = onnxruntime.InferenceSession(
+                weights, options, ["CPUExecutionProvider"], disabled_optimizers=_SLOW_FUSIONS
+            )
         except Exception as error:  # onnxruntime's errors share no narrower class
             raise CragError(f"Cannot load the embedding model {weights}: {error}") from None
         self._inputs = [one.name for one in self._model.get_inputs()]

@@ -43,7 +43,8 @@ class Ranking:
             columns = np.array([column_of.get(item_id, -1) for item_id in self.facets.ids], np.intp)
             columns = None if list(catalog) == self.facets.ids else columns
             self._columns[type(retriever)] = catalog, columns
-        return np.fmax(given if columns is None else np.pad(given, [(0, 0), (0, 1)]).take(columns, axis=1), 0)
+        scores = given if columns is None else np.pad(given, [(0, 0), (0, 1)]).take(columns, axis=1)
+        return scores if scores.min(initial=0) >= 0 else np.fmax(scores, 0)
 
     def pushed_down(
         self, retriever: Retriever, attitudes: Mapping[str, int], alike: Mapping[str, Floats]

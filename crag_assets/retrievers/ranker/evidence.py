@@ -37,7 +37,7 @@ def shared_rows(function: Callable[[Floats], Floats], inputs: Floats) -> SharedR
 def add_evidence(scores: Floats, evidence: Mapping[str, Evidence], weights: Mapping[str, float]) -> Floats:
     """Add each kind that has a weight to the contiguous `scores`, in place and in the order of `weights`."""
     for name, weight in weights.items():
-        values = evidence.get(name)
+        values = evidence[name]
         if isinstance(values, SharedRows):
             weighted = [weight * row if row.any() else None for row in values.distinct]
             for own, row in zip(scores, values.rows.tolist(), strict=True):
@@ -46,7 +46,7 @@ def add_evidence(scores: Floats, evidence: Mapping[str, Evidence], weights: Mapp
         elif isinstance(values, sparse.csr_array):
             starts = np.repeat(np.arange(len(scores)) * scores.shape[1], np.diff(values.indptr))
             np.add.at(scores.reshape(-1), starts + values.indices, weight * values.data)
-        elif values is not None:
+        else:
             scores += weight * values
     return scores
 

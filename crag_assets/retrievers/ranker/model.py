@@ -145,7 +145,7 @@ def _pool_namesakes(chances: Floats, namesakes: Sequence[NDArray[np.intp]]) -> N
     for columns in namesakes:
         own = chances.take(columns, axis=1)
         is_best = own == own.max(axis=1, keepdims=True)
-        pools = (own[:, :1] + own[:, 1:].sum(axis=1, keepdims=True)) / is_best.sum(axis=1, keepdims=True)
+        pools = own.sum(axis=1, keepdims=True) / is_best.sum(axis=1, keepdims=True)
         chances[:, columns] = (1 - POOLED) * own + POOLED * is_best * pools
 
 

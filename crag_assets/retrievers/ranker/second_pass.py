@@ -93,9 +93,7 @@ def find_candidates(
     }
     for cue, given in cues(queries, content).items():
         shares = unit_rows(given, norm=1)
-        together |= {
-            f"after_{cue}_{span}": shares @ chances for span, chances in counts.following[cue].items()
-        }
+        together |= {f"after_{cue}_{span}": shares @ chances for span, chances in counts.after[cue].items()}
     found |= {name: np.log1p(500 * values_at(chances, columns)) for name, chances in together.items()}
     found |= {f"popular_{name}": measure[columns] for name, measure in counts.popularity.items()}
     found["liked_are_popular"] = (liked[:, : content.catalog_size] @ counts.popularity["ever"])[:, None]

@@ -1,13 +1,12 @@
 """What a fitted ranker knows about items, outside users and the training dialogues."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import ClassVar, Self
 
 from scipy import sparse
 
 from crag_assets.retrievers.matrix import Floats, unit_rows
-from crag_assets.retrievers.ranker.content import MAX_GENRES, Content
+from crag_assets.retrievers.ranker.content import Content
 from crag_assets.retrievers.ranker.encoder import DialogueEncoder
 from crag_assets.retrievers.ranker.queries import Examples, Extras, QueryBatch
 from crag_assets.retrievers.ranker.text_counts import TextCounts
@@ -36,16 +35,6 @@ class DialogueCounts:
     """For each of the `cues` and each span of time, (the cue's columns, catalogue): how often an item follows."""
     before: sparse.csr_array
     """(items, catalogue): how often the second comes before the first."""
-
-    @cached_property
-    def following(self) -> dict[str, dict[str, Floats | sparse.csr_array]]:
-        """`after`, with the small tables of genres written out, since products with those are then faster."""
-        return {
-            cue: {
-                span: each.toarray() if each.shape[0] <= MAX_GENRES else each for span, each in spans.items()
-            }
-            for cue, spans in self.after.items()
-        }
 
 
 @dataclass(frozen=True)

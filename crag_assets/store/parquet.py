@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from crag_assets.store.output import Rows
-from crag_assets.store.schema import ENCODED_TEXT, FLOAT, TEXT, Table
+from crag_assets.store.schema import ENCODED_TEXT, FLOAT, TEXT, TIME, Table
 
 _HARDLY_REPEAT = {
     "score",
@@ -25,6 +25,8 @@ _HARDLY_REPEAT = {
     "retrieved_at",
 }
 """In these columns a dictionary and statistics would only cost time."""
+_ENCODINGS = {FLOAT: "BYTE_STREAM_SPLIT", TIME: "DELTA_BINARY_PACKED"}
+"""Without a dictionary, columns of these types are smaller and quicker to write in these encodings."""
 _GROUP_BYTES = 128 << 20
 """A column of lists can be read only while a row group holds under 2 GB of it."""
 _MIXER = 0x5851F42D4C957F2D
@@ -59,9 +61,9 @@ def _writer(path: Path, table: Table, given: pa.Schema) -> pq.ParquetWriter:
         given,
         compression="zstd",
         use_dictionary=repeating,
-        use_byte_stream_split=[
-            field.name for field in given if field.name not in repeating and field.type == FLOAT
-        ],
+        column_encoding={
+            field.name: _ENCODINGS.get(field.type, "PLAIN") for field in given if field.name not in repeating
+        },
         # For encoded text they take several times as long as the column itself.
         write_statistics=[name for name in repeating if given.field(name).type != ENCODED_TEXT],
         store_schema=given == table.schema,

@@ -45,7 +45,7 @@ def to_columns(records: list[DumpRecord]) -> pa.RecordBatch:
 
 def to_rows(columns: list[pa.RecordBatch], bots: tuple[str, ...]) -> pa.Table:
     """The rest is one Arrow plan, which runs beside the parser without waiting for the interpreter."""
-    given = pa.Table.from_batches(columns or [to_columns([])])
+    given = pa.table(pa.concat_batches(columns or [to_columns([])]))
     field, nothing = pc.field, pa.scalar(None, TEXT)
     regular = {name: field(name) for name in given.column_names} | {
         "id": _bare(field("id")),
@@ -94,13 +94,19 @@ def _cleaned(text: str) -> str:
 
 
 def _text(record: DumpRecord) -> str | None:
+    """Most texts need no cleaning, and are spared a call and the hashing that a search of the set takes."""
     if record.second_fetch and record.second_fetch.was_deleted_later:
         return None
-    if record.link_id:
-        return _cleaned(record.body) if record.body and record.body not in _PLACEHOLDERS else None
-    if record.selftext in _PLACEHOLDERS or record.title in _PLACEHOLDERS:
+    text = record.body if record.link_id else _title_and_body(record)
+    if not text or (text[0] == "[" and text in _PLACEHOLDERS):
         return None
-    return _cleaned(f"{record.title}\n\n{record.selftext or ''}".strip()) or None
+    return _cleaned(text) if "&" in text or "/" in text else text
+
+
+def _title_and_body(post: DumpRecord) -> str | None:
+    if post.selftext in _PLACEHOLDERS or post.title in _PLACEHOLDERS:
+        return None
+    return f"{post.title}\n\n{post.selftext or ''}".strip()
 
 
 def _flair(post: DumpRecord) -> str | None:

@@ -90,7 +90,8 @@ class SourcePlanner:
         if folder is None:
             raise CragError("Name the folder of Reddit dumps with --dumps or data.dumps.")
         # Without its folder, as on a disk that is not mounted, the experiment keeps its graph and cannot run.
-        found = [path for path in all_dumps(folder) if not is_downloading(path)] if folder.is_dir() else []
+        paths = all_dumps(folder) if folder.is_dir() else []
+        found = [path for path in paths if not is_downloading(path)]
         self.plan.fetches += [] if found else [partial(find_dumps, folder)]
         at_once = dumps_at_once()
         dumps = [
@@ -99,7 +100,7 @@ class SourcePlanner:
             )
             for path, variant in _dump_variants(found or [folder], folder).items()
         ]
-        for path in filter(is_downloading, all_dumps(folder) if found else ()):
+        for path in filter(is_downloading, paths if found else ()):
             self.plan.notice(f"{path.name} is still being downloaded, and was left out.")
         args = {"dumps": [Files(dump) for dump in dumps], "keep_first": bool(self.config.threads.test_until)}
         comments = self.plan.add(COMMENTS, "", merge_comments, args)

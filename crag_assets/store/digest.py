@@ -1,11 +1,12 @@
 """Content digests of values and files."""
 
+import hashlib
 import json
 import os
 import sys
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import xxhash
 
@@ -45,8 +46,5 @@ def note_name(path: Path, stat: os.stat_result) -> str:
 
 
 def _read_digest(path: Path) -> str:
-    digest = xxhash.xxh3_128()
     with path.open("rb", buffering=0) as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, cast(Any, xxhash.xxh3_128)).hexdigest()

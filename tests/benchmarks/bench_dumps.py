@@ -1,7 +1,9 @@
 """Monthly comment dumps to Parquet, as a whole command: `dg launch --assets reddit/dumps` in a new home.
 
-Our time includes starting Dagster and taking each file's digest. DuckDB writes eight columns as it finds them. We
-write fourteen, and also unescape, mask usernames, mark bots and key speakers.
+Our time includes starting Dagster and taking each file's digest, and the time of the slowest dump's stage is shown
+beside it. The peers' times leave out their start. DuckDB writes eight columns as it finds them, with the same
+compression as ours. We write fourteen, and also unescape, mask usernames, mark bots and key speakers. Each
+contender finds the dumps in the page cache.
 """
 
 import os
@@ -19,7 +21,9 @@ import zstandard
 
 from crag_assets.experiment.loading import load_experiment
 from crag_assets.experiment.saved import save_experiment
+from crag_assets.store.digest import file_digest
 from crag_assets.store.home import Home
+from crag_assets.store.manifests import all_manifests
 from crag_assets.store.parquet import count_rows
 from tests.benchmarks.harness import Benchmark, Contender
 
@@ -90,7 +94,13 @@ def prepare(count, size, folder):
     time.sleep(2)  # The digest of a file that has only just been written is taken twice.
 
 
+def read_into_cache(folder):
+    for path in (folder / "dumps").iterdir():
+        file_digest(path)
+
+
 def ours(subreddits, folder):
+    read_into_cache(folder)
     home = Home.resolve(tempfile.mkdtemp(dir=folder)).create()
     settings = {
         "model": "none",
@@ -104,25 +114,30 @@ def ours(subreddits, folder):
     def work():
         command = [Path(sys.executable).with_name("dg"), "launch", "--assets", "reddit/dumps"]
         subprocess.run(command, env=environment, check=True, capture_output=True)
-        return count_rows([*(home.outputs / "dumps").rglob("*.parquet")])
+        stages = all_manifests(home).values()
+        return sum(stage.rows for stage in stages), max(stage.seconds for stage in stages)
 
     return work
 
 
 def read_json(folder):
+    read_into_cache(folder)
     database = duckdb.connect().execute("SET enable_progress_bar = false")
     columns = {name: "BIGINT" if name in ("created_utc", "score") else "VARCHAR" for name in COLUMNS}
 
     def work():
         source = f"read_json('{folder}/dumps/*.zst', format = 'newline_delimited', columns = {columns})"
         database.execute("SET preserve_insertion_order = false")
-        database.execute(f"COPY (FROM {source}) TO '{folder / 'duck.parquet'}' (COMPRESSION zstd)")
+        options = "COMPRESSION zstd, COMPRESSION_LEVEL 1"
+        database.execute(f"COPY (FROM {source}) TO '{folder / 'duck.parquet'}' ({options})")
         return count_rows([folder / "duck.parquet"])
 
     return work
 
 
 def zstd_alone(folder):
+    read_into_cache(folder)
+
     def drain(path):
         buffer = bytearray(1 << 20)
         with zstandard.ZstdDecompressor().stream_reader(path.open("rb"), read_across_frames=True) as stream:
@@ -136,6 +151,12 @@ def zstd_alone(folder):
     return work
 
 
+def agree(ours, their_rows):
+    rows, seconds = ours
+    assert their_rows in (rows, None), (rows, their_rows)
+    return f"{rows:,} rows kept, by a stage that took {seconds:.1f} s"
+
+
 BENCHMARKS = [
     Benchmark(
         "One dump, every line wanted",
@@ -144,6 +165,7 @@ BENCHMARKS = [
         partial(prepare, 1),
         Contender("dg launch", partial(ours, ())),
         (Contender("DuckDB read_json", read_json, 1),),
+        agree,
     ),
     Benchmark(
         "Two dumps, 0.5% of lines wanted",
@@ -152,6 +174,6 @@ BENCHMARKS = [
         partial(prepare, 2),
         Contender("dg launch", partial(ours, FILMS)),
         (Contender("zstd alone, a core for each dump", zstd_alone, 0.7),),
-        lambda ours, theirs: f"{ours:,} rows kept",
+        agree,
     ),
 ]

@@ -6,6 +6,7 @@ import io
 import lzma
 import struct
 import zlib
+from collections import deque
 from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -23,7 +24,7 @@ _DAMAGE = (zstandard.ZstdError, lzma.LZMAError, zlib.error, EOFError, OSError, s
 
 class Block(NamedTuple):
     offset: int
-    """Where it starts in the uncompressed file."""
+    """Where it starts in the uncompressed file. If its lines were picked out by a search, none lies before this."""
     lines: bytearray
     """Only a file's last block may lack a newline. An empty block stands for one line too long to hold."""
 
@@ -84,7 +85,7 @@ DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
 
 
 def read_blocks(
-    path: Path, max_line_bytes: int, spare: list[bytearray] | None = None
+    path: Path, max_line_bytes: int, spare: deque[bytearray] | None = None
 ) -> Generator[Block, None, None]:
     """Cutting at newlines, before any decoding, keeps characters whole.
 
@@ -129,7 +130,7 @@ def read_blocks(
         yield Block(position - len(rest), last)
 
 
-def _extended(start: bytearray, stream: Any, spare: list[bytearray] | None) -> bytearray:
+def _extended(start: bytearray, stream: Any, spare: deque[bytearray] | None) -> bytearray:
     """Decompressing straight into the new block saves a copy of every byte."""
     data, size = spare.pop() if spare else bytearray(), len(start) + BLOCK_BYTES
     data[size:] = bytes(max(size - len(data), 0))
@@ -139,11 +140,22 @@ def _extended(start: bytearray, stream: Any, spare: list[bytearray] | None) -> b
     return data
 
 
-def line_number(path: Path, offset: int, max_line_bytes: int) -> int:
-    """The line that holds an uncompressed offset. Counting lines is slow, so only an error message does it."""
+def has_long_line(lines: bytearray, limit: int) -> bool:
+    start = 0
+    while len(lines) - start > limit:
+        if not (start := lines.rfind(b"\n", start, start + limit + 1) + 1):
+            return True
+    return False
+
+
+def line_number(path: Path, max_line_bytes: int, offset: int, line: bytes) -> int:
+    """The number of the first line that starts with `line`, in the block at `offset` or a later one.
+
+    Counting lines is slow, so only an error message does it.
+    """
     number = 1
     for block in read_blocks(path, max_line_bytes):
-        if block.offset >= offset:
-            break
-        number += block.lines.count(b"\n", 0, offset - block.offset) if block.lines else 1
+        if block.offset >= offset and (start := (b"\n" + block.lines).find(b"\n" + line)) >= 0:
+            return number + block.lines.count(b"\n", 0, start)
+        number += block.lines.count(b"\n") if block.lines else 1
     return number

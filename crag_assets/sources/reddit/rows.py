@@ -44,7 +44,7 @@ def to_columns(records: list[DumpRecord]) -> pa.RecordBatch:
 
 
 def to_rows(columns: list[pa.RecordBatch], bots: tuple[str, ...]) -> pa.Table:
-    """The rest is one Arrow plan, which runs beside the parser without waiting for the interpreter."""
+    """The rest is one Arrow plan, which runs beside the parser since it hardly needs the interpreter."""
     given = pa.table(pa.concat_batches(columns or [to_columns([])]))
     field, nothing = pc.field, pa.scalar(None, TEXT)
     regular = {name: field(name) for name in given.column_names} | {

@@ -228,6 +228,13 @@ def test_too_many_bad_lines_fail_at_a_named_line(tmp_path, small_blocks):
         read(write_dump(path, [GOOD[0], b"a", b"b", b"c"]))
 
 
+def test_a_bad_line_that_the_search_found_is_named(tmp_path, small_blocks):
+    others = [comment(f"o{n}", "p", subreddit="pics") for n in range(20)]
+    path = write_dump(tmp_path / "RC.zst", [*others, GOOD[0], *others, b'{"subreddit":"movies",', *others])
+    with pytest.raises(CragError, match=r"the first at line 42\."):
+        read(path, max_bad_share=0)
+
+
 def test_damage_among_unwanted_lines_is_noticed(tmp_path, small_blocks):
     path = write_dump(tmp_path / "RC.ndjson", GOOD + [b"junk"] * 20_000)
     with pytest.raises(CragError, match="is damaged"):
@@ -409,7 +416,8 @@ def test_the_run_is_told_of_skipped_lines(tmp_path):
     assert notes["notice"] == "RC.ndjson: lines left out as unreadable or too long: 1."
 
 
-def test_a_dump_with_nothing_wanted_can_be_stopped_before_its_end(tmp_path, small_blocks):
+def test_a_dump_with_nothing_wanted_can_be_stopped_before_its_end(tmp_path, monkeypatch, small_blocks):
+    monkeypatch.setattr(dumps, "_BYTES_BETWEEN_STOPS", 100_000)
     path = write_dump(tmp_path / "RC.ndjson", GOOD * 300)
     path.write_bytes(path.read_bytes()[:-20])
     batches = read_dump(path, DumpConfig(subreddits=["other"])).rows
@@ -425,5 +433,5 @@ def test_dumps_are_read_side_by_side_only_where_their_windows_fit(
     (limit := tmp_path / "memory.max").write_text(f"{container}\n")
     monkeypatch.setattr(dumps, "_CONTAINER_MEMORY", limit)
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=free << 30))
-    monkeypatch.setattr("os.cpu_count", lambda: 8)
+    monkeypatch.setattr(dumps, "usable_cores", lambda: 8)
     assert dumps.dumps_at_once() == at_once

@@ -15,8 +15,9 @@ import zstandard
 
 from crag_assets.errors import CragError
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 4 << 20
 WINDOW_BYTES = 1 << 31
+_READ_BYTES = 512 << 10
 _HALF_END = b" \t\r" * 11
 _END = _HALF_END * 2
 _DAMAGE = (zstandard.ZstdError, lzma.LZMAError, zlib.error, EOFError, OSError, struct.error)
@@ -47,7 +48,7 @@ class _ThenEndFrames:
 def _open_zstd(file: BinaryIO) -> zstandard.ZstdDecompressionReader:
     source: Any = _ThenEndFrames(file)
     decompressor = zstandard.ZstdDecompressor(max_window_size=WINDOW_BYTES)
-    return decompressor.stream_reader(source, BLOCK_BYTES, read_across_frames=True)
+    return decompressor.stream_reader(source, _READ_BYTES, read_across_frames=True)
 
 
 class _ZstBlocks:

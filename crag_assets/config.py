@@ -20,12 +20,17 @@ class Config(BaseModel):
         """`a,b` or a single value for a list, and `none` for an unset value, since TOML has no null."""
         kind = cls.model_fields[info.field_name or ""].annotation
         if get_origin(kind) is tuple and isinstance(value, str):
-            return [part.strip(" '\"") for part in value.strip("[]").split(",") if part.strip()]
+            return split_list(value)
         if get_origin(kind) is tuple and isinstance(value, int | float):
             return [value]
         if isinstance(value, str) and value == "none" and type(None) in get_args(kind):
             return None
         return value
+
+
+def split_list(text: str) -> list[str]:
+    """Read a list as it is typed on the command line: `a,b`, perhaps with brackets and quotation marks."""
+    return [part.strip(" '\"") for part in text.strip("[]").split(",") if part.strip()]
 
 
 def is_section(kind: Any) -> TypeGuard[type[BaseModel]]:

@@ -23,7 +23,7 @@ from crag_assets.dialogue.query import Query, Retriever, read_queries
 from crag_assets.errors import CragError
 from crag_assets.evaluate.turn_sets import sample_turns
 from crag_assets.retrievers.matrix import Floats, indicator
-from crag_assets.store.columns import grouped, records
+from crag_assets.store.columns import among, grouped, records
 from crag_assets.store.output import NOTICE, Output
 
 MIN_TURNS = 30
@@ -100,7 +100,7 @@ def fit_blend(
     out.
     """
     listings = {turn_id: each for turn_id, each in read_listings(lists).items() if each.status == "ok"}
-    asked = read_queries(sample_turns(queries[queries["turn_id"].isin(listings)], MAX_FITTED, seed=0))
+    asked = read_queries(sample_turns(queries[among(queries["turn_id"], listings)], MAX_FITTED, seed=0))
     if is_from_file and not asked:
         raise CragError(
             f"{name} learns from lists for validation turns, and its outside ranking holds none. Add lists for "

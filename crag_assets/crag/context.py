@@ -12,6 +12,7 @@ from crag_assets.dialogue.query import Query, Utterance, queries_frame, read_que
 from crag_assets.linking.linker import Linker
 from crag_assets.linking.mentions import Mention, mentions_frame, turn_columns
 from crag_assets.llm.messages import Ask
+from crag_assets.store.columns import among
 from crag_assets.store.output import Output
 from crag_assets.store.tables.sources import MENTIONS
 
@@ -28,7 +29,7 @@ def judge_attitudes(
     """Add the model's attitudes to the mentions that the data set marks in these turns."""
     texts = dict(zip(*turn_columns(turns)[:2], strict=True))
     marked: dict[str, list[Mention]] = {}
-    for row in MENTIONS.conform(marks[marks["turn_id"].isin(texts)]).to_pylist():
+    for row in MENTIONS.conform(marks[among(marks["turn_id"], texts)]).to_pylist():
         marked.setdefault(row["turn_id"], []).append(Mention(*(row[name] for name in Mention._fields)))
     rows = read_attitudes(texts, marked, ask, config)
     return mentions_frame(list(rows), list(rows.values()))

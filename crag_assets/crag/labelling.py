@@ -11,6 +11,7 @@ from crag_assets.evaluate.sampling import sample_ids
 from crag_assets.linking.linker import Linker
 from crag_assets.linking.mentions import find_mentions, mentions_frame, turn_columns
 from crag_assets.llm.messages import Ask
+from crag_assets.store.columns import among
 from crag_assets.store.output import Output
 from crag_assets.store.parquet import read_rows
 
@@ -28,7 +29,7 @@ def label_turns(
     `turns` may be one month of the data, so the sample is drawn from `every`, the files of all months.
     """
     sample = _sample(tuple(every), n) if every else turns["turn_id"]
-    chosen = turns[turns["turn_id"].isin(sample)]
+    chosen = turns[among(turns["turn_id"], sample)]
     rest = turns.drop(index=chosen.index)
     turn_ids, texts, clues = turn_columns(chosen)
     rows, notes = label_texts(texts, linker, ask, config, turn_ids, clues)

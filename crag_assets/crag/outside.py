@@ -16,7 +16,7 @@ from crag_assets.linking.linker import Linker
 from crag_assets.sources.config import MAX_UNKNOWN_SHARE
 from crag_assets.sources.he import read_recorded_replies
 from crag_assets.sources.outside import read_outside_rankings
-from crag_assets.store.columns import column, records
+from crag_assets.store.columns import among, column, records
 from crag_assets.store.output import Output
 from crag_assets.store.tables.outside import OUTSIDE_RANKINGS
 
@@ -52,7 +52,7 @@ def import_rankings(
     read = read_outside_rankings(path, **reading)
     rows = OUTSIDE_RANKINGS.frame(read.rows).assign(status="ok")
     # Unknown turn ids are an error only if a scored turn has no list, since they may then be mistyped ids.
-    lacks_turns = not queries["turn_id"].isin(rows["turn_id"]).all()
+    lacks_turns = not among(queries["turn_id"], rows["turn_id"]).all()
     _require_known(path, rows["turn_id"], turns["turn_id"], "turns", 0 if lacks_turns else 1)
     max_share = MAX_UNKNOWN_SHARE if max_unknown is None else max_unknown
     _require_known(path, rows["item_id"], items["item_id"], "items", max_share)
@@ -75,7 +75,7 @@ def import_rankings(
 
 def _require_known(path: Path, given: pd.Series, known: pd.Series, table: str, max_share: float) -> None:
     ids = given.dropna()
-    if len(unknown := ids[~ids.isin(known)]) > max_share * len(ids):
+    if len(unknown := ids[~among(ids, known)]) > max_share * len(ids):
         cure = " To score those as misses, raise data.max_unknown_share." if table == "items" else ""
         raise CragError(
             f"{path}: {len(unknown):,} of {len(ids):,} values of {given.name}, such as '{unknown.iloc[0]}', are not "

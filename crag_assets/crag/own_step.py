@@ -25,6 +25,7 @@ from crag_assets.llm.interleaving import MAX_ASKS, run_interleaved, wait_for_rep
 from crag_assets.llm.messages import Ask
 from crag_assets.llm.usable import UnusableReply
 from crag_assets.plugins import Plugin
+from crag_assets.store.columns import among
 from crag_assets.store.schema import FLOAT, Column
 from crag_assets.store.tables.recommending import IN_CATALOG, WRITTEN_TITLE, list_table
 
@@ -167,7 +168,7 @@ def _caller(plugin: Plugin, settings: Mapping[str, Any], max_chars: int, seed: i
 def _items(lists: Listings, catalog: Catalog, item_rows: pd.DataFrame) -> dict[str, list[ListedItem]]:
     ids = {entry.item_id for entries, _ in lists.values() for entry in entries}
     rows = item_rows.loc[
-        item_rows["item_id"].isin(ids), ["item_id", "year", "genres", "people", "description"]
+        among(item_rows["item_id"], ids), ["item_id", "year", "genres", "people", "description"]
     ]
     about = {row.pop("item_id"): row for row in pa.Table.from_pandas(rows, preserve_index=False).to_pylist()}
 

@@ -9,7 +9,7 @@ from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 from crag_assets.dialogue.query import Query, Utterance
-from crag_assets.store.columns import column, records
+from crag_assets.store.columns import among, column, records
 from crag_assets.store.tables.recommending import TARGETS
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def parents_of(turns: pd.DataFrame) -> dict[str, str | None]:
 def find_targets(turns: pd.DataFrame, mentions: pd.DataFrame, threshold: int = 0) -> pd.DataFrame:
     """Find the items that a recommender names, not unfavourably, and that the dialogue had not named before."""
     said, parents = said_by_turn(mentions), parents_of(turns)
-    replies = turns[~turns["is_seeker"].astype(bool) & turns["turn_id"].isin(said)]
+    replies = turns[~turns["is_seeker"].astype(bool) & among(turns["turn_id"], said)]
     places = {turn_id: place for turn_id, *place in records(replies, "turn_id", "dialogue_id", "split")}
     rows, named = [], set[str]()
     for turn_id, continues, earlier in _paths(places, parents):

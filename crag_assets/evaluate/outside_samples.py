@@ -11,6 +11,7 @@ import pandas as pd
 
 from crag_assets.errors import CragError
 from crag_assets.evaluate.turn_sets import sample_turns
+from crag_assets.store.columns import among
 from crag_assets.store.output import NOTICE, UNNEEDED, Output
 from crag_assets.store.parquet import read_rows
 
@@ -23,7 +24,7 @@ def find_sample(lists: pd.DataFrame, queries: pd.DataFrame, name: str, is_sample
 
     There are no rows if the file is taken to cover all turns. Those that it lacks then count as its failures.
     """
-    covered = queries.loc[queries["turn_id"].isin(lists["turn_id"]), ["turn_id"]]
+    covered = queries.loc[among(queries["turn_id"], lists["turn_id"]), ["turn_id"]]
     total, lacking = len(queries), len(queries) - len(covered)
     if covered.empty:
         raise CragError(
@@ -50,7 +51,7 @@ def common_sample(rows: pd.DataFrame, samples: Sequence[pd.DataFrame], n: int | 
     """
     given, common = [each for each in samples if len(each)], rows
     for each in given:
-        common = common[common["turn_id"].isin(each["turn_id"])]
+        common = common[among(common["turn_id"], each["turn_id"])]
     notes = {}
     if common.empty:
         notes[NOTICE] = "The outside samples have no turn in common, so each has a turn_set of its own."
@@ -68,12 +69,14 @@ def own_sample(rows: pd.DataFrame, sample: pd.DataFrame, earlier: Sequence[pd.Da
     turn_ids = set(sample["turn_id"])
     if not turn_ids or any(turn_ids == set(each["turn_id"]) for each in earlier):
         return Output(rows[:0], {UNNEEDED: True})
-    return Output(rows[rows["turn_id"].isin(turn_ids)])
+    return Output(rows[among(rows["turn_id"], turn_ids)])
 
 
 def rank_if_covered(rank: Callable[..., Any], sample: pd.DataFrame | None, **args: Any) -> Any:
     """A system that has lists for a `sample` is ranked only on the turn sets within it."""
     turn_ids = read_rows(args["queries"], ["turn_id"])["turn_id"].to_pandas()
-    if turn_ids.empty or (sample is not None and len(sample) and not turn_ids.isin(sample["turn_id"]).all()):
+    if turn_ids.empty or (
+        sample is not None and len(sample) and not among(turn_ids, sample["turn_id"]).all()
+    ):
         return Output([], {UNNEEDED: True})
     return rank(**args)

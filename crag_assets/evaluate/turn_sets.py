@@ -24,14 +24,16 @@ def _crag_targets(
 
     Titles are compared without their year.
     """
-    outside = mentions["turn_id"][mentions["item_id"].notna() & ~mentions["item_id"].isin(catalog["item_id"])]
+    outside = mentions["turn_id"][
+        mentions["item_id"].notna() & ~among(mentions["item_id"], catalog["item_id"])
+    ]
     titles = dict(records(items, "item_id", "title"))
     queries = build_queries(turns, mentions, targets["turn_id"])
     seen = {(query.turn_id, titles.get(item_id)) for query in queries for item_id in query.named}
     is_new = pd.Series(
         [pair not in seen for pair in records(targets, "turn_id", "title")], targets.index, bool
     )
-    return targets[is_new & ~targets["turn_id"].isin(outside)].drop_duplicates(["turn_id", "title"])
+    return targets[is_new & ~among(targets["turn_id"], outside)].drop_duplicates(["turn_id", "title"])
 
 
 def _he_targets(
@@ -46,7 +48,7 @@ def _he_targets(
             f"He et al.'s turn {missing['turn_id'].iloc[0]} is not in the data set. Their test.jsonl needs the "
             "official test dialogues."
         )
-    said = mentions.loc[mentions["turn_id"].isin(he_turns["turn_id"]), ["turn_id", "item_id"]].merge(items)
+    said = mentions.loc[among(mentions["turn_id"], he_turns["turn_id"]), ["turn_id", "item_id"]].merge(items)
     item_of = {
         (turn_id, without_parentheses(title.replace("-", " ")).lower()): item_id
         for turn_id, title, item_id in zip(said["turn_id"], said["title"], said["item_id"], strict=True)
@@ -82,7 +84,7 @@ def _with_ceiling(targets: pd.DataFrame, family: str | None) -> Output:
 
 
 def sample_turns(rows: pd.DataFrame, n: int | None, seed: int) -> pd.DataFrame:
-    return rows[rows["turn_id"].isin(sample_ids(rows["turn_id"], n, seed))]
+    return rows[among(rows["turn_id"], sample_ids(rows["turn_id"], n, seed))]
 
 
 def make_targets(
@@ -105,12 +107,12 @@ def make_targets(
         targets = _he_targets(replies, turns, mentions, items)
     else:
         targets = find_targets(turns, mentions, threshold)
-        targets = targets if replies is None else targets[targets["turn_id"].isin(replies["turn_id"])]
-    known = items[items["item_id"].isin(targets["item_id"])].set_index("item_id")
+        targets = targets if replies is None else targets[among(targets["turn_id"], replies["turn_id"])]
+    known = items[among(items["item_id"], targets["item_id"])].set_index("item_id")
     targets = targets.assign(
         title=targets["title"].fillna(targets["item_id"].map(known["title"])),
         year=targets["item_id"].map(known["year"]),
-        in_catalog=targets["item_id"].isin(catalog["item_id"]),
+        in_catalog=among(targets["item_id"], catalog["item_id"]),
     )
     if family == "crag":
         targets = _crag_targets(targets, turns, mentions, items, catalog)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from crag_assets.config import split_list
 from crag_assets.llm.config import LOCAL, PRICES, TRANSPORT, is_gguf
 
 NONE = "none"
@@ -33,7 +34,7 @@ def spell_out_models(given: dict[str, Any]) -> dict[str, Any]:
         return {**endpoint, **(prices if each["name"] == model.get("name") else {}), **each}
 
     models = given.get("models", ())
-    models = [name.strip() for name in models.split(",")] if isinstance(models, str) else models
+    models = split_list(models) if isinstance(models, str) else models
     if isinstance(models, list | tuple):
         given["models"] = [spelt_out(each) for each in models]
     if isinstance(given.get("stage_models"), dict):

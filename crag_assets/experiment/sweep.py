@@ -8,7 +8,7 @@ from functools import cache
 from itertools import product
 from typing import Any, get_args, get_origin
 
-from crag_assets.config import is_section, sections_in
+from crag_assets.config import is_section, sections_in, split_list
 from crag_assets.errors import CragError
 from crag_assets.experiment.changes import assign, validate, value_at
 from crag_assets.experiment.experiment import Experiment
@@ -66,7 +66,7 @@ def read_sweep(table: Any, source: str, prefix: str = "") -> dict[str, Values]:
         if key.partition(".")[0] in _NOT_SWEEPABLE:
             raise CragError(f"{source}: '{key}' holds for the whole run, and cannot be swept.")
         if isinstance(given, str):
-            given = [part.strip(" '\"") for part in given.strip("[]").split(",")]
+            given = split_list(given)
             if any(" " in part for part in given):
                 raise CragError(
                     f'{source}: the sweep of \'{key}\' must be a list, as in ["default", "your text"].'

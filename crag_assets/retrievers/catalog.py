@@ -4,6 +4,7 @@ import pandas as pd
 
 from crag_assets.errors import CragError
 from crag_assets.retrievers.config import CatalogConfig
+from crag_assets.store.columns import among
 from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.tables.recommending import CATALOG
 
@@ -31,7 +32,7 @@ def replies_catalog(
 ) -> pd.DataFrame:
     """The CRAG paper's catalogue: whatever the evaluated replies name. This flatters retrieval."""
     replies = turns.loc[(turns["split"] == split) & ~turns["is_seeker"].astype(bool), "turn_id"]
-    return catalog_of(items, mentions[mentions["turn_id"].isin(replies)], interactions)
+    return catalog_of(items, mentions[among(mentions["turn_id"], replies)], interactions)
 
 
 def catalog_of(items: pd.DataFrame, chosen: pd.DataFrame, interactions: pd.DataFrame) -> pd.DataFrame:
@@ -40,7 +41,7 @@ def catalog_of(items: pd.DataFrame, chosen: pd.DataFrame, interactions: pd.DataF
 
 
 def _most_liked_first(items: pd.DataFrame, chosen: pd.DataFrame, likes: pd.Series) -> pd.DataFrame:
-    rows = items[items["item_id"].isin(chosen["item_id"])]
+    rows = items[among(items["item_id"], chosen["item_id"])]
     rows = rows.assign(likes=rows["item_id"].map(likes).fillna(0).astype(int))
     rows = rows.sort_values(["likes", "popularity", "item_id"], ascending=[False, False, True])
     remade = rows["title"].duplicated(keep=False) & rows["year"].notna()

@@ -8,7 +8,7 @@ import pandas as pd
 
 from crag_assets.dialogue.query import Query, Retriever, read_queries
 from crag_assets.retrievers.retrieve import top_items
-from crag_assets.store.columns import grouped
+from crag_assets.store.columns import among, grouped
 
 GRID = (1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1_000.0, 3_000.0, 10_000.0, 30_000.0)
 FIRST_TRIED = 100.0
@@ -36,7 +36,7 @@ def from_held_out_likes(interactions: pd.DataFrame) -> tuple[pd.DataFrame, Valid
     random = np.random.default_rng(0)
     sizes = interactions["user_id"].value_counts().sort_index()
     users = random.permutation(sizes.index[sizes > 1].to_numpy())
-    aside = interactions["user_id"].isin(users[: min(len(users) // 5, MAX_TURNS)])
+    aside = among(interactions["user_id"], users[: min(len(users) // 5, MAX_TURNS)])
     validation = []
     for user_id, likes in sorted(grouped(interactions[aside], "user_id", "item_id").items()):
         random.shuffle(likes)

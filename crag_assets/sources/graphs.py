@@ -15,6 +15,7 @@ from crag_assets.sources.entity_names import entity_phrases, is_naming
 from crag_assets.sources.sheet import Sheet, rows_of
 from crag_assets.sources.spelling import key_of, words_of
 from crag_assets.sources.tabular import Layout, read_sheet
+from crag_assets.store.columns import among
 from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.tables.graphs import ENTITIES, TRIPLES, WORD_EDGES
 
@@ -125,9 +126,9 @@ def find_entities(
     degrees = pd.concat([edges["head"], edges["tail"]]).value_counts().sort_index()
     items = items.sort_values(["popularity", "item_id"], ascending=[False, True])
     entities = items["item_id"].map(links(items, triples, **files))
-    entities = entities.where(entities.isin(degrees.index))
+    entities = entities.where(among(entities, degrees.index))
     titles = [[" ".join(words_of(title or ""))] for title in items["title"].tolist()]
-    others = degrees[~degrees.index.isin(entities)]
+    others = degrees[~among(degrees.index, entities)]
     phrases = entity_phrases(others.to_dict(), triples.drop(edges.index))
     rows = (
         pd.DataFrame({"entity": entities, "item_id": items["item_id"], "phrases": titles}),

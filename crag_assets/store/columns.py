@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Any
@@ -36,9 +36,9 @@ def grouped(rows: pd.DataFrame, by: str, name: str) -> defaultdict[str, list[Any
     return groups
 
 
-def among(values: pd.Series, known: pd.Series) -> pd.Series:
-    """As `values.isin(known)`, which on text takes several microseconds for each known value."""
-    return values.astype(object).isin(known.to_numpy(object))
+def among(values: pd.Series, known: Collection[str | None]) -> NDArray[np.bool_]:
+    """Tell which texts are known. `Series.isin` does the same, but takes microseconds for each known text."""
+    return pc.is_in(arrow(values), arrow(known)).to_numpy(zero_copy_only=False)
 
 
 def arrow(values: Any, kind: pa.DataType = TEXT) -> pa.Array:

@@ -13,7 +13,7 @@ from crag_assets.llm.usable import Outcome, UnusableReply, ask_whole
 from crag_assets.meminsight.attributes import ATTRIBUTES
 from crag_assets.meminsight.pairs import Pair, format_pairs, parse_pairs
 from crag_assets.meminsight.texts import SubjectKind, fill, subject_texts
-from crag_assets.store.columns import column
+from crag_assets.store.columns import among, column
 from crag_assets.store.output import Output
 
 if TYPE_CHECKING:
@@ -217,7 +217,7 @@ def annotate_items(
 ) -> Output:
     """Entity-centric attributes of just the items in `rows`: those retrieved, or those in the cases' histories."""
     wanted = remembered_items(rows) if "history" in rows else rows["item_id"].dropna()
-    return annotate_rows(items[items["item_id"].isin(wanted)], ask, config, "entity", order, item_kind)
+    return annotate_rows(items[among(items["item_id"], wanted)], ask, config, "entity", order, item_kind)
 
 
 def remembered_items(cases: pd.DataFrame) -> list[str]:

@@ -18,7 +18,7 @@ from crag_assets.meminsight.retrievals import Found, retrievals_frame
 from crag_assets.meminsight.texts import SubjectKind, group_ids, subject_texts
 from crag_assets.retrievers.vectors import VectorIndex, Vectors, top
 from crag_assets.sources.spelling import padded_words
-from crag_assets.store.columns import grouped, records
+from crag_assets.store.columns import among, grouped, records
 
 Mode = Literal["attribute", "mean", "whole"]
 
@@ -58,7 +58,7 @@ def search_histories(
     depth: int,
     embedder: Embedder | None = None,
 ) -> pd.DataFrame:
-    stored = _subjects(items[items["item_id"].isin(attributes["subject_id"])], "entity", attributes)
+    stored = _subjects(items[among(items["item_id"], attributes["subject_id"])], "entity", attributes)
     queries = _subjects(cases, "request", case_attributes)
     pools = [([case_id], history[::-1]) for case_id, history in records(cases, "case_id", "history")]
     return _retrieve(stored, queries, pools, mode, depth, embedder)

@@ -4,7 +4,7 @@ import pandas as pd
 
 from crag_assets.errors import CragError
 from crag_assets.evaluate.sampling import sample_ids
-from crag_assets.store.columns import column, records
+from crag_assets.store.columns import among, column, records
 from crag_assets.store.tables.conversations import MEMORY_CASES
 
 _CURE = "Raise memory.conversations or memory.sessions, or take the task out of memory.tasks."
@@ -12,7 +12,7 @@ _CURE = "Raise memory.conversations or memory.sessions, or take the task out of 
 
 def first_memories(memories: pd.DataFrame, conversations: int | None, sessions: int | None) -> pd.DataFrame:
     firsts = memories.drop_duplicates("session_id")
-    firsts = firsts[firsts["user_id"].isin(firsts["user_id"].unique()[:conversations])]
+    firsts = firsts[among(firsts["user_id"], firsts["user_id"].unique()[:conversations])]
     if sessions is not None:
         firsts = firsts.groupby("user_id").head(sessions)
     return rows_with(memories, firsts, "session_id")
@@ -31,7 +31,7 @@ def sample_questions(
     ]
     if not answerable:
         raise CragError(f"No question is about the sessions that the LLM stages get. {_CURE}")
-    return questions[questions["question_id"].isin(sample_ids(answerable, n, seed))]
+    return questions[among(questions["question_id"], sample_ids(answerable, n, seed))]
 
 
 def sample_sessions(kept: pd.DataFrame, labels: pd.DataFrame, n: int | None, seed: int) -> pd.DataFrame:
@@ -39,14 +39,14 @@ def sample_sessions(kept: pd.DataFrame, labels: pd.DataFrame, n: int | None, see
     labelled = rows_with(kept, labels, "session_id")
     if labelled.empty:
         raise CragError(f"None of the sessions that the LLM stages get has an event_summary. {_CURE}")
-    return labelled[labelled["session_id"].isin(sample_ids(column(labelled, "session_id"), n, seed))]
+    return labelled[among(labelled["session_id"], sample_ids(column(labelled, "session_id"), n, seed))]
 
 
 def rows_with(rows: pd.DataFrame, others: pd.DataFrame, key: str) -> pd.DataFrame:
-    return rows[rows[key].isin(others[key])]
+    return rows[among(rows[key], others[key])]
 
 
 def sample_cases(cases: pd.DataFrame, n: int | None, seed: int, max_history: int | None) -> pd.DataFrame:
-    chosen = cases[cases["case_id"].isin(sample_ids(column(cases, "case_id"), n, seed))]
+    chosen = cases[among(cases["case_id"], sample_ids(column(cases, "case_id"), n, seed))]
     newest = [history[-max_history:] if max_history else history for history in column(chosen, "history")]
     return MEMORY_CASES.frame(chosen.assign(history=newest))

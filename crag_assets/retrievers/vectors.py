@@ -19,7 +19,7 @@ def top(scores: NDArray[Any], k: int) -> Rows:
         return np.argsort(-scores, kind="stable")
     least = np.partition(scores, -k)[-k]
     above, level = np.flatnonzero(scores > least), np.flatnonzero(scores == least)
-    return np.concatenate([above[np.argsort(-scores[above], kind="stable")], level[: k - len(above)]])
+    return np.concatenate([above[np.argsort(-scores[above], kind="stable")], level[:k]])[:k]
 
 
 class GrowingArray:

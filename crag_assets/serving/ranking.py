@@ -11,6 +11,7 @@ from crag_assets.dialogue.query import Query, Retriever
 from crag_assets.errors import CragError
 from crag_assets.retrievers.matrix import Floats, positions
 from crag_assets.retrievers.ranker.model import Ranker
+from crag_assets.retrievers.vectors import top
 from crag_assets.serving.batching import Call, batched
 from crag_assets.serving.facets import Facets, Mask
 from crag_assets.serving.relatives import Relatives
@@ -94,8 +95,4 @@ def _best(scores: Floats, among: Mask, count: int) -> Rows:
         among = among & (scores >= first[-count])
         among[_FIRST_ROWS:] &= scores[_FIRST_ROWS:] > first[-count]
     rows = np.flatnonzero(among)
-    own = scores[rows]
-    if len(rows) > count:
-        kept = own >= np.partition(own, -count)[-count]
-        rows, own = rows[kept], own[kept]
-    return rows[np.argsort(-own, kind="stable")[:count]]
+    return rows[top(scores[rows], count)]

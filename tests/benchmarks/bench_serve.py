@@ -23,7 +23,7 @@ from tests.benchmarks.harness import Benchmark, Contender
 REQUESTS, WARM_UP = 2000, 200
 ANSWERS_A_SECOND, P95_MS = 1000, 100
 GENRES = ["Comedy", "Horror", "Drama", "Children", "Action", "Romance", "Sci-Fi", "Thriller"]
-FORMS = ["like {} but funny", "I loved {}, and hated {}", "anything but horror", "a 90s thriller, not {}"]
+FORMS = ["like {} but funny", "I loved {}, and hated {}", "no horror; I saw {}", "a 90s thriller, not {}"]
 
 
 def prepare(size, folder):

@@ -1,11 +1,13 @@
 """How many of the processor's cores to use, and threads that share work among them."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from typing import TypeVar
+from functools import lru_cache
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -31,14 +33,20 @@ def matrix_threads() -> Iterator[ThreadPoolExecutor]:
     BLAS's threads spin while they wait, which doubles the work on a busy machine, and their number changes how
     sums are rounded. These threads sleep, and each does whole products, so any number gives the same result.
     """
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1, "blas"):
+    with _blas_libraries(len(sys.modules)).limit(limits=1):
         pool = ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS))
         try:
             yield pool
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+@lru_cache(maxsize=1)
+def _blas_libraries(modules: int) -> Any:
+    """Finding them takes a millisecond, so it is repeated only when the number of imported `modules` changes."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def prefetch(items: Generator[T, None, None], depth: int) -> Generator[T, None, None]:

@@ -153,19 +153,19 @@ def fit_ease(
 
 def _fitter(interactions: pd.DataFrame, catalog: list[str], config: EaseConfig) -> Callable[..., Ease]:
     """Builds the matrix of likes once, and returns a function that fits it with a given penalty."""
-    from crag_assets.retrievers.ease_solver import BandedWeights, ease_weights
+    from crag_assets.retrievers.ease_solver import BandedWeights, EaseSolver
 
     counts = _like_counts(interactions)
     fitted = positions(counts.index[: config.max_items])
     columns = [column for column, item_id in enumerate(catalog) if item_id in fitted]
     head = [catalog[column] for column in columns]
     source_ids = list(dict.fromkeys([*head, *fitted]))
-    likes = like_matrix(interactions, source_ids)
+    solver = EaseSolver(like_matrix(interactions, source_ids), len(head))
     scale = _popularity_scale(interactions, counts[head], config)
     pa.default_memory_pool().release_unused()  # Arrow would keep the memory in which the likes were read.
 
     def fit(l2_penalty: float, only_to_store: bool = False) -> Ease:
-        plain = ease_weights(likes, len(head), l2_penalty)
+        plain = solver.weights(l2_penalty)
 
         def band(rows: slice) -> Floats:
             weights = plain[rows]

@@ -7,6 +7,7 @@ catalogue's items are R's first columns, the head; the others are the tail.
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import psutil
@@ -22,6 +23,8 @@ SOLVED_TOGETHER = 32
 TOLERANCE = 1e-5
 SPARSE_COST = 500
 """Dense multiplications that take as long as one like of the tail does over a whole iterative solve."""
+KEPT_ROWS = 5_120
+"""So many rows of RᵀR, which take 60 MB, are kept for the next penalty."""
 
 Precision = tuple[Callable[[slice], Floats], Floats]
 """The head's columns of P, up to a factor: a function that copies out a band of rows, and the diagonal."""
@@ -44,81 +47,84 @@ class BandedWeights:
         return whole
 
 
-def ease_weights(likes: sparse.csr_array, head: int, l2_penalty: float) -> BandedWeights:
-    """From (users, items) likes, the (items, `head`) weights."""
-    likes = likes[np.diff(likes.indptr) > 0]
-    users, items = likes.shape
-    if head == 0:
-        return BandedWeights((items, 0), lambda rows: np.zeros((rows.stop - rows.start, 0), np.float32))
-    if users < head:
-        solve = _through_users
-    elif 2 * SPARSE_COST * head * np.count_nonzero(likes.indices >= head) < items**3 - head**3:
-        solve = _through_head
-    else:
-        solve = _through_items
-    try:
-        with matrix_threads() as pool:
-            precision, diagonal = solve(likes, head, l2_penalty, pool)
-    except linalg.LinAlgError:
-        raise CragError(f"EASE has no stable solution at l2_penalty = {l2_penalty:g}: raise it.") from None
+class EaseSolver:
+    """Solves for one matrix of (users, items) likes, under any number of penalties."""
 
-    def band(rows: slice) -> Floats:
-        weights = precision(rows)
-        weights /= -diagonal
-        np.fill_diagonal(weights[:, rows], 0)
-        return weights
+    def __init__(self, likes: sparse.csr_array, head: int) -> None:
+        self._likes, self._head = likes[np.diff(likes.indptr) > 0], head
+        (users, items), tail_likes = self._likes.shape, np.count_nonzero(likes.indices >= head)
+        if users < head:
+            self._solve, self._gram = EaseSolver._through_users, _Gram(self._likes.T.tocsr())
+        elif 2 * SPARSE_COST * head * tail_likes < items**3 - head**3:
+            self._solve, self._gram = EaseSolver._through_head, _Gram(self._likes[:, :head])
+        else:
+            self._solve, self._gram = EaseSolver._through_items, _Gram(self._likes)
 
-    return BandedWeights((items, head), band)
+    def weights(self, l2_penalty: float) -> BandedWeights:
+        """Their shape is (items, head)."""
+        shape = self._likes.shape[1], self._head
+        if self._head == 0:
+            return BandedWeights(shape, lambda rows: np.zeros((rows.stop - rows.start, 0), np.float32))
+        try:
+            with matrix_threads() as pool:
+                precision, diagonal = self._solve(self, l2_penalty, pool)
+        except linalg.LinAlgError:
+            raise CragError(
+                f"EASE has no stable solution at l2_penalty = {l2_penalty:g}: raise it."
+            ) from None
 
+        def band(rows: slice) -> Floats:
+            weights = precision(rows)
+            weights /= -diagonal
+            np.fill_diagonal(weights[:, rows], 0)
+            return weights
 
-def _through_items(likes: sparse.csr_array, head: int, l2_penalty: float, pool: Executor) -> Precision:
-    """Invert all of RᵀR + λI."""
-    items = likes.shape[1]
-    _require_memory(items * max(head, items // 2), likes)
-    inverse = _inverse(items, _gram(likes, l2_penalty), pool)
-    return lambda rows: inverse.band(rows)[:, :head], inverse.diagonal()[:head]
+        return BandedWeights(shape, band)
 
+    def _through_items(self, l2_penalty: float, pool: Executor) -> Precision:
+        """Invert all of RᵀR + λI."""
+        items, head = self._likes.shape[1], self._head
+        _require_memory(items * max(head, items // 2), self._likes)
+        inverse = _inverse(items, partial(self._gram.band, l2_penalty), pool)
+        return lambda rows: inverse.band(rows)[:, :head], inverse.diagonal()[:head]
 
-def _through_users(likes: sparse.csr_array, head: int, l2_penalty: float, pool: Executor) -> Precision:
-    """λP = I - Rᵀ(RRᵀ + λI)⁻¹R, which inverts a matrix of users."""
-    users, items = likes.shape
-    _require_memory(items * head + users * (users + 2 * head), likes)
-    by_item = likes.T.tocsr()
-    inverse = _inverse(users, _gram(by_item, l2_penalty), pool)
-    solved = np.ascontiguousarray((by_item[:head] @ inverse.dense()).T)
-    columns = by_item @ np.negative(solved, out=solved)
-    columns[np.diag_indices(head)] += 1
-    return lambda rows: columns[rows].copy(), columns.diagonal()
+    def _through_users(self, l2_penalty: float, pool: Executor) -> Precision:
+        """λP = I - Rᵀ(RRᵀ + λI)⁻¹R, which inverts a matrix of users."""
+        (users, items), head, by_item = self._likes.shape, self._head, self._gram.matrix
+        _require_memory(items * head + users * (users + 2 * head), self._likes)
+        inverse = _inverse(users, partial(self._gram.band, l2_penalty), pool)
+        solved = np.ascontiguousarray((by_item[:head] @ inverse.dense()).T)
+        columns = by_item @ np.negative(solved, out=solved)
+        columns[np.diag_indices(head)] += 1
+        return lambda rows: columns[rows].copy(), columns.diagonal()
 
+    def _through_head(self, l2_penalty: float, pool: Executor) -> Precision:
+        """Eliminate a sparse tail, and invert only the head's Schur complement."""
+        items, head = self._likes.shape[1], self._head
+        _require_memory(items * head, self._likes)
+        tail_likes = self._likes[:, head:]
+        tail, cross = _SparseTail(tail_likes, l2_penalty), (self._gram.matrix.T @ tail_likes).tocsr()
+        bottom = np.empty((items - head, head), np.float32)
 
-def _through_head(likes: sparse.csr_array, head: int, l2_penalty: float, pool: Executor) -> Precision:
-    """Eliminate a sparse tail, and invert only the head's Schur complement."""
-    items = likes.shape[1]
-    _require_memory(items * head, likes)
-    head_likes, tail_likes = likes[:, :head], likes[:, head:]
-    gram, tail = _gram(head_likes, l2_penalty), _SparseTail(tail_likes, l2_penalty)
-    cross = (head_likes.T @ tail_likes).tocsr()
-    bottom = np.empty((items - head, head), np.float32)
+        def complement(rows: slice) -> Floats:
+            """A band of the Schur complement. On the way, it stores (the tail's block)⁻¹ `cross`ᵀ in `bottom`."""
+            band, earlier = self._gram.band(l2_penalty, rows), cross[: rows.stop]
+            for start in range(rows.start, rows.stop, SOLVED_TOGETHER):
+                end = min(start + SOLVED_TOGETHER, rows.stop)
+                bottom[:, start:end] = solved = tail.solve(cross[start:end].T.toarray(order="C"))
+                band[start - rows.start : end - rows.start] -= (earlier @ solved).T
+            return band
 
-    def complement(rows: slice) -> Floats:
-        """A band of the Schur complement. On the way, it stores (the tail's block)⁻¹ `cross`ᵀ in `bottom`."""
-        band, earlier = gram(rows), cross[: rows.stop]
-        for start in range(rows.start, rows.stop, SOLVED_TOGETHER):
-            end = min(start + SOLVED_TOGETHER, rows.stop)
-            bottom[:, start:end] = solved = tail.solve(cross[start:end].T.toarray(order="C"))
-            band[start - rows.start : end - rows.start] -= (earlier @ solved).T
-        return band
+        def finish(rows: slice) -> None:
+            bottom[rows] = -top.premultiplied(bottom[rows])
 
-    def finish(rows: slice) -> None:
-        bottom[rows] = -top.premultiplied(bottom[rows])
+        def band(rows: slice) -> Floats:
+            below = bottom[max(rows.start - head, 0) : max(rows.stop - head, 0)]
+            return np.vstack([top.band(rows), below] if rows.start < head else [below])
 
-    def band(rows: slice) -> Floats:
-        below = bottom[max(rows.start - head, 0) : max(rows.stop - head, 0)]
-        return np.vstack([top.band(rows), below] if rows.start < head else [below])
-
-    top = _inverse(head, complement, pool)
-    list(pool.map(finish, bands(len(bottom))))
-    return band, top.diagonal()
+        top = _inverse(head, complement, pool)
+        list(pool.map(finish, bands(len(bottom))))
+        return band, top.diagonal()
 
 
 class _SparseTail:
@@ -154,16 +160,21 @@ def _dot(left: Floats, right: Floats) -> float:
     return float(np.einsum("ij,ij->", left, right))
 
 
-def _gram(likes: sparse.csr_array, l2_penalty: float) -> Callable[[slice], Floats]:
-    """Returns a function that computes a band of rows of RᵀR + λI, as far as the diagonal."""
-    by_item = likes.T.tocsr()
+class _Gram:
+    """MᵀM + λI for a sparse matrix M, computed a band of rows at a time."""
 
-    def band(rows: slice) -> Floats:
-        counts = (by_item[rows] @ likes[:, : rows.stop]).toarray()
+    def __init__(self, matrix: sparse.csr_array) -> None:
+        self.matrix, self._transposed = matrix, matrix.T.tocsr()
+        self._kept: dict[int, Floats] = {}
+
+    def band(self, l2_penalty: float, rows: slice) -> Floats:
+        """A new array that ends at the diagonal."""
+        if (counts := self._kept.get(rows.start)) is None:
+            counts = (self._transposed[rows] @ self.matrix[:, : rows.stop]).toarray()
+        if rows.stop <= KEPT_ROWS:
+            self._kept[rows.start], counts = counts, counts.copy()
         counts[:, rows][np.diag_indices(len(counts))] += l2_penalty
         return counts
-
-    return band
 
 
 def _inverse(size: int, band: Callable[[slice], Floats], pool: Executor) -> SymmetricMatrix:

@@ -155,7 +155,7 @@ def test_large_weights_are_as_accurate_as_lapacks_and_the_same_on_any_number_of_
 
     def ours(cores):
         monkeypatch.setattr("crag_assets.cores.usable_cores", lambda: cores)
-        return np.asarray(ease_solver.ease_weights(sparse.csr_array(likes), 1_100, 1.0))
+        return np.asarray(ease_solver.EaseSolver(sparse.csr_array(likes), 1_100).weights(1.0))
 
     exact, lapacks = weights_from(linalg.inv(gram.astype(float))), weights_from(linalg.inv(gram))
     weights = ours(1)

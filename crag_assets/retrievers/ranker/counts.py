@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from crag_assets.retrievers.ease_solver import ease_weights
+from crag_assets.retrievers.ease_solver import EaseSolver
 from crag_assets.retrievers.matrix import Floats, top_columns
 from crag_assets.retrievers.ranker.content import Content
 from crag_assets.retrievers.ranker.queries import Examples
@@ -28,7 +28,7 @@ def count_likes(likes: sparse.csr_array, catalog_size: int, max_items: int) -> L
     counts = likes.sum(axis=0)
     fitted = np.sort(np.argsort(-counts, kind="stable")[: min(max_items, np.count_nonzero(counts))])
     head = fitted[fitted < catalog_size]
-    weights = np.asarray(ease_weights(likes[:, fitted], len(head), L2_PENALTY))
+    weights = np.asarray(EaseSolver(likes[:, fitted], len(head)).weights(L2_PENALTY))
     columns = top_columns(weights, NEIGHBOURS)
     kept = np.maximum(np.take_along_axis(weights, columns, axis=1), 0)
     cells = np.repeat(fitted, columns.shape[1]).astype(np.int32), head[columns].ravel().astype(np.int32)

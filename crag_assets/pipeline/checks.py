@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 from crag_assets.pipeline.calls import too_many_lost
 from crag_assets.pipeline.runner import Runner
 from crag_assets.pipeline.stage import Files, Stage
-from crag_assets.store import parquet
-from crag_assets.store.key_order import is_in_key_order
+from crag_assets.store.unique_keys import repeated_key
 
 UNIQUE_KEY = "unique_key"
 FAILED_REPLIES = "failed_replies"
@@ -38,7 +37,7 @@ def failed_checks(stages: Iterable[Stage], runner: Runner) -> dict[str, str]:
 def _problems(stage: Stage, runner: Runner) -> Iterator[tuple[str, str | None]]:
     paths = runner.paths(stage)
     yield FAILED_REPLIES, too_many_lost(runner.stored(stage), runner.experiment.max_failed)
-    repeated = None if is_in_key_order(stage.table, paths) else parquet.repeated_key(stage.table, paths)
+    repeated = repeated_key(stage.table, paths)
     yield UNIQUE_KEY, f"more than one row has {repeated}." if repeated else None
     for check in stage.checks:
         given = {name: runner.resolve(stage.args[name]) for name in check.needs}

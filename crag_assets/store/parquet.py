@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -29,8 +28,6 @@ _ENCODINGS = {FLOAT: "BYTE_STREAM_SPLIT", TIME: "DELTA_BINARY_PACKED"}
 """Without a dictionary, columns of these types are smaller and quicker to write in these encodings."""
 _GROUP_BYTES = 128 << 20
 """A column of lists can be read only while a row group holds under 2 GB of it."""
-_MIXER = 0x5851F42D4C957F2D
-"""Any large odd number."""
 
 
 def write_rows(table: Table, rows: Rows, folder: Path, partition_by: str | None = None) -> list[Path]:
@@ -105,30 +102,3 @@ def count_rows(paths: Sequence[Path]) -> int:
 def first_rows(paths: Sequence[Path], n: int) -> list[dict[str, Any]]:
     batch = next(pq.ParquetFile(paths[0]).iter_batches(n), None)
     return batch.to_pylist() if batch else []
-
-
-def repeated_key(table: Table, paths: Sequence[Path]) -> dict[str, Any] | None:
-    """A key that occurs twice in one partition, if there is one."""
-    for path in (path for path in paths if table.key and _hashes_repeat(path, table.key)):
-        counts = read_rows([path], table.key).group_by(table.key).aggregate([([], "count_all")])
-        repeats = counts.filter(pc.greater(counts["count_all"], 1))
-        if len(repeats):
-            return repeats.select(table.key).slice(0, 1).to_pylist()[0]
-    return None
-
-
-def _hashes_repeat(path: Path, key: Sequence[str]) -> bool:
-    """It takes 8 bytes a row, where grouping by the keys themselves takes over a hundred."""
-    hashes, start = np.zeros(count_rows([path]), np.int64), 0
-    for rows in read_batches([path], key):
-        part = hashes[start : (start := start + len(rows))]
-        for column in rows.columns:
-            part *= _MIXER
-            if pa.types.is_integer(column.type):
-                part += column.fill_null(-1).to_numpy()
-            else:
-                values = pc.dictionary_encode(column).combine_chunks()
-                of_value = np.array([*map(hash, values.dictionary.to_pylist()), 0], np.int64)
-                part += of_value.take(values.indices.fill_null(-1))
-    hashes.sort()
-    return bool((hashes[1:] == hashes[:-1]).any())

@@ -1,12 +1,7 @@
-import pyarrow as pa
 import pyarrow.parquet as pq
-import pytest
 
 from crag_assets.store import parquet
-from crag_assets.store.parquet import repeated_key
-from crag_assets.store.tables.results import METRICS
 from crag_assets.store.tables.sources import TURNS
-from tests.support.stored import stored
 
 
 def test_a_large_table_is_cut_into_row_groups_and_read_back_whole(tmp_path, monkeypatch):
@@ -20,21 +15,3 @@ def test_a_large_table_is_cut_into_row_groups_and_read_back_whole(tmp_path, monk
 def test_a_file_without_rows_keeps_its_columns(tmp_path):
     paths = parquet.write_rows(TURNS, iter(()), tmp_path)
     assert parquet.read_rows(paths, ["text"]).equals(TURNS.schema.empty_table().select(["text"]))
-
-
-KEYS = [
-    ("all", "recall", 1),
-    ("all", "recall", None),
-    ("all", None, 1),
-    ("recall", "all", 1),
-    ("all", "recall", -1),
-]
-
-
-@pytest.mark.parametrize("again", [None, *KEYS])
-def test_a_repeated_key_is_found_across_row_groups_and_with_nulls(again):
-    rows = [
-        dict(zip(("slice", "metric", "cutoff"), key, strict=True)) for key in (*KEYS, *filter(None, [again]))
-    ]
-    paths = stored(METRICS, pa.Table.from_pylist(rows, METRICS.schema).to_batches(2))
-    assert repeated_key(METRICS, paths) == (again and rows[-1])

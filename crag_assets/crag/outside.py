@@ -17,7 +17,7 @@ from crag_assets.sources.config import MAX_UNKNOWN_SHARE
 from crag_assets.sources.he import read_recorded_replies
 from crag_assets.sources.outside import read_outside_rankings
 from crag_assets.store.columns import among, column, records
-from crag_assets.store.output import Output
+from crag_assets.store.output import NOTICE, Output
 from crag_assets.store.tables.outside import OUTSIDE_RANKINGS
 
 
@@ -70,7 +70,13 @@ def import_rankings(
                 for one in entries
             ]
         )
-    return Output(listing_rows(RECOMMENDATIONS, listings), read.notes)
+    notice = read.notes[NOTICE]
+    if outside := sum(not one.in_catalog for entries, _ in listings.values() for one in entries):
+        notice += (
+            f" Of their entries, {outside:,} are not among the items that may be recommended (`catalog.source`). "
+            "The default protocol skips those, as it does for every system, so that later entries move up."
+        )
+    return Output(listing_rows(RECOMMENDATIONS, listings), {NOTICE: notice})
 
 
 def _require_known(path: Path, given: pd.Series, known: pd.Series, table: str, max_share: float) -> None:

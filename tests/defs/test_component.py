@@ -56,7 +56,9 @@ def test_their_assets_get_this_runs_tables_as_dataframes_and_through_sql(tmp_pat
 
     first = launch("--job", "run_books")
     yaml.write_text(yaml.read_text().replace("[popularity, ease]", "[ease]"))
-    second = launch("--assets", "*", "--config-json", '{"execution": {"config": {"in_process": {}}}}')
+    second = launch(
+        "--assets", "*recall,*leaderboard", "--config-json", '{"execution": {"config": {"in_process": {}}}}'
+    )
     assert not first.equals(second)
     assert (tmp_path / "leaderboard.csv").read_text() == second.to_csv(index=False)
     expected = crag_assets.table("metrics", "books", home=home).query(

@@ -57,16 +57,21 @@ def demote_rewordings(index: MemoryIndex, found: Ranked) -> Ranked:
 
 
 def promote_newer_facts(question: IndexedQuestion, found: Ranked, among: Rows | None) -> Ranked:
-    """Put a memory that replaces one of the best results just before that result, and give it the same score."""
+    """Put a memory that replaces one of the best results just before that result.
+
+    It gets the same score and at least the same relevance, so that no threshold keeps only the outdated fact.
+    """
     index, texts = question.index, question.index.text_of.values
     for fact in texts[found.rows[:_FACTS_CHECKED]]:
         place = int((texts[found.rows] == fact).argmax())
         newer = replacements(question, found.rows[place], among)
         for row in sorted(newer, key=index.order):
             listed = np.flatnonzero(texts[found.rows] == texts[row])[:1]
-            if not (listed < place).any():
+            if (listed < place).any():
+                found.relevance[listed] = found.relevance[[*listed, place]].max()
+            else:
                 moved = found.rows[listed[0]] if len(listed) else row
-                relevance = found.relevance[listed].max(initial=newer[row])
+                relevance = found.relevance[listed].max(initial=max(newer[row], found.relevance[place]))
                 found = found.pick(np.insert(np.delete(np.arange(len(found.rows)), listed), place, place))
                 found.rows[place], found.relevance[place] = moved, relevance
     return found

@@ -106,7 +106,8 @@ MENTIONS = Table(
 
 INTERACTIONS = Table(
     "interactions",
-    "One row per like in the training data, from a training dialogue or from your file of interactions.",
+    "One row per like in the training data, from a training dialogue or from your file of interactions. The "
+    "variant that ends in `/outside` repeats the file's likes as they were read, so count within one variant.",
     ("user_id", "item_id"),
     (
         Column("user_id", TEXT, "The matrix row: the last turn of a dialogue's path, or an outside user."),

@@ -79,7 +79,8 @@ def test_a_newer_fact_comes_first_and_the_older_is_still_found(keep, speaker):
     assert "I live in Paris" in find("Where did I live before?", 2)
     assert find("Where do I live?", until=NOW - timedelta(30)) == ["I live in Paris"]
     find = keep("I live in Paris", rome, *OTHERS, berlin, speaker=speaker)
-    assert find("Where do I live?", 3) == [berlin, rome, "I live in Paris"]
+    for threshold in (0, 0.9):
+        assert find("Where do I live?", 3, threshold=threshold) == [berlin, rome, "I live in Paris"]
 
 
 @pytest.mark.parametrize(("replaces", "least"), [("yes", 19), ("no", 11)])

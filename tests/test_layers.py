@@ -12,7 +12,7 @@ PACKAGE = Path(crag_assets.__file__).parent
 LAYERS = (
     "__init__ cli api reference running link_titles serving defs report export cleanup plans pipeline "
     "warehouse experiment memory meminsight crag retrievers linking evaluate dialogue sources llm plugins "
-    "store cores chunks config closeable errors"
+    "store cores cycle_collection chunks config closeable errors"
 )
 
 

@@ -14,6 +14,7 @@ import click
 from crag_assets.cli import compare, experiments, export, init, recommend, references, replies, report, sql
 from crag_assets.cli.gc import gc as gc_command
 from crag_assets.cli.options import home_options
+from crag_assets.cycle_collection import collecting_rarely
 from crag_assets.errors import CragError
 from crag_assets.store.sql import interruptible
 
@@ -57,12 +58,11 @@ def crag() -> None:
 
 
 def main() -> None:
-    # The libraries make millions of objects that live to the end. Searching them for cycles takes a fifth of a run.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # This spares a last search for cycles as the process ends.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         # On Windows, pipes and files would get a code page that lacks most of the world's titles.
         if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
-    crag(prog_name="crag", windows_expand_args=False)
+    with collecting_rarely():
+        crag(prog_name="crag", windows_expand_args=False)

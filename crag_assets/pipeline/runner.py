@@ -15,6 +15,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
+from crag_assets.cycle_collection import collecting_rarely
 from crag_assets.errors import CragError
 from crag_assets.experiment.experiment import Experiment
 from crag_assets.llm.config import EmbeddingConfig, LimitsConfig, ModelConfig
@@ -96,6 +97,7 @@ class Runner:
 
     def __enter__(self) -> Runner:
         self._stack.enter_context(interruptible())
+        self._stack.enter_context(collecting_rarely())
         self._stack.enter_context(at_work(self.home, self.experiment.name, self.run_id))
         self._stack.enter_context(self.session)
         return self

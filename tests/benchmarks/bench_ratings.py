@@ -59,7 +59,7 @@ def prepare(ratings, folder):
     (folder / "job.toml").write_text(JOB)
 
 
-def crag(system, folder):
+def crag(system, folder, l2_penalty=L2_PENALTY):
     shutil.rmtree(folder / "home", ignore_errors=True)
     command = [
         Path(sys.executable).with_name("crag"),
@@ -72,7 +72,7 @@ def crag(system, folder):
 
     def work():
         subprocess.run(
-            [*command, f"--set=ease.l2_penalty={L2_PENALTY}"],
+            [*command, f"--set=ease.l2_penalty={l2_penalty}"],
             cwd=folder,
             env=ENVIRONMENT,
             check=True,
@@ -115,6 +115,13 @@ BENCHMARKS = [
         "The target for memory is half of LensKit's."
         if LENSKIT
         else "LensKit is left out: see bench_ratings.py.",
+    ),
+    Benchmark(
+        "Ratings to EASE, with the search for a penalty",
+        "ratings",
+        (5_700_000,),
+        prepare,
+        Contender("crag run", partial(crag, "ease", l2_penalty="none")),
     ),
     Benchmark(
         "Ratings to popularity",

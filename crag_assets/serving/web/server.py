@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import uvicorn
 
+from crag_assets.cores import matrix_threads
 from crag_assets.errors import CragError
 from crag_assets.serving.recommender import Recommender
 from crag_assets.serving.web.app import make_app
@@ -43,5 +44,6 @@ class Server:
         self.uvicorn = uvicorn.Server(config)
 
     def run(self) -> None:
-        with self._socket, suppress(KeyboardInterrupt):
+        # An answer's matrix products are so small that BLAS's own threads would only keep other cores spinning.
+        with self._socket, matrix_threads(), suppress(KeyboardInterrupt):
             self.uvicorn.run([self._socket])

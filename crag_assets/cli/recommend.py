@@ -135,9 +135,7 @@ def serve(recommender: Recommender, host: str, port: int) -> None:
 
     server = Server(recommender, host, port, os.environ.get("CRAG_TOKEN"))
     click.echo(f"Serving at {server.url} (the API is described at /docs). Ctrl-C stops it.\n{recommender}")
-    # Without these, the garbage collector would scan the loaded catalogue again and again.
-    gc.freeze()
-    gc.set_threshold(20_000)
+    gc.freeze()  # Without this, the garbage collector would scan the loaded catalogue again and again.
     server.run()
 
 

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crag_assets.config import Config
 from crag_assets.dialogue.lists import Entry, Listing, Listings
 from crag_assets.dialogue.query import Query
 from crag_assets.retrievers.registry import argument_names
 from crag_assets.store.schema import Table
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True)

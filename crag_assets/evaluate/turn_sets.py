@@ -6,7 +6,7 @@ from crag_assets.dialogue.contexts import build_queries, find_targets
 from crag_assets.dialogue.query import queries_frame
 from crag_assets.errors import CragError
 from crag_assets.evaluate.protocols import Family
-from crag_assets.evaluate.sampling import sample_ids
+from crag_assets.evaluate.sampling import sample_rows
 from crag_assets.sources.titles import without_parentheses
 from crag_assets.store.columns import among, column, records
 from crag_assets.store.output import NOTICE, Output
@@ -84,7 +84,7 @@ def _with_ceiling(targets: pd.DataFrame, family: str | None) -> Output:
 
 
 def sample_turns(rows: pd.DataFrame, n: int | None, seed: int) -> pd.DataFrame:
-    return rows[among(rows["turn_id"], sample_ids(rows["turn_id"], n, seed))]
+    return sample_rows(rows, "turn_id", n, seed)
 
 
 def make_targets(

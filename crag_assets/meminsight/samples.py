@@ -3,7 +3,7 @@
 import pandas as pd
 
 from crag_assets.errors import CragError
-from crag_assets.evaluate.sampling import sample_ids
+from crag_assets.evaluate.sampling import sample_ids, sample_rows
 from crag_assets.store.columns import among, column, records
 from crag_assets.store.tables.conversations import MEMORY_CASES
 
@@ -39,7 +39,7 @@ def sample_sessions(kept: pd.DataFrame, labels: pd.DataFrame, n: int | None, see
     labelled = rows_with(kept, labels, "session_id")
     if labelled.empty:
         raise CragError(f"None of the sessions that the LLM stages get has an event_summary. {_CURE}")
-    return labelled[among(labelled["session_id"], sample_ids(column(labelled, "session_id"), n, seed))]
+    return sample_rows(labelled, "session_id", n, seed)
 
 
 def rows_with(rows: pd.DataFrame, others: pd.DataFrame, key: str) -> pd.DataFrame:
@@ -47,6 +47,6 @@ def rows_with(rows: pd.DataFrame, others: pd.DataFrame, key: str) -> pd.DataFram
 
 
 def sample_cases(cases: pd.DataFrame, n: int | None, seed: int, max_history: int | None) -> pd.DataFrame:
-    chosen = cases[among(cases["case_id"], sample_ids(column(cases, "case_id"), n, seed))]
+    chosen = sample_rows(cases, "case_id", n, seed)
     newest = [history[-max_history:] if max_history else history for history in column(chosen, "history")]
     return MEMORY_CASES.frame(chosen.assign(history=newest))

@@ -67,11 +67,11 @@ def promote_newer_facts(question: IndexedQuestion, found: Ranked, among: Rows | 
         newer = replacements(question, found.rows[place], among)
         for row in sorted(newer, key=index.order):
             listed = np.flatnonzero(texts[found.rows] == texts[row])[:1]
+            relevance = found.relevance[[*listed, place]].max()
             if (listed < place).any():
-                found.relevance[listed] = found.relevance[[*listed, place]].max()
+                found.relevance[listed] = relevance
             else:
                 moved = found.rows[listed[0]] if len(listed) else row
-                relevance = found.relevance[listed].max(initial=max(newer[row], found.relevance[place]))
                 found = found.pick(np.insert(np.delete(np.arange(len(found.rows)), listed), place, place))
-                found.rows[place], found.relevance[place] = moved, relevance
+                found.rows[place], found.relevance[place] = moved, max(relevance, newer[row])
     return found

@@ -87,6 +87,9 @@ class Client:
                         pool.breaker.reset()
                         return body, time.monotonic() - sent_at
                 except Fault as fault:
+                    # The request that takes over this slot starts first. Otherwise, how many are sent before the
+                    # breaker opens would depend on how many failures arrive in one pass of the event loop.
+                    await asyncio.sleep(0)
                     pool.breaker.add(fault, is_new=not tries)
                     timeouts += fault.kind == "timeout"
                     spent = tries >= self._retries or timeouts >= _TIMEOUTS
